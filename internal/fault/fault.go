@@ -1,0 +1,74 @@
+// Package fault builds job.Error values.
+package fault
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/xgbrun/xgbrun/job"
+)
+
+// Input reports a mistake in the job.
+func Input(format string, args ...any) *job.Error {
+	return &job.Error{Kind: job.ErrorInput, Message: fmt.Sprintf(format, args...)}
+}
+
+// File reports a problem with a file. column may be empty.
+func File(file, column, format string, args ...any) *job.Error {
+	err := Input(format, args...)
+	err.File, err.Column = file, column
+	return err
+}
+
+// Cell reports a bad value. index counts from 0 in the array at hand; whoever
+// knows where that array came from completes the error with Locate.
+func Cell(column string, index int, format string, args ...any) *job.Error {
+	err := File("", column, format, args...)
+	err.Row = int64(index) + 1
+	return err
+}
+
+// Locate places an error about a batch in the file where that batch starts at row offset.
+func Locate(err error, file string, offset int64) *job.Error {
+	located := From(err)
+	located.File = file
+	if located.Row > 0 {
+		located.Row += offset
+	}
+	return located
+}
+
+// Lost reports a loss, which a restart may mend.
+func Lost(format string, args ...any) *job.Error {
+	return &job.Error{Kind: job.ErrorLost, Message: fmt.Sprintf(format, args...)}
+}
+
+// Failed reports a failure that is neither the input's fault nor worth a restart.
+func Failed(format string, args ...any) *job.Error {
+	return &job.Error{Kind: job.ErrorFailed, Message: fmt.Sprintf(format, args...)}
+}
+
+// From returns a copy of the job.Error in err, or else describes err as a failure.
+// The result holds only plain values, so it can be sent to another process.
+func From(err error) *job.Error {
+	if known, ok := errors.AsType[*job.Error](err); ok {
+		plain := *known
+		plain.Err = nil
+		return &plain
+	}
+	return Failed("%v", err)
+}
+
+// At is From, and names the worker unless the error already names one.
+func At(err error, rank int, host string) *job.Error {
+	placed := From(err)
+	if placed.Host == "" {
+		placed.Rank, placed.Host = rank, host
+	}
+	return placed
+}
+
+// IsLost reports whether err is a loss.
+func IsLost(err error) bool {
+	return err != nil && From(err).Kind == job.ErrorLost
+}

@@ -1,0 +1,41 @@
+package job
+
+// EventKind tells which fields of an Event are set. Kinds will be added, so
+// ignore those that you do not know.
+type EventKind string
+
+const (
+	// EventWorker reports a worker's place, once for each worker and attempt: Worker and PID.
+	EventWorker EventKind = "worker"
+	// EventRound reports a round that every rank has finished: Round and Metrics.
+	// After a restart, the rounds since the last checkpoint are reported again.
+	EventRound EventKind = "round"
+	// EventCheckpoint reports that the work up to Round is safe.
+	EventCheckpoint EventKind = "checkpoint"
+	// EventResume reports that the job goes on after Round, from a checkpoint in its folder.
+	EventResume EventKind = "resume"
+	// EventRestart reports a loss: Cause, and the Round after which the job goes on.
+	EventRestart EventKind = "restart"
+	// EventWarning carries a Message for the user.
+	EventWarning EventKind = "warning"
+	// EventOutput carries a line that an ExecJob's program wrote: Worker, Stream and Message.
+	EventOutput EventKind = "output"
+	// EventDone ends a job that succeeded: Summary.
+	EventDone EventKind = "done"
+)
+
+// Event is one thing that happened in a job.
+type Event struct {
+	Kind EventKind `json:"event"`
+	*Worker
+	// PID is the process that holds the rank, on its own host.
+	PID int `json:"pid,omitempty"`
+	// Round counts from 1.
+	Round   int     `json:"round,omitempty"`
+	Metrics Metrics `json:"metrics,omitzero"`
+	Cause   string  `json:"cause,omitempty"`
+	Message string  `json:"message,omitempty"`
+	// Stream is "stdout" or "stderr".
+	Stream  string   `json:"stream,omitempty"`
+	Summary *Summary `json:"summary,omitempty"`
+}

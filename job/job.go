@@ -1,0 +1,122 @@
+// Package job holds the plain values that every part of xgbrun shares: what to
+// do (Job, PredictJob, ExecJob), what happens meanwhile (Event), and how it
+// ended (Summary, Error). The root package aliases them.
+//
+// The zero value of every optional field selects its default. Fields will be
+// added, so write these structs with field names.
+package job
+
+// DefaultRounds is the number of rounds of a Job that sets none.
+const DefaultRounds = 100
+
+// Job describes one training run. Every column without a role is a feature.
+type Job struct {
+	// Data is the training set.
+	Data Data `json:"data"`
+	// Valid lists the sets that are evaluated after each round.
+	Valid []Data `json:"valid,omitempty"`
+
+	// Labels names the column to predict, or several for a multi-target model.
+	Labels []string `json:"labels,omitempty"`
+	// LabelLower and LabelUpper replace Labels in survival analysis. They bound
+	// the time of the event; +Inf in LabelUpper means right-censored.
+	LabelLower string `json:"label_lower,omitempty"`
+	LabelUpper string `json:"label_upper,omitempty"`
+	// Weight names a column of non-negative weights.
+	Weight string `json:"weight,omitempty"`
+	// Group names the integer or text column that tells the queries of a ranking job apart.
+	Group string `json:"group,omitempty"`
+	// BaseMargin names the columns that boosting starts from, one for each output.
+	BaseMargin []string `json:"base_margin,omitempty"`
+	// Drop names columns to ignore.
+	Drop []string `json:"drop,omitempty"`
+	// Categorical names numeric columns whose values are categories. Text and
+	// dictionary columns are categorical anyway.
+	Categorical []string `json:"categorical,omitempty"`
+
+	// Params holds XGBoost's parameters.
+	Params Params `json:"params,omitempty"`
+	// Rounds is the number of boosting rounds; 0 means DefaultRounds.
+	Rounds int `json:"rounds,omitempty"`
+	// EarlyStopping ends the job once the last metric of the last validation set
+	// has not improved for this many rounds, and keeps the best model.
+	EarlyStopping int `json:"early_stopping,omitempty"`
+	// Sketch selects how numeric features are cut into bins.
+	Sketch Sketch `json:"sketch,omitempty"`
+	// InitModel is the path of a model to add the rounds to.
+	InitModel string `json:"init_model,omitempty"`
+
+	// Model is the path to save the model at, ending in .ubj or .json. If it is
+	// empty, the model is only returned.
+	Model string `json:"model,omitempty"`
+	// Checkpoint is a folder for checkpoints that outlive the driver. The same
+	// job resumes from it.
+	Checkpoint string `json:"checkpoint,omitempty"`
+
+	// Cluster says where the job runs.
+	Cluster Cluster `json:"cluster,omitzero"`
+}
+
+// Data is one set of rows.
+type Data struct {
+	// Name labels a validation set's metrics. The defaults are "valid", "valid2" and so on.
+	Name string `json:"name,omitempty"`
+	// Paths lists files, folders and globs, in the order of their rows.
+	Paths []string `json:"paths,omitempty"`
+}
+
+// Params maps the names of XGBoost's parameters to strings, numbers, bools, or
+// slices of those: Params{"max_depth": 4, "eval_metric": []string{"logloss", "auc"}}.
+type Params map[string]any
+
+// Sketch is a way to find the bin cuts and the base score.
+type Sketch string
+
+const (
+	// SketchGlobal, the default, gives a result that does not depend on how the rows are split.
+	SketchGlobal Sketch = "global"
+	// SketchLibrary leaves both to libxgboost, as Python's xgboost does.
+	SketchLibrary Sketch = "library"
+)
+
+// PredictJob describes scoring a set of rows with a model.
+type PredictJob struct {
+	// Model is the path of an XGBoost model.
+	Model string `json:"model"`
+	// Data is the set to score. Its columns are matched to the model's features by name.
+	Data Data `json:"data"`
+	// Out is the file to write, ending in .parquet, .arrow or .csv.
+	Out string `json:"out"`
+	// Keep names input columns to copy to the output.
+	Keep []string `json:"keep,omitempty"`
+	// Output selects what is computed; the default is OutputValue.
+	Output Output `json:"output,omitempty"`
+	// BaseMargin names the base margin columns. The default is those that the model was trained with.
+	BaseMargin []string `json:"base_margin,omitempty"`
+
+	// Cluster says where the job runs.
+	Cluster Cluster `json:"cluster,omitzero"`
+}
+
+// Output is a kind of prediction.
+type Output string
+
+const (
+	// OutputValue is the prediction on the scale of the label: a probability, a count, a time.
+	OutputValue Output = "value"
+	// OutputMargin is the sum of the trees, before the objective's link function.
+	OutputMargin Output = "margin"
+	// OutputContribs is the SHAP contribution of each feature, and a bias. They add up to the margin.
+	OutputContribs Output = "contribs"
+	// OutputLeaf is the node that the row reaches in each tree.
+	OutputLeaf Output = "leaf"
+)
+
+// ExecJob describes running a program on every worker, with a tracker up.
+type ExecJob struct {
+	// Command is the program and its arguments. No shell reads them.
+	Command []string `json:"command"`
+
+	// Cluster says where the job runs.
+	Cluster Cluster `json:"cluster,omitzero"`
+}
