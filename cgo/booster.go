@@ -1,0 +1,210 @@
+package cgo
+
+// #include "shim.h"
+import "C"
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"unsafe"
+)
+
+// Booster is a model, and the settings for adding rounds to it.
+type Booster struct{ *object }
+
+func (t *Thread) ownBooster(handle C.handle) *Booster {
+	return &Booster{t.own(handle, func(h C.handle) *C.char { return C.xr_XGBoosterFree(h) })}
+}
+
+// NewBooster makes an empty booster. One that will be trained needs its training
+// matrix here, labels included.
+func (t *Thread) NewBooster(matrices ...*Matrix) (b *Booster, err error) {
+	err = t.do(func(*arguments) (err error) {
+		handles := make([]C.handle, len(matrices)+1)
+		for i, m := range matrices {
+			if handles[i], err = m.on(t); err != nil {
+				return err
+			}
+		}
+		var handle C.handle
+		if err := check(C.xr_XGBoosterCreate(&handles[0], C.uint64_t(len(matrices)), &handle)); err != nil {
+			return err
+		}
+		b = t.ownBooster(handle)
+		return nil
+	})
+	return b, err
+}
+
+// Close frees the booster.
+func (b *Booster) Close() { b.close() }
+
+// Param is one parameter. Each metric is a Param of its own, named eval_metric.
+type Param struct{ Name, Value string }
+
+// Configure sets parameters and applies them, so that a bad value is reported
+// here. In a group it is a collective.
+func (b *Booster) Configure(params ...Param) (config Config, err error) {
+	err = b.do(func(args *arguments) (err error) {
+		if err := b.setParams(args, params); err != nil {
+			return err
+		}
+		var n C.uint64_t
+		var out C.text
+		if err := check(C.xr_XGBoosterSaveJsonConfig(b.handle, &n, &out)); err != nil {
+			return err
+		}
+		config, err = parseConfig(copyBytes(out, n))
+		return err
+	})
+	return config, err
+}
+
+func (b *Booster) setParams(args *arguments, params []Param) error {
+	// Versions that have this call apply each single parameter at once, which
+	// fails for those that depend on each other.
+	if C.xr_has_set_params() != 0 {
+		pairs := make([]string, len(params))
+		for i, p := range params {
+			pairs[i] = "[" + quote(p.Name) + "," + quote(p.Value) + "]"
+		}
+		return check(C.xr_XGBoosterSetParams(b.handle, args.textf(`{"params":[%s]}`, strings.Join(pairs, ","))))
+	}
+	for _, p := range params {
+		if err := check(C.xr_XGBoosterSetParam(b.handle, args.text(p.Name), args.text(p.Value))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Update adds one round. The library checks the labels only when iteration is 0,
+// so count from 0 even for a booster that has rounds already.
+func (b *Booster) Update(iteration int, train *Matrix) error {
+	return b.do(func(*arguments) error {
+		matrix, err := train.on(b.thread)
+		if err != nil {
+			return err
+		}
+		return check(C.xr_XGBoosterUpdateOneIter(b.handle, C.int(iteration), matrix))
+	})
+}
+
+// Metric is the value of one metric, under the library's spelling of its name.
+type Metric struct {
+	Name  string
+	Value float64
+}
+
+// Eval computes the configured metrics, in their order.
+func (b *Booster) Eval(m *Matrix) ([]Metric, error) {
+	var line string
+	err := b.do(func(args *arguments) error {
+		matrix, err := m.on(b.thread)
+		if err != nil {
+			return err
+		}
+		var out C.text
+		name := args.text("")
+		if err := check(C.xr_XGBoosterEvalOneIter(b.handle, 0, &matrix, &name, 1, &out)); err != nil {
+			return err
+		}
+		line = C.GoString(out)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	var metrics []Metric
+	for _, entry := range strings.Split(line, "\t-")[1:] { // "[0]\t-NAME:VALUE\t-NAME:VALUE"
+		colon := strings.LastIndexByte(entry, ':')
+		value, err := strconv.ParseFloat(strings.Replace(entry[colon+1:], "-nan", "nan", 1), 64)
+		if err != nil || colon < 0 {
+			return nil, fmt.Errorf("libxgboost: unreadable metrics %q", line)
+		}
+		metrics = append(metrics, Metric{entry[:colon], value})
+	}
+	return metrics, nil
+}
+
+// Rounds returns the number of rounds in the model.
+func (b *Booster) Rounds() (int, error) {
+	var rounds C.int
+	err := b.do(func(*arguments) error { return check(C.xr_XGBoosterBoostedRounds(b.handle, &rounds)) })
+	return int(rounds), err
+}
+
+// Head returns a new booster with only the first rounds.
+func (b *Booster) Head(rounds int) (head *Booster, err error) {
+	have, err := b.Rounds()
+	if err != nil {
+		return nil, err
+	}
+	if rounds < 1 || rounds > have { // The library takes 0 for all, and has no text for too many.
+		return nil, fmt.Errorf("libxgboost: cannot take %d of %d rounds", rounds, have)
+	}
+	err = b.do(func(*arguments) error {
+		var handle C.handle
+		if err := check(C.xr_XGBoosterSlice(b.handle, 0, C.int(rounds), 1, &handle)); err != nil {
+			return err
+		}
+		head = b.thread.ownBooster(handle)
+		return nil
+	})
+	return head, err
+}
+
+// Format is an encoding of a model.
+type Format string
+
+// The formats of a model.
+const (
+	UBJSON Format = "ubj"
+	JSON   Format = "json"
+)
+
+// Save encodes the model. It holds no parameters for training.
+func (b *Booster) Save(format Format) (model []byte, err error) {
+	err = b.do(func(args *arguments) error {
+		var n C.uint64_t
+		var out C.text
+		if err := check(C.xr_XGBoosterSaveModelToBuffer(b.handle, args.textf(`{"format":%s}`, quote(string(format))), &n, &out)); err != nil {
+			return err
+		}
+		model = copyBytes(out, n)
+		return nil
+	})
+	return model, err
+}
+
+// Load replaces the model by one in either Format.
+func (b *Booster) Load(model []byte) error {
+	if !wholeUBJSON(model) && !looksLikeJSON(model) {
+		return errors.New("it is not an XGBoost model in JSON or UBJSON, or it is cut short")
+	}
+	return b.do(func(*arguments) error {
+		return check(C.xr_XGBoosterLoadModelFromBuffer(b.handle, unsafe.Pointer(&model[0]), C.uint64_t(len(model))))
+	})
+}
+
+// LoadBooster makes a booster of a model, for anything but training.
+func (t *Thread) LoadBooster(model []byte) (b *Booster, config Config, err error) {
+	if b, err = t.NewBooster(); err != nil {
+		return nil, config, err
+	}
+	if err = b.Load(model); err == nil {
+		config, err = b.Configure()
+	}
+	if err != nil {
+		b.Close()
+		return nil, config, err
+	}
+	return b, config, nil
+}
+
+func copyBytes(data C.text, n C.uint64_t) []byte {
+	return bytes.Clone(unsafe.Slice((*byte)(unsafe.Pointer(data)), n))
+}

@@ -1,0 +1,126 @@
+// Package cgo binds libxgboost, which it opens at run time.
+//
+// libxgboost keeps its communicator, last error, settings and result buffers
+// for each OS thread, and silently works alone on any other. So every call here
+// runs on a Thread: matrices and boosters belong to the Thread that made them,
+// and may be used from any goroutine. Results are copied before a call returns,
+// and arguments are pinned for just as long as the library reads them.
+//
+// What a binding cannot mend remains: a collective cannot be cancelled, it can
+// hang when a peer dies, and a failed internal check aborts the process. Only
+// call Join in a process that may be killed.
+//
+// Nothing has a finalizer. Close what you make; closing a Thread closes all that it made.
+package cgo
+
+// #cgo LDFLAGS: -ldl -lpthread
+// #include "shim.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const (
+	libraryVariable = "XGBRUN_LIBXGBOOST"
+	libraryName     = "libxgboost.so"
+	soname          = "libxgboost.so.3"
+)
+
+// Before 3.4.1, slicing a model drops its categories.
+var minVersion = []int{3, 4, 1}
+
+// Library is the libxgboost that this process has opened.
+type Library struct {
+	// Path is the file, and Version its release, such as "3.4.2".
+	Path, Version string
+}
+
+// Load opens libxgboost, once for the process. If XGBRUN_LIBXGBOOST names the
+// file or its folder, only that is tried. Otherwise it takes the first one that
+// is new enough from ../lib beside the executable, the active conda or Python
+// environment, and the system's loader path.
+func Load() (Library, error) { return load() }
+
+var load = sync.OnceValues(func() (Library, error) {
+	var report strings.Builder
+	for _, path := range candidates() {
+		library, err := open(path)
+		if err == nil {
+			return library, nil
+		}
+		if !filepath.IsAbs(path) {
+			path += " on the system's loader path"
+		}
+		fmt.Fprintf(&report, "\n  %s: %v", path, err)
+	}
+	return Library{}, fmt.Errorf("found no libxgboost %s or later; looked at:%s\n"+
+		"Install one with `conda install -c conda-forge 'libxgboost>=%[1]s'` or `pip install 'xgboost>=%[1]s'` "+
+		"and activate that environment, or set %[3]s to the file", versionText(minVersion), &report, libraryVariable)
+})
+
+func candidates() []string {
+	if path := os.Getenv(libraryVariable); path != "" {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			path = filepath.Join(path, libraryName)
+		}
+		if absolute, err := filepath.Abs(path); err == nil {
+			path = absolute
+		}
+		return []string{path}
+	}
+	var paths []string
+	if self, err := os.Executable(); err == nil {
+		paths = append(paths, filepath.Join(filepath.Dir(self), "..", "lib", libraryName))
+	}
+	for _, variable := range []string{"VIRTUAL_ENV", "CONDA_PREFIX"} {
+		if prefix := os.Getenv(variable); filepath.IsAbs(prefix) {
+			paths = append(paths, filepath.Join(prefix, "lib", libraryName))
+			wheels, _ := fs.Glob(os.DirFS(prefix), "lib/python*/site-packages/xgboost/lib/"+libraryName)
+			for _, wheel := range wheels {
+				paths = append(paths, filepath.Join(prefix, wheel))
+			}
+		}
+	}
+	return append(paths, soname, libraryName)
+}
+
+func open(path string) (Library, error) {
+	if filepath.IsAbs(path) {
+		// The library finds its own dependencies relative to where it really is.
+		real, err := filepath.EvalSymlinks(path)
+		if err != nil {
+			return Library{}, errors.New("no such file")
+		}
+		path = real
+	}
+	var args arguments
+	defer args.release()
+	var (
+		library C.handle
+		parts   [3]C.int
+		file    C.text
+	)
+	if err := check(C.xr_open(args.text(path), &library, &parts[0], &file)); err != nil {
+		return Library{}, errors.New(strings.TrimPrefix(err.Error(), path+": "))
+	}
+	version := []int{int(parts[0]), int(parts[1]), int(parts[2])}
+	err := fmt.Errorf("version %s is too old", versionText(version))
+	if slices.Compare(version, minVersion) >= 0 {
+		err = check(C.xr_bind(library))
+	}
+	if err != nil {
+		C.xr_close(library)
+		return Library{}, err
+	}
+	return Library{Path: C.GoString(file), Version: versionText(version)}, nil
+}
+
+func versionText(v []int) string { return fmt.Sprintf("%d.%d.%d", v[0], v[1], v[2]) }

@@ -1,0 +1,157 @@
+package cgo
+
+// #include "shim.h"
+import "C"
+
+import (
+	"encoding/json"
+	"fmt"
+	"unsafe"
+)
+
+// Feature describes one input of a model.
+type Feature struct {
+	// Name is f0, f1 and so on, as XGBoost calls them, if the model has no feature names.
+	Name        string
+	Categorical bool
+	// Categories is empty if the model was trained on bare codes.
+	Categories Categories
+}
+
+func featureType(categorical bool) string {
+	if categorical {
+		return "c"
+	}
+	return "float"
+}
+
+// SetFeatures stores the features' names and types, which the library does not
+// take from the training matrix. It does take the categories from there.
+func (b *Booster) SetFeatures(features []Feature) error {
+	names, types := make([]string, len(features)), make([]string, len(features))
+	for i, f := range features {
+		names[i], types[i] = f.Name, featureType(f.Categorical)
+	}
+	return b.do(func(args *arguments) error {
+		values, n := args.texts(names)
+		if err := check(C.xr_XGBoosterSetStrFeatureInfo(b.handle, args.text("feature_name"), values, n)); err != nil {
+			return err
+		}
+		values, n = args.texts(types)
+		return check(C.xr_XGBoosterSetStrFeatureInfo(b.handle, args.text("feature_type"), values, n))
+	})
+}
+
+// Features describes the inputs of a trained model.
+func (b *Booster) Features() (features []Feature, err error) {
+	err = b.do(func(args *arguments) error {
+		var n C.uint64_t
+		if err := check(C.xr_XGBoosterGetNumFeature(b.handle, &n)); err != nil {
+			return err
+		}
+		features = make([]Feature, n)
+		for i := range features {
+			features[i].Name = fmt.Sprintf("f%d", i)
+		}
+		for field, set := range map[string]func(*Feature, string){
+			"feature_name": func(f *Feature, s string) { f.Name = s },
+			"feature_type": func(f *Feature, s string) { f.Categorical = s == featureType(true) },
+		} {
+			var values *C.text
+			if err := check(C.xr_XGBoosterGetStrFeatureInfo(b.handle, args.text(field), &n, &values)); err != nil {
+				return err
+			}
+			for i, value := range unsafe.Slice(values, min(int(n), len(features))) {
+				set(&features[i], C.GoString(value))
+			}
+		}
+		return b.readCategories(args, features)
+	})
+	return features, err
+}
+
+// exported is an array in the library's memory, in NumPy's array interface.
+type exported struct {
+	Data    []json.RawMessage
+	Typestr string
+	Shape   []int
+}
+
+func view[T any](e exported) []T {
+	var address uintptr
+	if len(e.Data) == 0 || len(e.Shape) == 0 || json.Unmarshal(e.Data[0], &address) != nil {
+		return nil
+	}
+	return unsafe.Slice((*T)(C.xr_pointer(C.uintptr_t(address))), e.Shape[0])
+}
+
+func widen[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64](e exported) []int64 {
+	var out []int64
+	for _, v := range view[T](e) {
+		out = append(out, int64(v))
+	}
+	return out
+}
+
+var integerReaders = map[string]func(exported) []int64{
+	"i1": widen[int8], "i2": widen[int16], "i4": widen[int32], "i8": widen[int64],
+	"u1": widen[uint8], "u2": widen[uint16], "u4": widen[uint32], "u8": widen[uint64],
+}
+
+func (b *Booster) readCategories(args *arguments, features []Feature) error {
+	var handle C.handle
+	var description C.text
+	if err := check(C.xr_XGBoosterGetCategoriesExportToArrow(b.handle, args.text("{}"), &handle, &description)); err != nil || handle == nil {
+		return err
+	}
+	defer b.thread.own(handle, func(h C.handle) *C.char { return C.xr_XGBCategoriesFree(h) }).release()
+	var columns []*struct {
+		exported
+		Offsets, Values exported
+	}
+	if err := json.Unmarshal([]byte(C.GoString(description)), &columns); err != nil {
+		return fmt.Errorf("libxgboost: reading the model's categories: %w", err)
+	}
+	for i, column := range columns[:min(len(columns), len(features))] {
+		names := &features[i].Categories
+		switch {
+		case column == nil:
+		case column.Typestr == "":
+			offsets, bytes := view[int32](column.Offsets), view[byte](column.Values)
+			for k := 1; k < len(offsets); k++ {
+				if offsets[k-1] < 0 || offsets[k-1] > offsets[k] || int(offsets[k]) > len(bytes) {
+					return fmt.Errorf("the categories of feature %d are damaged", i)
+				}
+				names.Text = append(names.Text, string(bytes[offsets[k-1]:offsets[k]]))
+			}
+		case integerReaders[column.Typestr[1:]] != nil:
+			names.Ints = integerReaders[column.Typestr[1:]](column.exported)
+		default:
+			return fmt.Errorf("the categories of feature %d have the unsupported type %s", i, column.Typestr)
+		}
+	}
+	return nil
+}
+
+// Attr returns a string that is stored in the model, or "".
+func (b *Booster) Attr(key string) (value string, err error) {
+	err = b.do(func(args *arguments) error {
+		var out C.text
+		var found C.int
+		err := check(C.xr_XGBoosterGetAttr(b.handle, args.text(key), &out, &found))
+		value = C.GoString(out)
+		return err
+	})
+	return value, err
+}
+
+// SetAttr stores a string in the model. An empty one removes the key.
+func (b *Booster) SetAttr(key, value string) error {
+	return b.do(func(args *arguments) error {
+		var text C.text
+		if value != "" {
+			text = args.text(value)
+		}
+		return check(C.xr_XGBoosterSetAttr(b.handle, args.text(key), text))
+	})
+}

@@ -1,0 +1,128 @@
+package cgo
+
+// #include "shim.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"runtime/cgo"
+)
+
+// Batch is some rows of a quantile matrix.
+type Batch struct {
+	Columns []Column
+	// Weights has one value for each row, in all batches or in none. The
+	// library's own sketch takes them into account.
+	Weights []float32
+}
+
+// Quantile describes a quantile matrix, which keeps only the bin of each value.
+type Quantile struct {
+	// Batches is the number of batches: at least one, which may be empty.
+	Batches int
+	// Batch returns the i-th batch. It is called for several passes and must give
+	// the same rows in each. The buffers must stay as they are until the next
+	// call. It must not call the Thread.
+	Batch func(i int) (Batch, error)
+	// MaxBin must equal the booster's max_bin.
+	MaxBin int
+	// Ref, if set, is the quantile matrix whose cuts are used. Otherwise the library sketches.
+	Ref *Matrix
+}
+
+// NewQuantileMatrix builds a matrix through the library's iterator API.
+func (t *Thread) NewQuantileMatrix(q Quantile) (m *Matrix, err error) {
+	err = t.do(func(args *arguments) (err error) {
+		var ref, handle C.handle
+		if q.Ref != nil {
+			if ref, err = q.Ref.on(t); err != nil {
+				return err
+			}
+		}
+		it := &iterator{Quantile: q}
+		if err := check(C.xr_XGProxyDMatrixCreate(&it.proxy)); err != nil {
+			return err
+		}
+		defer t.ownMatrix(it.proxy).release()
+		defer it.args.release()
+		self := cgo.NewHandle(it)
+		defer self.Delete()
+
+		config := args.textf(`{"missing":NaN,"nthread":%d,"max_bin":%d}`, t.options.Threads, q.MaxBin)
+		if err := check(C.xr_quantile_matrix(C.uintptr_t(self), it.proxy, ref, config, &handle)); err != nil {
+			return errors.Join(it.err, err)
+		}
+		built := t.ownMatrix(handle)
+		if it.err != nil { // The library took that for the end of the data.
+			built.release()
+			return it.err
+		}
+		m = built
+		C.xr_trim() // Growing the matrix batch by batch leaves much freed memory behind.
+		return nil
+	})
+	return m, err
+}
+
+type iterator struct {
+	Quantile
+	proxy  C.handle
+	args   arguments
+	next   int
+	shapes []shape // from the first pass
+	err    error
+}
+
+type shape struct {
+	rows     int
+	weighted bool
+}
+
+//export xrReset
+func xrReset(self C.uintptr_t) {
+	cgo.Handle(self).Value().(*iterator).next = 0
+}
+
+//export xrNext
+func xrNext(self C.uintptr_t) C.int {
+	it := cgo.Handle(self).Value().(*iterator)
+	if it.err != nil || it.next >= it.Batches {
+		return 0
+	}
+	if it.err = it.feed(); it.err != nil {
+		return 0
+	}
+	it.next++
+	return 1
+}
+
+func (it *iterator) feed() (err error) {
+	defer func() { // A panic cannot unwind through the library's frames.
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("libxgboost: batch %d: panic: %v", it.next, cause)
+		}
+	}()
+	it.args.release()
+	batch, err := it.Batch(it.next)
+	if err != nil {
+		return err
+	}
+	got := shape{len(batch.Columns[0].Values), len(batch.Weights) > 0}
+	if it.next == len(it.shapes) {
+		it.shapes = append(it.shapes, got)
+	}
+	// The library would write out of bounds, or reuse the weights of the batch before.
+	if got != it.shapes[it.next] || got.weighted != it.shapes[0].weighted {
+		return fmt.Errorf("libxgboost: batch %d changed between passes, or only some batches have weights", it.next)
+	}
+	if err := check(C.xr_XGProxyDMatrixSetDataColumnar(it.proxy, it.args.columns(batch.Columns))); err != nil {
+		return err
+	}
+	if got.weighted {
+		if err := setField(&it.args, it.proxy, Weight, Dense{batch.Weights, 1}); err != nil {
+			return err
+		}
+	}
+	return setTypes(&it.args, it.proxy, batch.Columns)
+}
