@@ -1,0 +1,30 @@
+package layout
+
+import (
+	"bytes"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+)
+
+// Type is an Arrow type that can be sent to another process.
+type Type struct{ arrow.DataType }
+
+// GobEncode implements gob.GobEncoder.
+func (t Type) GobEncode() ([]byte, error) {
+	var out bytes.Buffer
+	schema := arrow.NewSchema([]arrow.Field{{Type: t.DataType, Nullable: true}}, nil)
+	err := ipc.NewWriter(&out, ipc.WithSchema(schema)).Close()
+	return out.Bytes(), err
+}
+
+// GobDecode implements gob.GobDecoder.
+func (t *Type) GobDecode(data []byte) error {
+	reader, err := ipc.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	defer reader.Release()
+	t.DataType = reader.Schema().Field(0).Type
+	return nil
+}

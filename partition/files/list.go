@@ -1,0 +1,163 @@
+package files
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/natural"
+)
+
+// entry is a file to open.
+type entry struct {
+	path string
+	// named says that the user named this very file, so it must be data.
+	named bool
+}
+
+// list expands files, folders and globs. A file that is reached twice is an
+// error, because its rows would count double.
+func (s Store) list(paths []string) ([]entry, error) {
+	var entries []entry
+	seen := map[string]bool{}
+	for _, path := range paths {
+		found, err := s.expand(path)
+		if err != nil {
+			return nil, unreadable(path, err)
+		}
+		for _, e := range found {
+			absolute, err := filepath.Abs(e.path)
+			if err != nil {
+				return nil, err
+			}
+			if seen[absolute] {
+				return nil, fault.File(e.path, "", "the file is listed twice")
+			}
+			seen[absolute] = true
+		}
+		entries = append(entries, found...)
+	}
+	return entries, nil
+}
+
+func (s Store) expand(path string) ([]entry, error) {
+	if err := s.permit(path); err != nil {
+		return nil, err
+	}
+	roots := []string{path}
+	info, err := os.Stat(path)
+	switch {
+	case err == nil && !info.IsDir():
+		return []entry{{path, true}}, nil
+	case errors.Is(err, fs.ErrNotExist) && strings.ContainsAny(path, "*?[{"):
+		if roots, err = glob(path); err != nil {
+			return nil, err
+		}
+	case err != nil:
+		return nil, err
+	}
+	var found []string
+	for _, root := range roots {
+		if found, err = s.walk(found, root, nil); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(found, func(a, b string) int {
+		return slices.CompareFunc(strings.Split(a, "/"), strings.Split(b, "/"), natural.Compare)
+	})
+	var entries []entry
+	for _, file := range slices.Compact(found) {
+		entries = append(entries, entry{path: file})
+	}
+	return entries, nil
+}
+
+func glob(pattern string) ([]string, error) {
+	matches, err := doublestar.FilepathGlob(pattern, doublestar.WithFailOnIOErrors())
+	if err != nil {
+		return nil, err
+	}
+	base, _ := doublestar.SplitPattern(filepath.Clean(pattern))
+	matches = slices.DeleteFunc(matches, func(match string) bool {
+		below, _ := filepath.Rel(base, match)
+		return below != "." && slices.ContainsFunc(strings.Split(below, "/"), bookkeeping)
+	})
+	if len(matches) == 0 {
+		return nil, fault.Input("no file matches")
+	}
+	return matches, nil
+}
+
+// walk appends the files below path. It follows links, which filepath.WalkDir does not.
+func (s Store) walk(found []string, path string, above []fs.FileInfo) ([]string, error) {
+	if err := s.permit(path); err != nil {
+		return nil, err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() {
+		return append(found, path), nil
+	}
+	if slices.ContainsFunc(above, func(a fs.FileInfo) bool { return os.SameFile(a, info) }) {
+		return found, nil
+	}
+	children, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	for _, child := range children {
+		if !bookkeeping(child.Name()) {
+			if found, err = s.walk(found, filepath.Join(path, child.Name()), append(above, info)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return found, nil
+}
+
+// permit refuses a path outside the roots, in the same words whether it exists or not.
+func (s Store) permit(path string) error {
+	if !s.confined {
+		return nil
+	}
+	real := resolve(path)
+	for _, root := range s.roots {
+		if below, err := filepath.Rel(resolve(root), real); err == nil && filepath.IsLocal(below) {
+			return nil
+		}
+	}
+	return fault.Input("it leads outside the agent's data roots %q; see xgbrun worker --data-root", s.roots)
+}
+
+// resolve follows the links in as much of a path as exists. It must not clean the
+// path before that: "link/.." is not ".".
+func resolve(path string) string {
+	if !filepath.IsAbs(path) {
+		dir, _ := os.Getwd()
+		path = dir + "/" + path
+	}
+	if real, err := filepath.EvalSymlinks(path); err == nil {
+		return real
+	}
+	dir, name := filepath.Split(strings.TrimRight(path, "/"))
+	return filepath.Join(resolve(dir), name)
+}
+
+// bookkeeping reports whether a name is one that tools keep beside data:
+// _SUCCESS, _metadata, .part-0.crc, _temporary and the like.
+func bookkeeping(name string) bool {
+	lower := strings.ToLower(name)
+	return strings.HasPrefix(name, ".") || (strings.HasPrefix(name, "_") && !strings.Contains(name, "=")) ||
+		strings.HasSuffix(name, "_$folder$") || strings.HasSuffix(name, ":Zone.Identifier") ||
+		strings.HasPrefix(lower, "readme") || strings.HasPrefix(lower, "license") ||
+		lower == "thumbs.db" || lower == "desktop.ini" ||
+		slices.Contains([]string{".crc", ".md", ".md5", ".sha256"}, filepath.Ext(lower))
+}

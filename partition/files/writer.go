@@ -1,0 +1,108 @@
+package files
+
+import (
+	"encoding/csv"
+	"io"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/layout"
+	"github.com/xgbrun/xgbrun/partition"
+)
+
+// NewWriter returns a writer that encodes batches to w, in the format that the
+// extension of name asks for: .parquet, .arrow or .csv. Closing it leaves w open.
+func (Store) NewWriter(w io.Writer, name string, schema *arrow.Schema) (partition.Writer, error) {
+	w = struct{ io.Writer }{w} // Arrow closes what it can.
+	switch strings.ToLower(filepath.Ext(name)) {
+	case ".parquet":
+		return newParquetWriter(w, schema)
+	case ".arrow":
+		return ipc.NewFileWriter(w, ipc.WithSchema(schema))
+	case ".csv":
+		return newCSVWriter(w, schema)
+	}
+	return nil, fault.File(name, "", "the name must end in .parquet, .arrow or .csv")
+}
+
+type parquetWriter struct{ *pqarrow.FileWriter }
+
+func newParquetWriter(w io.Writer, schema *arrow.Schema) (partition.Writer, error) {
+	const groupValues = 1 << 22 // A row group is held in memory until it is full.
+	options := []parquet.WriterProperty{
+		parquet.WithCompression(compress.Codecs.Snappy),
+		parquet.WithMaxRowGroupLength(int64(min(max(groupValues/schema.NumFields(), 1<<10), 1<<20))),
+	}
+	for _, field := range schema.Fields() {
+		if arrow.IsFloating(field.Type.ID()) { // Scores rarely repeat.
+			options = append(options, parquet.WithDictionaryFor(field.Name, false))
+		}
+	}
+	writer, err := pqarrow.NewFileWriter(schema, w, parquet.NewWriterProperties(options...), pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema()))
+	if err != nil {
+		return nil, fault.Input("Parquet cannot hold these columns: %v", err)
+	}
+	return parquetWriter{writer}, nil
+}
+
+func (p parquetWriter) Write(batch arrow.RecordBatch) error { return p.WriteBuffered(batch) }
+
+type csvWriter struct {
+	out *csv.Writer
+	row []string
+}
+
+func newCSVWriter(w io.Writer, schema *arrow.Schema) (partition.Writer, error) {
+	c := &csvWriter{out: csv.NewWriter(w)}
+	for _, field := range schema.Fields() {
+		c.row = append(c.row, inert(field.Name))
+	}
+	return c, c.out.Write(c.row)
+}
+
+func (c *csvWriter) Write(batch arrow.RecordBatch) error {
+	for i := range int(batch.NumRows()) {
+		for j, column := range batch.Columns() {
+			c.row[j] = cell(column, i)
+		}
+		if err := c.out.Write(c.row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *csvWriter) Close() error {
+	c.out.Flush()
+	return c.out.Error()
+}
+
+func cell(column arrow.Array, i int) string {
+	if column.IsNull(i) {
+		return ""
+	}
+	if scores, ok := column.(*array.Float32); ok {
+		return strconv.FormatFloat(float64(scores.Value(i)), 'g', -1, 32)
+	}
+	if kind := layout.KindOf(column.DataType()); kind == layout.Text || kind == layout.Unsupported {
+		return inert(column.ValueStr(i))
+	}
+	return column.ValueStr(i)
+}
+
+// inert keeps a spreadsheet from running text as a formula.
+func inert(text string) string {
+	if text != "" && strings.ContainsRune("=+-@\t\r", rune(text[0])) {
+		return "'" + text
+	}
+	return text
+}

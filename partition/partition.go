@@ -1,0 +1,56 @@
+// Package partition describes tables that come in parts, and plans who reads which rows.
+//
+// Rows are ordered: first by their partition's place in the Frame, then within it.
+// Everything here is a pure function of that order, of row counts and of schemas.
+package partition
+
+import (
+	"context"
+	"iter"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// Partition is a part of a table that can be read again and again, in any
+// ranges and concurrently: a file, or record batches in memory.
+type Partition interface {
+	// Info describes the partition without decoding it.
+	Info() Info
+	// Read yields the rows from start up to end, with just the named columns, in
+	// the order given. A batch is valid until the next one is asked for; retain
+	// it to keep it longer. Nothing follows an error.
+	Read(ctx context.Context, columns []string, start, end int64) iter.Seq2[arrow.RecordBatch, error]
+}
+
+// Info describes a Partition.
+type Info struct {
+	// Name identifies the partition in messages: a file's path, say.
+	Name string
+	// Schema is nil only for a partition that has neither rows nor columns.
+	Schema *arrow.Schema
+	// Blocks gives the rows in each run that is decoded as one, such as a row group.
+	Blocks []int64
+	// Digest, if set, tells partitions of the same name and size apart.
+	Digest string
+}
+
+// Rows returns the number of rows.
+func (i Info) Rows() int64 {
+	var rows int64
+	for _, n := range i.Blocks {
+		rows += n
+	}
+	return rows
+}
+
+// Frame is a table in partitions.
+type Frame []Partition
+
+// Sizes returns the number of rows in each partition.
+func (f Frame) Sizes() []int64 {
+	sizes := make([]int64, len(f))
+	for i, p := range f {
+		sizes[i] = p.Info().Rows()
+	}
+	return sizes
+}
