@@ -1,0 +1,99 @@
+package dmatrix
+
+import (
+	"context"
+	"math"
+
+	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/partition"
+)
+
+// Queries lists the queries of a ranking job. All slices run in parallel.
+type Queries struct {
+	Keys cgo.Categories
+	// Sizes counts the rows of each query. First and Last are the outermost
+	// ones, counted from the start of the share that was searched.
+	Sizes, First, Last []int64
+}
+
+// FindQueries reads the group column of a share, and lists its queries in the order in which they appear.
+func FindQueries(ctx context.Context, frame partition.Frame, share partition.Share, column string) (Queries, error) {
+	var q Queries
+	var row int64
+	dictionary := newDictionary(math.MaxInt32 - 1)
+	for _, r := range share {
+		err := readGroups(ctx, frame, r, column, dictionary, func(_ int64, code int32) {
+			if int(code) == len(q.Sizes) {
+				q.Sizes, q.First, q.Last = append(q.Sizes, 0), append(q.First, row), append(q.Last, row)
+			}
+			q.Sizes[code]++
+			q.Last[code] = row
+			row++
+		})
+		if err != nil {
+			return q, err
+		}
+	}
+	q.Keys = dictionary.Categories()
+	return q, nil
+}
+
+// SelectQueries selects the rows of the given Keys and Sizes from a share that
+// covers them, query after query. Within a query, rows keep their order.
+func SelectQueries(ctx context.Context, frame partition.Frame, share partition.Share, column string, q Queries) (Selection, error) {
+	s := Selection{frame: frame}
+	next, end := make([]int, len(q.Sizes)), make([]int, len(q.Sizes))
+	for i, size := range q.Sizes {
+		next[i] = s.rows
+		s.rows += int(size)
+		end[i] = s.rows
+	}
+	dictionary := DictionaryOf(q.Keys)
+	for _, r := range split(frame, share) {
+		p := piece{Range: r}
+		err := readGroups(ctx, frame, r, column, dictionary, func(row int64, code int32) {
+			if code == unknownCode {
+				return
+			}
+			if p.picks == nil {
+				p.Start = row
+			}
+			p.End, p.picks = row+1, append(p.picks, pick{uint32(row - p.Start), uint32(next[code])})
+			next[code]++
+		})
+		if err != nil {
+			return s, err
+		}
+		if p.picks != nil {
+			s.pieces = append(s.pieces, p)
+		}
+	}
+	for i := range next {
+		if next[i] != end[i] {
+			return s, fault.Input("the group column %q changed while the job ran", column)
+		}
+	}
+	return s, nil
+}
+
+func readGroups(ctx context.Context, frame partition.Frame, r partition.Range, column string, d *Dictionary, visit func(row int64, code int32)) error {
+	source, row := frame[r.Partition], r.Start
+	for batch, err := range source.Read(ctx, []string{column}, r.Start, r.End) {
+		if err != nil {
+			return err
+		}
+		codes, err := d.codes(Column{Name: column, Role: "group"}, batch.Column(0))
+		if err != nil {
+			return fault.Locate(err, source.Info().Name, row)
+		}
+		for _, code := range codes {
+			if code == nullCode {
+				return fault.Locate(fault.Cell(column, 0, "group %q is null; drop or fill such rows", column), source.Info().Name, row)
+			}
+			visit(row, code)
+			row++
+		}
+	}
+	return nil
+}

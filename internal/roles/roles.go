@@ -1,0 +1,159 @@
+// Package roles decides what each column is for, and checks that other sets can serve the same roles.
+package roles
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/layout"
+	"github.com/xgbrun/xgbrun/job"
+)
+
+// MaxCategories is the most distinct values that a categorical column may have.
+// Each takes a bin in every histogram that the workers exchange.
+const MaxCategories = 100_000
+
+// TooManyCategories is the error for a column past MaxCategories.
+func TooManyCategories(role, name string) error {
+	advice := ""
+	if role == "feature" {
+		advice = "; if it is an id, leave it out with --drop"
+	}
+	return fault.File("", name, "%s %q has more than %d distinct values, the limit for categories%s", role, name, MaxCategories, advice)
+}
+
+// Roles is the columns of a training job.
+type Roles struct {
+	// Features have no Categories until those are agreed, unless they come from a model.
+	Features []cgo.Feature
+	// Fields names the columns of the labels, weights and base margins.
+	Fields map[cgo.Field][]string
+	Group  string
+	// Kinds gives the kind of each of those columns in the training set.
+	Kinds map[string]layout.Kind
+}
+
+// FieldOrder is the order in which the columns of fields follow the features.
+var FieldOrder = []cgo.Field{cgo.Label, cgo.LabelLower, cgo.LabelUpper, cgo.Weight, cgo.BaseMargin}
+
+// Describe returns what messages call a field.
+func Describe(field cgo.Field) string { return strings.ReplaceAll(string(field), "_", " ") }
+
+// pandas stores an unnamed index as a column of row numbers.
+var pandasIndex = regexp.MustCompile(`^__index_level_\d+__$`)
+
+// Assign gives the training set's columns their roles. If inherited is set, those are the features.
+func Assign(j job.Job, l layout.Layout, inherited []cgo.Feature) (Roles, error) {
+	if len(l.Columns) > layout.MaxColumns {
+		return Roles{}, fault.File(l.First, "", "it has %d columns; the limit is %d", len(l.Columns), layout.MaxColumns)
+	}
+	r := Roles{Group: j.Group, Fields: map[cgo.Field][]string{}, Kinds: map[string]layout.Kind{}}
+	for field, names := range map[cgo.Field][]string{
+		cgo.Label: j.Labels, cgo.LabelLower: {j.LabelLower}, cgo.LabelUpper: {j.LabelUpper},
+		cgo.Weight: {j.Weight}, cgo.BaseMargin: j.BaseMargin,
+	} {
+		if len(names) > 0 && names[0] != "" {
+			r.Fields[field] = names
+		}
+	}
+	for _, c := range l.Columns {
+		r.Kinds[c.Name] = c.Kind
+	}
+	taken, err := r.checkFields(l)
+	if err != nil {
+		return r, err
+	}
+	for _, name := range slices.Concat(j.Drop, j.Categorical) {
+		if _, ok := r.Kinds[name]; !ok {
+			return r, l.Missing("--drop or --categorical", name)
+		}
+		if role, ok := taken[name]; ok {
+			return r, fault.File("", name, "column %q is the %s, so --drop and --categorical do not apply to it", name, role)
+		}
+	}
+	if r.Features = inherited; inherited != nil {
+		for _, feature := range inherited {
+			if _, used := taken[feature.Name]; used || slices.Contains(j.Drop, feature.Name) {
+				return r, fault.File("", feature.Name, "column %q is a feature of the initial model, and must stay one", feature.Name)
+			}
+		}
+		return r, Match(l, inherited)
+	}
+	for _, c := range l.Columns {
+		if _, used := taken[c.Name]; used || slices.Contains(j.Drop, c.Name) || pandasIndex.MatchString(c.Name) {
+			continue
+		}
+		feature, err := featureOf(c, slices.Contains(j.Categorical, c.Name))
+		if err != nil {
+			return r, err
+		}
+		r.Features = append(r.Features, feature)
+	}
+	if len(r.Features) == 0 {
+		return r, fault.File(l.First, "", "no column is left to be a feature")
+	}
+	return r, nil
+}
+
+func featureOf(c layout.Column, declared bool) (cgo.Feature, error) {
+	feature := cgo.Feature{Name: c.Name, Categorical: declared || c.Kind == layout.Text || (c.Dictionary && c.Kind == layout.Integer)}
+	switch {
+	case c.Conflict != nil:
+		return feature, c.Conflict
+	case c.Kind == layout.Unsupported:
+		return feature, fault.File(c.Source, c.Name, "column %q has the unsupported type %v; convert it, or leave it out with --drop", c.Name, c.Type)
+	case declared && (c.Kind == layout.Instant || c.Kind == layout.Span):
+		return feature, fault.File(c.Source, c.Name, "column %q holds %v, but only text and whole numbers can be categories", c.Name, c.Kind)
+	case c.Name == "" || strings.ContainsFunc(c.Name, func(r rune) bool { return r < ' ' && !strings.ContainsRune("\t\n\r", r) }):
+		return feature, fault.File(c.Source, c.Name, "a model cannot store the column name %q; rename it, or leave it out with --drop", c.Name)
+	}
+	return feature, nil
+}
+
+// IsText reports whether a column holds text, or nothing at all.
+func (r Roles) IsText(name string) bool {
+	return r.Kinds[name] == layout.Text || r.Kinds[name] == layout.Null
+}
+
+// TextLabel reports whether the label holds the names of classes.
+func (r Roles) TextLabel() bool { return r.labelsAre(layout.Text) }
+
+// BoolLabels reports whether all labels are bools.
+func (r Roles) BoolLabels() bool { return r.labelsAre(layout.Bool) }
+
+func (r Roles) labelsAre(kind layout.Kind) bool {
+	labels := r.Fields[cgo.Label]
+	return len(labels) > 0 && !slices.ContainsFunc(labels, func(name string) bool { return r.Kinds[name] != kind })
+}
+
+// FeatureNames returns the names of the features.
+func (r Roles) FeatureNames() []string {
+	names := make([]string, len(r.Features))
+	for i, feature := range r.Features {
+		names[i] = feature.Name
+	}
+	return names
+}
+
+// Columns returns the features, then the columns of the fields in FieldOrder.
+func (r Roles) Columns() []string {
+	names := r.FeatureNames()
+	for _, field := range FieldOrder {
+		names = append(names, r.Fields[field]...)
+	}
+	return names
+}
+
+// Places returns where the columns of each field are in Columns.
+func (r Roles) Places() map[cgo.Field][]int {
+	places, next := map[cgo.Field][]int{}, len(r.Features)
+	for _, field := range FieldOrder {
+		for range r.Fields[field] {
+			places[field], next = append(places[field], next), next+1
+		}
+	}
+	return places
+}

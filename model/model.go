@@ -1,0 +1,94 @@
+// Package model loads an XGBoost model and scores Arrow batches with it, in the caller's process.
+package model
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/internal/annotation"
+	"github.com/xgbrun/xgbrun/internal/fault"
+)
+
+// Options configures a Model.
+type Options struct {
+	// Threads is the number of cores that scoring uses; the default is all that the process may use.
+	Threads int
+}
+
+// Model is a trained model, from xgbrun or any other XGBoost. It is safe for
+// concurrent use: calls take turns on its threads. Close it to free them.
+type Model struct {
+	thread   *cgo.Thread
+	booster  *cgo.Booster
+	config   cgo.Config
+	features []cgo.Feature
+	about    annotation.Annotation
+}
+
+// Load reads a model file in UBJSON or JSON.
+func Load(path string, options Options) (*Model, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	m, err := Parse(data, options)
+	if err != nil {
+		return nil, fault.Locate(err, path, 0)
+	}
+	return m, nil
+}
+
+// Parse decodes a model in UBJSON or JSON.
+func Parse(data []byte, options Options) (*Model, error) {
+	thread, err := cgo.NewThread(cgo.ThreadOptions{Threads: options.Threads})
+	if err != nil {
+		return nil, err
+	}
+	m := &Model{thread: thread}
+	if err := m.read(data); err != nil {
+		m.Close()
+		return nil, fault.Input("cannot load the model: %v", err)
+	}
+	return m, nil
+}
+
+func (m *Model) read(data []byte) (err error) {
+	if m.booster, m.config, err = m.thread.LoadBooster(data); err != nil {
+		return err
+	}
+	if m.features, err = m.booster.Features(); err != nil {
+		return err
+	}
+	m.about, err = annotation.Read(m.booster)
+	return err
+}
+
+// Close frees the model. Its Scorers fail from then on.
+func (m *Model) Close() { m.thread.Close() }
+
+// Features returns the model's inputs. Those without a name are called f0, f1 and so on, as XGBoost calls them.
+func (m *Model) Features() []cgo.Feature { return slices.Clone(m.features) }
+
+// Classes returns the names of the classes, if the label was text or bool.
+func (m *Model) Classes() []string { return slices.Clone(m.about.Classes) }
+
+// outputNames tells the outputs apart: by class, target or quantile, or else by number.
+func (m *Model) outputNames() []string {
+	n := m.config.Outputs
+	if len(m.about.Classes) == n {
+		return m.about.Classes
+	}
+	if len(m.about.Labels) == n {
+		return m.about.Labels
+	}
+	names := make([]string, n)
+	for i := range names {
+		if names[i] = strconv.Itoa(i); len(m.config.Levels) == n {
+			names[i] = fmt.Sprint(m.config.Levels[i])
+		}
+	}
+	return names
+}

@@ -1,0 +1,107 @@
+package model
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/internal/fault"
+)
+
+func (s *Scorer) describeOutput() error {
+	var fields []arrow.Field
+	for _, name := range s.columnNames() {
+		field := arrow.Field{Name: name, Type: arrow.PrimitiveTypes.Float32}
+		if s.kind == cgo.Leaf {
+			field.Type = arrow.PrimitiveTypes.Int32
+		}
+		fields = append(fields, field)
+	}
+	if len(fields) != s.width || s.width == 0 {
+		return fault.Input("the model gives %d numbers for each row, where %d were expected", s.width, len(fields))
+	}
+	if classes := len(s.model.about.Classes); s.kind == cgo.Value && classes > 0 && classes == max(s.model.config.Classes, 2) {
+		s.classOf = classifier(s.model.config.Objective)
+		fields = append(fields, arrow.Field{Name: "class", Type: arrow.BinaryTypes.String})
+	}
+	s.schema = arrow.NewSchema(fields, nil)
+	for _, field := range fields {
+		if len(s.schema.FieldIndices(field.Name)) > 1 {
+			return fault.Input("two output columns would be named %q; rename the feature and train again", field.Name)
+		}
+	}
+	return nil
+}
+
+func (s *Scorer) columnNames() (names []string) {
+	switch outputs := s.model.outputNames(); {
+	case s.kind == cgo.Leaf:
+		for tree := range s.width {
+			names = append(names, "leaf_"+strconv.Itoa(tree))
+		}
+	case s.kind == cgo.Contribs:
+		for _, output := range outputs {
+			prefix := "contrib_"
+			if len(outputs) > 1 {
+				prefix += output + "_"
+			}
+			for _, feature := range s.model.features {
+				names = append(names, prefix+feature.Name)
+			}
+			names = append(names, prefix+"bias")
+		}
+	case s.width == 1:
+		return []string{"prediction"}
+	default:
+		for _, output := range outputs {
+			names = append(names, "prediction_"+output)
+		}
+	}
+	return names
+}
+
+func classifier(objective string) func(row []float32) int {
+	threshold := float32(0.5)
+	switch objective {
+	case "multi:softprob":
+		return func(row []float32) int { return max(slices.Index(row, slices.Max(row)), 0) }
+	case "multi:softmax":
+		return func(row []float32) int { return int(row[0]) }
+	case "binary:logitraw":
+		threshold = 0
+	}
+	return func(row []float32) int {
+		if row[0] > threshold {
+			return 1
+		}
+		return 0
+	}
+}
+
+// arrange turns the library's rows into columns.
+func (s *Scorer) arrange(scores []float32, rows int) arrow.RecordBatch {
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, s.schema)
+	defer builder.Release()
+	builder.Reserve(rows)
+	for j, column := range builder.Fields() {
+		switch column := column.(type) {
+		case *array.Float32Builder:
+			for i := range rows {
+				column.UnsafeAppend(scores[i*s.width+j])
+			}
+		case *array.Int32Builder:
+			for i := range rows {
+				column.UnsafeAppend(int32(scores[i*s.width+j]))
+			}
+		case *array.StringBuilder:
+			for row := range slices.Chunk(scores, s.width) {
+				column.Append(s.model.about.Classes[s.classOf(row)])
+			}
+		}
+	}
+	return builder.NewRecordBatch()
+}
