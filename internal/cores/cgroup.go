@@ -1,0 +1,82 @@
+package cores
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// quotas returns the CPU quota of the process's cgroup and of each ancestor in
+// sight, in version 1 or 2. root is where the file system starts.
+func quotas(root string) map[string]float64 {
+	found := map[string]float64{}
+	for _, membership := range lines(filepath.Join(root, "proc/self/cgroup")) { // ID:CONTROLLERS:PATH
+		parts := strings.SplitN(membership, ":", 3)
+		if len(parts) < 3 || (parts[1] != "" && !hasCPU(parts[1])) {
+			continue
+		}
+		for _, m := range mounts(root, parts[1] == "") {
+			// A container may see only its own part of the hierarchy.
+			below, err := filepath.Rel(m.subtree, parts[2])
+			if err != nil || !filepath.IsLocal(below) {
+				continue
+			}
+			for ; ; below = filepath.Dir(below) {
+				dir := filepath.Join(root, m.point, below)
+				var stat unix.Stat_t
+				if cores := quota(dir); cores > 0 && unix.Stat(dir, &stat) == nil {
+					found[fmt.Sprintf("cgroup %d:%d", stat.Dev, stat.Ino)] = cores
+				}
+				if below == "." {
+					break
+				}
+			}
+		}
+	}
+	return found
+}
+
+func hasCPU(list string) bool { return slices.Contains(strings.Split(list, ","), "cpu") }
+
+type mount struct{ subtree, point string }
+
+func mounts(root string, version2 bool) []mount {
+	var found []mount
+	for _, line := range lines(filepath.Join(root, "proc/self/mountinfo")) {
+		before, after, _ := strings.Cut(line, " - ")
+		place, kind := strings.Fields(before), strings.Fields(after)
+		if len(place) < 5 || len(kind) < 3 {
+			continue
+		}
+		if (version2 && kind[0] == "cgroup2") || (!version2 && kind[0] == "cgroup" && hasCPU(kind[2])) {
+			found = append(found, mount{place[3], place[4]})
+		}
+	}
+	return found
+}
+
+// quota returns the cores that one cgroup allows, or at most 0 if it sets no limit.
+func quota(dir string) float64 {
+	var fields []string
+	for _, name := range []string{"cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"} {
+		for _, line := range lines(filepath.Join(dir, name)) {
+			fields = append(fields, strings.Fields(line)...)
+		}
+	}
+	if len(fields) != 2 {
+		return 0
+	}
+	allowed, _ := strconv.ParseFloat(fields[0], 64) // "max" gives 0
+	period, _ := strconv.ParseFloat(fields[1], 64)
+	return allowed / max(period, 1)
+}
+
+func lines(path string) []string {
+	text, _ := os.ReadFile(path) // Without the file there is no limit.
+	return strings.Split(string(text), "\n")
+}

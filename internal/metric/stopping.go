@@ -1,0 +1,43 @@
+package metric
+
+import (
+	"math"
+	"strings"
+)
+
+// Stopping follows one metric over the rounds. Its state is a function of the
+// values so far, so a job that resumes replays them.
+type Stopping struct {
+	// Patience is the number of rounds without improvement after which to stop; 0 never stops.
+	Patience int
+	// Metric's name decides whether higher is better.
+	Metric string
+
+	// Rounds counts the values so far. Best is the round to keep, and Score its value.
+	Rounds, Best int
+	Score        float64
+}
+
+// Observe takes the value of the next round. Only a strict improvement counts.
+func (s *Stopping) Observe(value float64) {
+	s.Rounds++
+	better := value < s.Score
+	if higherIsBetter(s.Metric) {
+		better = value > s.Score
+	}
+	if better || s.Patience == 0 || s.Best == 0 || (math.IsNaN(s.Score) && !math.IsNaN(value)) {
+		s.Best, s.Score = s.Rounds, value
+	}
+}
+
+// Stopped reports whether patience has run out.
+func (s *Stopping) Stopped() bool { return s.Patience > 0 && s.Rounds-s.Best >= s.Patience }
+
+func higherIsBetter(metric string) bool {
+	name, _, _ := strings.Cut(metric, "@")
+	switch strings.TrimSuffix(name, "-") {
+	case "auc", "aucpr", "pre", "map", "ndcg", "ams", "interval-regression-accuracy":
+		return true
+	}
+	return false
+}
