@@ -1,0 +1,28 @@
+package xgbrun
+
+import (
+	"context"
+	"os"
+
+	"github.com/xgbrun/xgbrun/internal/driver"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/wire"
+)
+
+// Exec runs a program on every worker, with a tracker up and its address in the
+// environment. The program's output arrives as events. The first to fail ends
+// all, and nothing is restarted: only the program can know whether that is safe.
+func Exec(ctx context.Context, j ExecJob, options ...Option) error {
+	j.Cluster.MaxRestarts = new(0)
+	config, err := configure(j.Cluster, options)
+	if len(j.Command) == 0 {
+		err = fault.Input("there is no command to run")
+	}
+	var done wire.Done
+	if err == nil {
+		dir, _ := os.Getwd() // Without it, each program starts where its worker does.
+		config.Task = func() (any, int, error) { return wire.Exec{Command: j.Command, Dir: dir}, 0, nil }
+		done, err = driver.Run(ctx, config)
+	}
+	return finish(config, done.Summary, err)
+}

@@ -1,0 +1,109 @@
+package checkpoint
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/natural"
+	"github.com/xgbrun/xgbrun/internal/output"
+)
+
+// Only files with these names are ever read or removed. The second form is a write that did not finish.
+var (
+	finished = regexp.MustCompile(`^round-\d+\.checkpoint$`)
+	ours     = regexp.MustCompile(`^(round-\d+\.checkpoint|\.round-\d+\.checkpoint\d+)$`)
+)
+
+// Folder holds the last two checkpoints of one job.
+type Folder struct {
+	path string
+	lock *os.File
+	// last names the newest file that is known to be sound.
+	last string
+}
+
+// Open creates the folder if need be, and keeps other jobs out of it until Close.
+func Open(path string) (*Folder, error) {
+	if err := os.MkdirAll(path, 0o777); err != nil {
+		return nil, fault.File(path, "", "cannot make the checkpoint folder: %v", errors.Unwrap(err))
+	}
+	if err := output.Check(filepath.Join(path, "round-0.checkpoint")); err != nil {
+		return nil, err
+	}
+	lock, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	// Some network file systems have no locks, which is no reason to refuse them.
+	if errors.Is(unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+		return nil, errors.Join(fault.File(path, "", "another job is using this checkpoint folder"), lock.Close())
+	}
+	return &Folder{path: path, lock: lock}, nil
+}
+
+// Close releases the folder.
+func (f *Folder) Close() { _ = f.lock.Close() }
+
+// Latest returns the newest sound checkpoint, or nil. It reports each that it passes over.
+func (f *Folder) Latest(warn func(string)) (*Checkpoint, error) {
+	names, err := f.list(finished)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Backward(names) {
+		path := filepath.Join(f.path, name)
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		c, err := Decode(data)
+		switch {
+		case err == nil:
+			f.last = name
+			return c, nil
+		case errors.Is(err, ErrNewer):
+			return nil, fault.File(path, "", "%v", err)
+		}
+		warn(fmt.Sprintf("passing over the checkpoint %s: %v", path, err))
+	}
+	return nil, nil
+}
+
+// Save writes a checkpoint durably, and then removes all but it and the one before.
+func (f *Folder) Save(c *Checkpoint) error {
+	data, err := c.Encode()
+	if err != nil {
+		return err
+	}
+	name := fmt.Sprintf("round-%06d.checkpoint", c.Round())
+	if err := output.Write(filepath.Join(f.path, name), data); err != nil {
+		return err
+	}
+	names, err := f.list(ours)
+	for _, old := range names {
+		if old != name && old != f.last {
+			err = errors.Join(err, os.Remove(filepath.Join(f.path, old)))
+		}
+	}
+	f.last = name
+	return err
+}
+
+func (f *Folder) list(pattern *regexp.Regexp) ([]string, error) {
+	entries, err := os.ReadDir(f.path)
+	var names []string
+	for _, entry := range entries {
+		if pattern.MatchString(entry.Name()) {
+			names = append(names, entry.Name())
+		}
+	}
+	slices.SortFunc(names, natural.Compare)
+	return names, err
+}

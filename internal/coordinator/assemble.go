@@ -1,0 +1,122 @@
+package coordinator
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/xgbrun/xgbrun/internal/control"
+	"github.com/xgbrun/xgbrun/internal/cores"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/network"
+	"github.com/xgbrun/xgbrun/internal/secure"
+	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/job"
+	"github.com/xgbrun/xgbrun/tracker"
+)
+
+// assemble waits for all workers to join, and places them.
+func (g *group) assemble() error {
+	defer g.Listener.Close()
+	config, err := secure.Config(g.Secret)
+	if err != nil {
+		return err
+	}
+	// A worker that cannot get through gives up first, and knows more about why.
+	ctx, cancel := context.WithTimeout(g.ctx, g.Cluster.JoinTimeout+causeWait)
+	defer cancel()
+	joined := make(chan *member)
+	go g.admit(ctx, g.Self, joined)
+	go func() {
+		for ctx.Err() == nil {
+			if conn, err := g.Listener.Accept(); err == nil {
+				go g.admit(ctx, tls.Server(conn, config), joined)
+			} else if !errors.Is(err, net.ErrClosed) {
+				time.Sleep(50 * time.Millisecond)
+			}
+		}
+	}()
+
+	placements := tracker.Place(g.Members)
+	g.members = make([]*member, len(placements))
+	for missing := len(placements); missing > 0; {
+		select {
+		case m := <-joined:
+			if m.Index < 0 || m.Index >= len(placements) || g.members[placements[m.Index].Rank] != nil {
+				m.conn.Close()
+				continue
+			}
+			m.Placement = placements[m.Index]
+			g.members[m.Rank] = m
+			missing--
+		case <-ctx.Done():
+			return g.absentees(placements)
+		}
+	}
+	for _, m := range g.members {
+		go g.listen(m)
+	}
+	if _, ok := g.Task.(wire.Exec); ok { // The program brings its own library.
+		return nil
+	}
+	for _, m := range g.members {
+		if m.LibraryErr != "" {
+			return g.blame(m, errors.New(m.LibraryErr))
+		}
+		if first := g.members[0]; m.Library != first.Library {
+			return fault.Failed("%v has libxgboost %s, but %v has %s; all workers need the same version", m, m.Library, first, first.Library)
+		}
+	}
+	return nil
+}
+
+// admit reads one connection's Join. Without the secret, the TLS handshake fails before that.
+func (g *group) admit(ctx context.Context, stream net.Conn, joined chan<- *member) {
+	m := &member{conn: wire.New(stream)}
+	m.from, _ = network.Split(stream.RemoteAddr())
+	m.to, _ = network.Split(stream.LocalAddr())
+	var err error
+	if m.Join, err = wire.Expect[control.Join](ctx, m.conn); err == nil {
+		m.conn.Watch(g.Cluster.HeartbeatTimeout, nil)
+		select {
+		case joined <- m:
+			return
+		case <-ctx.Done():
+		}
+	}
+	m.conn.Close()
+}
+
+func (g *group) absentees(placements []job.Placement) error {
+	var names []string
+	for _, p := range placements {
+		if g.members[p.Rank] == nil {
+			names = append(names, fmt.Sprintf("rank %d on %s", p.Rank, p.Host))
+		}
+	}
+	return fault.Lost("%s did not reach the first worker, on %s, within %v", strings.Join(names, ", "), placements[0].Host, g.Cluster.JoinTimeout)
+}
+
+// allot gives threads to the members that have work, and announces all.
+func (g *group) allot(working []*member) {
+	allotments := make([]cores.Allotment, len(working))
+	for i, m := range working {
+		allotments[i] = m.Allotment
+	}
+	for i, threads := range cores.Divide(allotments) {
+		m := working[i]
+		if m.Threads = threads; g.Cluster.Threads > 0 {
+			m.Threads = g.Cluster.Threads
+		}
+		if m.Threads > len(m.Allotment.CPUs) {
+			g.warn("%d threads were asked for, but %s has %d CPUs for a worker, and libxgboost uses no more", m.Threads, m.Host, len(m.Allotment.CPUs))
+		}
+	}
+	for _, m := range g.members {
+		g.emit(job.Event{Kind: job.EventWorker, Worker: &m.Worker, PID: m.PID})
+	}
+}

@@ -1,0 +1,135 @@
+package coordinator
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/internal/control"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/metric"
+	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/job"
+)
+
+// The time between checkpoints is this multiple of what the last one took, and at least checkpointGap.
+const (
+	checkpointRatio = 75
+	checkpointGap   = 200 * time.Millisecond
+)
+
+// boost leads the rounds. Every rank confirms each, because libxgboost can report
+// success on one whose peer died.
+func (t *training) boost() (done wire.Done, err error) {
+	stopping := metric.Stopping{Patience: t.task.Job.EarlyStopping, Metric: t.recipe.Watched()}
+	over := func() bool { return stopping.Rounds == t.task.Job.Rounds || stopping.Stopped() }
+	record := func(metrics job.Metrics) {
+		t.state.History = append(t.state.History, metrics)
+		stopping.Observe(metrics[t.sets[len(t.sets)-1].Name][stopping.Metric])
+	}
+	if resume := t.task.Resume; resume != nil {
+		t.state.Model = resume.Model
+		for i := 0; i < resume.Round() && !over(); i++ {
+			record(resume.History[i])
+		}
+	}
+
+	var due time.Time
+	for !over() {
+		metrics, err := t.round()
+		if err != nil {
+			return done, err
+		}
+		record(metrics)
+		t.phase("boost")
+		event := job.Event{Kind: job.EventRound, Round: stopping.Rounds, Metrics: metrics}
+		if over() {
+			done.Events, done.Final = []job.Event{event}, &t.state
+			if err := t.confirmModel(); err != nil {
+				return done, err
+			}
+			break
+		}
+		t.emit(event)
+		if start := time.Now(); start.After(due) {
+			if err := t.checkpoint(); err != nil {
+				return done, err
+			}
+			due = time.Now().Add(max(checkpointRatio*time.Since(start), checkpointGap))
+			t.phase("checkpoint")
+		}
+	}
+
+	done.History = t.state.History
+	done.Summary = job.Summary{Rounds: stopping.Rounds, BestRound: stopping.Best, Metrics: done.History[stopping.Best-1]}
+	done.Model, err = t.recipe.Finish(t.state.Model, stopping)
+	t.phase("report")
+	return done, err
+}
+
+func (t *training) round() (job.Metrics, error) {
+	rounds, err := askAll[control.Round](t.group, t.working, control.Boost{})
+	if err != nil {
+		return nil, err
+	}
+	metrics := job.Metrics{}
+	for v, set := range t.sets[1:] {
+		values := map[string]float64{}
+		for i, round := range rounds {
+			if !slices.EqualFunc(round.Metrics[v], rounds[0].Metrics[v], sameMetric) {
+				return nil, t.diverged(i, "metrics")
+			}
+		}
+		for _, m := range rounds[0].Metrics[v] {
+			values[m.Name] = m.Value
+		}
+		if t.areas != nil {
+			var scores []float32
+			for _, round := range rounds {
+				scores = append(scores, round.Scores[v]...)
+			}
+			areas := t.areas[v].Compute(scores, t.recipe.Areas())
+			for _, name := range t.recipe.Areas() {
+				values[name] = areas[name]
+			}
+		}
+		metrics[set.Name] = values
+	}
+	return metrics, nil
+}
+
+func sameMetric(a, b cgo.Metric) bool {
+	return a == b || (math.IsNaN(a.Value) && math.IsNaN(b.Value))
+}
+
+// diverged is a loss: it is what a collective that failed silently leaves behind.
+func (t *training) diverged(i int, what string) error {
+	return fault.Lost("%v and %v have different %s", t.working[0], t.working[i], what)
+}
+
+// confirmModel fetches the model, and accepts it only if all ranks have the same.
+func (t *training) confirmModel() error {
+	saved, err := ask[control.Saved](t.group, t.working, func(i int) any { return control.Save{Send: i == 0} })
+	if err != nil {
+		return err
+	}
+	for i := range saved {
+		if saved[i].Hash != saved[0].Hash {
+			return t.diverged(i, "models")
+		}
+	}
+	t.state.Model = saved[0].Model
+	return nil
+}
+
+func (t *training) checkpoint() error {
+	if err := t.confirmModel(); err != nil {
+		return err
+	}
+	if err := t.Driver.Send(t.state); err != nil {
+		return err
+	}
+	_, err := wire.Expect[wire.Ack](t.ctx, t.Driver)
+	return err
+}

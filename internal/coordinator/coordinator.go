@@ -1,0 +1,73 @@
+// Package coordinator leads one attempt at a job. It runs in the first worker,
+// beside the tracker, with one control stream to each worker. It plans who reads
+// which rows, settles what all must agree on, confirms checkpoints, and picks the
+// root cause when things go wrong.
+package coordinator
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/job"
+	"github.com/xgbrun/xgbrun/partition"
+)
+
+// Config is what the coordinator works with.
+type Config struct {
+	wire.Order
+	wire.Lead
+	// Listener accepts the other workers, and Self leads to the one in this process.
+	Listener net.Listener
+	Self     net.Conn
+	// Driver gets the events and results.
+	Driver *wire.Conn
+	Store  partition.Store
+}
+
+// Run does the task and tells the driver how it ended. It leaves the workers'
+// streams open until ctx ends: were they to close, each worker would report that as a loss.
+func Run(ctx context.Context, config Config) {
+	g := &group{Config: config, ctx: ctx, arrivals: make(chan arrival), seconds: map[string]float64{}, since: time.Now()}
+	done, err := g.run()
+	if err != nil {
+		_ = config.Driver.Send(g.failure(err))
+		return
+	}
+	done.Summary.Seconds = g.seconds
+	for _, m := range g.members {
+		done.Summary.Workers = append(done.Summary.Workers, m.Worker)
+		done.Summary.Rows += m.Rows
+	}
+	_ = config.Driver.Send(done) // Without a driver, this process is about to end.
+}
+
+func (g *group) run() (wire.Done, error) {
+	if err := g.assemble(); err != nil {
+		return wire.Done{}, err
+	}
+	switch task := g.Task.(type) {
+	case wire.Train:
+		return train(g, task)
+	case wire.Predict:
+		return predict(g, task)
+	case wire.Exec:
+		return wire.Done{}, execute(g, task)
+	}
+	return wire.Done{}, fmt.Errorf("internal error: unknown task %T", g.Task)
+}
+
+// phase books the time since the last phase ended.
+func (g *group) phase(name string) {
+	now := time.Now()
+	g.seconds[name] += now.Sub(g.since).Seconds()
+	g.since = now
+}
+
+func (g *group) emit(event job.Event) { _ = g.Driver.Send(event) }
+
+func (g *group) warn(format string, args ...any) {
+	g.emit(job.Event{Kind: job.EventWarning, Message: fmt.Sprintf(format, args...)})
+}

@@ -1,0 +1,126 @@
+package coordinator
+
+import (
+	"slices"
+
+	"github.com/xgbrun/xgbrun/internal/control"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/layout"
+	"github.com/xgbrun/xgbrun/job"
+)
+
+// pool is the workers that see the same files: all of them, unless data is local to each host.
+type pool struct {
+	members []*member
+	sets    []control.Set
+}
+
+func (p pool) sizes(set int) []int64 {
+	sizes := make([]int64, len(p.sets[set].Partitions))
+	for i, file := range p.sets[set].Partitions {
+		sizes[i] = file.Rows
+	}
+	return sizes
+}
+
+func (p pool) rows(set int) int64 {
+	var rows int64
+	for _, n := range p.sizes(set) {
+		rows += n
+	}
+	return rows
+}
+
+// inventory has every worker open the sets. It returns the pools, in the order of their rows, and each set's layout.
+func (g *group) inventory(sets []job.Data) ([]pool, []layout.Layout, error) {
+	var open control.Open
+	for _, set := range sets {
+		open.Sets = append(open.Sets, set.Paths)
+	}
+	views, err := askAll[control.Inventory](g, g.members, open)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := g.unreadable(views); err != nil {
+		return nil, nil, err
+	}
+
+	var pools []pool
+	for i, m := range g.members {
+		at := slices.IndexFunc(pools, func(p pool) bool { return !g.Cluster.LocalData || p.members[0].HostIndex == m.HostIndex })
+		if at < 0 {
+			at, pools = len(pools), append(pools, pool{sets: views[i].Sets})
+		} else if err := compareViews(pools[at].members[0], pools[at].sets, m, views[i].Sets); err != nil {
+			return nil, nil, err
+		}
+		pools[at].members = append(pools[at].members, m)
+	}
+
+	layouts := make([]layout.Layout, len(sets))
+	for s := range sets {
+		holders := map[control.Partition]*member{}
+		for _, p := range pools {
+			if p.rows(s) > 0 {
+				layouts[s] = layouts[s].Merge(p.sets[s].Layout)
+			}
+			g.warnOfCopies(holders, p, s)
+		}
+		for _, p := range pools {
+			if layouts[s].First == "" {
+				layouts[s] = p.sets[s].Layout
+			}
+		}
+	}
+	return pools, layouts, nil
+}
+
+// unreadable names the host only if the problem is not the same everywhere.
+func (g *group) unreadable(views []control.Inventory) error {
+	i := slices.IndexFunc(views, func(v control.Inventory) bool { return v.Err != nil })
+	if i < 0 {
+		return nil
+	}
+	m, err := g.members[i], views[i].Err
+	if slices.ContainsFunc(views, func(v control.Inventory) bool { return v.Err == nil || *v.Err != *err }) {
+		err.Message += " (on " + m.Host + ")"
+	}
+	return fault.At(err, m.Rank, m.Host)
+}
+
+func compareViews(a *member, ours []control.Set, b *member, theirs []control.Set) error {
+	for s := range ours {
+		if slices.Equal(ours[s].Partitions, theirs[s].Partitions) {
+			continue
+		}
+		const advice = "; all workers must see the same files, unless --local-data says that each host has its own"
+		for _, pair := range []struct {
+			has, lacks   *member
+			files, other []control.Partition
+		}{{a, b, ours[s].Partitions, theirs[s].Partitions}, {b, a, theirs[s].Partitions, ours[s].Partitions}} {
+			others := map[string]control.Partition{}
+			for _, file := range pair.other {
+				others[file.Name] = file
+			}
+			for _, file := range pair.files {
+				if other, ok := others[file.Name]; !ok {
+					return fault.File(file.Name, "", "%v sees this file, but %v does not"+advice, pair.has, pair.lacks)
+				} else if other != file {
+					return fault.File(file.Name, "", "%v and %v see different files under this name"+advice, pair.has, pair.lacks)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// warnOfCopies catches --local-data on a shared file system. Footers cannot prove that files are equal, so it only warns.
+func (g *group) warnOfCopies(holders map[control.Partition]*member, p pool, set int) {
+	warned := false
+	for _, file := range p.sets[set].Partitions {
+		if other, ok := holders[file]; ok && file.Rows > 0 && !warned {
+			g.warn("%v and %v seem to hold the same %s, so its rows count twice; if the hosts share their files, leave out --local-data", other, p.members[0], file.Name)
+			warned = true
+		}
+		holders[file] = p.members[0]
+	}
+}

@@ -1,0 +1,172 @@
+package driver
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/xgbrun/xgbrun/internal/checkpoint"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/launch"
+	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/job"
+	"github.com/xgbrun/xgbrun/tracker"
+)
+
+// attempt is one run of the group.
+type attempt struct {
+	*driver
+	workers []*worker
+	news    chan news
+	tasks   sync.WaitGroup
+}
+
+type news struct {
+	from    *worker
+	message any
+}
+
+func (d *driver) attempt(ctx context.Context, task any) (wire.Done, error) {
+	order := wire.Order{Secret: rand.Text(), Cluster: d.Cluster, Restarted: d.restarts > 0}
+	order.Cluster.Hosts = nil
+	workers, err := d.startWorkers(ctx, order)
+	if err != nil {
+		return wire.Done{}, err
+	}
+	a := &attempt{driver: d, workers: workers, news: make(chan news)}
+	ctx, cancel := context.WithCancel(ctx)
+	defer a.tasks.Wait()
+	defer closeAll(workers)
+	defer cancel()
+
+	lead := wire.Lead{Task: task}
+	for i, w := range workers {
+		lead.Members = append(lead.Members, tracker.Member{ID: strconv.Itoa(i), Node: w.node()})
+	}
+	for i, placement := range tracker.Place(lead.Members) {
+		workers[i].Placement = placement
+		a.tasks.Go(func() { a.listen(ctx, workers[i]) })
+	}
+	a.send(workers[0], lead)
+	return a.follow(ctx)
+}
+
+// node names the worker's machine. A name in the worker list counts; an address does not.
+func (w *worker) node() string {
+	route, name := launch.RouteTo(w.host.Address)
+	if _, err := netip.ParseAddr(name); route != launch.SSH || err == nil {
+		name = ""
+	}
+	return cmp.Or(w.host.Node, name, w.hello.Node)
+}
+
+// send does not wait, since the worker may be frozen. A broken stream shows when it is read.
+func (a *attempt) send(w *worker, message any) { a.tasks.Go(func() { _ = w.Send(message) }) }
+
+func (a *attempt) listen(ctx context.Context, w *worker) {
+	for {
+		message, err := w.Receive(ctx)
+		switch {
+		case errors.Is(err, wire.ErrSilent):
+			message = wire.Failure{Err: fault.Lost("it is frozen or cut off: %v", err)}
+		case err != nil:
+			message = wire.Failure{Err: fault.Lost("%v", err)}
+		}
+		select {
+		case a.news <- news{w, message}:
+		case <-ctx.Done():
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// follow handles what the workers say, until the job is done or has a root cause.
+func (a *attempt) follow(ctx context.Context) (wire.Done, error) {
+	var hearsay error
+	var settled <-chan time.Time
+	for {
+		var n news
+		select {
+		case n = <-a.news:
+		case <-settled:
+			return wire.Done{}, hearsay
+		case <-ctx.Done():
+			return wire.Done{}, ctx.Err()
+		}
+		var err error
+		switch message := n.message.(type) {
+		case wire.Listening:
+			a.introduce(message)
+		case job.Event:
+			a.emit(message)
+		case checkpoint.Checkpoint:
+			if err = a.Checkpoint(&message); err == nil {
+				a.send(n.from, wire.Ack{})
+			}
+		case wire.Chunk:
+			err = a.Chunk(message.Data)
+		case wire.Done:
+			return message, nil
+		case wire.Failure:
+			if !message.Consequence {
+				return wire.Done{}, a.blame(n.from, message)
+			}
+			// What broke the connection will show within a heartbeat or two, if it shows at all.
+			if hearsay == nil {
+				hearsay, settled = a.blame(n.from, message), time.After(min(250*time.Millisecond+2*a.Cluster.HeartbeatTimeout/wire.Beats, 2*time.Second))
+			}
+		default:
+			err = fmt.Errorf("internal error: unexpected %T", message)
+		}
+		if err != nil {
+			return wire.Done{}, err
+		}
+	}
+}
+
+// blame names the worker that a failure is about.
+func (a *attempt) blame(from *worker, failure wire.Failure) error {
+	err := failure.Err
+	if !failure.Judged {
+		err = fault.At(err, from.Rank, from.Host)
+	}
+	i := slices.IndexFunc(a.workers, func(w *worker) bool { return w.Rank == err.Rank && w.Host == err.Host })
+	if i < 0 || err.Kind == job.ErrorInput {
+		return err
+	}
+	h := a.workers[i].host
+	if h.Address != "localhost" && h.Address != err.Host {
+		err.Message += " (host " + h.Address + ")"
+	}
+	h.suspect = err.Kind == job.ErrorLost
+	return err
+}
+
+// introduce tells the other workers where the first one listens.
+func (a *attempt) introduce(listening wire.Listening) {
+	first := a.workers[0]
+	route, listed := launch.RouteTo(first.host.Address)
+	for i, w := range a.workers[1:] {
+		meet := wire.Meet{Index: i + 1, Name: "rank 0 on " + first.Host, Port: listening.Port}
+		switch {
+		case w.host == first.host:
+			meet.Hosts = []string{listening.Local}
+		case listening.Host != "":
+			meet.Hosts = []string{listening.Host}
+		case route == launch.Local:
+			meet.Hosts = []string{cmp.Or(w.hello.Driver, first.hello.Node)}
+		default: // A name in the list may be an alias that only the driver's ssh knows.
+			meet.Hosts = slices.Compact([]string{cmp.Or(first.hello.Own, listed), listed})
+		}
+		a.send(w, meet)
+	}
+}

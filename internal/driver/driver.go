@@ -1,0 +1,119 @@
+// Package driver starts a job's workers, watches them, and starts them again after a loss.
+package driver
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/xgbrun/xgbrun/internal/checkpoint"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/launch"
+	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/job"
+)
+
+// Config describes a job to the driver.
+type Config struct {
+	// Cluster has been through Complete.
+	Cluster job.Cluster
+	// Binary is the program that workers run.
+	Binary string
+	// Emit receives the events, one at a time.
+	Emit func(job.Event)
+
+	// Task returns what an attempt is to do, and the round that it starts after.
+	Task func() (task any, round int, err error)
+	// Checkpoint and Chunk take what the coordinator sends on the way.
+	Checkpoint func(*checkpoint.Checkpoint) error
+	Chunk      func([]byte) error
+}
+
+type driver struct {
+	Config
+	hosts    []*host
+	restarts int
+	bundle   func() (launch.Bundle, error)
+
+	mu     sync.Mutex
+	warned map[string]bool
+}
+
+// Run runs a job to its end. When it returns, no local worker is left. Its error is a *job.Error.
+func Run(ctx context.Context, config Config) (wire.Done, error) {
+	start := time.Now()
+	d := &driver{Config: config, warned: map[string]bool{}}
+	d.bundle = sync.OnceValues(func() (launch.Bundle, error) { return d.findBundle(ctx) })
+	for i, entry := range config.Cluster.Hosts {
+		d.hosts = append(d.hosts, &host{Host: entry, index: i, lease: rand.Text()})
+	}
+	defer d.release()
+
+	done, err := d.persist(ctx)
+	switch {
+	case err == nil:
+		done.Summary.Restarts = d.restarts
+		done.Summary.Seconds["total"] = time.Since(start).Seconds()
+		return done, nil
+	case ctx.Err() != nil:
+		return done, &job.Error{Kind: job.ErrorCancelled, Message: "the job was stopped: " + context.Cause(ctx).Error(), Err: ctx.Err()}
+	}
+	return done, fault.From(err)
+}
+
+func (d *driver) persist(ctx context.Context) (wire.Done, error) {
+	task, _, err := d.Task()
+	for pause := 100 * time.Millisecond; err == nil; pause = min(2*pause, 10*time.Second) {
+		var done wire.Done
+		var lost error
+		if done, lost = d.attempt(ctx, task); !fault.IsLost(lost) || isFinal(lost) || ctx.Err() != nil {
+			return done, lost
+		}
+		if d.restarts == *d.Cluster.MaxRestarts {
+			final := fault.From(lost)
+			if d.restarts > 0 {
+				final.Message += fmt.Sprintf("; giving up after restart %d of %[1]d (--max-restarts)", d.restarts)
+			}
+			return done, final
+		}
+		d.restarts++
+		var round int
+		if task, round, err = d.Task(); err != nil {
+			break
+		}
+		d.emit(job.Event{Kind: job.EventRestart, Cause: lost.Error(), Round: round})
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	return wire.Done{}, err
+}
+
+// emit shows each warning once, though every worker and attempt may raise it.
+func (d *driver) emit(event job.Event) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if event.Kind == job.EventWarning {
+		if d.warned[event.Message] {
+			return
+		}
+		d.warned[event.Message] = true
+	}
+	d.Emit(event)
+}
+
+func (d *driver) warn(format string, args ...any) {
+	d.emit(job.Event{Kind: job.EventWarning, Message: fmt.Sprintf(format, args...)})
+}
+
+func (d *driver) release() {
+	var closing sync.WaitGroup
+	for _, h := range d.hosts {
+		closing.Go(h.disconnect)
+	}
+	closing.Wait()
+}

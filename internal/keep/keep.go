@@ -1,0 +1,66 @@
+// Package keep copies input columns to a prediction's output, which needs one type where files may have several.
+package keep
+
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/compute"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/layout"
+)
+
+// Type returns the type of a column in the output. Dictionaries are unpacked, since each file has its own.
+func Type(c layout.Column) (arrow.DataType, error) {
+	switch {
+	case c.Kind == layout.Text:
+		return arrow.BinaryTypes.String, nil
+	case !c.Mixed:
+		return c.Type.DataType, nil
+	case c.Kind == layout.Integer:
+		return arrow.PrimitiveTypes.Int64, nil
+	case c.Kind == layout.Real:
+		return arrow.PrimitiveTypes.Float64, nil
+	case c.Kind == layout.Instant:
+		common := arrow.TimestampType{Unit: arrow.Microsecond}
+		if first, ok := c.Type.DataType.(*arrow.TimestampType); ok {
+			common = arrow.TimestampType{Unit: max(first.Unit, common.Unit), TimeZone: first.TimeZone}
+		}
+		return &common, nil
+	}
+	return nil, fault.File(c.Source, c.Name, "column %q has the type %v here and another in other files, so it cannot be kept", c.Name, c.Type)
+}
+
+// Convert returns values as a new array of the type to. It fails where a value would change.
+func Convert(ctx context.Context, values arrow.Array, to arrow.DataType) (arrow.Array, error) {
+	switch kind := layout.KindOf(values.DataType()); {
+	case arrow.TypeEqual(values.DataType(), to):
+		values.Retain()
+		return values, nil
+	case kind == layout.Null:
+		return array.MakeArrayOfNull(memory.DefaultAllocator, to, values.Len()), nil
+	case kind == layout.Text: // Arrow cannot cast every kind of string.
+		return text(values), nil
+	}
+	return compute.CastArray(ctx, values, compute.SafeCastOptions(to))
+}
+
+func text(values arrow.Array) arrow.Array {
+	entries, index := values, func(i int) int { return i }
+	if encoded, ok := values.(*array.Dictionary); ok {
+		entries, index = encoded.Dictionary(), encoded.GetValueIndex
+	}
+	builder := array.NewStringBuilder(memory.DefaultAllocator)
+	defer builder.Release()
+	for i := range values.Len() {
+		if values.IsNull(i) || entries.IsNull(index(i)) {
+			builder.AppendNull()
+		} else {
+			builder.Append(entries.ValueStr(index(i)))
+		}
+	}
+	return builder.NewArray()
+}

@@ -1,0 +1,117 @@
+// Package launch starts worker processes: here, through agents, or over ssh. It
+// has both ends of each of those paths, and knows nothing of what workers do.
+//
+// A worker is always a go-plugin child of something on its own machine. An agent
+// is a gRPC server that starts such children and relays their streams; over ssh,
+// an agent runs on the standard input and output of the connection.
+package launch
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/xgbrun/xgbrun/job"
+)
+
+// Host starts workers on one machine.
+type Host interface {
+	// Start returns the stream to a new worker. ctx bounds only the start. Closing
+	// the stream kills the worker, and a failed read tells how it ended.
+	Start(ctx context.Context) (io.ReadWriteCloser, error)
+	// Close releases the machine.
+	Close()
+}
+
+// Options is what connecting to a host may need.
+type Options struct {
+	// Binary is the program that hands over to package worker.
+	Binary string
+	// Lease identifies this job's claim on the host, across reconnections.
+	Lease string
+	// Heartbeat is the silence after which the host drops the claim.
+	Heartbeat time.Duration
+	// Bundle returns the files to copy to a host that is reached by ssh.
+	Bundle func() (Bundle, error)
+}
+
+// Route is a way to reach a host.
+type Route int
+
+// The routes.
+const (
+	Local Route = iota
+	Agent
+	SSH
+)
+
+// RouteTo returns the route that an address asks for, and the host's name or IP address in it.
+func RouteTo(address string) (Route, string) {
+	if address == "localhost" {
+		return Local, address
+	}
+	if host, _, err := net.SplitHostPort(address); err == nil {
+		return Agent, host
+	}
+	return SSH, strings.Trim(address[strings.LastIndexByte(address, '@')+1:], "[]")
+}
+
+// Connect reaches a host. ctx bounds the wait for its first answer, and whole bounds
+// the copying after that. An error that is a loss may go away by trying again.
+func Connect(ctx, whole context.Context, host job.Host, options Options) (Host, error) {
+	switch route, _ := RouteTo(host.Address); route {
+	case Agent:
+		return dialAgent(ctx, host.Address, options)
+	case SSH:
+		return dialSSH(ctx, whole, host.Address, options)
+	default:
+		return local{binary: options.Binary}, nil
+	}
+}
+
+// The variables that make a process a worker, or the agent at the far end of ssh.
+const (
+	roleVariable = "XGBRUN_ROLE"
+	slotVariable = "XGBRUN_SLOT"
+	roleWorker   = "worker"
+	roleRelay    = "relay"
+)
+
+// Slot is what a worker is told by whoever started it on its machine. No driver has a say in it.
+type Slot struct {
+	// Node overrides the machine's name.
+	Node string
+	// Own and Driver are the two ends of the driver's connection.
+	Own, Driver string
+	// Confined limits reading to Roots, and scratch files to the machine's own folder for them.
+	Confined bool
+	Roots    []string
+	NoExec   bool
+}
+
+// Serve takes over the process if it was started by this package, and then never
+// returns. work gets the stream to the driver; the process ends when it returns.
+func Serve(work func(io.ReadWriteCloser, Slot)) {
+	switch os.Getenv(roleVariable) {
+	case roleWorker:
+		var slot Slot
+		if err := json.Unmarshal([]byte(os.Getenv(slotVariable)), &slot); err != nil {
+			fatal(err)
+		}
+		serveWorker(func(stream io.ReadWriteCloser) { work(stream, slot) })
+	case roleRelay:
+		if err := serveRelay(); err != nil {
+			fatal(err)
+		}
+		os.Exit(0)
+	}
+}
+
+func fatal(err error) {
+	_, _ = io.WriteString(os.Stderr, "xgbrun: "+err.Error()+"\n")
+	os.Exit(1)
+}

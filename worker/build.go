@@ -1,0 +1,79 @@
+package worker
+
+import (
+	"errors"
+	"runtime/debug"
+
+	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/dmatrix"
+	"github.com/xgbrun/xgbrun/internal/control"
+	"github.com/xgbrun/xgbrun/internal/objective"
+	"github.com/xgbrun/xgbrun/internal/recipe"
+)
+
+// build joins the ring, turns the spools into matrices, and makes the booster.
+func (t *trainer) build(build control.Build) (err error) {
+	p, train := build.Params.ForLocalRank(t.plan.Worker.LocalRank), t.sets[0]
+	var ref *cgo.Matrix
+	if build.Edges != nil {
+		edges := make([][]float32, len(build.Edges))
+		for i := range edges {
+			edges[i] = build.Edges[i]
+		}
+		if ref, err = dmatrix.Reference(t.library, train.Features, edges, p.MaxBin()); err != nil {
+			return err
+		}
+		defer ref.Close()
+	}
+	if build.Ticket != nil {
+		group, err := t.takeTicket(*build.Ticket)
+		if err = errors.Join(err, t.library.Join(group)); err != nil {
+			return err
+		}
+	}
+	if build.Model == nil && p.Values["base_score"] == "" && (ref != nil || build.Ticket != nil) {
+		score, err := objective.BaseScore(p, &objective.Rows{Labels: train.field(cgo.Label), Weights: train.weights(), Sum: t.library.Sum})
+		if err != nil {
+			return err
+		}
+		p = p.With("base_score", score)
+	}
+	matrices, err := t.buildMatrices(p.MaxBin(), ref)
+	if err != nil {
+		return err
+	}
+
+	if t.booster, err = t.library.NewBooster(matrices...); err != nil {
+		return err
+	}
+	if build.Model != nil {
+		if err := t.booster.Load(build.Model); err != nil {
+			return err
+		}
+	}
+	if t.config, err = t.booster.Configure(recipe.Arguments(p, t.plan.Worker.Threads)...); err != nil {
+		return err
+	}
+	return t.booster.SetFeatures(train.Features)
+}
+
+// buildMatrices releases each spool as soon as its matrix stands.
+func (t *trainer) buildMatrices(maxBin int, ref *cgo.Matrix) (matrices []*cgo.Matrix, err error) {
+	for _, s := range t.sets {
+		s.dice, s.columns, s.selection, s.rows = nil, nil, dmatrix.Selection{}, s.Spool.Rows()
+	}
+	debug.FreeOSMemory()
+	for i, s := range t.sets {
+		if i == 0 {
+			s.matrix, err = s.Quantile(t.library, maxBin, ref)
+		} else {
+			s.matrix, err = s.Plain(t.library)
+		}
+		if err != nil {
+			return nil, err
+		}
+		s.Spool.Close()
+		matrices = append(matrices, s.matrix)
+	}
+	return matrices, nil
+}

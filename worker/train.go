@@ -1,0 +1,139 @@
+package worker
+
+import (
+	"crypto/sha256"
+	"strings"
+
+	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/internal/control"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/metric"
+)
+
+// trainer is a worker that has training rows.
+type trainer struct {
+	*worker
+	plan    control.Plan
+	agreed  control.Agreed
+	library *cgo.Thread
+	// sets has the training set, then the validation sets.
+	sets    []*set
+	booster *cgo.Booster
+	config  cgo.Config
+}
+
+func (w *worker) train(plan control.Plan) error {
+	t, err := w.prepare(plan)
+	if err != nil {
+		return err
+	}
+	if err := t.scan(); err != nil {
+		return err
+	}
+	build, err := t.agree()
+	if err != nil {
+		return err
+	}
+	if err := t.build(build); err != nil {
+		return err
+	}
+	return t.boost(build)
+}
+
+func (w *worker) prepare(plan control.Plan) (t *trainer, err error) {
+	limitThreads(plan.Worker.Threads)
+	t = &trainer{worker: w, plan: plan}
+	t.library, err = cgo.NewThread(cgo.ThreadOptions{Threads: plan.Worker.Threads, Log: func(line string) {
+		if !strings.Contains(line, " got rank ") { // It would show the ring's secret.
+			w.warn("libxgboost: " + line)
+		}
+	}})
+	if err != nil {
+		return nil, err
+	}
+	w.thread.Store(t.library)
+	if plan.Params.OnGPU() {
+		err = t.checkDevice()
+	}
+	return t, err
+}
+
+// checkDevice catches the library's habit of falling back to the CPU.
+func (t *trainer) checkDevice() error {
+	quiet, err := cgo.NewThread(cgo.ThreadOptions{Threads: 1})
+	if err != nil {
+		return err
+	}
+	defer quiet.Close()
+	booster, err := quiet.NewBooster()
+	if err != nil {
+		return err
+	}
+	device := t.plan.Params.ForLocalRank(t.plan.Worker.LocalRank).Values["device"]
+	config, err := booster.Configure(
+		cgo.Param{Name: "num_feature", Value: "1"}, cgo.Param{Name: "fail_on_invalid_gpu_id", Value: "true"}, cgo.Param{Name: "device", Value: device})
+	switch host := t.plan.Worker.Host; {
+	case err != nil:
+		return fault.Input("device=%s cannot be used on %s: %v", device, host, err)
+	case config.Device == "cpu":
+		return fault.Input("device=%s cannot be used on %s: there is no such GPU, or libxgboost was built without support for it", device, host)
+	}
+	return nil
+}
+
+// boost serves rounds and checkpoints until the driver ends the process.
+func (t *trainer) boost(build control.Build) error {
+	var answer any = control.Ready{}
+	for iteration := 0; ; {
+		request, err := exchange[any](t.worker, answer)
+		if err != nil {
+			return err
+		}
+		switch request := request.(type) {
+		case control.Boost:
+			answer, err = t.round(iteration, build)
+			iteration++
+		case control.Save:
+			answer, err = t.save(request.Send)
+		default:
+			err = unexpected(request)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (t *trainer) round(iteration int, build control.Build) (control.Round, error) {
+	valid := t.sets[1:]
+	round := control.Round{Metrics: make([][]cgo.Metric, len(valid)), Scores: make([]control.Floats, len(valid))}
+	err := t.booster.Update(iteration, t.sets[0].matrix)
+	for i, set := range valid {
+		if err == nil && build.Metrics {
+			round.Metrics[i], err = t.booster.Eval(set.matrix)
+		}
+		if err == nil && build.Scores && set.rows > 0 {
+			round.Scores[i], err = t.scores(set.matrix)
+		}
+	}
+	return round, err
+}
+
+// scores returns what the library's metrics would see.
+func (t *trainer) scores(matrix *cgo.Matrix) ([]float32, error) {
+	if t.config.Objective != "multi:softmax" {
+		return t.booster.PredictMatrix(matrix, cgo.Value)
+	}
+	margins, err := t.booster.PredictMatrix(matrix, cgo.Margin)
+	metric.Softmax(margins, t.config.Classes)
+	return margins, err
+}
+
+func (t *trainer) save(send bool) (control.Saved, error) {
+	model, err := t.booster.Save(cgo.UBJSON)
+	saved := control.Saved{Hash: sha256.Sum256(model)}
+	if send {
+		saved.Model = model
+	}
+	return saved, err
+}

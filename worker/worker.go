@@ -1,0 +1,158 @@
+// Package worker is the life of one rank.
+//
+// A worker is always a process of its own, because a libxgboost collective cannot
+// be cancelled and may abort the process. It does what the coordinator asks, and
+// ends when its driver kills it or is gone.
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/internal/control"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/launch"
+	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/job"
+	"github.com/xgbrun/xgbrun/partition"
+)
+
+// Main turns the process into a worker if a driver started it as one, and then
+// never returns. Otherwise it does nothing. Call it first in main:
+//
+//	worker.Main(files.Store{})
+//
+// store reads the job's paths and writes predictions.
+func Main(store partition.Store) {
+	launch.Serve(func(stream io.ReadWriteCloser, slot launch.Slot) {
+		w := &worker{slot: slot, store: store, driver: wire.New(stream)}
+		w.ctx = w.driver.Context()
+		if err := w.live(); err != nil {
+			w.report(err)
+		}
+	})
+}
+
+type worker struct {
+	// ctx ends with the stream to the driver, just before the process does.
+	ctx   context.Context
+	slot  launch.Slot
+	store partition.Store
+	order wire.Order
+
+	driver, coordinator *wire.Conn
+	// coordinatorHost is the address at which the coordinator was reached.
+	coordinatorHost string
+	frames          []partition.Frame
+	// reserved holds the port for the ring, until the library takes it.
+	reserved net.Listener
+
+	// What idle goes by.
+	waiting  atomic.Bool
+	requests atomic.Int64
+	thread   atomic.Pointer[cgo.Thread]
+}
+
+func (w *worker) live() error {
+	if err := w.join(); err != nil {
+		return err
+	}
+	request, err := w.next()
+	for err == nil {
+		var answer any
+		switch request := request.(type) {
+		case control.Open:
+			answer = w.open(request)
+		case control.Census:
+			answer, err = w.census(request)
+		case control.Plan:
+			err = w.train(request)
+		case control.Score:
+			answer, err = w.score(request)
+		case control.Listen:
+			answer, err = w.reservePort()
+		case control.Probe:
+			answer, err = control.Ready{}, w.probe(request.Peers)
+		case control.Run:
+			answer, err = control.Exited{}, w.execute(request)
+		default:
+			err = unexpected(request)
+		}
+		if err == nil {
+			request, err = exchange[any](w, answer)
+		}
+	}
+	return err
+}
+
+func unexpected(request any) error { return fmt.Errorf("internal error: unexpected %T", request) }
+
+// next waits for the coordinator's next request.
+func (w *worker) next() (any, error) {
+	w.waiting.Store(true)
+	defer w.waiting.Store(false)
+	defer w.requests.Add(1)
+	return w.coordinator.Receive(w.ctx)
+}
+
+// exchange answers the current request and waits for the next, which must be a T.
+func exchange[T any](w *worker, answer any) (request T, err error) {
+	if err := w.coordinator.Send(answer); err != nil {
+		return request, err
+	}
+	message, err := w.next()
+	if err != nil {
+		return request, err
+	}
+	return wire.As[T](message)
+}
+
+// idle returns a function that tells whether the worker has only waited since
+// it was last called: for the coordinator, or in a call of the library that used
+// no CPU, not even to move bytes. Reading files never counts as idle, however slow.
+func (w *worker) idle() func() bool {
+	var lastRequests int64
+	var lastCPU time.Duration
+	return func() bool {
+		requests, calling, cpu := w.requests.Load(), false, lastCPU
+		if thread := w.thread.Load(); thread != nil {
+			calling, cpu = thread.Activity()
+		}
+		still := requests == lastRequests && cpu == lastCPU
+		lastRequests, lastCPU = requests, cpu
+		return still && (calling || w.waiting.Load())
+	}
+}
+
+// report sends a failure to whoever can weigh it against the others'.
+func (w *worker) report(err error) {
+	failure := wire.Failure{Err: fault.From(err)}
+	if library, ok := errors.AsType[*cgo.Error](err); ok && library.Collective {
+		failure = wire.Failure{Err: fault.Lost("it lost touch with another rank: %v", err), Consequence: true}
+	}
+	// If the coordinator is out of reach, join has told the driver.
+	_ = cmp.Or(w.coordinator, w.driver).Send(failure)
+}
+
+func (w *worker) warn(text string) {
+	_ = w.coordinator.Send(job.Event{Kind: job.EventWarning, Message: text})
+}
+
+// limitThreads keeps Go's own work within the allotment. The spare one is for heartbeats and the coordinator.
+func limitThreads(threads int) { runtime.GOMAXPROCS(threads + 1) }
+
+func (w *worker) scratchDir() string {
+	if w.slot.Confined {
+		return os.TempDir()
+	}
+	return w.order.Cluster.Scratch
+}
