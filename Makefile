@@ -1,0 +1,49 @@
+# Every target sets up what it needs under .tools, from conda-forge.
+
+TOOLS := $(CURDIR)/.tools
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool) 2>/dev/null)))
+PYTEST := "$(TOOLS)/test/bin/python" -m pytest
+
+# The packages that must build without cgo, and so can run under the race detector.
+GO_ONLY := . ./job/... ./partition/... ./tracker/... \
+	$(addprefix ./internal/,checkpoint cores cuts driver hostlist launch layout metric natural objective params radix wire)
+
+.PHONY: build demo test test-clusters lint clean
+
+build: $(if $(XGBRUN_LIBXGBOOST),,.tools/runtime/ready)
+	go build -trimpath -o bin/xgbrun ./cmd/xgbrun
+	@mkdir -p lib
+	@library="$${XGBRUN_LIBXGBOOST:-$(TOOLS)/runtime/lib}"; \
+	if [ -d "$$library" ]; then library="$$library/libxgboost.so"; fi; \
+	ln -sfn "$$(realpath -m "$$library")" lib/libxgboost.so
+
+demo: build
+	@mkdir -p demo
+	bin/xgbrun train --data testdata/flights/train --valid testdata/flights/valid --label late \
+		-p objective=binary:logistic -p eval_metric=auc --early-stopping 10 --workers 3 --model demo/model.ubj
+	bin/xgbrun predict --model demo/model.ubj --data testdata/flights/valid --keep late --out demo/scores.parquet
+
+test: build .tools/test/ready
+	CGO_ENABLED=0 go build $(GO_ONLY)
+	go test -race $(GO_ONLY)
+	XGBRUN_LIBXGBOOST="$(CURDIR)/lib" go test $$(go list ./... | grep -vxF "$$(go list $(GO_ONLY))")
+	$(PYTEST) -m 'not hosts'
+
+# Needs root, iproute2, nftables and OpenSSH. All hosts are network namespaces inside one of its own.
+test-clusters: build .tools/test/ready
+	unshare --net --mount $(PYTEST) -m hosts
+
+lint: .tools/lint/ready .tools/test/ready
+	.tools/lint/bin/golangci-lint run
+	.tools/lint/bin/ruff check
+	.tools/lint/bin/ruff format --check
+	.tools/lint/bin/mypy --python-executable .tools/test/bin/python
+
+clean:
+	rm -rf bin lib demo .tools
+
+.tools/%/ready: env/%.txt
+	@test -n "$(CONDA)" || { echo "Install micromamba, mamba or conda. (To build or run the demo, XGBRUN_LIBXGBOOST will do.)" >&2; exit 1; }
+	rm -rf .tools/$*
+	"$(CONDA)" create --yes --quiet --prefix "$(TOOLS)/$*" --override-channels --channel conda-forge --file $<
+	@touch $@

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/pflag"
+
+	"github.com/xgbrun/xgbrun/internal/hostlist"
+	"github.com/xgbrun/xgbrun/job"
+)
+
+// parsed is a flag whose text a function takes.
+type parsed struct {
+	set      func(string) error
+	fallback string
+}
+
+func (p parsed) Set(text string) error { return p.set(text) }
+func (p parsed) String() string        { return p.fallback }
+func (parsed) Type() string            { return "value" }
+
+// count is a flag for a number whose zero, in a job, would mean the default.
+func count(target *int, fallback string) parsed {
+	return parsed{fallback: fallback, set: func(text string) (err error) {
+		if *target, err = strconv.Atoi(text); err != nil || *target < 1 {
+			return errors.New("it must be a whole number of at least 1")
+		}
+		return nil
+	}}
+}
+
+func addPlacementFlags(flags *pflag.FlagSet, c *job.Cluster) {
+	flags.Var(count(&c.Workers, "1"), "workers", "run `N` local worker processes")
+	flags.Var(parsed{set: func(text string) (err error) {
+		c.Hosts, err = hostlist.Read(text)
+		return err
+	}}, "hosts", "run on the hosts in `FILE`, or in a list with commas: NAME for ssh, HOST:PORT for an agent")
+	flags.Var(count(&c.Threads, ""), "threads", "give each worker `N` threads (default: its core allotment)")
+	flags.StringVar(&c.Interface, "interface", "", "have workers talk over the network interface `NAME`")
+	flags.Var(parsed{set: func(text string) error {
+		first, last, _ := strings.Cut(text, "-")
+		low, errLow := strconv.Atoi(first)
+		high, errHigh := strconv.Atoi(last)
+		if c.Ports = (job.PortRange{First: low, Last: high}); errLow != nil || errHigh != nil {
+			return errors.New("it must be a range such as 9100-9120")
+		}
+		return nil
+	}}, "ports", "have workers listen within `FIRST-LAST`")
+	flags.DurationVar(&c.JoinTimeout, "join-timeout", job.DefaultJoinTimeout, "wait this long for hosts to answer and workers to meet")
+	flags.DurationVar(&c.HeartbeatTimeout, "heartbeat-timeout", job.DefaultHeartbeatTimeout, "count a worker as lost after this much silence")
+}
+
+func addDataFlags(flags *pflag.FlagSet, c *job.Cluster) {
+	flags.BoolVar(&c.LocalData, "local-data", false, "each host reads its own files under the given paths")
+	c.MaxRestarts = flags.Int("max-restarts", job.DefaultMaxRestarts, "restart up to `N` times after losing a worker")
+	flags.Var(count(&c.MinWorkers, "1"), "min-workers", "go on with as few as `N` workers when hosts stay gone")
+	flags.StringVar(&c.Scratch, "scratch", "", "keep workers' temporary files in `DIR` (default: $TMPDIR or /tmp)")
+}
+
+func addSpoolFlag(flags *pflag.FlagSet, c *job.Cluster) {
+	flags.Var(parsed{fallback: humanize.IBytes(job.DefaultSpoolMemory), set: func(text string) error {
+		bytes, err := humanize.ParseBytes(text)
+		c.SpoolMemory = max(int64(bytes), 1)
+		return err
+	}}, "spool-memory", "hold up to `SIZE` of decoded rows in each worker's memory, and the rest on disk")
+}

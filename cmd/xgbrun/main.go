@@ -1,0 +1,63 @@
+// Command xgbrun trains XGBoost models across worker processes and hosts.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xgbrun/xgbrun/job"
+	"github.com/xgbrun/xgbrun/partition/files"
+	"github.com/xgbrun/xgbrun/worker"
+)
+
+const (
+	exitFailure  = 1
+	exitBadInput = 2
+)
+
+func main() {
+	worker.Main(files.Store{})
+
+	root := &cobra.Command{
+		Use:           "xgbrun",
+		Short:         "Distributed XGBoost whose answer does not depend on the split of the data, or on lost workers",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(trainCommand(), predictCommand(), execCommand(), workerCommand(), trackerCommand(), versionCommand())
+	// Any error before a command runs is one of usage.
+	running := false
+	for _, command := range root.Commands() {
+		run := command.RunE
+		command.Flags().SortFlags = false
+		command.RunE = func(cmd *cobra.Command, args []string) error {
+			running = true
+			return run(cmd, args)
+		}
+	}
+
+	command, err := root.ExecuteC()
+	if err == nil {
+		return
+	}
+	if !running {
+		fmt.Fprintf(os.Stderr, "xgbrun: %v\nSee %s --help.\n", err, command.CommandPath())
+		os.Exit(exitBadInput)
+	}
+	fmt.Fprintf(os.Stderr, "xgbrun: %v\n", err)
+	if typed, ok := errors.AsType[*job.Error](err); ok && typed.Kind == job.ErrorInput {
+		os.Exit(exitBadInput)
+	}
+	os.Exit(exitFailure)
+}
+
+// interruptible returns a context that Ctrl-C and SIGTERM end.
+func interruptible() (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+}

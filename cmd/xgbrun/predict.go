@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xgbrun/xgbrun"
+	"github.com/xgbrun/xgbrun/job"
+)
+
+func predictCommand() *cobra.Command {
+	var j job.PredictJob
+	var s session
+	cmd := &cobra.Command{
+		Use:     "predict --model M --data PATH --out OUT",
+		Short:   "Score data with a model",
+		Long:    "Score Parquet or Arrow files with any XGBoost model. Columns are matched by name, and rows keep their order.",
+		Example: "  xgbrun predict --model model.ubj --data flights/valid --keep late --out scores.parquet",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return s.run(0, func(ctx context.Context, options ...xgbrun.Option) error {
+				result, err := xgbrun.Predict(ctx, j, options...)
+				if err == nil {
+					fmt.Fprintf(os.Stderr, "saved %s: %d rows in %.1f s\n", j.Out, result.Summary.Rows, result.Summary.Seconds["total"])
+				}
+				return err
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&j.Model, "model", "", "use the model in `FILE`")
+	flags.StringArrayVar(&j.Data.Paths, "data", nil, "score the file, folder or glob at `PATH`; repeatable")
+	flags.StringVar(&j.Out, "out", "", "save the results as `OUT`, ending in .parquet, .arrow or .csv")
+	flags.StringArrayVar(&j.Keep, "keep", nil, "copy the input column `COL`; repeatable")
+	flags.StringVar((*string)(&j.Output), "output", string(job.OutputValue), "compute `KIND`: value, margin, contribs or leaf")
+	flags.StringArrayVar(&j.BaseMargin, "base-margin", nil, "start from the margin in `COL` (default: as in training)")
+	addPlacementFlags(flags, &j.Cluster)
+	addDataFlags(flags, &j.Cluster)
+	s.addFlags(flags, true)
+	require(cmd, "model", "data", "out")
+	return cmd
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+
+	"github.com/spf13/pflag"
+
+	"github.com/xgbrun/xgbrun"
+	"github.com/xgbrun/xgbrun/internal/console"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/job"
+)
+
+// session is the flags that say where a job's events and summary go.
+type session struct {
+	events string
+	json   bool
+}
+
+func (s *session) addFlags(flags *pflag.FlagSet, withSummary bool) {
+	flags.StringVar(&s.events, "events", "", "write each event to `FILE`, as a line of JSON")
+	if withSummary {
+		flags.BoolVar(&s.json, "json", false, "print the summary as JSON on standard output")
+	}
+}
+
+// run runs a job of so many rounds, which may be 0, and shows it.
+func (s *session) run(rounds int, run func(context.Context, ...xgbrun.Option) error) (err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	var unwritten error
+	log := func(job.Event) {}
+	if s.events != "" {
+		file, err := os.Create(s.events)
+		if err != nil {
+			return fault.File(s.events, "", "cannot write the events: %v", errors.Unwrap(err))
+		}
+		defer file.Close()
+		encoder := json.NewEncoder(file)
+		log = func(event job.Event) {
+			if unwritten == nil {
+				unwritten = encoder.Encode(event)
+			}
+		}
+	}
+	ctx, stop := interruptible()
+	defer stop()
+	screen := console.New(os.Stdout, os.Stderr, rounds)
+	var summary *job.Summary
+	err = run(ctx, xgbrun.WithWorkerBinary(self), xgbrun.WithEvents(func(event job.Event) {
+		log(event)
+		screen.Show(event)
+		if event.Kind == job.EventDone {
+			summary = event.Summary
+		}
+	}))
+	screen.Close()
+	if err == nil && s.json {
+		err = json.NewEncoder(os.Stdout).Encode(summary)
+	}
+	return errors.Join(err, unwritten)
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/secure"
+	"github.com/xgbrun/xgbrun/job"
+	"github.com/xgbrun/xgbrun/tracker"
+)
+
+func trackerCommand() *cobra.Command {
+	config := tracker.Config{
+		Log: func(line string) { fmt.Fprintln(os.Stderr, line) },
+		Placed: func(member tracker.Member, p job.Placement) {
+			fmt.Fprintf(os.Stderr, "task %q: rank %d, local rank %d, node rank %d\n", member.ID, p.Rank, p.LocalRank, p.NodeRank)
+		},
+	}
+	var address string
+	cmd := &cobra.Command{
+		Use:   "tracker --workers N --listen ADDR",
+		Short: "Run a tracker for stock XGBoost workers",
+		Long: `Run a tracker for workers that you start yourself. The first line of output is JSON for
+XGBoost's CommunicatorContext. The tracker exits when all workers have finalized.
+
+A worker's dmlc_task_id is ID or ID@NODE: numbers are ranked as numbers, and the ranks of a
+node are adjacent. If ` + secure.Variable + ` is set, each task id must start with it and a colon.`,
+		Example: "  xgbrun tracker --workers 4 --listen :9091",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			config.Secret = os.Getenv(secure.Variable)
+			return serveTracker(address, config)
+		},
+	}
+	flags := cmd.Flags()
+	flags.Var(count(&config.Workers, ""), "workers", "serve a group of `N`")
+	flags.StringVar(&address, "listen", "127.0.0.1:0", "listen on `HOST:PORT`")
+	flags.StringVar(&config.Advertise, "advertise", "", "tell workers to connect to `HOST` (default: from --listen, or the host name)")
+	flags.DurationVar(&config.Timeout, "join-timeout", 5*time.Minute, "wait this long for all workers; 0 waits for ever")
+	require(cmd, "workers")
+	return cmd
+}
+
+func serveTracker(address string, config tracker.Config) error {
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return fault.Input("--listen takes HOST:PORT: %v", err)
+	}
+	ctx, stop := interruptible()
+	defer stop()
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	t, err := tracker.Serve(listener, config)
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	if err := json.NewEncoder(os.Stdout).Encode(t.Env()); err != nil {
+		return err
+	}
+	return t.Wait(ctx)
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xgbrun/xgbrun/internal/launch"
+	"github.com/xgbrun/xgbrun/internal/secure"
+)
+
+func workerCommand() *cobra.Command {
+	config := launch.AgentConfig{Slot: launch.Slot{Confined: true}, Log: slog.New(slog.NewTextHandler(os.Stderr, nil))}
+	var address string
+	var allowExec bool
+	cmd := &cobra.Command{
+		Use:   "worker --listen ADDR --data-root DIR",
+		Short: "Run an agent, which starts workers for drivers",
+		Long: `Run an agent: a daemon that starts a fresh process for each rank, for one job at a time.
+It prints its address, and serves the gRPC health check there.
+
+Beyond loopback it needs ` + secure.Variable + `, and drivers need the same value.
+SIGTERM lets the job in progress finish first. Ctrl-C or a second signal does not.`,
+		Example: "  " + secure.Variable + "=$(cat secret) xgbrun worker --listen :7070 --data-root /data",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			config.Secret, config.Slot.NoExec = os.Getenv(secure.Variable), !allowExec
+			return serveAgent(address, config)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&address, "listen", "", "listen on `HOST:PORT`")
+	flags.Var(parsed{set: func(dir string) error {
+		root, err := filepath.Abs(dir)
+		if _, missing := os.Stat(dir); missing != nil {
+			return errors.Unwrap(missing)
+		}
+		config.Slot.Roots = append(config.Slot.Roots, root)
+		return err
+	}}, "data-root", "let jobs read under `DIR`, and nowhere else; repeatable")
+	flags.BoolVar(&allowExec, "allow-exec", false, "let xgbrun exec run any command here, as this user")
+	flags.StringVar(&config.Slot.Node, "node", "", "go by `NAME` (default: the host name)")
+	require(cmd, "listen")
+	return cmd
+}
+
+func serveAgent(address string, config launch.AgentConfig) error {
+	listener, err := launch.ListenAgent(address, config.Secret)
+	if err != nil {
+		return err
+	}
+	agent, err := launch.NewAgent(config)
+	if err != nil {
+		return err
+	}
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		if <-signals == syscall.SIGTERM {
+			config.Log.Info("draining")
+			go agent.Drain()
+			<-signals
+		}
+		agent.Stop()
+	}()
+	if len(config.Slot.Roots) == 0 {
+		config.Log.Warn("without --data-root, jobs can read no data here")
+	}
+	fmt.Println("listening on", listener.Addr())
+	return agent.Serve(listener)
+}
