@@ -63,6 +63,10 @@ linters:
             - {pkg: "C$", desc: only package cgo calls C}
             - {pkg: runtime/cgo, desc: only package cgo calls C}
 
+  exclusions:
+    rules:
+      - {path: ^cgo/, text: dupSubExpr} # in the code that cgo generates
+
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -15,7 +15,9 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// These are documented in package job, which also has their constants.
+// The plain values of a job are documented in package job, which also has their constants.
+//
+//nolint:revive // A comment on each would only repeat that.
 type (
 	Job        = job.Job
 	PredictJob = job.PredictJob

@@ -95,11 +95,11 @@ func candidates() []string {
 func open(path string) (Library, error) {
 	if filepath.IsAbs(path) {
 		// The library finds its own dependencies relative to where it really is.
-		real, err := filepath.EvalSymlinks(path)
+		target, err := filepath.EvalSymlinks(path)
 		if err != nil {
 			return Library{}, errors.New("no such file")
 		}
-		path = real
+		path = target
 	}
 	var args arguments
 	defer args.release()

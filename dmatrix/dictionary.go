@@ -179,9 +179,9 @@ func (d *Dictionary) coder(entries arrow.Array) func(i int) (code int32, ok bool
 		wraps := entries.DataType().ID() == arrow.UINT64 && d.limit == roles.MaxCategories
 		return func(i int) (int32, bool) { return d.intCode(ints[i]), !wraps || ints[i] >= 0 }
 	}
-	real := reals(entries) // pandas stores integers with nulls as floats
+	value := reals(entries) // pandas stores integers with nulls as floats
 	return func(i int) (int32, bool) {
-		v := real(i)
+		v := value(i)
 		if math.IsNaN(v) {
 			return nullCode, true
 		}

@@ -73,7 +73,7 @@ type Params map[string]any
 type Sketch string
 
 const (
-	// SketchGlobal, the default, gives a result that does not depend on how the rows are split.
+	// SketchGlobal is the default. Its result does not depend on how the rows are split.
 	SketchGlobal Sketch = "global"
 	// SketchLibrary leaves both to libxgboost, as Python's xgboost does.
 	SketchLibrary Sketch = "library"

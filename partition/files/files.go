@@ -238,11 +238,21 @@ func arrange(batch arrow.RecordBatch, columns []int, r partition.Range) (arrow.R
 		fields[i] = batch.Schema().Field(c)
 		arrays[i] = array.NewSlice(batch.Column(c), r.Start, r.End)
 		defer arrays[i].Release()
+		if hasNullType(fields[i].Type) { // Arrow's check refuses such arrays as its own IPC reader makes them.
+			continue
+		}
 		if err := array.ValidateFull(arrays[i]); err != nil {
 			return nil, fault.File("", fields[i].Name, "column %q is damaged: %v", fields[i].Name, err)
 		}
 	}
 	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, r.Rows()), nil
+}
+
+func hasNullType(t arrow.DataType) bool {
+	if nested, ok := t.(arrow.NestedType); ok {
+		return slices.ContainsFunc(nested.Fields(), func(f arrow.Field) bool { return hasNullType(f.Type) })
+	}
+	return t.ID() == arrow.NULL
 }
 
 // unreadable blames a file for an error.

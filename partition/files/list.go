@@ -128,9 +128,9 @@ func (s Store) permit(path string) error {
 	if !s.confined {
 		return nil
 	}
-	real := resolve(path)
+	target := resolve(path)
 	for _, root := range s.roots {
-		if below, err := filepath.Rel(resolve(root), real); err == nil && filepath.IsLocal(below) {
+		if below, err := filepath.Rel(resolve(root), target); err == nil && filepath.IsLocal(below) {
 			return nil
 		}
 	}
@@ -144,8 +144,8 @@ func resolve(path string) string {
 		dir, _ := os.Getwd()
 		path = dir + "/" + path
 	}
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		return real
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
 	}
 	dir, name := filepath.Split(strings.TrimRight(path, "/"))
 	return filepath.Join(resolve(dir), name)

@@ -1,0 +1,97 @@
+"""Checkpoints that outlive the driver."""
+
+import shutil
+import signal
+
+import pytest
+from harness import FLIGHTS, ROOT, SAMPLED_JOB, binary, put, spoil
+
+TABLE = binary(1000)
+
+
+def files(folder):
+    return sorted(p.name for p in folder.iterdir())
+
+
+@pytest.mark.parametrize("harm, code", [(signal.SIGINT, 1), (signal.SIGTERM, 1), (signal.SIGKILL, -9)])
+def test_the_same_command_resumes(bench, undisturbed, harm, code):
+    job = {**SAMPLED_JOB, "workers": 3, "checkpoint": bench.dir / "kept"}
+    first = bench.start("train", **job)
+    first.until("round", round=20)
+    first.process.send_signal(harm)
+    first.finish(code)
+    assert not first.model.exists()
+
+    second = bench.train(**job)
+    (resume,) = second.events("resume")
+    assert resume["round"] >= first.events("checkpoint")[-1]["round"] >= 1
+    assert second.model.read_bytes() == undisturbed.model.read_bytes()
+    assert min(second.history) == resume["round"] + 1
+    assert first.history | second.history == undisturbed.history
+    assert len(files(bench.dir / "kept")) == 2
+
+
+@pytest.fixture
+def job(bench):
+    """A job that has run for 10 rounds."""
+    options = {"data": bench.write("data", TABLE), "p": {"eta": 0.2}, "checkpoint": bench.dir / "kept"}
+    options["valid"] = bench.write("valid", binary(200, seed=1))
+    bench.train(**options)
+    return options
+
+
+@pytest.mark.parametrize("rounds", [4, 10, 15])
+def test_any_number_of_rounds_may_be_asked_for(bench, job, rounds):
+    resumed, fresh = bench.train(**job, rounds=rounds), bench.train(**{**job, "checkpoint": []}, rounds=rounds)
+    assert list(resumed.history) == list(range(11, rounds + 1))
+    assert (resumed.model.read_bytes(), resumed.summary["metrics"]) == (fresh.model.read_bytes(), fresh.summary["metrics"])
+
+
+def test_a_torn_checkpoint_falls_back_to_the_one_before(bench, job):
+    older, newest = files(job["checkpoint"])
+    torn = job["checkpoint"] / newest
+    torn.write_bytes(torn.read_bytes()[:-100])
+    (job["checkpoint"] / "notes.txt").write_text("mine")
+    run = bench.train(**job)
+    assert str(torn) in run.warnings[0]
+    assert f"round-{run.events('resume')[0]['round']:06}.checkpoint" == older
+    assert run.model.read_bytes() == bench.train(**{**job, "checkpoint": []}).model.read_bytes()
+    assert "notes.txt" in files(job["checkpoint"])
+
+
+def test_another_job_is_refused(bench, job):
+    before = files(job["checkpoint"])
+    renamed = put(TABLE, city=[c and c + "!" for c in TABLE["city"].to_pylist()])
+    for change, expected in [
+        ({"p": {"eta": 0.3}}, "parameter eta was 0.2 and is now 0.3"),
+        ({"p": {"eta": 0.2, "max_depth": 2}}, "parameter max_depth was not set and is now 2"),
+        ({"drop": "a"}, "the list of features changed"),
+        ({"early_stopping": 3}, "early stopping was 0 and is now 3"),
+        ({"data": bench.write("short", TABLE.slice(1))}, "the row count of the training data was 1000 and is now 999"),
+        ({"data": bench.write("edited", spoil(TABLE, "a", 500, 0.0))}, 'column "a" of the training data changed'),
+        ({"data": bench.write("renamed", renamed)}, 'the list of categories in "city" changed'),
+        ({"valid": bench.write("other", binary(200, seed=2))}, "of the validation set valid changed"),
+    ]:
+        assert expected in bench.refuse(**{**job, **change})
+    assert files(job["checkpoint"]) == before
+
+
+def test_the_same_rows_elsewhere_are_the_same_job(bench, job):
+    moved = bench.write("moved", TABLE, [1, 700], compression="zstd")
+    run = bench.train(**{**job, "data": moved, "p": {"learning_rate": 0.2}}, rounds=12, workers=3)
+    assert list(run.history) == [11, 12] and not run.warnings
+
+
+def test_a_folder_serves_one_job_at_a_time(bench):
+    job = {**SAMPLED_JOB, "rounds": 100_000, "early_stopping": 0, "checkpoint": bench.dir / "kept"}
+    bench.start("train", **job).until("checkpoint")
+    assert "another job is using" in bench.refuse(**job)
+
+
+def test_format_1_still_resumes(bench):
+    """testdata/checkpoint-v1/README.md has the command that wrote it."""
+    folder = shutil.copytree(ROOT / "testdata" / "checkpoint-v1", bench.dir / "kept")
+    job = {**SAMPLED_JOB, "p": {**SAMPLED_JOB["p"], "max_depth": 3}, "rounds": 8, "workers": 2}
+    run, fresh = bench.train(**job, checkpoint=folder), bench.train(**job)
+    assert list(run.history) == [6, 7, 8]
+    assert bench.scores(run, FLIGHTS / "valid") == pytest.approx(bench.scores(fresh, FLIGHTS / "valid"), abs=1e-5)

@@ -1,0 +1,177 @@
+"""What scripts and people see of the command line."""
+
+import json
+import os
+import pty
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import termios
+from pathlib import Path
+
+import psutil
+import pytest
+from harness import BINARY, ENDLESS_JOB, FLIGHTS, PATIENCE, ROOT, binary, environment, flags
+
+
+
+def xgbrun(*args, binary=BINARY, **env):
+    return subprocess.run([binary, *args], capture_output=True, text=True, env=environment(**env), timeout=PATIENCE)
+
+
+def test_summary_events_and_plain_lines(bench):
+    data = bench.write("data", binary(101))
+    run = bench.train(data=data, valid=data, rounds=3, workers=2, threads=1)
+    summary, host = run.summary, os.uname().nodename
+    workers = [
+        {"rank": rank, "local_rank": rank, "node_rank": 0, "world_size": 2, "host": host, "threads": 1, "rows": rows}
+        for rank, rows in enumerate([51, 50])
+    ]
+    expected = {"rounds": 3, "best_round": 3, "rows": 101, "restarts": 0, "metrics": run.history[3], "workers": workers}
+    assert summary == {**expected, "seconds": summary["seconds"]}
+    assert set(summary["seconds"]) >= {"join", "plan", "scan", "agree", "build", "boost", "report", "total"}
+    kinds = [e["event"] for e in run.events() if e["event"] != "checkpoint"]
+    assert kinds == ["worker", "worker", "round", "round", "round", "done"]
+    assert run.events("done")[0]["summary"] == summary
+    assert "round 2/3  valid-rmse " in run.stderr and "\x1b" not in run.stderr and "\r" not in run.stderr
+
+
+def test_a_terminal_gets_a_table_and_a_bar(bench):
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 120))
+    words = flags(**ENDLESS_JOB, valid=FLIGHTS / "valid", model=bench.dir / "m.ubj")
+    with subprocess.Popen([BINARY, "train", *words], stderr=theirs, env=environment(TERM="xterm")) as process:
+        os.close(theirs)
+        screen = b""
+        while b"left  valid-rmse" not in screen:
+            screen += os.read(ours, 4096)
+        process.terminate()
+    os.close(ours)
+    assert screen.index(b"rank  host") < screen.index(b"/100000 [")
+
+
+@pytest.mark.parametrize(
+    "args, expected",
+    [
+        (["trian"], "train"),
+        (["train", "--label", "y"], "required"),
+        (["train", "--workers", "0"], "at least 1"),
+        (["train", "-p", "eta"], "KEY=VALUE"),
+        (["train", "--data", "d", "--model", "m.ubj"], "--label"),
+        (["train", "--data", "d", "--label", "y", "--model", "m.bin"], ".ubj or .json"),
+        (["train", "--data", "d", "--label", "y", "--model", "/no/such/m.ubj"], "cannot write into /no/such"),
+        (["train", "--data", "/no/such", "--label", "y", "--model", "m.ubj"], "/no/such: no such file"),
+        (["train", "--data", "d", "--label", "y", "--model", "m.ubj", "--early-stopping", "5"], "--valid"),
+        (["train", "--data", "d", "--label", "y", "--model", "m.ubj", "--workers", "2", "--hosts", "a"], "not both"),
+        (["predict", "--data", "d", "--model", "/no/m.ubj", "--out", "o.csv"], "cannot read the model"),
+        (["tracker", "--workers", "2", "--listen", "9091"], "HOST:PORT"),
+    ],
+)
+def test_bad_usage(args, expected):
+    result = xgbrun(*args)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert expected in result.stderr
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_everything(bench, stop):
+    run = bench.start("train", **ENDLESS_JOB, workers=3)
+    run.until("round")
+    run.process.send_signal(stop)
+    run.process.wait(PATIENCE)
+    assert not run.survivors()
+    assert "stopped" in run.error(1)
+
+
+def openmp_team(run):
+    """Count the threads that compute in rank 0's library. They take their name from the thread that calls it."""
+    run.until("round", round=100)
+    threads = [t for t in psutil.Process(run.pid(0)).threads() if t.user_time > 0]
+    names = [Path(f"/proc/{run.pid(0)}/task/{t.id}/comm").read_text() for t in threads]
+    return sum(bool(re.fullmatch(r"xgb[0-9a-f]{4}\n", name)) for name in names)
+
+
+CPUS = sorted(os.sched_getaffinity(0))[:2]
+TWO_CPUS = ["taskset", "-c", ",".join(map(str, CPUS))]
+
+
+@pytest.mark.parametrize(
+    "options, threads",
+    [
+        ({"prefix": TWO_CPUS}, 2),
+        ({"prefix": TWO_CPUS, "env": {"OMP_NUM_THREADS": 1, "OMP_THREAD_LIMIT": 1}}, 2),
+        ({"prefix": ["taskset", "-c", str(CPUS[0])]}, 1),
+        ({"prefix": TWO_CPUS, "workers": 2}, 1),
+        ({"prefix": TWO_CPUS, "workers": 3}, 1),
+        ({"prefix": TWO_CPUS, "workers": 2, "threads": 2}, 2),
+        ({"prefix": TWO_CPUS, "p": {"nthread": 1}}, 1),
+        ({"prefix": TWO_CPUS, "hosts": "localhost cores=1"}, 1),
+    ],
+)
+def test_threads(bench, options, threads):
+    assert len(CPUS) == 2, "this test needs two CPUs"
+    run = bench.start("train", **ENDLESS_JOB, **options)
+    assert openmp_team(run) == threads
+    assert {e["threads"] for e in run.events("worker")} == {threads}
+
+
+def test_a_long_temporary_folder(bench):
+    folder = bench.dir / ("x" * 120)
+    folder.mkdir()
+    bench.train(data=bench.write("data", binary(100)), env={"TMPDIR": folder})
+    assert not list(folder.iterdir())
+
+
+def test_where_the_library_is_found(bench):
+    library = (ROOT / "lib" / "libxgboost.so").resolve()
+    assert str(library) in xgbrun("version").stdout
+    (bench.dir / "bin").mkdir()
+    alone = shutil.copy(BINARY, bench.dir / "bin")
+    assert sys.prefix in xgbrun("version", binary=alone, CONDA_PREFIX=sys.prefix).stdout
+    assert str(library) in xgbrun("version", binary=alone, XGBRUN_LIBXGBOOST=library.parent).stdout
+
+    missing = xgbrun("train", *flags(**ENDLESS_JOB, model=bench.dir / "m.ubj"), XGBRUN_LIBXGBOOST="/no/libxgboost.so")
+    assert missing.returncode == 1
+    assert "/no/libxgboost.so: no such file" in missing.stderr and "conda install" in missing.stderr
+
+
+def test_a_library_that_is_too_old(bench):
+    source = "void XGBoostVersion(int *a, int *b, int *c) { *a = 3; *b = 4; *c = 0; }"
+    old = bench.dir / "libxgboost.so"
+    subprocess.run(["cc", "-shared", "-xc", "-o", old, "-"], input=source, text=True, check=True)
+    result = xgbrun("version", XGBRUN_LIBXGBOOST=old)
+    assert result.returncode == 1 and f"{old}: version 3.4.0 is too old" in result.stderr
+
+
+STOCK_WORKER = """
+import hashlib, json, sys
+import numpy as np, xgboost
+from xgboost import collective
+with collective.CommunicatorContext(**json.loads(sys.argv[1]), dmlc_task_id=sys.argv[2]):
+    x = np.random.default_rng(collective.get_rank()).random((100, 2))
+    collective.communicator_print("hello")
+    booster = xgboost.train({"nthread": 1}, xgboost.DMatrix(x, x[:, 0]), 3)
+    cover = booster.trees_to_dataframe()["Cover"][0]
+    print(json.dumps([collective.get_rank(), float(cover), hashlib.sha256(booster.save_raw()).hexdigest()]))
+"""
+
+
+@pytest.mark.parametrize("address, secret", [("127.0.0.1:0", ""), ("[::1]:0", "open sesame")])
+def test_the_tracker_serves_stock_python_workers(address, secret):
+    pipes = {"stdout": subprocess.PIPE, "text": True, "env": environment(XGBRUN_SECRET=secret)}
+    with subprocess.Popen([BINARY, "tracker", "--workers", "3", "--listen", address], stderr=subprocess.PIPE, **pipes) as tracker:
+        env = tracker.stdout.readline()
+        assert set(json.loads(env)) == {"dmlc_tracker_uri", "dmlc_tracker_port"}
+        tasks = [f"{secret}:{task}" if secret else task for task in ("10", "2", "9")]
+        workers = [subprocess.Popen([sys.executable, "-c", STOCK_WORKER, env, task], **pipes) for task in tasks]
+        results = [json.loads(w.communicate(timeout=PATIENCE)[0].splitlines()[-1]) for w in workers]
+        assert "[2] hello" in tracker.communicate(timeout=PATIENCE)[1]
+    assert tracker.returncode == 0
+    assert results == [[rank, 300, results[0][2]] for rank in (2, 0, 1)]
+
+
+def test_the_tracker_names_who_is_missing():
+    result = xgbrun("tracker", "--workers", "2", "--join-timeout", "10ms")
+    assert result.returncode == 1 and "missing: task 0, 1" in result.stderr

@@ -1,0 +1,171 @@
+"""Real networks: each host is a network namespace."""
+
+import shutil
+import socket
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from harness import ENDLESS_JOB, FLIGHTS, SAMPLED_JOB, SECRET, UNSAMPLED_JOB, binary, spoil, wait_for
+
+pytestmark = pytest.mark.hosts
+
+
+def over_agents(bench, network, address=lambda host: host.ip):
+    agents = [bench.agent(f"{address(h)}:0", prefix=h.prefix, env=SECRET) for h in network.hosts]
+    return {"hosts": ",".join(a.address for a in agents), "env": SECRET}
+
+
+@pytest.fixture(params=["ssh", "agents"])
+def cluster(request, bench, network):
+    return network.ssh if request.param == "ssh" else over_agents(bench, network)
+
+
+def test_ssh_copies_once_and_keeps_its_traffic_inside(bench, network):
+    cache = network.a.home / ".cache" / "xgbrun"
+    shutil.rmtree(cache, ignore_errors=True)
+    (network.a.home / ".bashrc").write_text("printf 'Welcome!\\nno line break'\n")
+    for host in network.hosts:
+        host.filter("ip saddr 10.77.0.1 tcp dport != 22 drop")
+
+    def copies():
+        run = bench.train(data=bench.write("data", binary(300)), **network.ssh)
+        assert [w["host"] for w in run.summary["workers"]] == ["node-a", "node-b", "node-c"]
+        return {p.name: p.stat().st_ino for p in cache.glob("*/*")}
+
+    first = copies()
+    assert {"xgbrun", "libxgboost.so", "libgomp.so.1", "libstdc++.so.6"} <= set(first) and "libc.so.6" not in first
+    assert copies() == first
+
+
+def test_ssh_that_cannot_log_in_fails_at_once(bench, network):
+    options = {**network.ssh, "hosts": "node-a,nobody@node-b", "join_timeout": "1h"}
+    message = bench.start("train", **ENDLESS_JOB, **options).error(1)
+    assert message.startswith("host nobody@node-b: ")
+
+
+def listening_ports(pid):
+    table = [line.split() for name in ("tcp", "tcp6") for line in Path(f"/proc/{pid}/net/{name}").read_text().splitlines()[1:]]
+    return {int(row[1].split(":")[1], 16) for row in table if row[3] == "0A"}
+
+
+def test_the_tracker_is_on_the_first_worker_and_admits_no_stranger(bench, network, undisturbed):
+    run = bench.start("train", **SAMPLED_JOB, **network.ssh, ports="9100-9110")
+    run.until("round")
+    assert not [c for c in psutil.Process(run.process.pid).net_connections("inet")]
+    greetings = []
+    for port in listening_ports(run.pid(0)) & set(range(9100, 9111)):
+        with socket.create_connection((network.a.ip, port)) as stranger:
+            greetings.append(stranger.recv(4))
+            for message in (b'{"rank":0,"task_id":"0","world_size":3}', b'{"cmd":3,"msg":"stop","code":0}'):
+                stranger.sendall((greetings[-1] if b"task" in message else b"") + len(message).to_bytes(4, "little") + message)
+    assert greetings == [(0xFF99).to_bytes(4, "little")]
+    run.finish().same_as(undisturbed)
+
+
+def test_ipv6(bench, network, undisturbed):
+    for host in network.hosts:
+        host.filter("iifname != lo meta nfproto ipv4 drop")
+    cluster = over_agents(bench, network, lambda host: f"[{host.ip6}]")
+    bench.train(**SAMPLED_JOB, **cluster).same_as(undisturbed)
+    two_slots = f"{network.a.ip6} slots=2,{network.b.ip6}"
+    bench.train(**SAMPLED_JOB, **{**network.ssh, "hosts": two_slots}).same_as(undisturbed)
+
+
+def test_the_driver_as_the_first_host(bench, network, undisturbed):
+    bench.train(**SAMPLED_JOB, **{**network.ssh, "hosts": "localhost slots=2,node-b"}).same_as(undisturbed)
+
+
+@pytest.mark.parametrize("how", ["interface", "advertise"])
+def test_a_second_network(bench, network, undisturbed, how):
+    for host in network.hosts:
+        host.filter("iifname eth0 ip saddr != 10.77.0.1 drop")
+    options = {"interface": "eth1"}
+    if how == "advertise":
+        network.names.write_text("".join(f"{h.back_ip} back-{h.name}\n" for h in network.hosts))
+        options = {"hosts": ",".join(f"{h.name} bind=0.0.0.0 advertise=back-{h.name}" for h in network.hosts)}
+    bench.train(**SAMPLED_JOB, **{**network.ssh, **options}).same_as(undisturbed)
+
+
+def test_an_advertised_address_behind_nat(bench, network, undisturbed):
+    # The first host is reached only at an address that it does not have.
+    outer = "10.77.0.200"
+    network.a.sh(f"nft 'table ip nat {{ chain pre {{ type nat hook prerouting priority 0; ip daddr {outer} dnat to {network.a.ip}; }}; }}'")
+    network.a.filter("iifname eth0 ip saddr != 10.77.0.1 ct state new ct status ! dnat drop")
+    for host in (network.b, network.c):
+        host.sh(f"ip route replace {outer} via {network.a.ip}")
+    hosts = f"node-a bind={network.a.ip} advertise={outer},node-b,node-c"
+    bench.train(**SAMPLED_JOB, **{**network.ssh, "hosts": hosts}).same_as(undisturbed)
+
+
+def test_a_firewall_with_a_port_range(bench, network, undisturbed):
+    for host in network.hosts:
+        host.filter("iifname != lo tcp flags == syn tcp dport != { 22, 9200-9204 } drop")
+    message = bench.start("train", **SAMPLED_JOB, **network.ssh, join_timeout="3s").error(1)
+    assert "cannot reach rank 0 on node-a" in message and "--ports" in message
+    hosts = "node-a slots=2,node-b"
+    bench.train(**SAMPLED_JOB, **{**network.ssh, "hosts": hosts}, ports="9200-9204").same_as(undisturbed)
+
+
+def test_a_name_that_resolves_late(bench, network, undisturbed):
+    cluster = over_agents(bench, network)
+    run = bench.start("train", **SAMPLED_JOB, **{**cluster, "hosts": cluster["hosts"].replace(network.b.ip, "late.test")})
+    assert "late.test" in run.until("warning")["message"]
+    network.names.write_text(f"{network.b.ip} late.test\n")
+    run.finish().same_as(undisturbed)
+
+
+def test_two_ranks_that_cannot_reach_each_other(bench, network):
+    network.c.filter(f"ip saddr {network.b.ip} drop")
+    message = bench.start("train", **SAMPLED_JOB, **network.ssh, heartbeat_timeout="2s").error(1)
+    assert message.startswith(f"rank 1 on node-b: it cannot reach rank 2 on node-c, at {network.c.ip}:")
+
+
+def test_a_link_between_two_ranks_is_cut_and_mended(bench, network, cluster, undisturbed):
+    run = bench.start("train", **SAMPLED_JOB, **cluster, heartbeat_timeout="2s")
+    run.until("round", round=10)
+    network.c.filter(f"ip saddr {network.b.ip} drop")
+    assert run.until("restart")["cause"].startswith("the group hangs")
+    network.mend()
+    run.finish().same_as(undisturbed)
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_a_host_is_cut_off_for_good(bench, network, cluster, index):
+    run = bench.start("train", **UNSAMPLED_JOB, **cluster, heartbeat_timeout="2s")
+    run.until("round", round=10)
+    network.hosts[index].cut_off()
+    assert run.until("restart")["cause"].startswith(f"rank {index} on {network.hosts[index].name}: ")
+    summary = run.finish().summary
+    assert (summary["rows"], len(summary["workers"])) == (120_000, 2)
+    calm = bench.train(**UNSAMPLED_JOB)
+    np.testing.assert_allclose(bench.scores(run, FLIGHTS / "valid"), bench.scores(calm, FLIGHTS / "valid"), atol=1e-5)
+    home = str(network.hosts[index].home)
+    wait_for(lambda: not [p for p in psutil.process_iter(["exe"]) if home in (p.info["exe"] or "")], "the host to clean up")
+
+
+def test_a_host_is_cut_off_and_comes_back(bench, network, cluster, undisturbed):
+    run = bench.start("train", **SAMPLED_JOB, **cluster, heartbeat_timeout="4s")
+    run.until("round", round=10)
+    network.b.cut_off()
+    run.until("restart")
+    network.mend()
+    run.finish().same_as(undisturbed)
+
+
+def test_files_that_differ_between_hosts(bench, network):
+    table = binary(300)
+    for host in network.hosts:
+        shutil.copytree(bench.write("data", table, [100]), host.local / "data")
+    options = {"data": network.local / "data", **network.ssh}
+    assert bench.train(**options).summary["rows"] == 300
+
+    odd = network.c.local / "data" / "part-1.parquet"
+    shutil.copy(bench.write("edited", spoil(table, "a", 200, 99.0), [100]) / odd.name, odd)
+    assert "rank 0 on node-a and rank 2 on node-c see different files" in bench.refuse(**options)
+    odd.unlink()
+    assert "part-1.parquet: rank 0 on node-a sees this file, but rank 2 on node-c does not" in bench.refuse(**options)
+    assert bench.train(**options, local_data=True).summary["rows"] == 700
+    shutil.rmtree(odd.parent)
+    assert bench.refuse(**options).endswith("no such file or directory (on node-c)")
