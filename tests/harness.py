@@ -287,7 +287,7 @@ def binary(rows, seed=0, coarse=False):
 def frame(table, columns=("a", "b", "n", "city")):
     """A table's features as Python's xgboost wants them."""
     data = table.select(list(columns)).to_pandas()
-    return data.astype({name: "category" for name in data.select_dtypes("str")})
+    return data.astype(dict.fromkeys(data.select_dtypes("str"), "category"))
 
 
 def dmatrix(table, quantile=False, **options):

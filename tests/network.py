@@ -25,10 +25,12 @@ class Host:
         wait_for(lambda: Path(f"/proc/{pid}/comm").read_text() == "sleep\n", "the namespaces")
         self.prefix = ["nsenter", f"--target={pid}", "--net", "--mount", "--uts"]
         for device, bridge in (("eth0", "front"), ("eth1", "back")):
-            sh(f"ip link add {bridge}{number} type veth peer {device} netns {pid}; ip link set {bridge}{number} master {bridge} up")
+            port = f"{bridge}{number}"
+            sh(f"ip link add {port} type veth peer {device} netns {pid}; ip link set {port} master {bridge} up")
         self.sh(f"""
             hostname {self.name}; mount -t tmpfs disk {network.local}
-            ip addr add {self.ip}/24 dev eth0; ip addr add {self.ip6}/64 dev eth0 nodad; ip addr add {self.back_ip}/24 dev eth1
+            ip addr add {self.ip}/24 dev eth0; ip addr add {self.ip6}/64 dev eth0 nodad
+            ip addr add {self.back_ip}/24 dev eth1
             ip link set lo up; ip link set eth0 up; ip link set eth1 up""")
         # Its own files under network.local, as the test reaches them.
         self.local = Path(f"/proc/{pid}/root{network.local}")
@@ -43,7 +45,9 @@ class Host:
             SetEnv "HOME={self.home}"
         """)
         # What logs in sees neither xgbrun nor its library.
-        hide = "; ".join(f"mount -t tmpfs none '{p}'" for p in (ROOT / "bin", (ROOT / "lib/libxgboost.so").resolve().parent))
+        hide = "; ".join(
+            f"mount -t tmpfs none '{p}'" for p in (ROOT / "bin", (ROOT / "lib/libxgboost.so").resolve().parent)
+        )
         start = f"{hide}; mount -t tmpfs none /run; mkdir /run/sshd; exec /usr/sbin/sshd -D -E {config}.log -f {config}"
         self.sshd = subprocess.Popen([*self.prefix, "unshare", "--mount", "sh", "-ec", start])
         wait_for(self.answers, "sshd")
@@ -86,14 +90,20 @@ class Network:
 
         # Only ssh knows the hosts by name, as with aliases in a user's config.
         aliases = "".join(f"Host {h.name}\nHostName {h.ip}\n" for h in self.hosts)
-        (folder / "ssh_config").write_text(
-            f"{aliases}Host *\nIdentityFile {folder}/key\nStrictHostKeyChecking accept-new\nUserKnownHostsFile {folder}/known\nLogLevel ERROR\n"
-        )
+        (folder / "ssh_config").write_text(f"""{aliases}Host *
+            IdentityFile {folder}/key
+            StrictHostKeyChecking accept-new
+            UserKnownHostsFile {folder}/known
+            LogLevel ERROR
+        """)
         ssh = folder / "path" / "ssh"
         ssh.parent.mkdir()
         ssh.write_text(f'#!/bin/sh\nexec {shutil.which("ssh")} -F {folder}/ssh_config "$@"\n')
         ssh.chmod(0o755)
-        self.ssh = {"hosts": ",".join(h.name for h in self.hosts), "env": {"PATH": f"{ssh.parent}:{os.environ['PATH']}"}}
+        self.ssh = {
+            "hosts": ",".join(h.name for h in self.hosts),
+            "env": {"PATH": f"{ssh.parent}:{os.environ['PATH']}"},
+        }
 
     def mend(self):
         self.names.write_text("127.0.0.1 localhost\n")

@@ -17,11 +17,15 @@ def listing(*agents):
 
 @pytest.mark.parametrize("env, expected", [({}, "only with a secret"), ({"XGBRUN_SECRET": "short"}, "at least 16")])
 def test_no_listening_beyond_loopback_without_a_secret(env, expected):
-    result = subprocess.run([BINARY, "worker", "--listen", ":0"], env=environment(**env), capture_output=True, text=True, timeout=60)
+    result = subprocess.run(
+        [BINARY, "worker", "--listen", ":0"], env=environment(**env), capture_output=True, text=True, timeout=60
+    )
     assert result.returncode == 2 and expected in result.stderr
 
 
-@pytest.mark.parametrize("agent, driver", [(SECRET, {}), (SECRET, {"XGBRUN_SECRET": "another one, just as long"}), ({}, SECRET)])
+@pytest.mark.parametrize(
+    "agent, driver", [(SECRET, {}), (SECRET, {"XGBRUN_SECRET": "another one, just as long"}), ({}, SECRET)]
+)
 def test_the_secrets_must_match(bench, agent, driver):
     address = bench.agent(env=agent).address
     message = bench.start("train", **ENDLESS_JOB, hosts=address, env=driver).error(1)
@@ -43,7 +47,13 @@ def test_only_the_data_roots_are_read(bench):
     bench.train(data=inside, hosts=hosts)
     (bench.dir / "root" / "linked").mkdir()
     (bench.dir / "root" / "linked" / "part.parquet").symlink_to(outside / "part-0.parquet")
-    for path in (outside, f"{inside}/../../root-2", bench.dir / "root/linked", bench.dir / "root*/*.parquet", "/no/such"):
+    for path in (
+        outside,
+        f"{inside}/../../root-2",
+        bench.dir / "root/linked",
+        bench.dir / "root*/*.parquet",
+        "/no/such",
+    ):
         assert "outside the agent's data roots" in bench.refuse(data=path, hosts=hosts)
 
 
@@ -102,7 +112,9 @@ def test_versions_of_the_library_are_compared(bench):
     link = ["-Wl,--no-as-needed", real, f"-Wl,-rpath,{real.parent}"]
     subprocess.run(["cc", "-shared", "-o", other, "-xc", "-", "-xnone", *link], input=source, text=True, check=True)
     agent = bench.agent(env={"XGBRUN_LIBXGBOOST": other}, node="odd")
-    assert "rank 1 on odd has libxgboost 3.9.9" in bench.start("train", **ENDLESS_JOB, hosts=f"localhost,{agent.address}").error(1)
+    assert "rank 1 on odd has libxgboost 3.9.9" in bench.start(
+        "train", **ENDLESS_JOB, hosts=f"localhost,{agent.address}"
+    ).error(1)
 
 
 def holding(bench, *tables):
@@ -132,7 +144,9 @@ def test_a_query_on_two_hosts(bench):
 
 def test_local_data_is_never_given_up(bench):
     agents = holding(bench, *split(TABLE, [300]))
-    run = bench.start("train", data="data", label="y", rounds=10**6, hosts=listing(*agents), local_data=True, heartbeat_timeout="2s")
+    run = bench.start(
+        "train", data="data", label="y", rounds=10**6, hosts=listing(*agents), local_data=True, heartbeat_timeout="2s"
+    )
     run.until("round")
     agents[1].process.kill()
     assert "no other host has its data" in run.error(1)

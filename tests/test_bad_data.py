@@ -4,8 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import binary, put, spoil
-from harness import write_ipc
+from harness import binary, put, spoil, write_ipc
 
 TABLE = put(binary(900), y=np.arange(900) % 2 * 1.0, w=np.ones(900), q=np.arange(900) // 10)
 LOGISTIC = {"p": {"objective": "binary:logistic"}}
@@ -57,7 +56,9 @@ def test_of_many_bad_values_the_first_is_named(bench):
 
 
 def test_all_weights_zero(bench):
-    assert "is 0 in every training row" in refusal(bench, data=bench.write("data", put(TABLE, w=np.zeros(900))), weight="w")
+    assert "is 0 in every training row" in refusal(
+        bench, data=bench.write("data", put(TABLE, w=np.zeros(900))), weight="w"
+    )
 
 
 @pytest.mark.parametrize("value", [[1, 2], {"x": 1}, b"\xff"])
@@ -94,7 +95,9 @@ def test_truncated_file(bench, writer, keep):
 
 @pytest.mark.parametrize("checksums", [True, False], ids=["a bit under a checksum", "a page header"])
 def test_damaged_page(bench, checksums):
-    data = bench.write("data", TABLE, row_group_size=300, compression="none", use_dictionary=False, write_page_checksum=checksums)
+    data = bench.write(
+        "data", TABLE, row_group_size=300, compression="none", use_dictionary=False, write_page_checksum=checksums
+    )
     path = data / "part-0.parquet"
     start, content = pq.read_metadata(path).row_group(2).column(0).data_page_offset, bytearray(path.read_bytes())
     if checksums:

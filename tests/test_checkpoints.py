@@ -44,7 +44,10 @@ def job(bench):
 def test_any_number_of_rounds_may_be_asked_for(bench, job, rounds):
     resumed, fresh = bench.train(**job, rounds=rounds), bench.train(**{**job, "checkpoint": []}, rounds=rounds)
     assert list(resumed.history) == list(range(11, rounds + 1))
-    assert (resumed.model.read_bytes(), resumed.summary["metrics"]) == (fresh.model.read_bytes(), fresh.summary["metrics"])
+    assert (resumed.model.read_bytes(), resumed.summary["metrics"]) == (
+        fresh.model.read_bytes(),
+        fresh.summary["metrics"],
+    )
 
 
 def test_a_torn_checkpoint_falls_back_to_the_one_before(bench, job):

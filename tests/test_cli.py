@@ -16,7 +16,6 @@ import pytest
 from harness import BINARY, ENDLESS_JOB, FLIGHTS, PATIENCE, ROOT, binary, environment, flags
 
 
-
 def xgbrun(*args, binary=BINARY, **env):
     return subprocess.run([binary, *args], capture_output=True, text=True, env=environment(**env), timeout=PATIENCE)
 
@@ -161,7 +160,9 @@ with collective.CommunicatorContext(**json.loads(sys.argv[1]), dmlc_task_id=sys.
 @pytest.mark.parametrize("address, secret", [("127.0.0.1:0", ""), ("[::1]:0", "open sesame")])
 def test_the_tracker_serves_stock_python_workers(address, secret):
     pipes = {"stdout": subprocess.PIPE, "text": True, "env": environment(XGBRUN_SECRET=secret)}
-    with subprocess.Popen([BINARY, "tracker", "--workers", "3", "--listen", address], stderr=subprocess.PIPE, **pipes) as tracker:
+    with subprocess.Popen(
+        [BINARY, "tracker", "--workers", "3", "--listen", address], stderr=subprocess.PIPE, **pipes
+    ) as tracker:
         env = tracker.stdout.readline()
         assert set(json.loads(env)) == {"dmlc_tracker_uri", "dmlc_tracker_port"}
         tasks = [f"{secret}:{task}" if secret else task for task in ("10", "2", "9")]

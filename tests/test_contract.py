@@ -11,7 +11,9 @@ from harness import ENDLESS_JOB, FLIGHTS, ROOT, SAMPLED_JOB, SECRET, alive, bina
 ON_HOSTS = pytest.mark.hosts
 
 
-@pytest.fixture(params=["local", "loopback agents", pytest.param("agents", marks=ON_HOSTS), pytest.param("ssh", marks=ON_HOSTS)])
+@pytest.fixture(
+    params=["local", "loopback agents", pytest.param("agents", marks=ON_HOSTS), pytest.param("ssh", marks=ON_HOSTS)]
+)
 def cluster(request, bench):
     """The options for three workers."""
     if request.param == "local":
@@ -33,7 +35,7 @@ def test_train_and_predict(bench, cluster, undisturbed):
 
 
 def test_paths_and_names_stay_text(bench, cluster):
-    folder, label = "it's $(touch pwned) \"here\"; `x` ü", "y' $HOME \"z\""
+    folder, label = 'it\'s $(touch pwned) "here"; `x` ü', 'y\' $HOME "z"'
     data = bench.write(folder, binary(300).rename_columns({"y": label}))
     assert bench.train(data=folder, label=label, cwd=data.parent, **cluster).summary["rows"] == 300
 
@@ -80,15 +82,22 @@ def test_exec_trains_with_python(bench, cluster):
 
 
 def test_exec_environment_and_arguments(bench, cluster):
-    script = 'echo "$XGBRUN_RANK $XGBRUN_LOCAL_RANK $XGBRUN_NODE_RANK $DMLC_NUM_WORKER $OMP_NUM_THREADS $PWD <$1> <$XGBRUN_SECRET>"; printf end >&2'
+    script = (
+        'echo "$XGBRUN_RANK $XGBRUN_LOCAL_RANK $XGBRUN_NODE_RANK $DMLC_NUM_WORKER $OMP_NUM_THREADS'
+        ' $PWD <$1> <$XGBRUN_SECRET>"; printf end >&2'
+    )
     run = bench.start("exec", "--", "sh", "-c", script, "sh", "a 'b' $c", cwd=bench.dir, threads=1, **cluster).finish()
     places = [(e["rank"], e["local_rank"], e["node_rank"]) for e in run.events("worker")]
-    assert sorted(run.stdout.splitlines()) == [f"[{r}] {r} {local} {node} 3 1 {bench.dir} <a 'b' $c> <>" for r, local, node in places]
+    assert sorted(run.stdout.splitlines()) == [
+        f"[{r}] {r} {local} {node} 3 1 {bench.dir} <a 'b' $c> <>" for r, local, node in places
+    ]
     assert "[2] end" in run.stderr and "no rank joined" in run.warnings[0]
 
 
 def test_exec_stops_all_when_one_fails(bench, cluster):
-    script = "if [ $XGBRUN_RANK = 1 ]; then until [ -e go ]; do sleep 0.01; done; exit 7; fi; sleep 1000 & echo $!; wait"
+    script = (
+        "if [ $XGBRUN_RANK = 1 ]; then until [ -e go ]; do sleep 0.01; done; exit 7; fi; sleep 1000 & echo $!; wait"
+    )
     run = bench.start("exec", "--", "sh", "-c", script, cwd=bench.dir, **cluster)
     run.until("output", count=2)
     (bench.dir / "go").touch()

@@ -30,7 +30,9 @@ def python_model():
 
 @pytest.mark.parametrize("workers", [1, 2, 3])
 def test_quality_matches_python(bench, python_model, workers):
-    run = bench.train(data=FLIGHTS / "train", valid=FLIGHTS / "valid", label="late", p=PARAMS, rounds=100, workers=workers)
+    run = bench.train(
+        data=FLIGHTS / "train", valid=FLIGHTS / "valid", label="late", p=PARAMS, rounds=100, workers=workers
+    )
     assert [w["rows"] for w in run.summary["workers"]] == [len(TRAIN) // workers] * workers
     assert len({e["pid"] for e in run.events("worker")}) == workers
 

@@ -46,20 +46,26 @@ def test_ssh_that_cannot_log_in_fails_at_once(bench, network):
 
 
 def listening_ports(pid):
-    table = [line.split() for name in ("tcp", "tcp6") for line in Path(f"/proc/{pid}/net/{name}").read_text().splitlines()[1:]]
+    table = [
+        line.split()
+        for name in ("tcp", "tcp6")
+        for line in Path(f"/proc/{pid}/net/{name}").read_text().splitlines()[1:]
+    ]
     return {int(row[1].split(":")[1], 16) for row in table if row[3] == "0A"}
 
 
 def test_the_tracker_is_on_the_first_worker_and_admits_no_stranger(bench, network, undisturbed):
     run = bench.start("train", **SAMPLED_JOB, **network.ssh, ports="9100-9110")
     run.until("round")
-    assert not [c for c in psutil.Process(run.process.pid).net_connections("inet")]
+    assert not psutil.Process(run.process.pid).net_connections("inet")
     greetings = []
     for port in listening_ports(run.pid(0)) & set(range(9100, 9111)):
         with socket.create_connection((network.a.ip, port)) as stranger:
             greetings.append(stranger.recv(4))
             for message in (b'{"rank":0,"task_id":"0","world_size":3}', b'{"cmd":3,"msg":"stop","code":0}'):
-                stranger.sendall((greetings[-1] if b"task" in message else b"") + len(message).to_bytes(4, "little") + message)
+                stranger.sendall(
+                    (greetings[-1] if b"task" in message else b"") + len(message).to_bytes(4, "little") + message
+                )
     assert greetings == [(0xFF99).to_bytes(4, "little")]
     run.finish().same_as(undisturbed)
 
@@ -91,7 +97,8 @@ def test_a_second_network(bench, network, undisturbed, how):
 def test_an_advertised_address_behind_nat(bench, network, undisturbed):
     # The first host is reached only at an address that it does not have.
     outer = "10.77.0.200"
-    network.a.sh(f"nft 'table ip nat {{ chain pre {{ type nat hook prerouting priority 0; ip daddr {outer} dnat to {network.a.ip}; }}; }}'")
+    rule = f"ip daddr {outer} dnat to {network.a.ip}"
+    network.a.sh(f"nft 'table ip nat {{ chain pre {{ type nat hook prerouting priority 0; {rule}; }}; }}'")
     network.a.filter("iifname eth0 ip saddr != 10.77.0.1 ct state new ct status ! dnat drop")
     for host in (network.b, network.c):
         host.sh(f"ip route replace {outer} via {network.a.ip}")
@@ -110,7 +117,9 @@ def test_a_firewall_with_a_port_range(bench, network, undisturbed):
 
 def test_a_name_that_resolves_late(bench, network, undisturbed):
     cluster = over_agents(bench, network)
-    run = bench.start("train", **SAMPLED_JOB, **{**cluster, "hosts": cluster["hosts"].replace(network.b.ip, "late.test")})
+    run = bench.start(
+        "train", **SAMPLED_JOB, **{**cluster, "hosts": cluster["hosts"].replace(network.b.ip, "late.test")}
+    )
     assert "late.test" in run.until("warning")["message"]
     network.names.write_text(f"{network.b.ip} late.test\n")
     run.finish().same_as(undisturbed)
@@ -142,7 +151,9 @@ def test_a_host_is_cut_off_for_good(bench, network, cluster, index):
     calm = bench.train(**UNSAMPLED_JOB)
     np.testing.assert_allclose(bench.scores(run, FLIGHTS / "valid"), bench.scores(calm, FLIGHTS / "valid"), atol=1e-5)
     home = str(network.hosts[index].home)
-    wait_for(lambda: not [p for p in psutil.process_iter(["exe"]) if home in (p.info["exe"] or "")], "the host to clean up")
+    wait_for(
+        lambda: not [p for p in psutil.process_iter(["exe"]) if home in (p.info["exe"] or "")], "the host to clean up"
+    )
 
 
 def test_a_host_is_cut_off_and_comes_back(bench, network, cluster, undisturbed):

@@ -18,7 +18,10 @@ def sorted_by_margin(seed, labels):
 def library_metrics(run, table, names, **info):
     booster = run.booster
     booster.set_param([("eval_metric", name) for name in names])
-    return {k.removeprefix("s-"): float(v) for k, v in (e.split(":") for e in booster.eval(dmatrix(table, **info), "s").split()[1:])}
+    return {
+        k.removeprefix("s-"): float(v)
+        for k, v in (e.split(":") for e in booster.eval(dmatrix(table, **info), "s").split()[1:])
+    }
 
 
 @pytest.mark.parametrize("rounds", [1, 15], ids=["many ties", "few ties"])
@@ -45,7 +48,9 @@ def test_binary(bench, weighted, rounds):
 def test_multiclass(bench, objective):
     train, valid = (sorted_by_margin(seed, lambda m: {"y": np.digitize(m, [-1, 1])}) for seed in range(2))
     params = {"objective": objective, "eval_metric": ["auc", "aucpr", "mlogloss", "merror"]}
-    run = bench.train(data=bench.write("train", train), valid=bench.write("valid", valid), p=params, weight="w", workers=3)
+    run = bench.train(
+        data=bench.write("train", train), valid=bench.write("valid", valid), p=params, weight="w", workers=3
+    )
     y, w = valid["y"].to_numpy(), valid["w"].to_numpy()
     p = np.exp(run.booster.inplace_predict(frame(valid), predict_type="margin").astype(float))
     p /= p.sum(axis=1, keepdims=True)
@@ -61,7 +66,9 @@ def test_multiclass(bench, objective):
 def test_multilabel(bench):
     table = sorted_by_margin(0, lambda m: {"y": m > 0, "z": m > 1})
     data, tiny = bench.write("data", table), bench.write("tiny", table.take([0, 2999]))
-    run = bench.train(data=data, valid=[data, tiny], label=["y", "z"], drop="w", p={"eval_metric": "auc,rmse"}, workers=3)
+    run = bench.train(
+        data=data, valid=[data, tiny], label=["y", "z"], drop="w", p={"eval_metric": "auc,rmse"}, workers=3
+    )
     y, p = np.column_stack([table["y"], table["z"]]), run.booster.inplace_predict(frame(table))
     expected = {"auc": metrics.roc_auc_score(y, p), "rmse": np.sqrt(np.mean((y - p.astype(float)) ** 2))}
     assert run.summary["metrics"]["valid"] == pytest.approx(expected, abs=1e-6)

@@ -6,8 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import xgboost
-from harness import binary, dmatrix, features, put, split
-from harness import write_ipc
+from harness import binary, dmatrix, features, put, split, write_ipc
 
 
 def test_same_bytes_every_time_with_sampling(bench):
@@ -65,7 +64,9 @@ def test_one_table_many_layouts_one_result(bench, roles):
     expected = bench.scores(first, plain)
     for workers in (1, 2, 3, 5, 8):
         data = relayout(bench, f"layout-{workers}", table, rng)
-        run = bench.train(data=data, valid=data, workers=workers, threads=rng.integers(1, 3) if workers < 3 else 1, **options)
+        run = bench.train(
+            data=data, valid=data, workers=workers, threads=rng.integers(1, 3) if workers < 3 else 1, **options
+        )
         np.testing.assert_allclose(bench.scores(run, data, workers=workers), expected, atol=1e-5, rtol=0)
         assert run.summary["metrics"]["valid"] == pytest.approx(first.summary["metrics"]["valid"], abs=1e-6)
 
@@ -119,4 +120,6 @@ def test_partitions_with_opposite_dictionaries(bench):
         return pa.table({"city": city, "y": np.array(entries)[codes] == "good"})
 
     data = bench.write("data", [part(["good", "bad"]), part(["bad", "good"])])
-    assert bench.train(data=data, valid=data, p={"eval_metric": "auc"}, workers=2).summary["metrics"] == {"valid": {"auc": 1}}
+    assert bench.train(data=data, valid=data, p={"eval_metric": "auc"}, workers=2).summary["metrics"] == {
+        "valid": {"auc": 1}
+    }

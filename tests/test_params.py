@@ -54,7 +54,10 @@ def test_a_parameter_without_effect_is_a_warning(bench):
 def test_monotone_constraints_by_name(bench):
     table, margin = features(2000)
     data = bench.write("data", put(table, y=margin))
-    runs = [bench.train(data=data, p={"monotone_constraints": form}, workers=2) for form in ("b:-1", '{"b": -1}', "(0,-1,0,0)")]
+    runs = [
+        bench.train(data=data, p={"monotone_constraints": form}, workers=2)
+        for form in ("b:-1", '{"b": -1}', "(0,-1,0,0)")
+    ]
     assert len({run.model.read_bytes() for run in runs}) == 1
     sweep = bench.write("sweep", put(table.take([0] * 50), b=np.linspace(-3, 3, 50)))
     assert np.diff(bench.scores(runs[0], sweep)).max() <= 0 < np.diff(bench.scores(bench.train(data=data), sweep)).max()

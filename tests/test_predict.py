@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 import xgboost
-from harness import dmatrix, features, matrix, put, split, spoil
-from harness import write_ipc
+from harness import dmatrix, features, matrix, put, split, spoil, write_ipc
 
 X, MARGIN = features(5000)
 TABLE = put(X, id=np.arange(5000), y=MARGIN > 0, z=np.array(["lo", "mid", "up"])[np.digitize(MARGIN, [-1, 1])])
@@ -34,10 +33,16 @@ def three_classes(shared_bench, data):
 @pytest.mark.parametrize("workers", [1, 4])
 @pytest.mark.parametrize(
     "name, read",
-    [("out.parquet", pa.parquet.read_table), ("out.arrow", lambda p: pa.ipc.open_file(p).read_all()), ("out.csv", pa.csv.read_csv)],
+    [
+        ("out.parquet", pa.parquet.read_table),
+        ("out.arrow", lambda p: pa.ipc.open_file(p).read_all()),
+        ("out.csv", pa.csv.read_csv),
+    ],
 )
 def test_order_and_formats(bench, data, two_classes, workers, name, read):
-    bench.start("predict", model=two_classes.model, data=data, keep=["id", "a"], out=bench.dir / name, workers=workers).finish()
+    bench.start(
+        "predict", model=two_classes.model, data=data, keep=["id", "a"], out=bench.dir / name, workers=workers
+    ).finish()
     scored = read(bench.dir / name)
     assert scored.column_names == ["id", "a", "prediction", "class"]
     assert scored.select(["id", "a"]).to_pydict() == TABLE.select(["id", "a"]).to_pydict()
@@ -56,11 +61,15 @@ def test_columns_are_matched_by_name(bench, data, two_classes):
 @pytest.mark.parametrize("model, prefixes", [("two_classes", [""]), ("three_classes", ["lo_", "mid_", "up_"])])
 def test_outputs(bench, data, request, model, prefixes):
     run = request.getfixturevalue(model)
-    margins, contribs, leaves = (bench.predict(model=run.model, data=data, output=o, workers=2) for o in ("margin", "contribs", "leaf"))
+    margins, contribs, leaves = (
+        bench.predict(model=run.model, data=data, output=o, workers=2) for o in ("margin", "contribs", "leaf")
+    )
     np.testing.assert_allclose(matrix(margins), run.booster.predict(dmatrix(X), output_margin=True), atol=1e-6)
 
     assert contribs.column_names == [f"contrib_{p}{name}" for p in prefixes for name in [*FEATURES, "bias"]]
-    np.testing.assert_allclose(matrix(contribs), run.booster.predict(dmatrix(X), pred_contribs=True).reshape(5000, -1), atol=1e-6)
+    np.testing.assert_allclose(
+        matrix(contribs), run.booster.predict(dmatrix(X), pred_contribs=True).reshape(5000, -1), atol=1e-6
+    )
     np.testing.assert_allclose(matrix(contribs).reshape(5000, -1, 5).sum(axis=2).squeeze(), matrix(margins), atol=1e-5)
 
     assert leaves.column_names == [f"leaf_{i}" for i in range(10 * len(prefixes))]
@@ -91,18 +100,25 @@ def test_kept_columns_get_one_type(bench, two_classes, name):
     table = put(TABLE, when=[when] * 5000, tags=[["x", None]] * 5000)
     first, second, third = split(table, [100, 200])
     folder = bench.write("mixed", [put(first, id=first["id"].cast(pa.int16()), city=first["city"].dictionary_encode())])
-    write_ipc(folder / "part-1", put(second, city=second["city"].cast(pa.string_view()), when=second["when"].cast("timestamp[s]")))
+    write_ipc(
+        folder / "part-1",
+        put(second, city=second["city"].cast(pa.string_view()), when=second["when"].cast("timestamp[s]")),
+    )
     write_ipc(folder / "part-2", put(third, id=third["id"].combine_chunks().dictionary_encode()))
     keep = ["id", "city", "when", "tags"]
     bench.start("predict", model=two_classes.model, data=folder, keep=keep, out=bench.dir / name, workers=2).finish()
-    scored = pa.parquet.read_table(bench.dir / name) if "parquet" in name else pa.ipc.open_file(bench.dir / name).read_all()
+    scored = (
+        pa.parquet.read_table(bench.dir / name) if "parquet" in name else pa.ipc.open_file(bench.dir / name).read_all()
+    )
     assert scored.select(keep).to_pydict() == table.select(keep).to_pydict()
 
 
 def test_csv_text_is_not_a_formula(bench, two_classes):
     notes = ["=1+1", "@x", 'a,"b"\nc', "-2", None]
     data = bench.write("data", put(X.slice(0, 5), **{"=note": notes}, debt=[-1] * 5))
-    bench.start("predict", model=two_classes.model, data=data, keep=["=note", "debt"], out=bench.dir / "out.csv").finish()
+    bench.start(
+        "predict", model=two_classes.model, data=data, keep=["=note", "debt"], out=bench.dir / "out.csv"
+    ).finish()
     with open(bench.dir / "out.csv", newline="") as f:
         rows = list(csv.reader(f))
     assert [row[0] for row in rows] == ["'=note", "'=1+1", "'@x", 'a,"b"\nc', "'-2", ""]
@@ -120,7 +136,9 @@ def test_a_model_without_feature_names(bench):
     booster = xgboost.train({}, xgboost.DMatrix(x, x[:, 0]), 3)
     booster.save_model(bench.dir / "bare.json")
     data = bench.write("data", pa.table({"f1": x[:, 1], "f0": x[:, 0]}))
-    np.testing.assert_allclose(bench.predict(model=bench.dir / "bare.json", data=data)["prediction"], booster.inplace_predict(x), atol=1e-6)
+    np.testing.assert_allclose(
+        bench.predict(model=bench.dir / "bare.json", data=data)["prediction"], booster.inplace_predict(x), atol=1e-6
+    )
 
 
 def test_refusals_leave_no_output(bench, data, two_classes):

@@ -15,7 +15,9 @@ from harness import ENDLESS_JOB, FLIGHTS, SAMPLED_JOB, UNSAMPLED_JOB, binary, fe
 
 
 def test_a_round_may_outlast_the_timeout(bench):
-    run = bench.train(**{**ENDLESS_JOB, "rounds": 1}, p={"num_parallel_tree": 400}, workers=2, heartbeat_timeout="500ms")
+    run = bench.train(
+        **{**ENDLESS_JOB, "rounds": 1}, p={"num_parallel_tree": 400}, workers=2, heartbeat_timeout="500ms"
+    )
     assert run.summary["restarts"] == 0
     assert run.summary["seconds"]["boost"] > 1, "the round was too short to show anything"
 

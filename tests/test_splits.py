@@ -61,7 +61,9 @@ def test_column_order_and_width(bench, plain_model):
 def test_a_column_that_is_all_null_in_one_file(bench):
     first, second = split(TABLE, [300])
     models = {
-        bench.train(data=bench.write(str(kind), [put(first, city=pa.nulls(300, kind)), second]), workers=3).model.read_bytes()
+        bench.train(
+            data=bench.write(str(kind), [put(first, city=pa.nulls(300, kind)), second]), workers=3
+        ).model.read_bytes()
         for kind in (pa.null(), pa.string())
     }
     assert len(models) == 1

@@ -31,13 +31,19 @@ TASKS = {
     "targets": ({"objective": "reg:squarederror"}, np.column_stack([MARGIN, POSITIVE]), 2),
     "vector leaves": ({"multi_strategy": "multi_output_tree"}, np.column_stack([MARGIN, POSITIVE]), 2),
     "multi-label": ({"objective": "binary:logistic"}, np.column_stack([MARGIN > 0, MARGIN > 1]), 2),
-    "aft": ({"objective": "survival:aft"}, np.column_stack([POSITIVE, np.where(WEIGHTS > 2, np.inf, POSITIVE * 1.2)]), 1),
+    "aft": (
+        {"objective": "survival:aft"},
+        np.column_stack([POSITIVE, np.where(WEIGHTS > 2, np.inf, POSITIVE * 1.2)]),
+        1,
+    ),
 }
 
 
 def compare(bench, run, data, params, reference, rounds=8):
     history = {}
-    theirs = xgboost.train(params, reference, rounds, evals=[(reference, "valid")], evals_result=history, verbose_eval=False)
+    theirs = xgboost.train(
+        params, reference, rounds, evals=[(reference, "valid")], evals_result=history, verbose_eval=False
+    )
     np.testing.assert_allclose(bench.scores(run, data), theirs.predict(reference), rtol=1e-4, atol=1e-4)
     last = {name: values[-1] for name, values in history["valid"].items()}
     assert run.summary["metrics"]["valid"] == pytest.approx(last, rel=1e-5, abs=1e-6)
@@ -175,5 +181,8 @@ def test_continuing_keeps_the_categories_of_a_python_model(bench):
     reference = xgboost.DMatrix(backwards, MARGIN, enable_categorical=True)
     theirs = xgboost.train(params, reference, 4, xgb_model=first)
     np.testing.assert_allclose(bench.scores(run, data), theirs.predict(reference), atol=1e-5)
-    assert run.booster.get_categories(export_to_arrow=True).to_arrow() == first.get_categories(export_to_arrow=True).to_arrow()
+    assert (
+        run.booster.get_categories(export_to_arrow=True).to_arrow()
+        == first.get_categories(export_to_arrow=True).to_arrow()
+    )
     assert "cannot change" in bench.refuse(data=data, init_model=run.model, p={"objective": "reg:gamma"})
