@@ -1,6 +1,12 @@
 import pytest
 from harness import SAMPLED_JOB, Bench
-from network import Network
+from network import Network, isolate
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("hosts"):
+        isolate()
 
 
 @pytest.fixture

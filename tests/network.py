@@ -1,16 +1,32 @@
 """Three hosts on a bridge. Each has its own network, name, disk and sshd."""
 
+import functools
 import os
 import shutil
 import socket
 import subprocess
 from pathlib import Path
 
+import psutil
 from harness import ROOT, wait_for
 
 
 def sh(script, prefix=()):
     subprocess.run([*prefix, "sh", "-ec", script], check=True, stdout=subprocess.DEVNULL)
+
+
+@functools.cache
+def isolate():
+    """Refuse a machine's own namespaces, where bridges and mounts over /etc/hosts would do harm. Start loopback."""
+    advice = "these tests need namespaces of their own; run make test-clusters"
+    for kind in ("net", "mnt"):
+        if os.readlink(f"/proc/self/ns/{kind}") == os.readlink(f"/proc/{os.getppid()}/ns/{kind}"):
+            raise RuntimeError(f"{advice} (the {kind} namespace is the parent's)")
+    if any(device.isup for device in psutil.net_if_stats().values()):
+        raise RuntimeError(f"{advice} (a network interface is up)")
+    if " shared:" in Path("/proc/self/mountinfo").read_text():
+        raise RuntimeError(f"{advice} (mounts would propagate)")
+    sh("ip link set lo up")
 
 
 class Host:
@@ -72,8 +88,7 @@ class Host:
 
 class Network:
     def __init__(self, folder):
-        inside = os.readlink("/proc/self/ns/net") != os.readlink(f"/proc/{os.getppid()}/ns/net")
-        assert inside, "these tests need namespaces of their own; run make test-clusters"
+        isolate()
         self.dir, self.local = folder, folder / "local"
         self.local.mkdir()
         self.names = folder / "hosts"
@@ -81,7 +96,6 @@ class Network:
         (folder / "resolv.conf").write_text("nameserver 127.0.0.1\n")
         sh(f"""
             mount --bind {self.names} /etc/hosts; mount --bind {folder}/resolv.conf /etc/resolv.conf
-            ip link set lo up
             for bridge in front back; do ip link add $bridge type bridge; ip link set $bridge up; done
             ip link set front address 02:00:00:00:00:01
             ip addr add 10.77.0.1/24 dev front; ip addr add fd77::1/64 dev front nodad
