@@ -1,5 +1,6 @@
 """Runs the built xgbrun as a user would, and makes data for it."""
 
+import contextlib
 import json
 import os
 import re
@@ -39,7 +40,8 @@ ENDLESS_JOB = {"data": FLIGHTS / "train", "label": "late", "rounds": 100_000}
 
 def environment(**more):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("XGBRUN_", "OMP_"))}
-    return {**inherited, **{k: str(v) for k, v in more.items()}}
+    # Spinning OpenMP threads run ten times slower on a machine that is busy with other work.
+    return {**inherited, "OMP_WAIT_POLICY": "passive", **{k: str(v) for k, v in more.items()}}
 
 
 def flags(**options):
@@ -79,6 +81,7 @@ class Run:
     def __init__(self, parent, command, *args, env=None, cwd=None, prefix=(), **options):
         self.dir = Path(parent) / f"run-{uuid.uuid4().hex[:8]}"
         self.dir.mkdir()
+        self._events, self._read = [], 0
         if command == "train":
             self.model = Path(options.setdefault("model", self.dir / "model.ubj"))
         if command == "predict":
@@ -122,9 +125,13 @@ class Run:
         return pq.read_table(self.out)
 
     def events(self, kind=None):
-        path = self.dir / "events"
-        lines = path.read_text().split("\n")[:-1] if path.exists() else []
-        return [e for e in map(json.loads, lines) if kind in (None, e["event"])]
+        # Waiting polls this, so it parses each line only once.
+        with contextlib.suppress(FileNotFoundError), open(self.dir / "events", "rb") as file:
+            file.seek(self._read)
+            for line in file.read().split(b"\n")[:-1]:
+                self._events.append(json.loads(line))
+                self._read += len(line) + 1
+        return [e for e in self._events if kind in (None, e["event"])]
 
     def until(self, kind, count=1, **at_least):
         """Wait for an event, and return it."""

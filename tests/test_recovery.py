@@ -59,14 +59,22 @@ def test_a_group_that_hangs_in_a_collective_is_restarted(bench, undisturbed):
 
 
 def test_early_stopping_survives_a_loss_after_the_best_round(bench):
-    job = {**SAMPLED_JOB, "p": {**SAMPLED_JOB["p"], "eta": 1}, "rounds": 500, "early_stopping": 60, "workers": 2}
+    # At this rate the loss is lowest within a few rounds. AUC would go on rising for hundreds.
+    params = {**SAMPLED_JOB["p"], "eta": 1, "eval_metric": ["auc", "logloss"]}
+    job = {**SAMPLED_JOB, "p": params, "rounds": 500, "early_stopping": 100, "workers": 2}
     calm = bench.train(**job)
-    assert calm.summary["rounds"] == calm.summary["best_round"] + 60
+    assert calm.summary["rounds"] == calm.summary["best_round"] + 100
+    # Checkpoints go by time, so a shorter job makes sure of one in which some patience is used up.
+    start, job["checkpoint"] = calm.summary["best_round"] + 20, bench.dir / "kept"
+    first = bench.train(**{**job, "rounds": start})
     run = bench.start("train", **job)
-    run.until("round", round=calm.summary["best_round"] + 20)
+    run.until("round")
     os.kill(run.pid(0), signal.SIGKILL)
-    run.finish().same_as(calm)
-    assert run.summary["restarts"] == 1
+    assert run.finish().model.read_bytes() == calm.model.read_bytes()
+    assert first.history | run.history == calm.history
+    assert all(run.summary[key] == calm.summary[key] for key in ("rounds", "best_round", "metrics"))
+    (restart,) = run.events("restart")
+    assert restart["round"] >= start
 
 
 @pytest.mark.parametrize("task", ["classes", "ranking", "dropout", "library sketch"])
