@@ -104,6 +104,7 @@ class Network:
 
         # Only ssh knows the hosts by name, as with aliases in a user's config.
         aliases = "".join(f"Host {h.name}\nHostName {h.ip}\n" for h in self.hosts)
+        aliases += "Host own-name.test\nHostName 127.0.1.1\n"
         (folder / "ssh_config").write_text(f"""{aliases}Host *
             IdentityFile {folder}/key
             StrictHostKeyChecking accept-new
@@ -123,6 +124,7 @@ class Network:
         self.names.write_text("127.0.0.1 localhost\n")
         for host in self.hosts:
             host.sh(f"nft flush ruleset; rm -rf {self.local}/*")
+            (host.home / ".bashrc").unlink(missing_ok=True)
 
     def close(self):
         for host in self.hosts:

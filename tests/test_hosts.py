@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from harness import ENDLESS_JOB, FLIGHTS, SAMPLED_JOB, SECRET, UNSAMPLED_JOB, binary, spoil, wait_for
+from harness import FLIGHTS, SAMPLED_JOB, SECRET, UNSAMPLED_JOB, binary, spoil, wait_for
 
 pytestmark = pytest.mark.hosts
 
@@ -20,29 +20,6 @@ def over_agents(bench, network, address=lambda host: host.ip):
 @pytest.fixture(params=["ssh", "agents"])
 def cluster(request, bench, network):
     return network.ssh if request.param == "ssh" else over_agents(bench, network)
-
-
-def test_ssh_copies_once_and_keeps_its_traffic_inside(bench, network):
-    cache = network.a.home / ".cache" / "xgbrun"
-    shutil.rmtree(cache, ignore_errors=True)
-    (network.a.home / ".bashrc").write_text("printf 'Welcome!\\nno line break'\n")
-    for host in network.hosts:
-        host.filter("ip saddr 10.77.0.1 tcp dport != 22 drop")
-
-    def copies():
-        run = bench.train(data=bench.write("data", binary(300)), **network.ssh)
-        assert [w["host"] for w in run.summary["workers"]] == ["node-a", "node-b", "node-c"]
-        return {p.name: p.stat().st_ino for p in cache.glob("*/*")}
-
-    first = copies()
-    assert {"xgbrun", "libxgboost.so", "libgomp.so.1", "libstdc++.so.6"} <= set(first) and "libc.so.6" not in first
-    assert copies() == first
-
-
-def test_ssh_that_cannot_log_in_fails_at_once(bench, network):
-    options = {**network.ssh, "hosts": "node-a,nobody@node-b", "join_timeout": "1h"}
-    message = bench.start("train", **ENDLESS_JOB, **options).error(1)
-    assert message.startswith("host nobody@node-b: ")
 
 
 def listening_ports(pid):

@@ -1,12 +1,14 @@
 package launch
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"debug/elf"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -23,13 +25,13 @@ type bundled struct {
 // NewBundle describes an executable and its libraries. They get separate folders,
 // so that a new executable does not mean copying the libraries again.
 func NewBundle(binary string, libraries []string) (Bundle, error) {
+	names, err := loaderNames(libraries)
+	if err != nil {
+		return nil, err
+	}
 	bundle := Bundle{{source: binary, name: "xgbrun"}}
-	for _, path := range libraries {
-		name, err := loaderName(path)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		bundle = append(bundle, bundled{source: path, name: name})
+	for i, path := range libraries {
+		bundle = append(bundle, bundled{source: path, name: names[i]})
 	}
 	for _, files := range []Bundle{bundle[:1], bundle[1:]} {
 		hash := sha256.New()
@@ -39,6 +41,7 @@ func NewBundle(binary string, libraries []string) (Bundle, error) {
 				return nil, err
 			}
 			files[i].size = size
+			_, _ = fmt.Fprintf(hash, "%q %d", files[i].name, size)
 		}
 		for i := range files {
 			files[i].folder = fmt.Sprintf("%x", hash.Sum(nil)[:16])
@@ -47,18 +50,48 @@ func NewBundle(binary string, libraries []string) (Bundle, error) {
 	return bundle, nil
 }
 
-// loaderName returns the name under which a library is looked for.
-func loaderName(path string) (string, error) {
-	if strings.HasPrefix(filepath.Base(path), "libxgboost") {
-		return "libxgboost.so", nil
+// loaderNames returns the name under which each library is looked for. That is not always
+// the name that it gives itself: conda may have libgomp.so.1 as a link to LLVM's libomp.so.
+func loaderNames(paths []string) ([]string, error) {
+	names := make([]string, len(paths))
+	var needed []string
+	for i, path := range paths {
+		own, others, err := dynamicNames(path)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		names[i], needed = filepath.Base(cmp.Or(own, path)), append(needed, others...)
 	}
+	for i, path := range paths {
+		link := slices.IndexFunc(needed, func(name string) bool { return sameFile(path, filepath.Join(filepath.Dir(path), name)) })
+		switch {
+		case strings.HasPrefix(names[i], "libxgboost"):
+			names[i] = "libxgboost.so"
+		case link >= 0:
+			names[i] = filepath.Base(needed[link])
+		}
+	}
+	return names, nil
+}
+
+// dynamicNames returns the name that a library gives itself, and those of the libraries that it needs.
+func dynamicNames(path string) (own string, needed []string, err error) {
 	f, err := elf.Open(path)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	defer f.Close()
 	names, err := f.DynString(elf.DT_SONAME)
-	return filepath.Base(append(names, path)[0]), err
+	if err == nil {
+		needed, err = f.ImportedLibraries()
+	}
+	return cmp.Or(names...), needed, err
+}
+
+func sameFile(a, b string) bool {
+	first, errFirst := os.Stat(a)
+	second, errSecond := os.Stat(b)
+	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
 }
 
 func (b bundled) copyTo(w io.Writer) (int64, error) {
@@ -75,9 +108,10 @@ func (b bundled) copyTo(w io.Writer) (int64, error) {
 func (b Bundle) script() string {
 	steps := []string{
 		`c="${XDG_CACHE_HOME:-$HOME/.cache}/xgbrun"`,
-		// A file gets its name only when it is whole, so jobs may do this at the same time.
-		`get() { [ -f "$c/$1/$2" ] && return; mkdir -p "$c/$1" && t=$(mktemp "$c/$1/.XXXXXX") || exit 1; ` +
-			`echo "` + needMarker + `$4"; head -c "$3" >"$t" && [ $(wc -c <"$t") -eq "$3" ] && chmod 700 "$t" && mv "$t" "$c/$1/$2" || { rm -f "$t"; exit 1; }; }`,
+		`whole() { [ -f "$1" ] && [ $(wc -c <"$1") -eq "$2" ]; }`,
+		// A file gets its name only when it is whole, so jobs may do this at the same time. A crash of the host may still cut it short.
+		`get() { whole "$c/$1/$2" "$3" && return; (umask 077; mkdir -p "$c/$1") && t=$(mktemp "$c/$1/.XXXXXX") || exit 1; ` +
+			`echo "` + needMarker + `$4"; head -c "$3" >"$t" && whole "$t" "$3" && chmod 700 "$t" && mv "$t" "$c/$1/$2" || { rm -f "$t"; exit 1; }; }`,
 		`echo`, // ends any line that a login script left open
 		`echo "` + helloMarker + `$(uname -sm)"`,
 	}
