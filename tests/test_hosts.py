@@ -1,13 +1,16 @@
 """Real networks: each host is a network namespace."""
 
+import contextlib
+import os
 import shutil
+import signal
 import socket
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
-from harness import FLIGHTS, SAMPLED_JOB, SECRET, UNSAMPLED_JOB, binary, spoil, wait_for
+from harness import FLIGHTS, SAMPLED_JOB, SECRET, UNSAMPLED_JOB, alive, binary, spoil, wait_for
 
 pytestmark = pytest.mark.hosts
 
@@ -45,6 +48,17 @@ def test_the_tracker_is_on_the_first_worker_and_admits_no_stranger(bench, networ
                 )
     assert greetings == [(0xFF99).to_bytes(4, "little")]
     run.finish().same_as(undisturbed)
+
+
+def test_a_stray_connection_to_the_library_costs_a_restart(bench, network, undisturbed):
+    run = bench.start("train", **SAMPLED_JOB, **network.ssh)
+    run.until("round")
+    (error_port,) = listening_ports(run.pid(1)) - {22}
+    with socket.create_connection((network.b.ip, error_port)) as stray:
+        stray.sendall((1).to_bytes(4, "little"))
+    run.finish().same_as(undisturbed)
+    (restart,) = run.events("restart")
+    assert restart["cause"].startswith("rank 1 on node-b: the worker exited with status 255")
 
 
 def test_ipv6(bench, network, undisturbed):
@@ -90,6 +104,25 @@ def test_a_firewall_with_a_port_range(bench, network, undisturbed):
     assert "cannot reach rank 0 on node-a" in message and "--ports" in message
     hosts = "node-a slots=2,node-b"
     bench.train(**SAMPLED_JOB, **{**network.ssh, "hosts": hosts}, ports="9200-9204").same_as(undisturbed)
+
+
+def test_a_restart_waits_for_the_ports_of_the_attempt_before(bench, undisturbed):
+    run = bench.start("train", **SAMPLED_JOB, workers=3, ports="9300-9319", heartbeat_timeout="1h")
+    run.until("round", round=10)
+    run.process.send_signal(signal.SIGSTOP)
+    for pid in run.survivors():
+        os.kill(pid, signal.SIGKILL)
+    wait_for(
+        lambda: all(not alive(p) and psutil.Process(p).num_threads() == 1 for p in map(run.pid, range(3))), "the end"
+    )
+    with contextlib.ExitStack() as held:
+        # Take the ports that are not still resting.
+        for port in range(9300, 9320):
+            with contextlib.suppress(OSError):
+                held.enter_context(socket.socket()).bind(("", port))
+        run.process.send_signal(signal.SIGCONT)
+        assert "no port from 9300 to 9319 is free" in run.until("warning")["message"]
+    run.finish().same_as(undisturbed)
 
 
 def test_a_name_that_resolves_late(bench, network, undisturbed):

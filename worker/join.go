@@ -95,7 +95,7 @@ func (w *worker) greet() (join control.Join, err error) {
 }
 
 func (w *worker) lead(lead wire.Lead, advertise string) (net.Conn, error) {
-	listener, err := network.Listen(w.order.Host.Bind, w.order.Cluster.Ports)
+	listener, err := network.Listen(w.ctx, w.order.Host.Bind, w.order.Cluster.Ports, w.warn)
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ import (
 
 // reservePort listens where the library will, so that peers can try the way here.
 func (w *worker) reservePort() (port control.Port, err error) {
-	if w.reserved, err = network.Listen("", w.order.Cluster.Ports); err == nil {
+	if w.reserved, err = network.Listen(w.ctx, "", w.order.Cluster.Ports, w.warn); err == nil {
 		_, port.Port = network.Split(w.reserved.Addr())
 	}
 	return port, err

@@ -144,7 +144,7 @@ func (w *worker) report(err error) {
 }
 
 func (w *worker) warn(text string) {
-	_ = w.coordinator.Send(job.Event{Kind: job.EventWarning, Message: text})
+	_ = cmp.Or(w.coordinator, w.driver).Send(job.Event{Kind: job.EventWarning, Message: text})
 }
 
 // limitThreads keeps Go's own work within the allotment. The spare one is for heartbeats and the coordinator.

@@ -38,7 +38,7 @@ func (g *group) startTracker(members []*member) (*ring, error) {
 	if bind.IsUnspecified() {
 		host = ""
 	}
-	listener, err := network.Listen(host, g.Cluster.Ports)
+	listener, err := network.Listen(g.ctx, host, g.Cluster.Ports, func(text string) { g.warn("%s", text) })
 	if err != nil {
 		return nil, g.blame(g.members[0], err)
 	}

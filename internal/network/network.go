@@ -30,8 +30,31 @@ func IsLoopback(host string) bool {
 	return host == "localhost" || (err == nil && address.IsLoopback())
 }
 
+// portRest is a little over the time for which Linux keeps a port after its connections have closed.
+const portRest = 70 * time.Second
+
 // Listen listens on a free port in a range, or on any if the range is zero. An empty host means all addresses.
-func Listen(host string, ports job.PortRange) (net.Listener, error) {
+// If there is none, it warns and waits: the attempt before may have used the same range.
+func Listen(ctx context.Context, host string, ports job.PortRange, warn func(string)) (net.Listener, error) {
+	warned := false
+	return Retry(ctx, portRest, func(ctx context.Context) (net.Listener, error) {
+		listener, err := listenOnce(ctx, host, ports)
+		if !errors.Is(err, syscall.EADDRINUSE) {
+			if err != nil {
+				err = GiveUp(err)
+			}
+			return listener, err
+		}
+		err = fmt.Errorf("no port from %d to %d is free; widen --ports", ports.First, ports.Last)
+		if !warned {
+			warn(fmt.Sprintf("%v; waiting up to %v, since a port rests for a minute after use", err, portRest))
+			warned = true
+		}
+		return nil, err
+	})
+}
+
+func listenOnce(ctx context.Context, host string, ports job.PortRange) (net.Listener, error) {
 	n := ports.Last - ports.First + 1
 	start := rand.IntN(n) // Jobs that start together should not race for the same ports.
 	// libxgboost cannot take over a port that closed connections still linger on, so neither must we.
@@ -39,12 +62,12 @@ func Listen(host string, ports job.PortRange) (net.Listener, error) {
 		return raw.Control(func(fd uintptr) { _ = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 0) })
 	}}
 	for i := range n {
-		listener, err := config.Listen(context.Background(), "tcp", Join(host, ports.First+(start+i)%n))
+		listener, err := config.Listen(ctx, "tcp", Join(host, ports.First+(start+i)%n))
 		if !errors.Is(err, syscall.EADDRINUSE) {
 			return listener, err
 		}
 	}
-	return nil, fmt.Errorf("no port from %d to %d is free; widen --ports", ports.First, ports.Last)
+	return nil, syscall.EADDRINUSE
 }
 
 // InterfaceAddress returns the address of a network interface, an IPv4 one if it has any.
