@@ -127,3 +127,16 @@ def test_the_driver_on_a_first_host_that_knows_itself_as_loopback(bench, network
     network.names.write_text(f"{network.a.ip} own-name.test\n")
     options = {**network.ssh, "hosts": "own-name.test slots=2,node-b", "prefix": network.a.prefix}
     bench.train(**SAMPLED_JOB, **options).same_as(undisturbed)
+
+
+@pytest.mark.parametrize(
+    "host, expected", [("node[1-2]", "list each host"), ("node[1]", "list each host"), ("me@node-a:2222", "ssh config")]
+)
+def test_an_address_that_would_be_misread(bench, network, host, expected):
+    assert expected in bench.start("train", **ENDLESS_JOB, **{**network.ssh, "hosts": host}).error()
+
+
+@pytest.mark.parametrize("form", ["{}", "[{}]", "root@{}", "root@[{}]"])
+def test_ipv6_addresses(bench, network, form):
+    run = bench.start("exec", "--", "hostname", **{**network.ssh, "hosts": form.format(network.b.ip6)})
+    assert run.finish().stdout == "[0] node-b\n"

@@ -37,6 +37,9 @@ type remote struct {
 }
 
 func dialAgent(ctx context.Context, address string, options Options) (Host, error) {
+	if strings.Contains(address, "@") {
+		return nil, fault.Input("HOST:PORT means an agent, which takes no user; for ssh on another port, set Port in your ssh config")
+	}
 	transport, secret := insecure.NewCredentials(), os.Getenv(secure.Variable)
 	if _, host := RouteTo(address); secret == "" && !network.IsLoopback(host) {
 		return nil, fault.Input("the agent at %s can only be reached with its secret; set %s", address, secure.Variable)

@@ -36,6 +36,9 @@ const (
 var sshRefusal = regexp.MustCompile(`Permission denied|Host key verification failed|Too many authentication failures|[Bb]ad configuration|invalid characters`)
 
 func dialSSH(ctx, whole context.Context, destination string, options Options) (Host, error) {
+	if _, host := RouteTo(destination); strings.ContainsAny(destination, "[]") && !strings.Contains(host, ":") {
+		return nil, fault.Input("brackets are only for IPv6 addresses; list each host of a range")
+	}
 	bundle, err := options.Bundle()
 	if err != nil {
 		return nil, err
