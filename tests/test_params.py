@@ -42,6 +42,10 @@ def test_refused(bench, unreadable, params, expected):
     assert expected in bench.refuse(data=unreadable, valid=unreadable, p=params, workers=2)
 
 
+def test_early_stopping_with_dropout(bench, unreadable):
+    assert "dropout" in bench.refuse(data=unreadable, valid=unreadable, p={"rate_drop": 0.1}, early_stopping=3)
+
+
 def test_good_parameters_get_as_far_as_the_rows(bench, unreadable):
     assert "infinite" in bench.refuse(data=unreadable, p={"max_depth": 3})
 

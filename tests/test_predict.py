@@ -1,7 +1,11 @@
 """Prediction: order, columns, outputs and formats."""
 
+import contextlib
 import csv
 import datetime
+import re
+import time
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -139,6 +143,34 @@ def test_a_model_without_feature_names(bench):
     np.testing.assert_allclose(
         bench.predict(model=bench.dir / "bare.json", data=data)["prediction"], booster.inplace_predict(x), atol=1e-6
     )
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_memory_does_not_grow_with_the_rows(bench, workers):
+    rng = np.random.default_rng(0)
+    part = pa.table({"x": rng.random(50_000), **{f"wide{i}": rng.random(50_000) for i in range(15)}})
+    model = bench.train(data=bench.write("train", pa.table({"x": part["x"], "y": part["x"]})), rounds=1).model
+
+    def peak(copies):
+        """The most that the driver or any worker held."""
+        folder = bench.write(f"data-{copies}", part)
+        for i in range(1, copies):
+            (folder / f"part-{i}.parquet").hardlink_to(folder / "part-0.parquet")
+        out = bench.dir / "out.arrow"
+        run = bench.start("predict", model=model, data=folder, keep=part.column_names, out=out, workers=workers)
+        most = 0
+        while run.process.poll() is None:
+            for pid in [run.process.pid, *run.survivors()]:
+                with contextlib.suppress(OSError):
+                    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+                    most = max(most, 1024 * int(found[1]) if found else 0)
+            time.sleep(0.02)
+        assert run.finish().summary["rows"] == copies * len(part)
+        out.unlink()
+        return most
+
+    few, many = peak(16), peak(96)
+    assert 0 < many < few + 80 * part.nbytes / 4
 
 
 def test_refusals_leave_no_output(bench, data, two_classes):

@@ -1,5 +1,7 @@
 """Awkward ways to split a table."""
 
+import os
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -102,6 +104,20 @@ def test_a_class_and_a_category_on_only_one_worker(bench):
     run = bench.train(data=data, workers=3)
     assert bench.predict(model=run.model, data=data)["class"].to_pylist()[-40:] == ["sunk"] * 40
     assert run.model.read_bytes() == bench.train(data=data).model.read_bytes()
+
+
+@pytest.mark.parametrize("classes", [5, 10])
+def test_unequal_threads_with_many_classes(bench, classes):
+    """Left to itself, libxgboost finds a base score on each rank whose last bits depend on the threads, and aborts."""
+    cpus = sorted(os.sched_getaffinity(0))[:2]
+    assert len(cpus) == 2, "this test needs two CPUs"
+    agents = [bench.agent(prefix=["taskset", "-c", ",".join(map(str, cpus[:n]))]) for n in (1, 2)]
+    table, margin = features(20_000)
+    data = bench.write("data", put(table, y=np.digitize(margin, np.linspace(-2, 2, classes - 1))))
+    job = {"data": data, "rounds": 3, "p": {"objective": "multi:softprob"}}
+    run = bench.train(**job, hosts=",".join(a.address for a in agents), threads=2)
+    assert run.summary["restarts"] == 0 and "has 1 CPUs" in run.warnings[0]
+    np.testing.assert_allclose(bench.scores(run, data), bench.scores(bench.train(**job), data), atol=1e-5, rtol=0)
 
 
 def test_unseen_categories_are_missing(bench):

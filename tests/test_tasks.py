@@ -147,6 +147,8 @@ def test_weighted_ranking_needs_one_worker(bench):
     [
         ({"objective": "survival:cox"}, {"drop": "q"}, "risk sets"),
         ({"lambdarank_unbiased": "true"}, {"group": "q"}, "position bias"),
+        ({"eval_metric": "ams@0.15"}, {"drop": "q"}, "cannot combine"),
+        ({"eval_metric": "cox-nloglik"}, {"drop": "q"}, "cannot combine"),
     ],
 )
 def test_what_is_wrong_across_workers_needs_one(bench, params, roles, reason):
