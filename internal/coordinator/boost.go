@@ -15,7 +15,7 @@ import (
 
 // The time between checkpoints is this multiple of what the last one took, and at least checkpointGap.
 const (
-	checkpointRatio = 75
+	checkpointRatio = 125
 	checkpointGap   = 200 * time.Millisecond
 )
 
