@@ -5,10 +5,10 @@ CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 PYTEST := "$(TOOLS)/test/bin/python" -m pytest
 
 # The packages that must build without cgo, and so can run under the race detector.
-GO_ONLY := . ./job/... ./partition/... ./tracker/... \
-	$(addprefix ./internal/,checkpoint cores cuts driver hostlist launch layout metric natural objective params radix wire)
+GO_ONLY := . ./job/... ./partition/... ./plugin/... ./tracker/... \
+	$(addprefix ./internal/,checkpoint cores cuts driver frames hostlist launch layout metric natural objective params radix scheduler wire)
 
-.PHONY: build demo test test-clusters lint clean
+.PHONY: build demo test test-clusters lint proto clean
 
 build: $(if $(XGBRUN_LIBXGBOOST),,.tools/runtime/ready)
 	go build -trimpath -o bin/xgbrun ./cmd/xgbrun
@@ -38,6 +38,13 @@ lint: .tools/lint/ready .tools/test/ready
 	.tools/lint/bin/ruff check
 	.tools/lint/bin/ruff format --check
 	.tools/lint/bin/mypy --python-executable .tools/test/bin/python
+
+# Run it after changing plugin/runner.proto.
+proto: .tools/test/ready
+	GOBIN="$(TOOLS)/bin" go install google.golang.org/protobuf/cmd/protoc-gen-go
+	GOBIN="$(TOOLS)/bin" go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
+	PATH="$(TOOLS)/bin:$$PATH" .tools/test/bin/python -m grpc_tools.protoc plugin/runner.proto --proto_path . \
+		$(foreach tool,go go-grpc,--$(tool)_out . --$(tool)_opt module=github.com/xgbrun/xgbrun)
 
 clean:
 	rm -rf bin lib demo .tools

@@ -1,7 +1,9 @@
 package xgbrun
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,50 +12,111 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/driver"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/frames"
+	"github.com/xgbrun/xgbrun/internal/launch"
+	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// configure does the checks that all kinds of job share.
-func configure(cluster Cluster, given []Option) (config driver.Config, err error) {
-	o := options{emit: func(Event) {}, binary: "xgbrun"}
-	for _, option := range given {
-		option(&o)
-	}
-	config.Emit = o.emit
-	if config.Cluster, err = driver.Complete(cluster); err != nil {
-		return config, err
-	}
-	if config.Binary, err = exec.LookPath(o.binary); err != nil {
-		return config, fault.Failed("cannot find the program for workers: %v; put xgbrun on PATH, or use WithWorkerBinary", err)
-	}
-	return config, nil
+// run is one call of Train, Predict, Call or Exec.
+type run struct {
+	driver.Config
+	options
 }
 
-// resolve returns a set as workers are to see it. Hosts that share files with the driver do not share its working folder.
-func resolve(data Data, flag string, cluster Cluster) (Data, error) {
-	if len(data.Paths) == 0 || slices.Contains(data.Paths, "") {
-		return data, fault.Input("%s needs a file, folder or glob", flag)
+// start does the checks that all kinds of job share.
+func start(cluster Cluster, given []Option) (r *run, err error) {
+	r = &run{options: options{emit: func(Event) {}, binary: "xgbrun"}}
+	if self, err := os.Executable(); err == nil && launch.Serves() {
+		r.binary = self
 	}
-	if !driver.Remote(cluster) || cluster.LocalData {
-		return data, nil
+	for _, option := range given {
+		option(&r.options)
 	}
-	data.Paths = slices.Clone(data.Paths)
-	for i, path := range data.Paths {
-		var err error
-		if data.Paths[i], err = filepath.Abs(path); err != nil {
-			return data, err
+	if r.Emit, r.Seat = r.emit, r.seat; r.Seat == nil {
+		r.Cluster, err = driver.Complete(cluster)
+	} else {
+		r.Cluster, err = driver.CompleteSeat(cluster, r.Seat.Rank)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if r.Binary, err = exec.LookPath(r.binary); err != nil {
+		return nil, fault.Failed("cannot find the program for workers: %v; put xgbrun on PATH, start main with worker.Main, or use WithWorkerBinary", err)
+	}
+	if s := r.Seat; s != nil && s.Scheduler != "" {
+		r.Emit(Event{Kind: job.EventScheduler, Message: fmt.Sprintf("rank %d of %d, from %s; the tracker is at %s", s.Index, s.WorldSize, s.Scheduler, s.Tracker)})
+	}
+	return r, nil
+}
+
+// drive runs the job on some sets, the first of which is its Data.
+func (r *run) drive(ctx context.Context, sets ...Data) (wire.Done, error) {
+	for i := range sets {
+		flag := "--data"
+		if i > 0 {
+			flag = "--valid"
+		}
+		if err := r.resolve(&sets[i], flag); err != nil {
+			return wire.Done{}, err
 		}
 	}
-	return data, nil
+	source, release := frames.Gather(ctx, sets, r.Cluster.Scratch)
+	defer release()
+	r.Sets = source
+	done, err := driver.Run(ctx, r.Config)
+	if fault.IsInput(err) { // The error of a reader is worth more than its copy from a worker.
+		ended, cancel := context.WithCancel(ctx)
+		cancel()
+		if _, original := source(ended); fault.IsInput(original) {
+			err = original
+		}
+	}
+	return done, err
 }
 
-func readModel(path string) ([]byte, error) {
-	model, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fault.File(path, "", "cannot read the model: %v", errors.Unwrap(err))
+// resolve checks a set, and makes it what workers are to see. Hosts that share files with the driver do not share its working folder.
+func (r *run) resolve(data *Data, flag string) (err error) {
+	ways := 0
+	for _, n := range []int{len(data.Paths), len(data.Frame), len(data.Readers)} {
+		ways += min(n, 1)
+	}
+	switch ownRows := r.Seat != nil && r.Seat.OwnRows; {
+	case ways > 1:
+		return fault.Input("a set takes only one of Paths, Frame and Readers")
+	case ownRows && len(data.Paths) > 0:
+		return fault.Input("a rank whose training rows are sent to it takes no paths")
+	case (ways == 0 && !ownRows) || slices.Contains(data.Paths, ""):
+		return fault.Input("%s needs a file, folder, glob or frame", flag)
+	case slices.Contains(data.Frame, nil) || slices.Contains(data.Readers, nil):
+		return fault.Input("%s has a partition that is nil", flag)
+	case len(data.Paths) == 0 && r.Cluster.LocalData && !ownRows:
+		return fault.Input("LocalData is about paths; with a frame, each host would get all of its rows")
+	case !driver.Remote(r.Cluster) || r.Cluster.LocalData:
+		return nil
+	}
+	data.Paths = slices.Clone(data.Paths)
+	for i := 0; i < len(data.Paths) && err == nil; i++ {
+		data.Paths[i], err = filepath.Abs(data.Paths[i])
+	}
+	return err
+}
+
+// plain returns what can be sent of a set.
+func plain(data Data) Data { return Data{Name: data.Name, Paths: data.Paths} }
+
+// readModel returns a model that is given by its path or its bytes.
+func readModel(path string, model []byte) (_ []byte, err error) {
+	if path != "" && model != nil {
+		return nil, fault.Input("give a model by its path or by its bytes, not both")
+	}
+	if path != "" {
+		if model, err = os.ReadFile(path); err != nil {
+			return nil, fault.File(path, "", "cannot read the model: %v", errors.Unwrap(err))
+		}
 	}
 	if len(model) == 0 {
-		return nil, fault.File(path, "", "cannot read the model: the file is empty")
+		return nil, fault.File(path, "", "cannot read the model: it is empty")
 	}
 	return model, nil
 }
@@ -65,14 +128,14 @@ func checkExtension(path string, allowed ...string) error {
 	return nil
 }
 
-// finish reports a job's end, and gives every error the promised type.
-func finish(config driver.Config, summary Summary, err error) error {
+// finish reports a job's end, and gives every error the promised type. r may be nil if err is not.
+func (r *run) finish(summary Summary, err error) error {
 	if typed, ok := errors.AsType[*Error](err); ok {
 		return typed
 	}
 	if err != nil {
 		return &Error{Kind: job.ErrorFailed, Message: err.Error(), Err: err}
 	}
-	config.Emit(Event{Kind: job.EventDone, Summary: &summary})
+	r.Emit(Event{Kind: job.EventDone, Summary: &summary})
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 
-	"github.com/xgbrun/xgbrun/internal/driver"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/wire"
 )
@@ -14,15 +13,18 @@ import (
 // all, and nothing is restarted: only the program can know whether that is safe.
 func Exec(ctx context.Context, j ExecJob, options ...Option) error {
 	j.Cluster.MaxRestarts = new(0)
-	config, err := configure(j.Cluster, options)
-	if len(j.Command) == 0 {
-		err = fault.Input("there is no command to run")
-	}
+	r, err := start(j.Cluster, options)
 	var done wire.Done
-	if err == nil {
+	switch {
+	case err != nil:
+	case len(j.Command) == 0:
+		err = fault.Input("there is no command to run")
+	case r.Seat != nil:
+		err = fault.Input("Exec cannot run as a Rank")
+	default:
 		dir, _ := os.Getwd() // Without it, each program starts where its worker does.
-		config.Task = func() (any, int, error) { return wire.Exec{Command: j.Command, Dir: dir}, 0, nil }
-		done, err = driver.Run(ctx, config)
+		r.Task = func() (any, int, error) { return wire.Exec{Command: j.Command, Dir: dir}, 0, nil }
+		done, err = r.drive(ctx)
 	}
-	return finish(config, done.Summary, err)
+	return r.finish(done.Summary, err)
 }

@@ -1,64 +1,93 @@
 package xgbrun
 
 import (
+	"bytes"
 	"context"
 	"os"
+	"sync"
 
-	"github.com/xgbrun/xgbrun/internal/driver"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/frames"
 	"github.com/xgbrun/xgbrun/internal/output"
 	"github.com/xgbrun/xgbrun/internal/wire"
 )
 
-// PredictResult is what Predict gives.
-type PredictResult struct {
-	Summary Summary
-}
-
-// Predict scores data and writes the results, in the order of the input. After a loss it starts over.
+// Predict scores data on workers, and writes or returns the results in the order
+// of the input. After a loss it starts over. To score in the caller's own process, see package model.
 func Predict(ctx context.Context, j PredictJob, options ...Option) (*PredictResult, error) {
-	config, err := configure(j.Cluster, options)
-	var done wire.Done
+	r, err := start(j.Cluster, options)
+	result := &PredictResult{}
 	if err == nil {
-		done, err = predict(ctx, j, config)
+		err = r.predict(ctx, j, result)
 	}
-	if err := finish(config, done.Summary, err); err != nil {
+	if err := r.finish(result.Summary, err); err != nil {
 		return nil, err
 	}
-	return &PredictResult{Summary: done.Summary}, nil
+	return result, nil
 }
 
-func predict(ctx context.Context, j PredictJob, config driver.Config) (done wire.Done, err error) {
-	if j.Model == "" || j.Out == "" {
-		return done, fault.Input("--model and --out must each name a file")
+func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) error {
+	if err := checkPredictJob(j); err != nil {
+		return err
 	}
-	if err := checkExtension(j.Out, ".parquet", ".arrow", ".csv"); err != nil {
-		return done, err
+	task := wire.Predict{Job: j}
+	task.Job.Data, task.Job.ModelBytes, task.Job.Cluster = plain(j.Data), nil, Cluster{}
+	if r.Seat != nil {
+		r.Seat.Job = []any{j.Keep, j.Output, j.BaseMargin}
 	}
-	if j.Data, err = resolve(j.Data, "--data", config.Cluster); err != nil {
-		return done, err
+
+	var file *output.File
+	var stream bytes.Buffer
+	defer func() {
+		if file != nil {
+			file.Discard()
+		}
+	}()
+	prepare := sync.OnceValue(func() (err error) {
+		if task.Model, err = readModel(j.Model, j.ModelBytes); err == nil && j.Out != "" {
+			file, err = output.Create(j.Out)
+		}
+		return err
+	})
+	r.Task = func() (any, int, error) {
+		err := prepare()
+		if stream.Reset(); file != nil {
+			err = file.Rewind()
+		}
+		return task, 0, err
+	}
+	r.Chunk = func(data []byte) error {
+		if file != nil {
+			return file.Append(data)
+		}
+		_, err := stream.Write(data)
+		return err
+	}
+	r.Deliver = func(done wire.Done) (err error) {
+		if file != nil {
+			return file.Commit()
+		}
+		result.Batches, err = frames.Regroup(&stream, done.Sizes)
+		return err
+	}
+	done, err := r.drive(ctx, j.Data)
+	result.Summary = done.Summary
+	return err
+}
+
+func checkPredictJob(j PredictJob) error {
+	if j.Model == "" && j.ModelBytes == nil {
+		return fault.Input("--model must name a file")
+	}
+	if j.Out == "" {
+		return nil
 	}
 	if old, err := os.Stat(j.Out); err == nil {
 		for _, path := range j.Data.Paths {
 			if input, err := os.Stat(path); err == nil && os.SameFile(old, input) {
-				return done, fault.File(j.Out, "", "the output would replace the input")
+				return fault.File(j.Out, "", "the output would replace the input")
 			}
 		}
 	}
-	j.Cluster = Cluster{}
-	task := wire.Predict{Job: j}
-	if task.Model, err = readModel(j.Model); err != nil {
-		return done, err
-	}
-	out, err := output.Create(j.Out)
-	if err != nil {
-		return done, err
-	}
-	defer out.Discard()
-	config.Task = func() (any, int, error) { return task, 0, out.Rewind() }
-	config.Chunk = out.Append
-	if done, err = driver.Run(ctx, config); err != nil {
-		return done, err
-	}
-	return done, out.Commit()
+	return checkExtension(j.Out, ".parquet", ".arrow", ".csv")
 }

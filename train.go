@@ -5,9 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
-	"github.com/xgbrun/xgbrun/internal/checkpoint"
-	"github.com/xgbrun/xgbrun/internal/driver"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/output"
 	"github.com/xgbrun/xgbrun/internal/params"
@@ -15,104 +14,86 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// Result is what Train gives.
-type Result struct {
-	// Model is a stock XGBoost model: in JSON if Job.Model ends in .json, and otherwise in UBJSON.
-	Model   []byte
-	Summary Summary
-	// History has the metrics of each round, those after the best included.
-	History []Metrics
-}
-
 // Train trains a model, and saves it if the job names a path. If only that last
 // step fails, it returns the Result along with the error.
 func Train(ctx context.Context, j Job, options ...Option) (*Result, error) {
-	config, err := configure(j.Cluster, options)
-	var result *Result
-	var summary Summary
+	r, err := start(j.Cluster, options)
+	var done wire.Done
 	if err == nil {
-		if result, err = train(ctx, j, config); err == nil {
-			summary = result.Summary
-		}
+		done, err = r.train(ctx, j)
 	}
-	return result, finish(config, summary, err)
-}
-
-func train(ctx context.Context, j Job, config driver.Config) (*Result, error) {
-	task, err := trainTask(j, &config.Cluster)
-	if err != nil {
+	if err = r.finish(done.Summary, err); err != nil && done.Model == nil {
 		return nil, err
 	}
-	store := func(*checkpoint.Checkpoint) error { return nil }
-	if j.Checkpoint != "" {
-		folder, err := checkpoint.Open(j.Checkpoint)
-		if err != nil {
-			return nil, err
-		}
-		defer folder.Close()
-		task.Resume, err = folder.Latest(func(text string) { config.Emit(Event{Kind: job.EventWarning, Message: text}) })
-		if err != nil {
-			return nil, err
-		}
-		if store = folder.Save; task.Resume != nil {
-			config.Emit(Event{Kind: job.EventResume, Round: task.Resume.Round()})
-		}
-	}
-	config.Task = func() (any, int, error) { return task, task.Resume.Round(), nil }
-	config.Checkpoint = func(c *checkpoint.Checkpoint) error {
-		if err := store(c); err != nil { // Losing the work so far would be worse.
-			config.Emit(Event{Kind: job.EventWarning, Message: fmt.Sprintf("the checkpoint of round %d is kept only in memory: %v", c.Round(), err)})
-		} else {
-			config.Emit(Event{Kind: job.EventCheckpoint, Round: c.Round()})
-		}
-		task.Resume = c
-		return nil
-	}
-
-	done, err := driver.Run(ctx, config)
-	if err != nil {
-		return nil, err
-	}
-	for _, event := range done.Events {
-		config.Emit(event)
-	}
-	if done.Final != nil && j.Checkpoint != "" {
-		_ = config.Checkpoint(done.Final)
-	}
-	result := &Result{Model: done.Model, Summary: done.Summary, History: done.History}
-	if j.Model != "" {
-		err = output.Write(j.Model, done.Model)
-	}
-	return result, err
+	return &Result{Model: done.Model, Summary: done.Summary, History: done.History}, err
 }
 
-// trainTask checks all that can be checked without reading the data, and fills in the defaults.
-func trainTask(j Job, cluster *Cluster) (task wire.Train, err error) {
+func (r *run) train(ctx context.Context, j Job) (wire.Done, error) {
 	if err := checkJob(j); err != nil {
-		return task, err
+		return wire.Done{}, err
 	}
+	task, err := r.trainTask(j)
+	if err != nil {
+		return wire.Done{}, err
+	}
+	if r.Seat != nil { // Paths may differ from rank to rank.
+		common := task.Job
+		common.Data, common.Valid, common.Model, common.InitModel, common.Checkpoint = Data{}, nil, "", "", ""
+		r.Seat.Job = []any{common, task.Params, len(j.Valid)}
+	}
+
+	kept := &keeper{run: r}
+	defer kept.close()
+	prepare := sync.OnceValue(func() (err error) {
+		if j.Model != "" {
+			if err := output.Check(j.Model); err != nil {
+				return err
+			}
+		}
+		if task.InitModel, err = readInitModel(j); err != nil {
+			return err
+		}
+		return kept.open(j.Checkpoint)
+	})
+	r.Task = func() (any, int, error) {
+		err := prepare()
+		task.Resume = kept.latest
+		return task, task.Resume.Round(), err
+	}
+	r.Checkpoint = kept.keep
+	r.Deliver = func(done wire.Done) error {
+		for _, event := range done.Events {
+			r.Emit(event)
+		}
+		if done.Final != nil && kept.outlivesJob() {
+			kept.keep(done.Final)
+		}
+		if j.Model == "" {
+			return nil
+		}
+		return output.Write(j.Model, done.Model)
+	}
+	return r.drive(ctx, append([]Data{j.Data}, j.Valid...)...)
+}
+
+// trainTask parses the parameters and fills in the defaults.
+func (r *run) trainTask(j Job) (task wire.Train, err error) {
 	if task.Params, err = params.Parse(j.Params); err != nil {
 		return task, err
 	}
 	if threads := int(task.Params.Float("nthread", 0)); threads > 0 {
-		if cluster.Threads != 0 && cluster.Threads != threads {
+		if r.Cluster.Threads != 0 && r.Cluster.Threads != threads {
 			return task, fault.Input("--threads and nthread disagree; give only one")
 		}
-		cluster.Threads = threads
+		r.Cluster.Threads = threads
 	}
 	task.Params = task.Params.With("nthread", "")
 
-	j.Rounds, j.Sketch, j.Params, j.Cluster = cmp.Or(j.Rounds, job.DefaultRounds), cmp.Or(j.Sketch, job.SketchGlobal), nil, Cluster{}
-	if j.Data, err = resolve(j.Data, "--data", *cluster); err != nil {
-		return task, err
-	}
-	j.Valid = slices.Clone(j.Valid)
+	j.Rounds, j.Sketch = cmp.Or(j.Rounds, job.DefaultRounds), cmp.Or(j.Sketch, job.SketchGlobal)
+	j.Data, j.Valid, j.Params, j.InitModelBytes, j.Cluster = plain(j.Data), slices.Clone(j.Valid), nil, nil, Cluster{}
 	for i := range j.Valid {
 		set := &j.Valid[i]
-		if *set, err = resolve(*set, "--valid", *cluster); err != nil {
-			return task, err
-		}
-		if set.Name == "" {
+		if *set = plain(*set); set.Name == "" {
 			if set.Name = "valid"; i > 0 {
 				set.Name += fmt.Sprint(i + 1)
 			}
@@ -121,10 +102,15 @@ func trainTask(j Job, cluster *Cluster) (task wire.Train, err error) {
 			return task, fault.Input("two validation sets are named %q", set.Name)
 		}
 	}
-	if task.Job = j; j.InitModel != "" {
-		task.InitModel, err = readModel(j.InitModel)
+	task.Job = j
+	return task, nil
+}
+
+func readInitModel(j Job) ([]byte, error) {
+	if j.InitModel == "" && j.InitModelBytes == nil {
+		return nil, nil
 	}
-	return task, err
+	return readModel(j.InitModel, j.InitModelBytes)
 }
 
 func checkJob(j Job) error {
@@ -142,8 +128,5 @@ func checkJob(j Job) error {
 	case j.Model == "":
 		return nil
 	}
-	if err := checkExtension(j.Model, ".ubj", ".json"); err != nil {
-		return err
-	}
-	return output.Check(j.Model)
+	return checkExtension(j.Model, ".ubj", ".json")
 }

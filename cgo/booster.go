@@ -93,6 +93,36 @@ func (b *Booster) Update(iteration int, train *Matrix) error {
 	})
 }
 
+// UpdateWith is Update for an objective of the caller's own. gradient gets the
+// training margins, row after row, and fills in their first and second derivatives.
+func (b *Booster) UpdateWith(iteration int, train *Matrix, outputs int, gradient func(margins, grad, hess []float32) error) error {
+	var margins []float32
+	err := b.do(func(args *arguments) error {
+		matrix, err := train.on(b.thread)
+		if err == nil {
+			margins, err = b.predictMatrix(args, matrix, Margin, true)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	grad, hess := make([]float32, len(margins)), make([]float32, len(margins))
+	if err := gradient(margins, grad, hess); err != nil {
+		return err
+	}
+	return b.do(func(args *arguments) error {
+		matrix, err := train.on(b.thread)
+		if err != nil {
+			return err
+		}
+		describe := func(values []float32) C.text {
+			return args.textf(`{"data":[%d,true],"typestr":"<f4","shape":[%d,%d],"version":3}`, address(args, values), len(values)/outputs, outputs)
+		}
+		return check(C.xr_XGBoosterTrainOneIter(b.handle, matrix, C.int(iteration), describe(grad), describe(hess)))
+	})
+}
+
 // Metric is the value of one metric, under the library's spelling of its name.
 type Metric struct {
 	Name  string

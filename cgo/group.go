@@ -5,6 +5,7 @@ import "C"
 
 import (
 	"errors"
+	"reflect"
 	"unsafe"
 )
 
@@ -24,8 +25,8 @@ type Group struct {
 const collectiveTimeout = 2_000_000
 
 // Join makes the Thread one rank of a group, until it is closed. It returns when
-// all ranks have joined. From then on, making a matrix, Update, Eval and Sum are
-// collectives: every rank must make the same calls in the same order. They wait
+// all ranks have joined. From then on, making a matrix, Update, Eval, Allreduce and
+// Broadcast are collectives: every rank must make the same calls in the same order. They wait
 // for a silent peer indefinitely; see Activity.
 func (t *Thread) Join(group Group) error {
 	if group.TrackerHost == "" {
@@ -43,13 +44,51 @@ func (t *Thread) Join(group Group) error {
 	})
 }
 
-// Sum replaces each value by its sum over the group. Outside a group it does nothing.
-func (t *Thread) Sum(values []float64) error {
-	const float64Type, sumOp = 2, 2
+// Reduction is a way to combine the values of all ranks.
+type Reduction int
+
+// The reductions.
+const (
+	Max Reduction = 0
+	Min Reduction = 1
+	Sum Reduction = 2
+)
+
+// Number is a type that ranks can combine.
+type Number interface {
+	float32 | float64 | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
+}
+
+// The library's codes for those types.
+var numberCodes = map[reflect.Kind]C.int{
+	reflect.Float32: 1, reflect.Float64: 2, reflect.Int8: 4, reflect.Int16: 5, reflect.Int32: 6, reflect.Int64: 7,
+	reflect.Uint8: 8, reflect.Uint16: 9, reflect.Uint32: 10, reflect.Uint64: 11,
+}
+
+// Allreduce replaces each value by its reduction over the group. Outside a group
+// it does nothing. The library does not notice ranks whose slices differ in length.
+func Allreduce[T Number](t *Thread, values []T, reduction Reduction) error {
+	if reduction < Max || reduction > Sum { // The library would abort.
+		return errors.New("libxgboost: unknown reduction")
+	}
 	return t.do(func(*arguments) error {
 		if !t.joined || len(values) == 0 {
 			return nil
 		}
-		return check(C.xr_XGCommunicatorAllreduce(unsafe.Pointer(&values[0]), C.size_t(len(values)), float64Type, sumOp))
+		return check(C.xr_XGCommunicatorAllreduce(unsafe.Pointer(&values[0]), C.size_t(len(values)), numberCodes[reflect.TypeFor[T]().Kind()], C.int(reduction)))
 	})
 }
+
+// Broadcast replaces values by those of the rank root, which must exist. Outside
+// a group it does nothing. The slices must be equally long.
+func Broadcast[T Number](t *Thread, values []T, root int) error {
+	return t.do(func(*arguments) error {
+		if !t.joined || len(values) == 0 {
+			return nil
+		}
+		return check(C.xr_XGCommunicatorBroadcast(unsafe.Pointer(&values[0]), C.size_t(len(values))*C.size_t(unsafe.Sizeof(values[0])), C.int(root)))
+	})
+}
+
+// Sum is Allreduce for the commonest case.
+func (t *Thread) Sum(values []float64) error { return Allreduce(t, values, Sum) }

@@ -25,16 +25,16 @@ func (b *Booster) PredictMatrix(m *Matrix, kind Prediction) (scores []float32, e
 	err = b.do(func(args *arguments) error {
 		matrix, err := m.on(b.thread)
 		if err == nil {
-			scores, err = b.predictMatrix(args, matrix, kind)
+			scores, err = b.predictMatrix(args, matrix, kind, false)
 		}
 		return err
 	})
 	return scores, err
 }
 
-func (b *Booster) predictMatrix(args *arguments, matrix C.handle, kind Prediction) ([]float32, error) {
+func (b *Booster) predictMatrix(args *arguments, matrix C.handle, kind Prediction, training bool) ([]float32, error) {
 	var r result
-	config := args.textf(`{"type":%d,"training":false,"iteration_begin":0,"iteration_end":0,"strict_shape":false}`, kind)
+	config := args.textf(`{"type":%d,"training":%t,"iteration_begin":0,"iteration_end":0,"strict_shape":false}`, kind, training)
 	return r.take(C.xr_XGBoosterPredictFromDMatrix(b.handle, matrix, config, &r.shape, &r.dims, &r.values))
 }
 
@@ -65,7 +65,7 @@ func (b *Booster) Predict(rows, baseMargin Dense, kind Prediction) (scores []flo
 			}
 		}
 		if !inPlace {
-			scores, err = b.predictMatrix(args, matrix, kind)
+			scores, err = b.predictMatrix(args, matrix, kind, false)
 			return err
 		}
 		var r result

@@ -14,6 +14,7 @@ typedef const char *text;
   X(XGCommunicatorInit, (text config), (config)) \
   X(XGCommunicatorFinalize, (void), ()) \
   X(XGCommunicatorAllreduce, (void *data, size_t n, int type, int op), (data, n, type, op)) \
+  X(XGCommunicatorBroadcast, (void *data, size_t size, int root), (data, size, root)) \
   X(XGProxyDMatrixCreate, (handle *out), (out)) \
   X(XGProxyDMatrixSetDataColumnar, (handle m, text data), (m, data)) \
   X(XGQuantileDMatrixCreateFromCallback, \
@@ -29,6 +30,7 @@ typedef const char *text;
   X(XGBoosterSetParam, (handle b, text name, text value), (b, name, value)) \
   X(XGBoosterSaveJsonConfig, (handle b, uint64_t *n, text *out), (b, n, out)) \
   X(XGBoosterUpdateOneIter, (handle b, int iter, handle m), (b, iter, m)) \
+  X(XGBoosterTrainOneIter, (handle b, handle m, int iter, text grad, text hess), (b, m, iter, grad, hess)) \
   X(XGBoosterEvalOneIter, (handle b, int iter, handle *sets, text *names, uint64_t n, text *out), \
     (b, iter, sets, names, n, out)) \
   X(XGBoosterBoostedRounds, (handle b, int *out), (b, out)) \

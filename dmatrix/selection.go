@@ -1,7 +1,11 @@
 package dmatrix
 
 import (
+	"context"
+	"iter"
 	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/xgbrun/xgbrun/partition"
 )
@@ -36,6 +40,42 @@ func Select(frame partition.Frame, share partition.Share) Selection {
 
 // Rows returns the number of rows.
 func (s Selection) Rows() int { return s.rows }
+
+// Read yields the selected rows in the order of the frame, with the named
+// columns or else all. A batch is valid until the next one is asked for.
+func (s Selection) Read(ctx context.Context, columns ...string) iter.Seq2[arrow.RecordBatch, error] {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		for _, p := range s.pieces {
+			source, names, picks, offset := s.frame[p.Partition], columns, p.picks, int64(0)
+			if len(names) == 0 {
+				for _, field := range source.Info().Schema.Fields() {
+					names = append(names, field.Name)
+				}
+			}
+			for batch, err := range source.Read(ctx, names, p.Start, p.End) {
+				if err != nil || p.picks == nil {
+					if !yield(batch, err) || err != nil {
+						return
+					}
+					continue
+				}
+				for len(picks) > 0 && int64(picks[0].from) < offset+batch.NumRows() {
+					from, n := int64(picks[0].from)-offset, 1
+					for n < len(picks) && picks[n].from == picks[n-1].from+1 && from+int64(n) < batch.NumRows() {
+						n++
+					}
+					run := batch.NewSlice(from, from+int64(n))
+					more := yield(run, nil)
+					if run.Release(); !more {
+						return
+					}
+					picks = picks[n:]
+				}
+				offset += batch.NumRows()
+			}
+		}
+	}
+}
 
 // Locate returns the partition's name, and the row in it from 0, that a row of the spool came from.
 func (s Selection) Locate(row int) (string, int64) {

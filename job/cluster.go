@@ -8,6 +8,8 @@ const (
 	DefaultHeartbeatTimeout = 10 * time.Second
 	DefaultJoinTimeout      = 30 * time.Second
 	DefaultSpoolMemory      = 4 << 30
+	// DefaultRankJoinTimeout replaces DefaultJoinTimeout for a Rank, since schedulers may start ranks far apart.
+	DefaultRankJoinTimeout = 5 * time.Minute
 )
 
 // Cluster says where a job runs and how it deals with losses. The zero value is

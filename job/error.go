@@ -26,7 +26,8 @@ type Error struct {
 	// Rank and Host identify the worker. Host is empty, and Rank means nothing, if no one worker is concerned.
 	Rank int    `json:"rank"`
 	Host string `json:"host,omitempty"`
-	// File, Column and Row locate bad data, as far as they are set. Rows count from 1 in each file.
+	// File, Column and Row locate bad data, as far as they are set. File is a path or
+	// the name of a partition, and rows count from 1 in each.
 	File   string `json:"file,omitempty"`
 	Column string `json:"column,omitempty"`
 	Row    int64  `json:"row,omitempty"`

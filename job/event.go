@@ -5,6 +5,8 @@ package job
 type EventKind string
 
 const (
+	// EventScheduler starts the job of a Rank. Its Message says where the rank came from.
+	EventScheduler EventKind = "scheduler"
 	// EventWorker reports a worker's place, once for each worker and attempt: Worker and PID.
 	EventWorker EventKind = "worker"
 	// EventRound reports a round that every rank has finished: Round and Metrics.
@@ -18,7 +20,7 @@ const (
 	EventRestart EventKind = "restart"
 	// EventWarning carries a Message for the user.
 	EventWarning EventKind = "warning"
-	// EventOutput carries a line that an ExecJob's program wrote: Worker, Stream and Message.
+	// EventOutput carries a line that an ExecJob's program or a worker.Function wrote: Worker, Stream and Message.
 	EventOutput EventKind = "output"
 	// EventDone ends a job that succeeded: Summary.
 	EventDone EventKind = "done"

@@ -1,10 +1,16 @@
 // Package job holds the plain values that every part of xgbrun shares: what to
 // do (Job, PredictJob, ExecJob), what happens meanwhile (Event), and how it
-// ended (Summary, Error). The root package aliases them.
+// ended (Result, Error). The root package aliases them.
 //
 // The zero value of every optional field selects its default. Fields will be
 // added, so write these structs with field names.
 package job
+
+import (
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/xgbrun/xgbrun/partition"
+)
 
 // DefaultRounds is the number of rounds of a Job that sets none.
 const DefaultRounds = 100
@@ -36,6 +42,12 @@ type Job struct {
 
 	// Params holds XGBoost's parameters.
 	Params Params `json:"params,omitempty"`
+	// CustomObjective names a worker.Objective that gives the gradients. The
+	// objective in Params still sets the base score, the valid labels, the default
+	// metric, and the function from margins to predictions.
+	CustomObjective string `json:"custom_objective,omitempty"`
+	// CustomMetrics names worker.Metric values, which follow the metrics in Params.
+	CustomMetrics []string `json:"custom_metrics,omitempty"`
 	// Rounds is the number of boosting rounds; 0 means DefaultRounds.
 	Rounds int `json:"rounds,omitempty"`
 	// EarlyStopping ends the job once the last metric of the last validation set
@@ -43,8 +55,9 @@ type Job struct {
 	EarlyStopping int `json:"early_stopping,omitempty"`
 	// Sketch selects how numeric features are cut into bins.
 	Sketch Sketch `json:"sketch,omitempty"`
-	// InitModel is the path of a model to add the rounds to.
-	InitModel string `json:"init_model,omitempty"`
+	// InitModel is the path of a model to add the rounds to. InitModelBytes gives the model itself instead.
+	InitModel      string `json:"init_model,omitempty"`
+	InitModelBytes []byte `json:"-"`
 
 	// Model is the path to save the model at, ending in .ubj or .json. If it is
 	// empty, the model is only returned.
@@ -57,12 +70,18 @@ type Job struct {
 	Cluster Cluster `json:"cluster,omitzero"`
 }
 
-// Data is one set of rows.
+// Data is one set of rows, given in one of three ways.
 type Data struct {
 	// Name labels a validation set's metrics. The defaults are "valid", "valid2" and so on.
 	Name string `json:"name,omitempty"`
 	// Paths lists files, folders and globs, in the order of their rows.
 	Paths []string `json:"paths,omitempty"`
+	// Frame is partitions that the caller holds. Each worker is sent its own rows.
+	// The job only borrows them: they must not change or be released until it returns.
+	Frame partition.Frame `json:"-"`
+	// Readers gives one partition each. They are read once and in order, into a
+	// file in Cluster.Scratch on the caller's machine. The caller releases them.
+	Readers []array.RecordReader `json:"-"`
 }
 
 // Params maps the names of XGBoost's parameters to strings, numbers, bools, or
@@ -81,12 +100,14 @@ const (
 
 // PredictJob describes scoring a set of rows with a model.
 type PredictJob struct {
-	// Model is the path of an XGBoost model.
-	Model string `json:"model"`
+	// Model is the path of an XGBoost model. ModelBytes gives the model itself instead.
+	Model      string `json:"model,omitempty"`
+	ModelBytes []byte `json:"-"`
 	// Data is the set to score. Its columns are matched to the model's features by name.
 	Data Data `json:"data"`
-	// Out is the file to write, ending in .parquet, .arrow or .csv.
-	Out string `json:"out"`
+	// Out is the file to write, ending in .parquet, .arrow or .csv. If it is
+	// empty, the results are returned.
+	Out string `json:"out,omitempty"`
 	// Keep names input columns to copy to the output.
 	Keep []string `json:"keep,omitempty"`
 	// Output selects what is computed; the default is OutputValue.

@@ -42,15 +42,3 @@ func (i Info) Rows() int64 {
 	}
 	return rows
 }
-
-// Frame is a table in partitions.
-type Frame []Partition
-
-// Sizes returns the number of rows in each partition.
-func (f Frame) Sizes() []int64 {
-	sizes := make([]int64, len(f))
-	for i, p := range f {
-		sizes[i] = p.Info().Rows()
-	}
-	return sizes
-}

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"errors"
 	"runtime/debug"
 
 	"github.com/xgbrun/xgbrun/cgo"
@@ -26,17 +25,21 @@ func (t *trainer) build(build control.Build) (err error) {
 		defer ref.Close()
 	}
 	if build.Ticket != nil {
-		group, err := t.takeTicket(*build.Ticket)
-		if err = errors.Join(err, t.library.Join(group)); err != nil {
+		if err := t.joinRing(t.library, *build.Ticket); err != nil {
 			return err
 		}
 	}
-	if build.Model == nil && p.Values["base_score"] == "" && (ref != nil || build.Ticket != nil) {
+	if build.Model == nil && p.Values["base_score"] == "" && (ref != nil || build.Ticket != nil || build.CustomObjective != "") {
 		score, err := objective.BaseScore(p, &objective.Rows{Labels: train.field(cgo.Label), Weights: train.weights(), Sum: t.library.Sum})
 		if err != nil {
 			return err
 		}
 		p = p.With("base_score", score)
+	}
+	for i, s := range t.sets {
+		if (i == 0 && build.CustomObjective != "") || (i > 0 && len(build.CustomMetrics) > 0) {
+			s.truth = s.copyTruth()
+		}
 	}
 	matrices, err := t.buildMatrices(p.MaxBin(), ref)
 	if err != nil {
@@ -51,10 +54,18 @@ func (t *trainer) build(build control.Build) (err error) {
 			return err
 		}
 	}
-	if t.config, err = t.booster.Configure(recipe.Arguments(p, t.plan.Worker.Threads)...); err != nil {
+	if t.model, err = t.booster.Configure(recipe.Arguments(p, t.plan.Worker.Threads)...); err != nil {
 		return err
 	}
 	return t.booster.SetFeatures(train.Features)
+}
+
+func (w *worker) joinRing(library *cgo.Thread, ticket control.Ticket) error {
+	group, err := w.takeTicket(ticket)
+	if err != nil {
+		return err
+	}
+	return library.Join(group)
 }
 
 // buildMatrices releases each spool as soon as its matrix stands.

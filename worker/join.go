@@ -29,14 +29,13 @@ func (w *worker) join() error {
 	if err != nil {
 		return err
 	}
-	message, err := w.driver.Receive(w.ctx)
-	if err != nil {
-		return err
-	}
+	replies := make(chan any, inboxSize)
+	go w.hearDriver(replies)
+	message := <-replies
 	var stream net.Conn
 	switch message := message.(type) {
 	case wire.Lead:
-		stream, err = w.lead(message, join.Advertise)
+		stream, err = w.lead(message, join.Advertise, replies)
 	case wire.Meet:
 		join.Index = message.Index
 		stream, err = w.meet(message)
@@ -48,11 +47,7 @@ func (w *worker) join() error {
 	}
 	w.coordinator = wire.New(stream)
 	w.coordinator.Watch(w.order.Cluster.HeartbeatTimeout, w.idle())
-	// This worker may be deep in a collective by then.
-	context.AfterFunc(w.coordinator.Context(), func() {
-		lost := fault.Lost("its connection to rank 0, at %s, is lost: %v", w.coordinatorHost, context.Cause(w.coordinator.Context()))
-		_ = w.driver.Send(wire.Failure{Err: lost, Consequence: true})
-	})
+	go w.hearCoordinator(join.Index)
 	return w.coordinator.Send(join)
 }
 
@@ -65,6 +60,7 @@ func (w *worker) greet() (join control.Join, err error) {
 	} else {
 		join.Library, hello.Libraries = library.Version, loadedLibraries()
 	}
+	hello.Library, hello.LibraryErr = join.Library, join.LibraryErr
 	if hello.Node == "" {
 		if hello.Node, err = os.Hostname(); err != nil {
 			return join, err
@@ -84,6 +80,7 @@ func (w *worker) greet() (join control.Join, err error) {
 			return join, fault.Failed("%v", err)
 		}
 	}
+	join.Provides, join.Seat = w.config.provides(), w.order.Seat
 	join.PID, join.HostIndex, join.Advertise = os.Getpid(), w.order.HostIndex, host.Advertise
 	if bind, err := netip.ParseAddr(host.Bind); err == nil && !bind.IsUnspecified() {
 		join.Advertise = cmp.Or(join.Advertise, host.Bind)
@@ -94,8 +91,14 @@ func (w *worker) greet() (join control.Join, err error) {
 	return join, err
 }
 
-func (w *worker) lead(lead wire.Lead, advertise string) (net.Conn, error) {
-	listener, err := network.Listen(w.ctx, w.order.Host.Bind, w.order.Cluster.Ports, w.warn)
+func (w *worker) lead(lead wire.Lead, advertise string, replies <-chan any) (net.Conn, error) {
+	listen := func() (net.Listener, error) {
+		return network.Listen(w.ctx, w.order.Host.Bind, w.order.Cluster.Ports, w.warn)
+	}
+	if w.slot.Listens {
+		listen = w.slot.Listener
+	}
+	listener, err := listen()
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +112,10 @@ func (w *worker) lead(lead wire.Lead, advertise string) (net.Conn, error) {
 		return nil, err
 	}
 	ours, theirs := net.Pipe()
-	go coordinator.Run(w.ctx, coordinator.Config{Order: w.order, Lead: lead, Listener: listener, Self: theirs, Driver: w.driver, Store: w.store})
+	go coordinator.Run(w.ctx, coordinator.Config{
+		Order: w.order, Lead: lead, Listener: listener, Self: theirs, Driver: w.driver, Replies: replies,
+		Store: w.config.Store, Metrics: w.config.combiners(),
+	})
 	return ours, nil
 }
 
@@ -126,10 +132,16 @@ func (w *worker) meet(meet wire.Meet) (net.Conn, error) {
 			if err == nil {
 				return stream, nil
 			}
+			if w.order.Seat != nil && errors.Is(err, secure.ErrOtherSecret) {
+				return nil, network.GiveUp(errors.New("what listens there is another job, or has another " + secure.Variable))
+			}
 			reasons = append(reasons, err.Error())
 		}
 		return nil, errors.New(strings.Join(reasons, "; "))
 	})
+	if err != nil && w.order.Seat != nil { // It may just not have been started.
+		return nil, fault.Lost("it found no rank 0 at %s: %v", network.Join(meet.Hosts[0], meet.Port), err)
+	}
 	if err != nil {
 		return nil, w.unreachable(meet.Name, network.Join(meet.Hosts[0], meet.Port), err)
 	}

@@ -21,6 +21,8 @@ type set struct {
 	dice      dice.Dice
 	matrix    *cgo.Matrix
 	rows      int
+	// truth is kept for custom objectives and metrics.
+	truth Truth
 }
 
 // field returns the columns of a field. They last until the matrix is built.
@@ -110,9 +112,7 @@ func require(need string, valid func(float32) bool) func(float32) string {
 func (t *trainer) read(i int) (s *set, err error) {
 	assigned, r := t.plan.Sets[i], t.plan.Roles
 	s = &set{Table: dmatrix.Table{Features: r.Features, Fields: r.Places()}, columns: t.columns()}
-	if r.Group == "" {
-		s.selection = dmatrix.Select(t.frames[i], assigned.Share)
-	} else if s.selection, err = dmatrix.SelectQueries(t.ctx, t.frames[i], assigned.Share, r.Group, assigned.Queries); err != nil {
+	if s.selection, err = t.selectRows(i, assigned, r.Group); err != nil {
 		return nil, err
 	}
 	for _, size := range assigned.Queries.Sizes {
@@ -130,6 +130,13 @@ func (t *trainer) read(i int) (s *set, err error) {
 		return nil, err
 	}
 	return s, s.checkRows()
+}
+
+func (w *worker) selectRows(set int, assigned control.Assignment, group string) (dmatrix.Selection, error) {
+	if group == "" {
+		return dmatrix.Select(w.frames[set], assigned.Share), nil
+	}
+	return dmatrix.SelectQueries(w.ctx, w.frames[set], assigned.Share, group, assigned.Queries)
 }
 
 // checkRows checks what no single value shows.

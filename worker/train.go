@@ -19,7 +19,7 @@ type trainer struct {
 	// sets has the training set, then the validation sets.
 	sets    []*set
 	booster *cgo.Booster
-	config  cgo.Config
+	model   cgo.Config
 }
 
 func (w *worker) train(plan control.Plan) error {
@@ -41,21 +41,26 @@ func (w *worker) train(plan control.Plan) error {
 }
 
 func (w *worker) prepare(plan control.Plan) (t *trainer, err error) {
-	limitThreads(plan.Worker.Threads)
+
 	t = &trainer{worker: w, plan: plan}
-	t.library, err = cgo.NewThread(cgo.ThreadOptions{Threads: plan.Worker.Threads, Log: func(line string) {
-		if !strings.Contains(line, " got rank ") { // It would show the ring's secret.
-			w.warn("libxgboost: " + line)
-		}
-	}})
-	if err != nil {
+	if t.library, err = w.startLibrary(plan.Worker.Threads); err != nil {
 		return nil, err
 	}
-	w.thread.Store(t.library)
 	if plan.Params.OnGPU() {
 		err = t.checkDevice()
 	}
 	return t, err
+}
+
+func (w *worker) startLibrary(threads int) (*cgo.Thread, error) {
+	limitThreads(threads)
+	thread, err := cgo.NewThread(cgo.ThreadOptions{Threads: threads, Log: func(line string) {
+		if !strings.Contains(line, " got rank ") { // It would show the ring's secret.
+			w.warn("libxgboost: " + line)
+		}
+	}})
+	w.thread.Store(thread)
+	return thread, err
 }
 
 // checkDevice catches the library's habit of falling back to the CPU.
@@ -95,6 +100,8 @@ func (t *trainer) boost(build control.Build) error {
 			iteration++
 		case control.Save:
 			answer, err = t.save(request.Send)
+		case control.Invoke:
+			answer, err = t.invoke(request, t)
 		default:
 			err = unexpected(request)
 		}
@@ -107,7 +114,8 @@ func (t *trainer) boost(build control.Build) error {
 func (t *trainer) round(iteration int, build control.Build) (control.Round, error) {
 	valid := t.sets[1:]
 	round := control.Round{Metrics: make([][]cgo.Metric, len(valid)), Scores: make([]control.Floats, len(valid))}
-	err := t.booster.Update(iteration, t.sets[0].matrix)
+	round.Sums = make([][][]float64, len(valid))
+	err := t.update(iteration, build.CustomObjective)
 	for i, set := range valid {
 		if err == nil && build.Metrics {
 			round.Metrics[i], err = t.booster.Eval(set.matrix)
@@ -115,17 +123,20 @@ func (t *trainer) round(iteration int, build control.Build) (control.Round, erro
 		if err == nil && build.Scores && set.rows > 0 {
 			round.Scores[i], err = t.scores(set.matrix)
 		}
+		if err == nil && len(build.CustomMetrics) > 0 && set.rows > 0 {
+			round.Sums[i], err = t.measure(set, build.CustomMetrics)
+		}
 	}
 	return round, err
 }
 
 // scores returns what the library's metrics would see.
 func (t *trainer) scores(matrix *cgo.Matrix) ([]float32, error) {
-	if t.config.Objective != "multi:softmax" {
+	if t.model.Objective != "multi:softmax" {
 		return t.booster.PredictMatrix(matrix, cgo.Value)
 	}
 	margins, err := t.booster.PredictMatrix(matrix, cgo.Margin)
-	metric.Softmax(margins, t.config.Classes)
+	metric.Softmax(margins, t.model.Classes)
 	return margins, err
 }
 

@@ -20,22 +20,36 @@ import (
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/frames"
 	"github.com/xgbrun/xgbrun/internal/launch"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
+// Config is what a program gives its workers.
+type Config struct {
+	// Store reads a job's paths and writes predictions to files: files.Store{}, as a
+	// rule. Without one, jobs take only frames, and the program links no Parquet reader.
+	Store partition.Store
+	// Functions, Objectives and Metrics are Go code that jobs ask for by name.
+	Functions  map[string]Function
+	Objectives map[string]Objective
+	Metrics    map[string]Metric
+}
+
 // Main turns the process into a worker if a driver started it as one, and then
-// never returns. Otherwise it does nothing. Call it first in main:
+// never returns. Otherwise it returns at once, and the jobs that the program
+// drives run the program itself as their workers. Call it first in main:
 //
-//	worker.Main(files.Store{})
-//
-// store reads the job's paths and writes predictions.
-func Main(store partition.Store) {
+//	worker.Main(worker.Config{Store: files.Store{}})
+func Main(config Config) {
 	launch.Serve(func(stream io.ReadWriteCloser, slot launch.Slot) {
-		w := &worker{slot: slot, store: store, driver: wire.New(stream)}
-		w.ctx = w.driver.Context()
+		if config.Store == nil {
+			config.Store = noStore{}
+		}
+		w := &worker{slot: slot, config: config, driver: wire.New(stream), inbox: make(chan any, inboxSize)}
+		w.ctx, w.rows = w.driver.Context(), frames.NewClient(w.driver.Send)
 		if err := w.live(); err != nil {
 			w.report(err)
 		}
@@ -44,12 +58,15 @@ func Main(store partition.Store) {
 
 type worker struct {
 	// ctx ends with the stream to the driver, just before the process does.
-	ctx   context.Context
-	slot  launch.Slot
-	store partition.Store
-	order wire.Order
+	ctx    context.Context
+	slot   launch.Slot
+	config Config
+	order  wire.Order
 
 	driver, coordinator *wire.Conn
+	// inbox has the coordinator's requests, and rows reads the driver's frames.
+	inbox chan any
+	rows  *frames.Client
 	// coordinatorHost is the address at which the coordinator was reached.
 	coordinatorHost string
 	frames          []partition.Frame
@@ -71,7 +88,7 @@ func (w *worker) live() error {
 		var answer any
 		switch request := request.(type) {
 		case control.Open:
-			answer = w.open(request)
+			answer = w.open()
 		case control.Census:
 			answer, err = w.census(request)
 		case control.Plan:
@@ -84,6 +101,8 @@ func (w *worker) live() error {
 			answer, err = control.Ready{}, w.probe(request.Peers)
 		case control.Run:
 			answer, err = control.Exited{}, w.execute(request)
+		case control.Invoke:
+			answer, err = w.invoke(request, nil)
 		default:
 			err = unexpected(request)
 		}
@@ -101,7 +120,12 @@ func (w *worker) next() (any, error) {
 	w.waiting.Store(true)
 	defer w.waiting.Store(false)
 	defer w.requests.Add(1)
-	return w.coordinator.Receive(w.ctx)
+	select {
+	case request := <-w.inbox:
+		return request, nil
+	case <-w.ctx.Done():
+		return nil, context.Cause(w.ctx)
+	}
 }
 
 // exchange answers the current request and waits for the next, which must be a T.

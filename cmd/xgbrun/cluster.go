@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -49,7 +50,8 @@ func addPlacementFlags(flags *pflag.FlagSet, c *job.Cluster) {
 		}
 		return nil
 	}}, "ports", "have workers listen within `FIRST-LAST`")
-	flags.DurationVar(&c.JoinTimeout, "join-timeout", job.DefaultJoinTimeout, "wait this long for hosts to answer and workers to meet")
+	flags.DurationVar(&c.JoinTimeout, "join-timeout", 0,
+		fmt.Sprintf("wait this long for hosts to answer and workers to meet (default %v, or %v under a scheduler)", job.DefaultJoinTimeout, job.DefaultRankJoinTimeout))
 	flags.DurationVar(&c.HeartbeatTimeout, "heartbeat-timeout", job.DefaultHeartbeatTimeout, "count a worker as lost after this much silence")
 }
 

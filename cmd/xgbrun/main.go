@@ -22,7 +22,7 @@ const (
 )
 
 func main() {
-	worker.Main(files.Store{})
+	worker.Main(worker.Config{Store: files.Store{}})
 
 	root := &cobra.Command{
 		Use:           "xgbrun",
@@ -30,7 +30,7 @@ func main() {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(trainCommand(), predictCommand(), execCommand(), workerCommand(), trackerCommand(), versionCommand())
+	root.AddCommand(trainCommand(), predictCommand(), execCommand(), workerCommand(), trackerCommand(), pluginCommand(), versionCommand())
 	// Any error before a command runs is one of usage.
 	running := false
 	for _, command := range root.Commands() {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xgbrun/xgbrun"
+	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -21,9 +22,15 @@ func predictCommand() *cobra.Command {
 		Example: "  xgbrun predict --model model.ubj --data flights/valid --keep late --out scores.parquet",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
+			if j.Out == "" {
+				return fault.Input("--out must name a file")
+			}
+			if err := s.findRank(j.Cluster); err != nil {
+				return err
+			}
 			return s.run(0, func(ctx context.Context, options ...xgbrun.Option) error {
 				result, err := xgbrun.Predict(ctx, j, options...)
-				if err == nil {
+				if err == nil && s.leads() {
 					fmt.Fprintf(os.Stderr, "saved %s: %d rows in %.1f s\n", j.Out, result.Summary.Rows, result.Summary.Seconds["total"])
 				}
 				return err
@@ -39,6 +46,7 @@ func predictCommand() *cobra.Command {
 	flags.StringArrayVar(&j.BaseMargin, "base-margin", nil, "start from the margin in `COL` (default: as in training)")
 	addPlacementFlags(flags, &j.Cluster)
 	addDataFlags(flags, &j.Cluster)
+	s.addRankFlags(flags)
 	s.addFlags(flags, true)
 	require(cmd, "model", "data", "out")
 	return cmd

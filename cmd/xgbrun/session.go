@@ -14,10 +14,13 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// session is the flags that say where a job's events and summary go.
+// session is the flags that say how a job is driven, and where its events and summary go.
 type session struct {
 	events string
 	json   bool
+	// rank is what the scheduler and the flags in given make of this process, if anything.
+	given job.Rank
+	rank  *job.Rank
 }
 
 func (s *session) addFlags(flags *pflag.FlagSet, withSummary bool) {
@@ -29,13 +32,10 @@ func (s *session) addFlags(flags *pflag.FlagSet, withSummary bool) {
 
 // run runs a job of so many rounds, which may be 0, and shows it.
 func (s *session) run(rounds int, run func(context.Context, ...xgbrun.Option) error) (err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
+
 	var unwritten error
 	log := func(job.Event) {}
-	if s.events != "" {
+	if s.events != "" && s.leads() {
 		file, err := os.Create(s.events)
 		if err != nil {
 			return fault.File(s.events, "", "cannot write the events: %v", errors.Unwrap(err))
@@ -52,7 +52,7 @@ func (s *session) run(rounds int, run func(context.Context, ...xgbrun.Option) er
 	defer stop()
 	screen := console.New(os.Stdout, os.Stderr, rounds)
 	var summary *job.Summary
-	err = run(ctx, xgbrun.WithWorkerBinary(self), xgbrun.WithEvents(func(event job.Event) {
+	err = run(ctx, xgbrun.WithRank(s.rank), xgbrun.WithEvents(func(event job.Event) {
 		log(event)
 		screen.Show(event)
 		if event.Kind == job.EventDone {
@@ -60,7 +60,7 @@ func (s *session) run(rounds int, run func(context.Context, ...xgbrun.Option) er
 		}
 	}))
 	screen.Close()
-	if err == nil && s.json {
+	if err == nil && s.json && s.leads() {
 		err = json.NewEncoder(os.Stdout).Encode(summary)
 	}
 	return errors.Join(err, unwritten)

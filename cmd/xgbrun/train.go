@@ -28,12 +28,15 @@ func trainCommand() *cobra.Command {
       -p objective=binary:logistic -p eval_metric=auc --workers 3 --model model.ubj`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
+			if err := s.findRank(j.Cluster); err != nil {
+				return err
+			}
 			var result *xgbrun.Result
 			err := s.run(cmp.Or(j.Rounds, job.DefaultRounds), func(ctx context.Context, options ...xgbrun.Option) (err error) {
 				result, err = xgbrun.Train(ctx, j, options...)
 				return err
 			})
-			if err == nil {
+			if err == nil && s.leads() {
 				fmt.Fprintln(os.Stderr, describeTraining(j.Model, result.Summary))
 			}
 			return err
@@ -68,6 +71,7 @@ func trainCommand() *cobra.Command {
 	addPlacementFlags(flags, &j.Cluster)
 	addDataFlags(flags, &j.Cluster)
 	addSpoolFlag(flags, &j.Cluster)
+	s.addRankFlags(flags)
 	s.addFlags(flags, true)
 	require(cmd, "data", "model")
 	return cmd

@@ -37,6 +37,8 @@ func (c *Console) Show(e job.Event) {
 		}
 	case job.EventRound:
 		c.showRound(e)
+	case job.EventScheduler:
+		c.Printf("%s\n", e.Message)
 	case job.EventResume:
 		c.Printf("resuming from the checkpoint of round %d\n", e.Round)
 	case job.EventRestart:

@@ -2,11 +2,13 @@
 //
 // They go in lockstep: after Join, a worker sends one answer to each request,
 // and the coordinator collects all answers before it asks again. Only a
-// job.Event or a wire.Failure may come at any time.
+// job.Event or a wire.Failure may come at any time, and the other way, Placed or a
+// wire.Verdict.
 package control
 
 import (
 	"encoding/gob"
+	"strconv"
 	"unsafe"
 
 	"github.com/xgbrun/xgbrun/cgo"
@@ -16,6 +18,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/internal/params"
 	"github.com/xgbrun/xgbrun/internal/roles"
+	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition"
 )
@@ -24,7 +27,7 @@ func init() {
 	for _, message := range []any{
 		Join{}, Open{}, Inventory{}, Census{}, Queries{}, Plan{}, Found{}, Agreed{}, Survey{}, Draw{}, Sample{},
 		Listen{}, Port{}, Probe{}, Ready{}, Build{}, Boost{}, Round{}, Save{}, Saved{},
-		Score{}, Deliver{}, Scores{}, Run{}, Exited{},
+		Score{}, Deliver{}, Scores{}, Run{}, Exited{}, Placed{}, Invoke{}, Returned{},
 	} {
 		gob.Register(message)
 	}
@@ -41,10 +44,23 @@ type Join struct {
 	HostIndex int
 	// Advertise, if set, is where peers reach the worker.
 	Advertise string
+	// Provides lists the Go code that the worker's program has, such as `objective "huber"`.
+	Provides []string
+	// Seat is set under a scheduler.
+	Seat *wire.Seat
 }
 
-// Open asks for the Inventory of some sets, each given by its paths.
-type Open struct{ Sets [][]string }
+// Provision is an entry of Join.Provides.
+func Provision(kind, name string) string { return kind + " " + strconv.Quote(name) }
+
+// Placed tells a worker under a scheduler its place, and the first one's node.
+type Placed struct {
+	job.Placement
+	First string
+}
+
+// Open asks for the Inventory of the job's sets.
+type Open struct{}
 
 // Inventory describes the sets as one worker sees them, or says why it cannot.
 type Inventory struct {
@@ -172,6 +188,9 @@ type Build struct {
 	Params params.Set
 	// Metrics and Scores ask for those parts of each Round.
 	Metrics, Scores bool
+	// CustomObjective and CustomMetrics are as in job.Job.
+	CustomObjective string
+	CustomMetrics   []string
 }
 
 // Boost asks for one Round.
@@ -181,6 +200,8 @@ type Boost struct{}
 type Round struct {
 	Metrics [][]cgo.Metric
 	Scores  []Floats
+	// Sums has those of each custom metric, unless the worker has no rows of the set.
+	Sums [][][]float64
 }
 
 // Save asks for the hash of the model, and from one worker for its bytes.
@@ -223,6 +244,21 @@ type Run struct {
 
 // Exited answers Run.
 type Exited struct{}
+
+// Invoke asks a worker to run a Go function.
+type Invoke struct {
+	Function string
+	Argument []byte
+	Worker   job.Worker
+	// Ticket is nil for a worker that is alone, or in the ring already.
+	Ticket *Ticket
+	// Rows is its part of the first set, by the queries in column Group if that is set.
+	Rows  Assignment
+	Group string
+}
+
+// Returned answers Invoke.
+type Returned struct{ Value []byte }
 
 // Floats travels as its bytes, where gob would take each value apart.
 type Floats []float32

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/network"
 	"github.com/xgbrun/xgbrun/internal/secure"
+	"github.com/xgbrun/xgbrun/internal/suggest"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/tracker"
@@ -41,25 +43,20 @@ func (g *group) assemble() error {
 		}
 	}()
 
-	placements := tracker.Place(g.Members)
-	g.members = make([]*member, len(placements))
-	for missing := len(placements); missing > 0; {
+	g.joined = make([]*member, len(g.Members))
+	for slices.Contains(g.joined, nil) {
 		select {
 		case m := <-joined:
-			if m.Index < 0 || m.Index >= len(placements) || g.members[placements[m.Index].Rank] != nil {
-				m.conn.Close()
-				continue
+			if err := g.vet(m); err != nil {
+				go turnAway(m, err)
+			} else {
+				g.joined[m.Index] = m
 			}
-			m.Placement = placements[m.Index]
-			g.members[m.Rank] = m
-			missing--
 		case <-ctx.Done():
-			return g.absentees(placements)
+			return g.absentees()
 		}
 	}
-	for _, m := range g.members {
-		go g.listen(m)
-	}
+	g.place()
 	if _, ok := g.Task.(wire.Exec); ok { // The program brings its own library.
 		return nil
 	}
@@ -91,14 +88,53 @@ func (g *group) admit(ctx context.Context, stream net.Conn, joined chan<- *membe
 	m.conn.Close()
 }
 
-func (g *group) absentees(placements []job.Placement) error {
+func (g *group) place() {
+	if g.Seat != nil {
+		g.describeSeats()
+	}
+	g.members = make([]*member, len(g.joined))
+	for i, placement := range tracker.Place(g.Members) {
+		g.joined[i].Placement, g.members[placement.Rank] = placement, g.joined[i]
+	}
+	for _, m := range g.members {
+		go g.listen(m)
+	}
+	if g.Seat != nil {
+		tell(g.members, func(i int) any { return control.Placed{Placement: g.members[i].Placement, First: g.members[0].Host} })
+	}
+}
+
+func (g *group) absentees() error {
+	const most = 32
 	var names []string
-	for _, p := range placements {
-		if g.members[p.Rank] == nil {
+	for i, p := range tracker.Place(g.Members) {
+		switch {
+		case g.joined[i] != nil:
+		case g.Seat != nil:
+			names = append(names, fmt.Sprintf("rank %d", i))
+		default:
 			names = append(names, fmt.Sprintf("rank %d on %s", p.Rank, p.Host))
 		}
 	}
-	return fault.Lost("%s did not reach the first worker, on %s, within %v", strings.Join(names, ", "), placements[0].Host, g.Cluster.JoinTimeout)
+	if len(names) > most {
+		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
+	}
+	first := g.Members[0].Node
+	if g.Seat != nil {
+		first = g.Seat.Node
+	}
+	return fault.Lost("%s did not reach the first worker, on %s, within %v (--join-timeout)", strings.Join(names, ", "), first, g.Cluster.JoinTimeout)
+}
+
+// require checks that every worker's program has some Go code.
+func (g *group) require(kind, name string) error {
+	wanted := control.Provision(kind, name)
+	for _, m := range g.members {
+		if !slices.Contains(m.Provides, wanted) {
+			return fault.Input("the program of %v has no %s; it must pass one to worker.Main, and be the one that workers run%s", m, wanted, suggest.Hint(wanted, m.Provides))
+		}
+	}
+	return nil
 }
 
 // allot gives threads to the members that have work, and announces all.
@@ -111,6 +147,8 @@ func (g *group) allot(working []*member) {
 		m := working[i]
 		if m.Threads = threads; g.Cluster.Threads > 0 {
 			m.Threads = g.Cluster.Threads
+		} else if m.Seat != nil && m.Seat.Cores > 0 {
+			m.Threads = m.Seat.Cores
 		}
 		if m.Threads > len(m.Allotment.CPUs) {
 			g.warn("%d threads were asked for, but %s has %d CPUs for a worker, and libxgboost uses no more", m.Threads, m.Host, len(m.Allotment.CPUs))

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"context"
 	"math"
 	"slices"
 	"time"
@@ -23,6 +24,9 @@ const (
 // success on one whose peer died.
 func (t *training) boost() (done wire.Done, err error) {
 	stopping := metric.Stopping{Patience: t.task.Job.EarlyStopping, Metric: t.recipe.Watched()}
+	if len(t.task.Job.CustomMetrics) > 0 {
+		stopping.Maximize = new(t.Metrics[stopping.Metric].Maximize)
+	}
 	over := func() bool { return stopping.Rounds == t.task.Job.Rounds || stopping.Stopped() }
 	record := func(metrics job.Metrics) {
 		t.state.History = append(t.state.History, metrics)
@@ -94,6 +98,9 @@ func (t *training) round() (job.Metrics, error) {
 				values[name] = areas[name]
 			}
 		}
+		if err := t.combineCustom(values, rounds, v); err != nil {
+			return nil, err
+		}
 		metrics[set.Name] = values
 	}
 	return metrics, nil
@@ -130,6 +137,14 @@ func (t *training) checkpoint() error {
 	if err := t.Driver.Send(t.state); err != nil {
 		return err
 	}
-	_, err := wire.Expect[wire.Ack](t.ctx, t.Driver)
-	return err
+	select {
+	case reply := <-t.Replies:
+		if verdict, over := reply.(wire.Verdict); over {
+			t.verdict = &verdict
+			return verdict.Err
+		}
+		return nil
+	case <-t.ctx.Done():
+		return context.Cause(t.ctx)
+	}
 }

@@ -6,6 +6,7 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"time"
@@ -22,26 +23,37 @@ type Config struct {
 	// Listener accepts the other workers, and Self leads to the one in this process.
 	Listener net.Listener
 	Self     net.Conn
-	// Driver gets the events and results.
-	Driver *wire.Conn
-	Store  partition.Store
+	// Driver gets the events and results, and Replies has what it says in turn.
+	Driver  *wire.Conn
+	Replies <-chan any
+	Store   partition.Store
+	// Metrics has the program's custom metrics.
+	Metrics map[string]Metric
+}
+
+// Metric is the coordinator's part of a custom metric.
+type Metric struct {
+	Value    func(sums []float64) (float64, error)
+	Maximize bool
 }
 
 // Run does the task and tells the driver how it ended. It leaves the workers'
 // streams open until ctx ends: were they to close, each worker would report that as a loss.
 func Run(ctx context.Context, config Config) {
 	g := &group{Config: config, ctx: ctx, arrivals: make(chan arrival), seconds: map[string]float64{}, since: time.Now()}
-	done, err := g.run()
-	if err != nil {
-		_ = config.Driver.Send(g.failure(err))
-		return
+	if done, err := g.run(); err != nil {
+		_ = config.Driver.Send(g.failure(err)) // Without a driver, this process is about to end.
+	} else {
+		done.Summary.Seconds = g.seconds
+		for _, m := range g.members {
+			done.Summary.Workers = append(done.Summary.Workers, m.Worker)
+			done.Summary.Rows += m.Rows
+		}
+		_ = config.Driver.Send(done)
 	}
-	done.Summary.Seconds = g.seconds
-	for _, m := range g.members {
-		done.Summary.Workers = append(done.Summary.Workers, m.Worker)
-		done.Summary.Rows += m.Rows
+	if g.Seat != nil {
+		g.passVerdict()
 	}
-	_ = config.Driver.Send(done) // Without a driver, this process is about to end.
 }
 
 func (g *group) run() (wire.Done, error) {
@@ -55,6 +67,10 @@ func (g *group) run() (wire.Done, error) {
 		return predict(g, task)
 	case wire.Exec:
 		return wire.Done{}, execute(g, task)
+	case wire.Call:
+		return call(g, task)
+	case nil:
+		return wire.Done{}, errors.New("the first rank cannot start the job")
 	}
 	return wire.Done{}, fmt.Errorf("internal error: unknown task %T", g.Task)
 }

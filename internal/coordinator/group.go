@@ -21,10 +21,13 @@ const causeWait = time.Second
 type group struct {
 	Config
 	ctx      context.Context
+	joined   []*member // as in Members
 	members  []*member // by rank
 	arrivals chan arrival
 	seconds  map[string]float64
 	since    time.Time
+	// verdict is set if the driver has ended the job before the coordinator did.
+	verdict *wire.Verdict
 }
 
 type member struct {

@@ -6,7 +6,6 @@ import (
 	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/layout"
-	"github.com/xgbrun/xgbrun/job"
 )
 
 // pool is the workers that see the same files: all of them, unless data is local to each host.
@@ -32,12 +31,8 @@ func (p pool) rows(set int) int64 {
 }
 
 // inventory has every worker open the sets. It returns the pools, in the order of their rows, and each set's layout.
-func (g *group) inventory(sets []job.Data) ([]pool, []layout.Layout, error) {
-	var open control.Open
-	for _, set := range sets {
-		open.Sets = append(open.Sets, set.Paths)
-	}
-	views, err := askAll[control.Inventory](g, g.members, open)
+func (g *group) inventory() ([]pool, []layout.Layout, error) {
+	views, err := askAll[control.Inventory](g, g.members, control.Open{})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -56,8 +51,10 @@ func (g *group) inventory(sets []job.Data) ([]pool, []layout.Layout, error) {
 		pools[at].members = append(pools[at].members, m)
 	}
 
-	layouts := make([]layout.Layout, len(sets))
-	for s := range sets {
+	slices.SortStableFunc(pools, func(a, b pool) int { return a.members[0].HostIndex - b.members[0].HostIndex })
+
+	layouts := make([]layout.Layout, len(views[0].Sets))
+	for s := range layouts {
 		holders := map[control.Partition]*member{}
 		for _, p := range pools {
 			if p.rows(s) > 0 {
@@ -117,7 +114,7 @@ func compareViews(a *member, ours []control.Set, b *member, theirs []control.Set
 func (g *group) warnOfCopies(holders map[control.Partition]*member, p pool, set int) {
 	warned := false
 	for _, file := range p.sets[set].Partitions {
-		if other, ok := holders[file]; ok && file.Rows > 0 && !warned {
+		if other, ok := holders[file]; ok && file.Rows > 0 && file.Digest != "" && !warned {
 			g.warn("%v and %v seem to hold the same %s, so its rows count twice; if the hosts share their files, leave out --local-data", other, p.members[0], file.Name)
 			warned = true
 		}

@@ -15,14 +15,14 @@ import (
 	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/internal/roles"
 	"github.com/xgbrun/xgbrun/internal/wire"
-	"github.com/xgbrun/xgbrun/job"
+
 	"github.com/xgbrun/xgbrun/model"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
 // predict has all workers score at once, and encodes their results one worker after the other.
 func predict(g *group, task wire.Predict) (done wire.Done, err error) {
-	pools, layouts, err := g.inventory([]job.Data{task.Job.Data})
+	pools, layouts, err := g.inventory()
 	if err != nil {
 		return done, err
 	}
@@ -32,9 +32,11 @@ func predict(g *group, task wire.Predict) (done wire.Done, err error) {
 		return done, err
 	}
 	out := bufio.NewWriterSize(chunkWriter{g.Driver}, 1<<20)
-	writer, err := g.Store.NewWriter(out, task.Job.Out, schema)
-	if err != nil {
-		return done, err
+	var writer partition.Writer = ipc.NewWriter(out, ipc.WithSchema(schema))
+	if task.Job.Out != "" {
+		if writer, err = g.Store.NewWriter(out, task.Job.Out, schema); err != nil {
+			return done, err
+		}
 	}
 	shares, err := g.divide(pools, 0, "")
 	if err != nil {
@@ -42,6 +44,7 @@ func predict(g *group, task wire.Predict) (done wire.Done, err error) {
 	}
 	var working []*member
 	for _, p := range pools {
+		done.Sizes = append(done.Sizes, p.sizes(0)...)
 		for _, m := range p.members {
 			if m.Rows, m.Standby = shares[m].rows, shares[m].rows == 0; !m.Standby {
 				working = append(working, m)
@@ -81,7 +84,7 @@ func outputSchema(task wire.Predict, l layout.Layout) (*arrow.Schema, []layout.T
 		return nil, nil, err
 	}
 	if l.First == "" {
-		return nil, nil, fault.File(strings.Join(task.Job.Data.Paths, ", "), "", "there is no data file")
+		return nil, nil, fault.File(strings.Join(task.Job.Data.Paths, ", "), "", "the data has neither rows nor columns")
 	}
 	if err := roles.Match(l, m.Features()); err != nil {
 		return nil, nil, err

@@ -102,7 +102,7 @@ func claim(owners map[string]*member, q dmatrix.Queries, m *member, column strin
 			key = fmt.Sprint(q.Keys.Ints[i])
 		}
 		if other, taken := owners[key]; taken {
-			return fault.File("", column, "query %s of column %q has rows with both %v and %v; with --local-data, each query must be on one host", key, column, other, m)
+			return fault.File("", column, "query %s of column %q has rows with both %v and %v; where data is local to workers, each query must be in one place", key, column, other, m)
 		}
 		owners[key] = m
 	}

@@ -22,43 +22,51 @@ type training struct {
 	recipe *recipe.Recipe
 	// working is the members that have training rows.
 	working []*member
-	rows    []int64 // in each set
+	plans   []control.Plan // of those
+	rows    []int64        // in each set
 	// areas has an entry for each validation set, if any metric needs it.
 	areas []metric.Areas
 	state checkpoint.Checkpoint
 }
 
-func train(g *group, task wire.Train) (done wire.Done, err error) {
-	t := &training{group: g, task: task, sets: append([]job.Data{task.Job.Data}, task.Job.Valid...)}
+func train(g *group, task wire.Train) (wire.Done, error) {
+	t := newTraining(g, task)
+	if err := t.prepare(); err != nil {
+		return wire.Done{}, err
+	}
+	return t.boost()
+}
 
-	pools, layouts, err := g.inventory(t.sets)
+func newTraining(g *group, task wire.Train) *training {
+	return &training{group: g, task: task, sets: append([]job.Data{task.Job.Data}, task.Job.Valid...)}
+}
+
+// prepare leads the workers up to the first round.
+func (t *training) prepare() error {
+	pools, layouts, err := t.inventory()
 	if err != nil {
-		return done, err
+		return err
 	}
-	g.phase("join")
+	t.phase("join")
 	if err := t.check(pools, layouts); err != nil {
-		return done, err
+		return err
 	}
-	plans, err := t.plan(pools)
+	if t.plans, err = t.plan(pools); err != nil {
+		return err
+	}
+	t.phase("plan")
+	surveys, err := t.scan(t.plans)
 	if err != nil {
-		return done, err
+		return err
 	}
-	g.phase("plan")
-	surveys, err := t.scan(plans)
-	if err != nil {
-		return done, err
-	}
-	g.phase("scan")
+	t.phase("scan")
 	edges, err := t.agreeCuts(surveys)
 	if err != nil {
-		return done, err
+		return err
 	}
-	g.phase("agree")
-	if err := t.build(edges); err != nil {
-		return done, err
-	}
-	g.phase("build")
-	return t.boost()
+	t.phase("agree")
+	defer t.phase("build")
+	return t.build(edges)
 }
 
 // check finds all that is wrong with the job before any row is read.
@@ -71,6 +79,9 @@ func (t *training) check(pools []pool, layouts []layout.Layout) (err error) {
 		if t.rows[s] == 0 {
 			return fault.File(strings.Join(set.Paths, ", "), "", "%s has no rows", t.describe(s))
 		}
+	}
+	if err := t.checkCustom(); err != nil {
+		return err
 	}
 	if t.recipe, err = recipe.New(t.task, layouts, len(t.members), func(text string) { t.warn("%s", text) }); err != nil {
 		return err
@@ -143,6 +154,7 @@ func (t *training) build(edges []control.Floats) (err error) {
 		}
 	}
 	build := control.Build{Edges: edges, Model: t.task.InitModel, Scores: t.areas != nil}
+	build.CustomObjective, build.CustomMetrics = t.task.Job.CustomObjective, t.task.Job.CustomMetrics
 	build.Params, build.Metrics = t.recipe.LibraryParams()
 	if t.task.Resume != nil {
 		build.Model = t.task.Resume.Model

@@ -14,6 +14,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/checkpoint"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/frames"
 	"github.com/xgbrun/xgbrun/internal/launch"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
@@ -34,28 +35,35 @@ type news struct {
 }
 
 func (d *driver) attempt(ctx context.Context, task any) (wire.Done, error) {
-	order := wire.Order{Secret: rand.Text(), Cluster: d.Cluster, Restarted: d.restarts > 0}
-	order.Cluster.Hosts = nil
-	workers, err := d.startWorkers(ctx, order)
+	workers, err := d.startWorkers(ctx, wire.Order{Secret: rand.Text(), Restarted: d.restarts > 0})
 	if err != nil {
 		return wire.Done{}, err
 	}
-	a := &attempt{driver: d, workers: workers, news: make(chan news)}
-	ctx, cancel := context.WithCancel(ctx)
-	defer a.tasks.Wait()
-	defer closeAll(workers)
-	defer cancel()
-
 	lead := wire.Lead{Task: task}
 	for i, w := range workers {
 		lead.Members = append(lead.Members, tracker.Member{ID: strconv.Itoa(i), Node: w.node()})
 	}
 	for i, placement := range tracker.Place(lead.Members) {
 		workers[i].Placement = placement
-		a.tasks.Go(func() { a.listen(ctx, workers[i]) })
 	}
+	a, end := d.watch(ctx, workers)
+	defer end()
 	a.send(workers[0], lead)
 	return a.follow(ctx)
+}
+
+// watch starts to listen to workers. end kills them.
+func (d *driver) watch(ctx context.Context, workers []*worker) (a *attempt, end func()) {
+	a = &attempt{driver: d, workers: workers, news: make(chan news)}
+	ctx, cancel := context.WithCancel(ctx)
+	for _, w := range workers {
+		a.tasks.Go(func() { a.listen(ctx, w) })
+	}
+	return a, func() {
+		cancel()
+		closeAll(workers)
+		a.tasks.Wait()
+	}
 }
 
 // node names the worker's machine. A name in the worker list counts; an address does not.
@@ -71,9 +79,13 @@ func (w *worker) node() string {
 func (a *attempt) send(w *worker, message any) { a.tasks.Go(func() { _ = w.Send(message) }) }
 
 func (a *attempt) listen(ctx context.Context, w *worker) {
+	rows := frames.NewServer(a.Sets, w.Send)
+	defer rows.Wait()
 	for {
 		message, err := w.Receive(ctx)
 		switch {
+		case rows.Handle(ctx, message):
+			continue
 		case errors.Is(err, wire.ErrSilent):
 			message = wire.Failure{Err: fault.Lost("it is frozen or cut off: %v", err)}
 		case err != nil:
@@ -106,18 +118,19 @@ func (a *attempt) follow(ctx context.Context) (wire.Done, error) {
 		switch message := n.message.(type) {
 		case wire.Listening:
 			a.introduce(message)
+		case job.Placement:
+			n.from.Placement = message
 		case job.Event:
 			a.emit(message)
 		case checkpoint.Checkpoint:
-			if err = a.Checkpoint(&message); err == nil {
-				a.send(n.from, wire.Ack{})
-			}
+			a.Checkpoint(&message)
+			a.send(n.from, wire.Ack{})
 		case wire.Chunk:
 			err = a.Chunk(message.Data)
 		case wire.Done:
 			return message, nil
 		case wire.Failure:
-			if !message.Consequence {
+			if !message.Consequence || a.Seat != nil {
 				return wire.Done{}, a.blame(n.from, message)
 			}
 			// What broke the connection will show within a heartbeat or two, if it shows at all.

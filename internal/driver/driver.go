@@ -5,11 +5,13 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
 	"github.com/xgbrun/xgbrun/internal/checkpoint"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/frames"
 	"github.com/xgbrun/xgbrun/internal/launch"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
@@ -24,16 +26,25 @@ type Config struct {
 	// Emit receives the events, one at a time.
 	Emit func(job.Event)
 
+	// Seat, if set, makes this the driver of one worker in a group that a scheduler starts.
+	Seat *Seat
+	// Sets gives workers their data.
+	Sets frames.Source
+
 	// Task returns what an attempt is to do, and the round that it starts after.
 	Task func() (task any, round int, err error)
 	// Checkpoint and Chunk take what the coordinator sends on the way.
-	Checkpoint func(*checkpoint.Checkpoint) error
+	Checkpoint func(*checkpoint.Checkpoint)
 	Chunk      func([]byte) error
+	// Deliver, if set, stores the outputs. Of a group of Seats, only the first calls any of these.
+	Deliver func(wire.Done) error
 }
 
 type driver struct {
 	Config
 	hosts    []*host
+	listener *os.File // for the first worker under a scheduler
+	start    time.Time
 	restarts int
 	bundle   func() (launch.Bundle, error)
 
@@ -43,24 +54,35 @@ type driver struct {
 
 // Run runs a job to its end. When it returns, no local worker is left. Its error is a *job.Error.
 func Run(ctx context.Context, config Config) (wire.Done, error) {
-	start := time.Now()
-	d := &driver{Config: config, warned: map[string]bool{}}
+	d := &driver{Config: config, start: time.Now(), warned: map[string]bool{}}
 	d.bundle = sync.OnceValues(func() (launch.Bundle, error) { return d.findBundle(ctx) })
 	for i, entry := range config.Cluster.Hosts {
 		d.hosts = append(d.hosts, &host{Host: entry, index: i, lease: rand.Text()})
 	}
 	defer d.release()
 
-	done, err := d.persist(ctx)
+	run := d.persist
+	if d.Seat != nil {
+		run = d.sit
+	}
+	done, err := run(ctx)
 	switch {
 	case err == nil:
-		done.Summary.Restarts = d.restarts
-		done.Summary.Seconds["total"] = time.Since(start).Seconds()
 		return done, nil
 	case ctx.Err() != nil:
-		return done, &job.Error{Kind: job.ErrorCancelled, Message: "the job was stopped: " + context.Cause(ctx).Error(), Err: ctx.Err()}
+		return done, fault.Cancelled(ctx)
 	}
 	return done, fault.From(err)
+}
+
+// deliver completes a job that the coordinator has done.
+func (d *driver) deliver(done *wire.Done) (err error) {
+	if d.Deliver != nil {
+		err = d.Deliver(*done)
+	}
+	done.Summary.Restarts = d.restarts
+	done.Summary.Seconds["total"] = time.Since(d.start).Seconds()
+	return err
 }
 
 func (d *driver) persist(ctx context.Context) (wire.Done, error) {
@@ -68,7 +90,10 @@ func (d *driver) persist(ctx context.Context) (wire.Done, error) {
 	for pause := 100 * time.Millisecond; err == nil; pause = min(2*pause, 10*time.Second) {
 		var done wire.Done
 		var lost error
-		if done, lost = d.attempt(ctx, task); !fault.IsLost(lost) || isFinal(lost) || ctx.Err() != nil {
+		if done, lost = d.attempt(ctx, task); lost == nil {
+			return done, d.deliver(&done)
+		}
+		if !fault.IsLost(lost) || isFinal(lost) || ctx.Err() != nil {
 			return done, lost
 		}
 		if d.restarts == *d.Cluster.MaxRestarts {

@@ -67,6 +67,8 @@ func (d *driver) patience() time.Duration { return max(d.Cluster.HeartbeatTimeou
 
 // startWorkers starts a worker in every slot. After a restart, it gives up hosts that stay gone.
 func (d *driver) startWorkers(ctx context.Context, order wire.Order) ([]*worker, error) {
+	order.Cluster = d.Cluster
+	order.Cluster.Hosts = nil
 	started, gone := make([][]*worker, len(d.hosts)), make([]error, len(d.hosts))
 	group, groupCtx := errgroup.WithContext(ctx)
 	for i, h := range d.hosts {
@@ -129,7 +131,7 @@ func (d *driver) startHost(ctx context.Context, h *host, order wire.Order) ([]*w
 	return network.Retry(ctx, patience, func(answer context.Context) (workers []*worker, err error) {
 		if h.conn == nil {
 			h.conn, err = launch.Connect(answer, ctx, h.Host, launch.Options{
-				Binary: d.Binary, Lease: h.lease, Heartbeat: d.Cluster.HeartbeatTimeout, Bundle: d.bundle,
+				Binary: d.Binary, Lease: h.lease, Heartbeat: d.Cluster.HeartbeatTimeout, Bundle: d.bundle, Listener: d.listener,
 			})
 		}
 		if err == nil {
@@ -193,17 +195,24 @@ func greet(ctx context.Context, h *host) (*worker, error) {
 	return nil, err
 }
 
-// findBundle asks a local worker which libraries it has loaded. The driver itself loads none.
-func (d *driver) findBundle(ctx context.Context) (launch.Bundle, error) {
+// Meet starts a local worker only to hear what it has. A driver itself loads no library.
+func Meet(ctx context.Context, binary string) (hello wire.Hello, err error) {
 	h := &host{Host: job.Host{Address: "localhost"}}
-	var err error
-	if h.conn, err = launch.Connect(ctx, ctx, h.Host, launch.Options{Binary: d.Binary}); err != nil {
-		return nil, err
+	if h.conn, err = launch.Connect(ctx, ctx, h.Host, launch.Options{Binary: binary}); err != nil {
+		return hello, err
 	}
 	w, err := greet(ctx, h)
 	if err != nil {
-		return nil, fault.Failed("%v", err)
+		return hello, fault.Failed("%v", err)
 	}
 	w.Close()
-	return launch.NewBundle(d.Binary, w.hello.Libraries)
+	return w.hello, nil
+}
+
+func (d *driver) findBundle(ctx context.Context) (launch.Bundle, error) {
+	hello, err := Meet(ctx, d.Binary)
+	if err != nil {
+		return nil, err
+	}
+	return launch.NewBundle(d.Binary, hello.Libraries)
 }

@@ -2,6 +2,7 @@
 package fault
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -48,6 +49,11 @@ func Failed(format string, args ...any) *job.Error {
 	return &job.Error{Kind: job.ErrorFailed, Message: fmt.Sprintf(format, args...)}
 }
 
+// Cancelled reports that ctx has ended.
+func Cancelled(ctx context.Context) *job.Error {
+	return &job.Error{Kind: job.ErrorCancelled, Message: "the job was stopped: " + context.Cause(ctx).Error(), Err: ctx.Err()}
+}
+
 // From returns a copy of the job.Error in err, or else describes err as a failure.
 // The result holds only plain values, so it can be sent to another process.
 func From(err error) *job.Error {
@@ -71,4 +77,9 @@ func At(err error, rank int, host string) *job.Error {
 // IsLost reports whether err is a loss.
 func IsLost(err error) bool {
 	return err != nil && From(err).Kind == job.ErrorLost
+}
+
+// IsInput reports whether err is the input's fault.
+func IsInput(err error) bool {
+	return err != nil && From(err).Kind == job.ErrorInput
 }

@@ -233,7 +233,7 @@ func (a *AgentServer) run(call grpc.ServerStream) error {
 	ctx, cancel := context.WithCancel(call.Context())
 	defer cancel()
 	defer context.AfterFunc(l.ctx, cancel)()
-	worker, err := local{a.binary, slot}.Start(ctx)
+	worker, err := local{binary: a.binary, slot: slot}.Start(ctx)
 	if err != nil {
 		return status.Error(codes.Aborted, err.Error())
 	}

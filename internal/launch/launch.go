@@ -13,6 +13,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/xgbrun/xgbrun/job"
@@ -37,6 +38,8 @@ type Options struct {
 	Heartbeat time.Duration
 	// Bundle returns the files to copy to a host that is reached by ssh.
 	Bundle func() (Bundle, error)
+	// Listener, if set, is a socket that a local worker inherits.
+	Listener *os.File
 }
 
 // Route is a way to reach a host.
@@ -69,7 +72,7 @@ func Connect(ctx, whole context.Context, host job.Host, options Options) (Host, 
 	case SSH:
 		return dialSSH(ctx, whole, host.Address, options)
 	default:
-		return local{binary: options.Binary}, nil
+		return local{binary: options.Binary, slot: Slot{Listens: options.Listener != nil}, listener: options.Listener}, nil
 	}
 }
 
@@ -91,11 +94,26 @@ type Slot struct {
 	Confined bool
 	Roots    []string
 	NoExec   bool
+	// Listens says that the worker has inherited the socket for its coordinator.
+	Listens bool
 }
+
+// Listener takes over the socket of a Slot that Listens.
+func (Slot) Listener() (net.Listener, error) {
+	file := os.NewFile(3, "listener")
+	defer file.Close()
+	return net.FileListener(file)
+}
+
+var serves atomic.Bool
+
+// Serves reports whether this program has called Serve, and so can be its own worker.
+func Serves() bool { return serves.Load() }
 
 // Serve takes over the process if it was started by this package, and then never
 // returns. work gets the stream to the driver; the process ends when it returns.
 func Serve(work func(io.ReadWriteCloser, Slot)) {
+	serves.Store(true)
 	switch os.Getenv(roleVariable) {
 	case roleWorker:
 		var slot Slot

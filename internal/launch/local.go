@@ -91,8 +91,9 @@ func die() {
 
 // local starts workers as children of this process.
 type local struct {
-	binary string
-	slot   Slot
+	binary   string
+	slot     Slot
+	listener *os.File
 }
 
 func (local) Close() {}
@@ -102,7 +103,7 @@ func (l local) Start(ctx context.Context) (io.ReadWriteCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	sockets, err := socketFolder()
+	sockets, err := SocketFolder()
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +113,11 @@ func (l local) Start(ctx context.Context) (io.ReadWriteCloser, error) {
 	defer context.AfterFunc(ctx, kill)()
 	cmd := exec.CommandContext(life, l.binary)
 	cmd.Env = append(os.Environ(), slotVariable+"="+string(slot), parentVariable+"="+strconv.Itoa(os.Getpid()),
-		plugin.EnvUnixSocketDir+"="+sockets, secure.Variable+"=")
+		plugin.EnvUnixSocketDir+"="+sockets, secure.Variable+"=",
+		"PLUGIN_CLIENT_CERT=", "PLUGIN_MULTIPLEX_GRPC=", plugin.EnvUnixSocketGroup+"=") // in case this process is a plugin itself
+	if l.listener != nil {
+		cmd.ExtraFiles = []*os.File{l.listener}
+	}
 	if dir := os.Getenv(bundleVariable); dir != "" {
 		// The loader reads its path at the start, so the worker can restore it for the programs that it runs.
 		cmd.Env = append(cmd.Env, "XGBRUN_LIBXGBOOST="+dir, loaderVariable+"="+strings.TrimSuffix(dir+":"+os.Getenv(loaderVariable), ":"))
@@ -165,8 +170,8 @@ func attach(ctx context.Context, client *plugin.Client) (grpc.ClientStream, erro
 	return conn.(*grpc.ClientConn).NewStream(ctx, anyDuplex, "/"+workerService+"/Attach")
 }
 
-// socketFolder makes a private folder whose path leaves room for a socket's name.
-func socketFolder() (string, error) {
+// SocketFolder makes a private folder whose path leaves room for a socket's name.
+func SocketFolder() (string, error) {
 	parent := os.TempDir()
 	if len(parent) > 60 {
 		parent = "/tmp"

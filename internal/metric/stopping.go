@@ -1,6 +1,7 @@
 package metric
 
 import (
+	"cmp"
 	"math"
 	"strings"
 )
@@ -10,8 +11,9 @@ import (
 type Stopping struct {
 	// Patience is the number of rounds without improvement after which to stop; 0 never stops.
 	Patience int
-	// Metric's name decides whether higher is better.
-	Metric string
+	// Metric's name decides whether higher is better, unless Maximize does.
+	Metric   string
+	Maximize *bool
 
 	// Rounds counts the values so far. Best is the round to keep, and Score its value.
 	Rounds, Best int
@@ -22,7 +24,7 @@ type Stopping struct {
 func (s *Stopping) Observe(value float64) {
 	s.Rounds++
 	better := value < s.Score
-	if higherIsBetter(s.Metric) {
+	if *cmp.Or(s.Maximize, new(higherIsBetter(s.Metric))) {
 		better = value > s.Score
 	}
 	if better || s.Patience == 0 || s.Best == 0 || (math.IsNaN(s.Score) && !math.IsNaN(value)) {

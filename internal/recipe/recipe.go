@@ -139,10 +139,8 @@ func (r *Recipe) LibraryParams() (p params.Set, evaluates bool) {
 
 // Watched names the metric that early stopping follows.
 func (r *Recipe) Watched() string {
-	if len(r.metrics) == 0 {
-		return ""
-	}
-	return r.metrics[len(r.metrics)-1]
+	all := slices.Concat([]string{""}, r.metrics, r.task.Job.CustomMetrics)
+	return all[len(all)-1]
 }
 
 // Settings identifies the job in a checkpoint, by all that shapes the model or
@@ -167,6 +165,9 @@ func (r *Recipe) Settings() map[string]string {
 		if name != "verbosity" {
 			settings["parameter "+name] = value
 		}
+	}
+	if j.CustomObjective != "" || len(j.CustomMetrics) > 0 {
+		settings["the custom objective"], settings["the list of custom metrics"] = j.CustomObjective, strings.Join(j.CustomMetrics, ",")
 	}
 	if r.initial != nil {
 		settings["the initial model"] = fmt.Sprintf("#%x", sha256.Sum256(r.task.InitModel))

@@ -74,7 +74,9 @@ func (r *Recipe) rehearse(p params.Set, final bool) error {
 		return fault.Input("the model has %d outputs, so it needs as many --base-margin columns, not %d", config.Outputs, len(j.BaseMargin))
 	case r.initial != nil && r.initial.config.Outputs != config.Outputs:
 		return fault.File(j.InitModel, "", "the model has %d outputs, but this job has %d", r.initial.config.Outputs, config.Outputs)
-	case j.EarlyStopping > 0 && len(r.metrics) == 0:
+	case slices.ContainsFunc(j.CustomMetrics, func(name string) bool { return slices.Contains(r.metrics, name) }):
+		return fault.Input("the custom metrics %q must not share a name with the library's %q", j.CustomMetrics, r.metrics)
+	case j.EarlyStopping > 0 && r.Watched() == "":
 		return fault.Input("early stopping needs a metric; set eval_metric")
 	}
 	return nil

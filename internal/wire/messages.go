@@ -12,11 +12,15 @@ import (
 // A worker says Hello and gets an Order. The first worker then gets Lead and
 // answers Listening, and the others get Meet. From there on only the first one speaks,
 // for the coordinator, until Done or a Failure. A worker never ends by itself
-// while its driver is there, so an exit is always a loss.
+// while its driver is there, so an exit is always a loss. Any worker may use the
+// messages of package frames on the same stream.
+//
+// Under a scheduler each worker has a driver of its own. Each of those gets its
+// worker's job.Placement, and the first one's Verdict as a Done or a Failure.
 func init() {
 	for _, message := range []any{
 		Hello{}, Order{}, Lead{}, Listening{}, Meet{}, job.Event{}, checkpoint.Checkpoint{}, Ack{}, Chunk{}, Done{}, Failure{},
-		Train{}, Predict{}, Exec{},
+		Train{}, Predict{}, Exec{}, Call{}, job.Placement{}, Verdict{}, Told{},
 	} {
 		gob.Register(message)
 	}
@@ -30,6 +34,8 @@ type Hello struct {
 	// Own and Driver are the addresses at the two ends of the driver's connection
 	// to that machine, as seen there. They are empty for a local worker.
 	Own, Driver string
+	// Library is the version of libxgboost, unless LibraryErr says why there is none.
+	Library, LibraryErr string
 	// Libraries lists the files of libxgboost and of what it needs besides the C library.
 	Libraries []string
 }
@@ -45,19 +51,33 @@ type Order struct {
 	HostIndex int
 	// Restarted says that the group has met before, so the network is not simply misconfigured.
 	Restarted bool
+	// Seat is set under a scheduler.
+	Seat *Seat
+}
+
+// Seat is what the coordinator must learn from a worker itself, when no one driver knows them all.
+type Seat struct {
+	Version string
+	Node    string
+	// Job identifies what the worker was started for.
+	Job string
+	// Cores, if set, is an allotment that is not divided again.
+	Cores int
+	// Disk is the same for workers that see the same files, if data is local.
+	Disk string
 }
 
 // Lead makes a worker start the coordinator.
 type Lead struct {
-	// Task is a Train, Predict or Exec.
+	// Task is a Train, Predict, Exec or Call. It is nil if the workers only meet to hear a Verdict.
 	Task any
-	// Members lists all workers. Their IDs are their places in this list.
+	// Members lists all workers. Their IDs are their places in this list. Under a scheduler, their nodes are not known yet.
 	Members []tracker.Member
 }
 
 // Train is the task of training a model.
 type Train struct {
-	// Job has its defaults filled in, and no Params.
+	// Job has its defaults filled in, and no Params, frames or readers.
 	Job    job.Job
 	Params params.Set
 	// InitModel holds the bytes of Job.InitModel.
@@ -77,6 +97,15 @@ type Exec struct {
 	Command []string
 	// Dir is the driver's working folder, which the program gets if its host has it.
 	Dir string
+}
+
+// Call is the task of running a Go function on every worker.
+type Call struct {
+	Function string
+	Argument []byte
+	// Train describes the data, if there is any. Matrices says that they are to be built.
+	Train    *Train
+	Matrices bool
 }
 
 // Listening tells where the coordinator waits.
@@ -101,7 +130,7 @@ type Meet struct {
 // Ack acknowledges a checkpoint, and the start and end of a claim on an agent.
 type Ack struct{}
 
-// Chunk is the next bytes of a prediction's output file.
+// Chunk is the next bytes of a prediction's output: a file, or else an Arrow IPC stream.
 type Chunk struct{ Data []byte }
 
 // Done ends a task that succeeded.
@@ -114,7 +143,20 @@ type Done struct {
 	Events []job.Event
 	// History has the metrics of each round.
 	History []job.Metrics
+	// Sizes has the rows of each partition that was scored.
+	Sizes []int64
+	// Returns has what a Call's function returned, by rank.
+	Returns [][]byte
 }
+
+// Verdict tells all workers how the job ended, once the outputs are written.
+type Verdict struct {
+	Summary job.Summary
+	Err     *job.Error
+}
+
+// Told answers Verdict.
+type Told struct{}
 
 // Failure ends a task that did not succeed.
 type Failure struct {

@@ -1,0 +1,56 @@
+package xgbrun
+
+import (
+	"context"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/wire"
+)
+
+// Call runs a worker.Function on every worker, inside one group, and returns what
+// each returned, by rank. The workers' program must have passed it to worker.Main.
+//
+// The job says where to run, and may give Data for the workers to share. If it
+// names a label too, each worker gets its matrices and a booster, as for training.
+// After a loss the function is run again only if Cluster.MaxRestarts is set.
+func Call(ctx context.Context, j Job, function string, argument []byte, options ...Option) ([][]byte, error) {
+	if j.Cluster.MaxRestarts == nil {
+		j.Cluster.MaxRestarts = new(0)
+	}
+	r, err := start(j.Cluster, options)
+	var done wire.Done
+	if err == nil {
+		done, err = r.call(ctx, j, wire.Call{Function: function, Argument: argument})
+	}
+	return done.Returns, r.finish(done.Summary, err)
+}
+
+func (r *run) call(ctx context.Context, j Job, task wire.Call) (done wire.Done, err error) {
+	task.Matrices = len(j.Labels) > 0 || j.LabelLower != "" || j.LabelUpper != ""
+	switch {
+	case r.Seat != nil:
+		err = fault.Input("Call cannot run as a Rank")
+	case j.Rounds != 0 || j.EarlyStopping != 0 || j.Model != "" || j.Checkpoint != "" || j.CustomObjective != "" || len(j.CustomMetrics) > 0:
+		err = fault.Input("the function does its own training, so rounds, early stopping, custom code and outputs do not apply to Call")
+	case task.Matrices:
+		err = checkJob(j)
+	case len(j.Valid) > 0:
+		err = fault.Input("validation sets become matrices, so they need a label")
+	}
+	if err != nil {
+		return done, err
+	}
+	train, err := r.trainTask(j)
+	if err != nil {
+		return done, err
+	}
+	if train.InitModel, err = readInitModel(j); err != nil {
+		return done, err
+	}
+	var sets []Data
+	if task.Matrices || len(j.Data.Paths)+len(j.Data.Frame)+len(j.Data.Readers) > 0 {
+		task.Train, sets = &train, append([]Data{j.Data}, j.Valid...)
+	}
+	r.Task = func() (any, int, error) { return task, 0, nil }
+	return r.drive(ctx, sets...)
+}

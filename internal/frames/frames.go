@@ -1,0 +1,108 @@
+// Package frames lets workers read partitions that their driver holds.
+//
+// A worker asks for just the rows and columns that it needs. Each request is
+// answered by one Arrow IPC stream, in chunks, of which only a few may be unread
+// at a time. So the driver's memory does not grow with the data.
+package frames
+
+import (
+	"bytes"
+	"encoding/gob"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"github.com/xgbrun/xgbrun/job"
+	"github.com/xgbrun/xgbrun/partition"
+)
+
+const (
+	// ChunkSize is the most bytes in one message.
+	ChunkSize = 1 << 20
+	// window is the most chunks of one stream that may be unread.
+	window = 4
+)
+
+func init() {
+	for _, message := range []any{list{}, fetch{}, credit{}, stop{}, chunk{}} {
+		gob.Register(message)
+	}
+}
+
+// Set is where the rows of one set are: in files that workers open, or else in the driver's Frame.
+type Set struct {
+	Paths []string
+	Frame partition.Frame
+}
+
+// A worker opens a stream with list or fetch, gives a credit for each chunk that
+// it has taken, and always ends with stop.
+type (
+	list  struct{ Stream int }
+	fetch struct {
+		Stream, Set int
+		Rows        partition.Range
+		Columns     []string
+	}
+	credit struct{ Stream int }
+	stop   struct{ Stream int }
+	// The last chunk has no Data.
+	chunk struct {
+		Stream int
+		Data   []byte
+		Err    *job.Error
+	}
+)
+
+// catalog is the contents of the stream that list opens.
+type catalog struct {
+	Sets []listedSet
+	// Schemas are IPC streams without rows. Neighbouring partitions share one.
+	Schemas [][]byte
+}
+
+type listedSet struct {
+	Paths      []string
+	Partitions []listedPartition
+}
+
+type listedPartition struct {
+	Name, Digest string
+	Blocks       []int64
+	// Schema counts from 1; 0 means none.
+	Schema int
+}
+
+func catalogOf(sets []Set) (c catalog, err error) {
+	var last *arrow.Schema
+	for _, set := range sets {
+		listed := listedSet{Paths: set.Paths}
+		for _, p := range set.Frame {
+			info := p.Info()
+			entry := listedPartition{Name: info.Name, Digest: info.Digest, Blocks: info.Blocks}
+			if info.Schema != nil {
+				if !info.Schema.Equal(last) {
+					var encoded bytes.Buffer
+					if err := ipc.NewWriter(&encoded, ipc.WithSchema(info.Schema)).Close(); err != nil {
+						return c, err
+					}
+					c.Schemas, last = append(c.Schemas, encoded.Bytes()), info.Schema
+				}
+				entry.Schema = len(c.Schemas)
+			}
+			listed.Partitions = append(listed.Partitions, entry)
+		}
+		c.Sets = append(c.Sets, listed)
+	}
+	return c, nil
+}
+
+// Columns returns the names in a schema, which may be nil.
+func Columns(schema *arrow.Schema) (names []string) {
+	if schema != nil {
+		for i := range schema.NumFields() {
+			names = append(names, schema.Field(i).Name)
+		}
+	}
+	return names
+}

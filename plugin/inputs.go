@@ -1,0 +1,103 @@
+package plugin
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/frames"
+	"github.com/xgbrun/xgbrun/job"
+	"github.com/xgbrun/xgbrun/plugin/internal/pb"
+)
+
+func (c call) receiveStart(j any) (*pb.Start, error) {
+	request, err := c.Recv()
+	start := request.GetStart()
+	if err != nil || start == nil {
+		return nil, fault.Input("a call must begin with a Start")
+	}
+	decoder := json.NewDecoder(strings.NewReader(start.Job))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(j); err != nil {
+		return nil, fault.Input("cannot read the job: %v", err)
+	}
+	return start, nil
+}
+
+// receiveInputs reads those that are bytes. Partitions become readers, so that the job can start while they arrive.
+func (c call) receiveInputs(inputs []*pb.Input, blobs map[pb.Kind]*[]byte, sets []*job.Data) (err error) {
+	lastSet := int32(-1)
+	for i, input := range inputs {
+		switch target := blobs[input.Kind]; {
+		case target != nil && *target == nil && lastSet < 0:
+			if *target, err = io.ReadAll(c.nextInput()); err != nil {
+				return err
+			}
+		case input.Kind == pb.Kind_KIND_PARTITION && input.Set >= max(lastSet, 0) && int(input.Set) < len(sets):
+			lastSet = input.Set
+			sets[lastSet].Readers = append(sets[lastSet].Readers, &upload{name: input.Name, chunks: c.nextInput()})
+		default:
+			return fault.Input("input %d (%v, set %d) is out of order, or not one that this job takes", i, input.Kind, input.Set)
+		}
+	}
+	return nil
+}
+
+// nextInput reads chunks from its first use up to the last of an input.
+func (c call) nextInput() *frames.ChunkReader {
+	ended := false
+	return &frames.ChunkReader{Next: func() ([]byte, error) {
+		if ended {
+			return nil, io.EOF
+		}
+		request, err := c.Recv()
+		if err != nil || request.GetChunk() == nil {
+			return nil, fault.Input("the call ended before the last chunk of an input")
+		}
+		ended = request.GetChunk().Last
+		return request.GetChunk().Data, nil
+	}}
+}
+
+// upload is a partition that is still on its way, as a record reader.
+type upload struct {
+	name   string
+	chunks *frames.ChunkReader
+	reader *ipc.Reader
+	schema *arrow.Schema
+	err    error
+}
+
+func (u *upload) Next() bool {
+	if u.reader == nil {
+		input := bufio.NewReader(u.chunks)
+		if _, err := input.Peek(1); err == io.EOF { // It has neither rows nor columns.
+			return false
+		}
+		if u.reader, u.err = ipc.NewReader(input); u.err != nil {
+			return false
+		}
+		u.schema = u.reader.Schema()
+	}
+	if u.reader.Next() {
+		return true
+	}
+	if u.err = u.reader.Err(); u.err == nil {
+		_, u.err = io.Copy(io.Discard, u.chunks)
+	}
+	u.reader.Release()
+	return false
+}
+
+func (u *upload) PartitionName() string          { return u.name }
+func (u *upload) Schema() *arrow.Schema          { return u.schema }
+func (u *upload) RecordBatch() arrow.RecordBatch { return u.reader.RecordBatch() }
+func (u *upload) Record() arrow.RecordBatch      { return u.RecordBatch() }
+func (u *upload) Err() error                     { return u.chunks.Cause(u.err) }
+func (*upload) Retain()                          {}
+func (*upload) Release()                         {}

@@ -1,0 +1,75 @@
+// Package plugin is the contract between a scheduler and `xgbrun plugin`, a
+// hashicorp/go-plugin child process. It builds without cgo.
+//
+// A scheduler that places ranks itself starts one plugin on each slot, calls
+// StartTracker on the first, and then RunRank on all. If that ends in a
+// job.ErrorLost, it does both again, with the last checkpoint. A scheduler that
+// only wants a job done calls Submit.
+//
+// runner.proto has the same contract for other languages.
+package plugin
+
+import (
+	"context"
+
+	"github.com/xgbrun/xgbrun/job"
+)
+
+// Runner is one slot. Every error is a *job.Error, and the death of the plugin is
+// a job.ErrorLost. Cancelling a context stops that call's work. Calls may overlap.
+//
+// Methods will be added, so embed a Runner in an implementation of your own.
+type Runner interface {
+	// Describe tells what the slot has. It fails if there is no libxgboost.
+	Describe(context.Context) (Slot, error)
+	// StartTracker opens the port at which the ranks of one attempt meet. Call it
+	// on the slot of rank 0. It replaces an earlier tracker that no rank 0 has used.
+	StartTracker(context.Context, TrackerOptions) (Env, error)
+	// RunRank runs one rank of a job, once. All ranks get the same job, and end
+	// alike. If its Data has no Paths, all its sets hold only this rank's own rows,
+	// which may be none. Events, checkpoints and the model come from rank 0.
+	RunRank(context.Context, job.Rank, Task) (*job.Result, error)
+	// Submit runs a whole job on the job's own Cluster, with restarts.
+	Submit(context.Context, Task) (*job.Result, error)
+	// Predict runs a whole scoring job.
+	Predict(context.Context, PredictTask) (*job.PredictResult, error)
+}
+
+// Slot describes where a plugin runs.
+type Slot struct {
+	// Version and Library are the releases of xgbrun and libxgboost. All ranks need the same.
+	Version, Library string
+	Node             string
+	// Cores is what the plugin's process may use.
+	Cores int
+}
+
+// TrackerOptions says where the tracker listens.
+type TrackerOptions struct {
+	// Listen is "host:port". The default is all addresses, and a port that the system picks.
+	Listen string
+	// Advertise is the host in Env.Tracker. The default is that of Listen, or else the machine's name.
+	Advertise string
+}
+
+// Env has the values for the fields of the same names in each job.Rank.
+type Env struct{ Tracker, Secret string }
+
+// Task is a training job, and how its caller follows it. The callbacks are
+// optional, and are called one at a time.
+type Task struct {
+	// Job's paths are those of the plugin's machine. Its frames and readers are streamed there.
+	Job job.Job
+	// Resume is a checkpoint of the same job to go on from. Only rank 0 needs it.
+	Resume []byte
+
+	OnEvent func(job.Event)
+	// OnCheckpoint gets the state after a round that every rank has confirmed. It may keep data.
+	OnCheckpoint func(round int, data []byte)
+}
+
+// PredictTask is a scoring job, and how its caller follows it.
+type PredictTask struct {
+	Job     job.PredictJob
+	OnEvent func(job.Event)
+}

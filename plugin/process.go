@@ -1,0 +1,100 @@
+package plugin
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	goplugin "github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/launch"
+	"github.com/xgbrun/xgbrun/plugin/internal/pb"
+)
+
+const name = "runner"
+
+// Handshake and Plugins configure a go-plugin client, for a host that manages its
+// plugins itself. Dispense("runner") then gives a Runner.
+func Handshake() goplugin.HandshakeConfig {
+	return goplugin.HandshakeConfig{ProtocolVersion: 1, MagicCookieKey: "XGBRUN_PLUGIN", MagicCookieValue: name}
+}
+
+// Plugins goes with Handshake.
+func Plugins() goplugin.PluginSet { return goplugin.PluginSet{name: &grpcPlugin{}} }
+
+type grpcPlugin struct {
+	goplugin.NetRPCUnsupportedPlugin
+	runner Runner
+}
+
+func (p *grpcPlugin) GRPCServer(_ *goplugin.GRPCBroker, s *grpc.Server) error {
+	pb.RegisterRunnerServer(s, server{runner: p.runner})
+	return nil
+}
+
+func (*grpcPlugin) GRPCClient(_ context.Context, _ *goplugin.GRPCBroker, conn *grpc.ClientConn) (any, error) {
+	return client{pb.NewRunnerClient(conn)}, nil
+}
+
+// Serve makes the process a plugin, until its host closes it or is gone.
+func Serve(runner Runner) {
+	host := os.Getppid()
+	go func() { // go-plugin lets a plugin outlive its host. Workers end with their streams.
+		for os.Getppid() == host {
+			time.Sleep(100 * time.Millisecond)
+		}
+		os.Exit(1)
+	}()
+	goplugin.Serve(&goplugin.ServeConfig{
+		HandshakeConfig: Handshake(), Plugins: goplugin.PluginSet{name: &grpcPlugin{runner: runner}},
+		GRPCServer: goplugin.DefaultGRPCServer, Logger: hclog.NewNullLogger(),
+	})
+}
+
+// Process is a running plugin.
+type Process struct {
+	Runner
+	client *goplugin.Client
+}
+
+// Start runs a command as a plugin: exec.Command("xgbrun", "plugin"), as a rule.
+// It must stay a direct child, since that is how it sees the end of its host.
+func Start(cmd *exec.Cmd) (*Process, error) {
+	sockets, err := launch.SocketFolder()
+	if err != nil {
+		return nil, fault.From(err)
+	}
+	defer os.RemoveAll(sockets) //nolint:errcheck // An open connection needs no name.
+	cmd.Env = append(cmd.Environ(), goplugin.EnvUnixSocketDir+"="+sockets)
+	p := &Process{client: goplugin.NewClient(&goplugin.ClientConfig{
+		HandshakeConfig: Handshake(), Plugins: Plugins(), Cmd: cmd, SkipHostEnv: true,
+		AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC}, Logger: hclog.NewNullLogger(), Stderr: os.Stderr,
+	})}
+	if p.Runner, err = dispense(p.client); err != nil {
+		p.Close()
+		return nil, fault.Failed("%v did not start as a plugin: %v", cmd, err)
+	}
+	return p, nil
+}
+
+func dispense(process *goplugin.Client) (Runner, error) {
+	protocol, err := process.Client()
+	if err != nil {
+		return nil, err
+	}
+	if err := protocol.Ping(); err != nil { // It connects.
+		return nil, err
+	}
+	runner, err := protocol.Dispense(name)
+	if err != nil {
+		return nil, err
+	}
+	return runner.(Runner), nil
+}
+
+// Close ends the plugin, and with it its workers.
+func (p *Process) Close() { p.client.Kill() }

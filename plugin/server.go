@@ -1,0 +1,144 @@
+package plugin
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"google.golang.org/grpc"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/frames"
+	"github.com/xgbrun/xgbrun/job"
+	"github.com/xgbrun/xgbrun/plugin/internal/pb"
+)
+
+type server struct {
+	pb.UnimplementedRunnerServer
+	runner Runner
+}
+
+func (s server) Describe(ctx context.Context, _ *pb.DescribeRequest) (*pb.Slot, error) {
+	slot, err := s.runner.Describe(ctx)
+	return &pb.Slot{Version: slot.Version, Library: slot.Library, Node: slot.Node, Cores: int32(slot.Cores)}, toStatus(err)
+}
+
+func (s server) StartTracker(ctx context.Context, options *pb.TrackerOptions) (*pb.Env, error) {
+	env, err := s.runner.StartTracker(ctx, TrackerOptions{Listen: options.Listen, Advertise: options.Advertise})
+	return &pb.Env{Tracker: env.Tracker, Secret: env.Secret}, toStatus(err)
+}
+
+// call is the plugin's end of RunRank, Submit or Predict.
+type call struct {
+	grpc.BidiStreamingServer[pb.Request, pb.Update]
+}
+
+func (s server) RunRank(stream grpc.BidiStreamingServer[pb.Request, pb.Update]) error {
+	return call{stream}.train(func(r *pb.Rank, task Task) (*job.Result, error) {
+		if r == nil {
+			return nil, fault.Input("RunRank needs a rank")
+		}
+		return s.runner.RunRank(stream.Context(), job.Rank{
+			Index: int(r.Index), WorldSize: int(r.WorldSize), Tracker: r.Env.GetTracker(), Secret: r.Env.GetSecret(),
+			Node: r.Node, Advertise: r.Advertise, Cores: int(r.Cores),
+		}, task)
+	})
+}
+
+func (s server) Submit(stream grpc.BidiStreamingServer[pb.Request, pb.Update]) error {
+	return call{stream}.train(func(r *pb.Rank, task Task) (*job.Result, error) {
+		if r != nil {
+			return nil, fault.Input("Submit takes no rank")
+		}
+		return s.runner.Submit(stream.Context(), task)
+	})
+}
+
+func (c call) train(run func(*pb.Rank, Task) (*job.Result, error)) error {
+	task := Task{OnEvent: c.sendEvent, OnCheckpoint: func(round int, data []byte) {
+		_ = c.sendBytes(pb.Kind_KIND_CHECKPOINT, round, data) // A broken call cancels the job.
+	}}
+	start, err := c.receiveStart(&task.Job)
+	if err != nil {
+		return c.fail(err)
+	}
+	sets := []*job.Data{&task.Job.Data}
+	for i := range task.Job.Valid {
+		sets = append(sets, &task.Job.Valid[i])
+	}
+	if err := c.receiveInputs(start.Inputs, map[pb.Kind]*[]byte{pb.Kind_KIND_MODEL: &task.Job.InitModelBytes, pb.Kind_KIND_CHECKPOINT: &task.Resume}, sets); err != nil {
+		return c.fail(err)
+	}
+	result, err := run(start.Rank, task)
+	if result != nil && result.Model != nil {
+		if err := c.sendBytes(pb.Kind_KIND_MODEL, 0, result.Model); err != nil {
+			return err
+		}
+	}
+	return c.finish(result, err)
+}
+
+func (s server) Predict(stream grpc.BidiStreamingServer[pb.Request, pb.Update]) error {
+	c := call{stream}
+	task := PredictTask{OnEvent: c.sendEvent}
+	start, err := c.receiveStart(&task.Job)
+	if err == nil {
+		err = c.receiveInputs(start.Inputs, map[pb.Kind]*[]byte{pb.Kind_KIND_MODEL: &task.Job.ModelBytes}, []*job.Data{&task.Job.Data})
+	}
+	if err != nil {
+		return c.fail(err)
+	}
+	result, err := s.runner.Predict(stream.Context(), task)
+	for i := 0; err == nil && i < len(result.Batches); i++ {
+		batch := result.Batches[i]
+		err = c.sendOutput(pb.Kind_KIND_PARTITION, 0, func(w io.Writer) error {
+			return frames.Encode(w, batch.Schema(), func(yield func(arrow.RecordBatch, error) bool) { yield(batch, nil) })
+		})
+	}
+	return c.finish(result, err)
+}
+
+func (c call) sendEvent(event job.Event) {
+	if text, err := json.Marshal(event); err == nil {
+		_ = c.Send(&pb.Update{Message: &pb.Update_Event{Event: string(text)}}) // A broken call cancels the job.
+	}
+}
+
+func (c call) sendOutput(kind pb.Kind, round int, write func(io.Writer) error) error {
+	return sendChunks(write, func(chunk *pb.Chunk) error {
+		return c.Send(&pb.Update{Message: &pb.Update_Output{Output: &pb.Output{Kind: kind, Round: int32(round), Chunk: chunk}}})
+	})
+}
+
+func (c call) sendBytes(kind pb.Kind, round int, data []byte) error {
+	return c.sendOutput(kind, round, writeBytes(data))
+}
+
+func (c call) finish(result any, err error) error {
+	if err != nil {
+		return c.fail(err)
+	}
+	return c.sendOutput(pb.Kind_KIND_RESULT, 0, func(w io.Writer) error { return json.NewEncoder(w).Encode(result) })
+}
+
+func (c call) fail(err error) error {
+	_ = c.Send(&pb.Update{Message: &pb.Update_Error{Error: encodeError(fault.From(err))}}) // The status says the same.
+	return toStatus(err)
+}
+
+func sendChunks(write func(io.Writer) error, send func(*pb.Chunk) error) error {
+	// gRPC may look at a message after Send has returned.
+	if err := frames.Chunked(write, func(data []byte) error { return send(&pb.Chunk{Data: slices.Clone(data)}) }); err != nil {
+		return err
+	}
+	return send(&pb.Chunk{Last: true})
+}
+
+func writeBytes(data []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	}
+}
