@@ -212,7 +212,7 @@ func (b *Booster) Save(format Format) (model []byte, err error) {
 
 // Load replaces the model by one in either Format.
 func (b *Booster) Load(model []byte) error {
-	if !wholeUBJSON(model) && !looksLikeJSON(model) {
+	if !wholeUBJSON(model) && !wholeJSON(model) {
 		return errors.New("it is not an XGBoost model in JSON or UBJSON, or it is cut short")
 	}
 	return b.do(func(*arguments) error {

@@ -2,10 +2,27 @@ package cgo
 
 import "bytes"
 
-// looksLikeJSON is enough for JSON, whose reader in the library checks its bounds.
-func looksLikeJSON(model []byte) bool {
+// wholeJSON reports whether model starts with a JSON object that ends. The library's
+// reader can run past the end of one that does not. Go's would refuse the NaNs in a model.
+func wholeJSON(model []byte) bool {
 	rest, ok := bytes.CutPrefix(model, []byte("{"))
-	return ok && bytes.HasPrefix(bytes.TrimSpace(rest), []byte(`"`))
+	if !ok || !bytes.HasPrefix(bytes.TrimSpace(rest), []byte(`"`)) {
+		return false
+	}
+	depth, quoted := 1, false
+	for i := 0; i < len(rest) && depth > 0; i++ {
+		switch c := rest[i]; {
+		case c == '"':
+			quoted = !quoted
+		case quoted && c == '\\':
+			i++
+		case !quoted && c == '{':
+			depth++
+		case !quoted && c == '}':
+			depth--
+		}
+	}
+	return depth == 0
 }
 
 // wholeUBJSON reports whether model is one complete UBJSON object. The library's
