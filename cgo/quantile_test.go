@@ -1,0 +1,40 @@
+package cgo
+
+import (
+	"io"
+	"runtime"
+	"slices"
+	"testing"
+)
+
+func TestBatchesSurviveTheCollectorAndMakeOneMatrix(t *testing.T) {
+	parts := [][]float32{{}, {1, 2}, {}, {nan, 0}}
+	m := must(newThread(t).NewQuantileMatrix(Quantile{Batches: len(parts), MaxBin: 256, Batch: func(i int) (Batch, error) {
+		runtime.GC()
+		return Batch{Columns: []Column{{Values: slices.Clone(parts[i])}}}, nil
+	}}))
+	expectScores(t, fit(m, []float32{10, 20, 40, 5}, 1), Value, Dense{[]float32{0, 1, 2, nan}, 1}, 5, 10, 20, 40)
+}
+
+// The library's iterator has no way to fail: it would take an error for the end of the data.
+func TestABatchThatFailsInAnyPassIsAnError(t *testing.T) {
+	const batches, passes = 2, 4
+	thread, sound := newThread(t), Batch{Columns: []Column{{Values: []float32{1, 2}}}}
+	for want, fail := range map[string]func() (Batch, error){
+		"unexpected EOF":         func() (Batch, error) { return Batch{}, io.ErrUnexpectedEOF },
+		"panic: oops":            func() (Batch, error) { panic("oops") },
+		"changed between passes": func() (Batch, error) { return Batch{Columns: []Column{{Values: make([]float32, 999)}}}, nil },
+		"some batches have":      func() (Batch, error) { return Batch{sound.Columns, []float32{1, 1}}, nil },
+	} {
+		for failing := range batches * passes {
+			calls := 0
+			_, err := thread.NewQuantileMatrix(Quantile{Batches: batches, MaxBin: 8, Batch: func(int) (Batch, error) {
+				if calls++; calls-1 == failing {
+					return fail()
+				}
+				return sound, nil
+			}})
+			expectError(t, err, want)
+		}
+	}
+}
