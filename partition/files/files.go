@@ -38,7 +38,8 @@ func (Store) Confine(roots []string) partition.Store { return Store{true, roots}
 // Open returns one partition for each file in paths, which are files, folders or
 // globs. Paths keep their order; the files under one are in natural order, so
 // part-2 comes before part-10. Hidden files and bookkeeping such as _SUCCESS are
-// passed over, and any other file that is not data is an error.
+// passed over, and any other file that is not data is an error. So is a file that
+// is reached twice, by links or otherwise, because its rows would count double.
 //
 // Open reads only footers, and the partitions hold no open files.
 func (s Store) Open(ctx context.Context, paths []string) (partition.Frame, error) {
@@ -61,11 +62,18 @@ func (s Store) Open(ctx context.Context, paths []string) (partition.Frame, error
 		return nil, err
 	}
 	var schema *arrow.Schema
+	seen := map[string]string{}
 	for i, err := range errs {
 		if err != nil {
 			return nil, unreadable(entries[i].path, err)
 		}
-		if f := frame[i].(*file); f.info.Schema.Equal(schema) {
+		f := frame[i].(*file)
+		// Stores that go by content link all empty partitions to one file, which does no harm.
+		if first, twice := seen[f.target]; twice && f.info.Rows() > 0 {
+			return nil, fault.File(f.info.Name, "", "the file is listed twice, first as %s", first)
+		}
+		seen[f.target] = f.info.Name
+		if f.info.Schema.Equal(schema) {
 			f.info.Schema = schema // Thousands of files need not each hold their own.
 		} else {
 			schema = f.info.Schema
@@ -88,12 +96,14 @@ type decoder interface {
 type file struct {
 	info   partition.Info
 	format format
+	// target is the path without links.
+	target string
 }
 
 func (f *file) Info() partition.Info { return f.info }
 
 func describe(e entry) (*file, error) {
-	f := &file{}
+	f := &file{target: resolve(e.path)}
 	err := withFile(e.path, func(source *io.SectionReader) (err error) {
 		// Hadoop tools leave files of no bytes for empty partitions, without an extension.
 		if source.Size() == 0 && filepath.Ext(e.path) == "" {

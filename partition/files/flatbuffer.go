@@ -20,6 +20,7 @@ const (
 	footerVersion, footerSchema, footerDictionaries, footerBatches         = 0, 1, 2, 3
 	batchLength, batchNodes, batchBuffers, batchCompression, batchVariadic = 0, 1, 2, 3, 4
 	schemaFields, fieldDictionary, fieldChildren                           = 1, 4, 5
+	messageMetadata, schemaMetadata, fieldMetadata                         = 4, 2, 6
 	dictionaryID, dictionaryData                                           = 0, 1
 
 	offsetSize, countSize, nodeSize, bufferSize, blockSize = 4, 8, 16, 16, 24
@@ -95,22 +96,22 @@ func projectSchema(meta []byte, columns []int) ([]byte, map[int64]bool) {
 	_, schema := headerOf(meta)
 	fields, start := schema.tables(schemaFields), schema.Vector(schema.offset(schemaFields))
 	dictionaries := map[int64]bool{}
-	var collect func(table)
-	collect = func(field table) {
-		if field.offset(fieldDictionary) != 0 {
-			dictionaries[field.table(fieldDictionary).int64(dictionaryID)] = true
-		}
-		for _, child := range field.tables(fieldChildren) {
-			collect(child)
-		}
-	}
 	var offsets []byte
 	for i, column := range columns {
-		collect(fields[column])
+		collectDictionaries(dictionaries, fields[column])
 		offsets = binary.LittleEndian.AppendUint32(offsets, uint32(fields[column].Pos-start)-uint32(i*offsetSize))
 	}
 	schema.shrink(schemaFields, offsetSize, offsets)
 	return meta, dictionaries
+}
+
+func collectDictionaries(ids map[int64]bool, fields ...table) {
+	for _, field := range fields {
+		if field.offset(fieldDictionary) != 0 {
+			ids[field.table(fieldDictionary).int64(dictionaryID)] = true
+		}
+		collectDictionaries(ids, field.tables(fieldChildren)...)
+	}
 }
 
 // extent counts the entries of a batch's header that belong to some columns.

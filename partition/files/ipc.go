@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -30,9 +31,13 @@ type ipcMessage struct {
 	bodyAt, size int64
 }
 
+func (m ipcMessage) end() int64 { return m.bodyAt + m.size }
+
+// continuation comes before the length of each message, except in files from before Arrow 0.15.
+const continuation = 0xffffffff
+
 // readIPCMessage reads the header at offset. meta is empty at the end of a stream.
 func readIPCMessage(source *io.SectionReader, offset int64) (m ipcMessage, err error) {
-	const continuation = 0xffffffff
 	length := uint32(continuation)
 	for ; length == continuation; offset += 4 {
 		word, err := readAt(source, offset, 4)
@@ -41,14 +46,14 @@ func readIPCMessage(source *io.SectionReader, offset int64) (m ipcMessage, err e
 		}
 		length = binary.LittleEndian.Uint32(word)
 	}
+	m.bodyAt = offset + int64(length)
 	if m.meta, err = readAt(source, offset, int64(length)); err != nil || length == 0 {
 		return m, err
 	}
-	m.bodyAt, m.size = offset+int64(length), root(m.meta).int64(messageBodyLength)
-	if m.size < 0 || m.size > source.Size()-m.bodyAt {
+	if m.size = root(m.meta).int64(messageBodyLength); m.size < 0 || m.size > source.Size()-m.bodyAt {
 		return m, io.ErrUnexpectedEOF
 	}
-	return m, nil
+	return m, vetMessage(m.meta)
 }
 
 func openIPCStream(source *io.SectionReader) (decoder, error) {
@@ -62,10 +67,14 @@ func openIPCStream(source *io.SectionReader) (decoder, error) {
 		if err != nil {
 			return nil, err
 		}
-		if len(m.meta) == 0 {
-			break
+		if offset = m.end(); len(m.meta) > 0 {
+			messages = append(messages, m)
+			continue
 		}
-		messages, offset = append(messages, m), m.bodyAt+m.size
+		if offset != source.Size() {
+			return nil, errors.New("more follows the stream's end marker; keep each stream in a file of its own")
+		}
+		break
 	}
 	if len(messages) == 0 {
 		return nil, errors.New("the stream has no schema")
@@ -92,7 +101,50 @@ func openIPCFile(source *io.SectionReader) (decoder, error) {
 			messages = append(messages, m)
 		}
 	}
-	return newIPCDecoder(source, schemaMessage(footer), messages)
+	schema := schemaMessage(footer)
+	if err := cmp.Or(vetMessage(schema), checkListed(source, messages)); err != nil {
+		return nil, err
+	}
+	return newIPCDecoder(source, schema, messages)
+}
+
+// checkListed refuses a file whose footer lists a message twice, or leaves one out.
+// Nothing else in such a file says how many rows it has.
+func checkListed(source *io.SectionReader, listed []ipcMessage) error {
+	bodies := map[int64]bool{}
+	for _, m := range listed {
+		if bodies[m.bodyAt] {
+			return errors.New("its footer lists a batch twice")
+		}
+		bodies[m.bodyAt] = true
+	}
+	head, err := readAt(source, 0, min(source.Size(), 72))
+	if err != nil {
+		return err
+	}
+	// Writers pad the magic to 8 or 64 bytes, and some leave the first message without a frame.
+	ends := []int64{int64(len(head) - len(bytes.TrimLeft(head[len("ARROW1"):], "\x00")))}
+	if first, ok := framedAt(source, ends[0]); ok {
+		ends[0] = first.end()
+	}
+	for _, m := range listed {
+		ends = append(ends, m.end())
+	}
+	for _, end := range ends {
+		if next, ok := framedAt(source, end); ok && !bodies[next.bodyAt] {
+			return errors.New("its footer leaves out a batch")
+		}
+	}
+	return nil
+}
+
+// framedAt returns the message that starts at offset, if one does.
+func framedAt(source *io.SectionReader, offset int64) (ipcMessage, bool) {
+	if word, err := readAt(source, offset, 4); err != nil || binary.LittleEndian.Uint32(word) != continuation {
+		return ipcMessage{}, false
+	}
+	m, err := readIPCMessage(source, offset)
+	return m, err == nil && len(m.meta) > 0
 }
 
 func newIPCDecoder(source *io.SectionReader, schema []byte, messages []ipcMessage) (decoder, error) {
@@ -102,14 +154,24 @@ func newIPCDecoder(source *io.SectionReader, schema []byte, messages []ipcMessag
 	}
 	defer reader.Release()
 	d := &ipcDecoder{source: source, schema: schema, messages: messages, about: partition.Info{Schema: reader.Schema()}}
-	headers := bytes.Clone(schema)
+	_, fields := headerOf(schema)
+	headers, dictionaries := bytes.Clone(schema), map[int64]bool{}
+	collectDictionaries(dictionaries, fields.tables(schemaFields)...)
 	for _, m := range messages {
 		headers = append(headers, m.meta...)
-		if kind, header := headerOf(m.meta); kind == ipc.MessageRecordBatch {
-			if header.int64(batchLength) < 0 {
-				return nil, errors.New("a batch has a negative length")
+		switch kind, header := headerOf(m.meta); kind {
+		case ipc.MessageRecordBatch:
+			// A header that was wiped reads as a batch without rows, which nobody would look into.
+			if len(header.vector(batchNodes, nodeSize))/nodeSize < d.about.Schema.NumFields() {
+				return nil, errors.New("a batch does not match the schema")
 			}
 			d.about.Blocks = append(d.about.Blocks, header.int64(batchLength))
+		case ipc.MessageDictionaryBatch:
+			if !dictionaries[header.int64(dictionaryID)] {
+				return nil, errors.New("a dictionary belongs to no column")
+			}
+		case ipc.MessageSchema:
+			return nil, errors.New("it has a second schema")
 		}
 	}
 	// Headers hold only sizes, so some of the data has to tell files apart.

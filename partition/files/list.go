@@ -21,25 +21,13 @@ type entry struct {
 	named bool
 }
 
-// list expands files, folders and globs. A file that is reached twice is an
-// error, because its rows would count double.
+// list expands files, folders and globs.
 func (s Store) list(paths []string) ([]entry, error) {
 	var entries []entry
-	seen := map[string]bool{}
 	for _, path := range paths {
 		found, err := s.expand(path)
 		if err != nil {
 			return nil, unreadable(path, err)
-		}
-		for _, e := range found {
-			absolute, err := filepath.Abs(e.path)
-			if err != nil {
-				return nil, err
-			}
-			if seen[absolute] {
-				return nil, fault.File(e.path, "", "the file is listed twice")
-			}
-			seen[absolute] = true
 		}
 		entries = append(entries, found...)
 	}
@@ -56,7 +44,7 @@ func (s Store) expand(path string) ([]entry, error) {
 	case err == nil && !info.IsDir():
 		return []entry{{path, true}}, nil
 	case errors.Is(err, fs.ErrNotExist) && strings.ContainsAny(path, "*?[{"):
-		if roots, err = glob(path); err != nil {
+		if roots, err = glob(cleanable(path)); err != nil {
 			return nil, err
 		}
 	case err != nil:
@@ -64,7 +52,7 @@ func (s Store) expand(path string) ([]entry, error) {
 	}
 	var found []string
 	for _, root := range roots {
-		if found, err = s.walk(found, root, nil); err != nil {
+		if found, err = s.walk(found, cleanable(root), nil); err != nil {
 			return nil, err
 		}
 	}
@@ -76,6 +64,20 @@ func (s Store) expand(path string) ([]entry, error) {
 		entries = append(entries, entry{path: file})
 	}
 	return entries, nil
+}
+
+// cleanable returns path in a form that means the same after filepath.Clean,
+// which takes "link/.." for ".".
+func cleanable(path string) string {
+	at := strings.LastIndex(path+"/", "/../")
+	if at < 0 {
+		return path
+	}
+	head, tail := path[:at+len("/..")], path[at+len("/.."):]
+	if target := resolve(head); target != resolve(filepath.Clean(head)) {
+		return target + tail
+	}
+	return path
 }
 
 func glob(pattern string) ([]string, error) {
@@ -144,11 +146,25 @@ func resolve(path string) string {
 		dir, _ := os.Getwd()
 		path = dir + "/" + path
 	}
+	links := 40 // as many as Linux follows
+	return follow(path, &links)
+}
+
+func follow(path string, links *int) string {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		return target
 	}
 	dir, name := filepath.Split(strings.TrimRight(path, "/"))
-	return filepath.Join(resolve(dir), name)
+	dir = follow(dir, links)
+	target, err := os.Readlink(filepath.Join(dir, name))
+	if err != nil || *links == 0 {
+		return filepath.Join(dir, name)
+	}
+	*links-- // It is a link to nothing, which still leads somewhere.
+	if !filepath.IsAbs(target) {
+		target = dir + "/" + target
+	}
+	return follow(target, links)
 }
 
 // bookkeeping reports whether a name is one that tools keep beside data:

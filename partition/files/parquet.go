@@ -36,6 +36,11 @@ func openParquet(source *io.SectionReader) (decoder, error) {
 	if err != nil {
 		return nil, err
 	}
+	if stored := f.MetaData().KeyValueMetadata().FindValue("ARROW:schema"); stored != nil {
+		if err := vetStoredSchema(*stored); err != nil {
+			return nil, err
+		}
+	}
 	d := &parquetDecoder{source: source, file: f}
 	if d.about.Schema, err = pqarrow.FromParquet(f.MetaData().Schema, nil, f.MetaData().KeyValueMetadata()); err != nil {
 		return nil, err
@@ -117,7 +122,7 @@ func (d *parquetDecoder) decodeGroup(ctx context.Context, reader *pqarrow.FileRe
 		readers[i], fields[i] = all[0], schema.Field(0)
 	}
 
-	schema, step := arrow.NewSchema(fields, nil), int64(min(max(batchValues/len(columns), 1<<10), 1<<16))
+	schema, step := arrow.NewSchema(fields, nil), int64(min(max(batchValues/max(len(columns), 1), 1<<10), 1<<16))
 	for row := int64(0); row < r.End; row += step {
 		n := min(step, r.End-row)
 		arrays := make([]arrow.Array, len(columns))

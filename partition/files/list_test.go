@@ -1,0 +1,120 @@
+package files
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/xgbrun/xgbrun/partition"
+)
+
+// tree fills a new working folder with data files, and with links that are written NAME->TARGET.
+func tree(t *testing.T, names ...string) {
+	t.Chdir(t.TempDir())
+	data := asIPCFile()(sample(1))
+	for _, name := range names {
+		if link, target, ok := strings.Cut(name, "->"); ok {
+			check(os.Symlink(target, link))
+		} else {
+			save(name, data)
+		}
+	}
+}
+
+func expectFiles(t *testing.T, store partition.Store, paths []string, want ...string) {
+	t.Helper()
+	frame, err := store.Open(t.Context(), paths)
+	var got []string
+	for _, p := range frame {
+		got = append(got, p.Info().Name)
+	}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("%q: %v (-want +got):\n%s", paths, err, diff)
+	}
+}
+
+func TestFilesComeInNaturalOrderAndPathsInTheirOwn(t *testing.T) {
+	want := []string{"z/last", "d/day=9/part-2", "d/day=9/part-10", "d/day=9.5/part-1", "d/day=10/part-1", "d/part-1"}
+	tree(t, want...)
+	expectFiles(t, Store{}, []string{"z", "d/"}, want...)
+}
+
+func TestBookkeepingIsPassedOver(t *testing.T) {
+	tree(t, "d/_year=1/part-0", "d/part-0", "d/_temporary/0/part-1", "_d/part-0")
+	for _, name := range []string{"_SUCCESS", "_metadata", ".part-0.crc", "part-0.crc", ".DS_Store", "README.txt", "Thumbs.db", "part-0:Zone.Identifier", "x_$folder$"} {
+		save("d/"+name, []byte("not data"))
+	}
+	for _, path := range []string{"d", "d/*", "d/**"} {
+		expectFiles(t, Store{}, []string{path}, "d/_year=1/part-0", "d/part-0")
+	}
+	expectFiles(t, Store{}, []string{"_d", "d/_temporary/*/part-1"}, "_d/part-0", "d/_temporary/0/part-1")
+}
+
+func TestGlobs(t *testing.T) {
+	tree(t, "d/a-10.arrow", "d/a-2.arrow", "d/b-1.feather", "d/deep/er/c.arrow", "odd [1]/part")
+	expectFiles(t, Store{}, []string{"d/*.arrow"}, "d/a-2.arrow", "d/a-10.arrow")
+	expectFiles(t, Store{}, []string{"d/**/*.arrow"}, "d/a-2.arrow", "d/a-10.arrow", "d/deep/er/c.arrow")
+	expectFiles(t, Store{}, []string{"d/{b,a}-?.*"}, "d/a-2.arrow", "d/b-1.feather")
+	expectFiles(t, Store{}, []string{"odd [1]"}, "odd [1]/part")
+	for path, want := range map[string]string{"d/*.csv": "no file matches", "nowhere": "no such file", "d/[": "pattern"} {
+		_, err := Store{}.Open(t.Context(), []string{path})
+		expectError(t, err, path, want)
+	}
+}
+
+func TestLinksAreFollowedButNotInCircles(t *testing.T) {
+	tree(t, "d/part-1", "elsewhere/part-2", "d/more->../elsewhere", "d/again->.")
+	expectFiles(t, Store{}, []string{"d"}, "d/more/part-2", "d/part-1")
+}
+
+func TestDotDotAfterALinkLeadsWhereTheSystemSays(t *testing.T) {
+	tree(t, "far/away/x", "far/data/part", "data/part", "link->far/away")
+	for _, path := range []string{"link/../data", "link/../data/*", "link/../data/part"} {
+		frame, err := Store{}.Open(t.Context(), []string{path})
+		if err != nil || len(frame) != 1 {
+			t.Fatalf("%s gave %d files, %v", path, len(frame), err)
+		}
+		if name := frame[0].Info().Name; !os.SameFile(must(os.Stat(name)), must(os.Stat("far/data/part"))) {
+			t.Errorf("%s gave %s", path, name)
+		}
+	}
+}
+
+func TestRowsCannotCountDouble(t *testing.T) {
+	tree(t, "d/2024/part", "d/latest->2024")
+	for twice, paths := range map[string][]string{"./d/2024/part": {"d/2024", "./d/2024/part"}, "d/latest/part": {"d"}} {
+		_, err := Store{}.Open(t.Context(), paths)
+		expectError(t, err, twice, "listed twice")
+	}
+
+	// Stores that go by content link all empty partitions to one file.
+	save("blob", asIPCFile()(sample(0)))
+	save("e/part-0", nil)
+	check(os.Symlink("../blob", "e/part-1"))
+	check(os.Symlink("../blob", "e/part-2"))
+	expectFiles(t, Store{}, []string{"e"}, "e/part-0", "e/part-1", "e/part-2")
+}
+
+func TestConfineReadsOnlyUnderItsRoots(t *testing.T) {
+	tree(t, "root/good/part", "root/mixed/part", "root-2/part", "outside/part", "outside/sub/part", "alias->root",
+		"root/inward->good", "root/outward->../outside/sub", "root/mixed/stray->../../outside/part", "root/dangling->../outside/absent")
+	store := Store{}.Confine([]string{"alias"})
+	expectFiles(t, store, []string{"root/good"}, "root/good/part")
+	expectFiles(t, store, []string{"alias/inward/*"}, "alias/inward/part")
+	expectFiles(t, store, []string{"root/mixed/../good/part"}, "root/mixed/../good/part")
+
+	// The answer must not tell what exists out there.
+	for _, path := range []string{
+		".", "outside/part", "outside/absent", "root-2", "root/../outside/part", "root/absent/../../outside/part",
+		"root/outward", "root/outward/../part", "root/outward/../absent", "root/outward/*", "root/mixed", "root/mixed/*",
+		"root/dangling", "root/*/../../outside/*", "*/part", "{outside,root/good}/part",
+	} {
+		if _, err := store.Open(t.Context(), []string{path}); err == nil || !strings.Contains(err.Error(), "outside the agent's data roots") {
+			t.Errorf("%s gave %v", path, err)
+		}
+	}
+	_, err := Store{}.Confine(nil).Open(t.Context(), []string{"root/good"})
+	expectError(t, err, "root/good", "outside the agent's data roots")
+}
