@@ -93,13 +93,14 @@ func Decode(data []byte) (*Checkpoint, error) {
 // returns "". Values that start with # are hashes, and are not shown.
 func Changes(then, now map[string]string) string {
 	const most = 5
-	all := maps.Clone(now)
+	all := map[string]string{}
+	maps.Copy(all, now)
 	maps.Copy(all, then)
 	var changes, hashes []string
 	for _, key := range slices.Sorted(maps.Keys(all)) {
 		switch {
 		case then[key] == now[key]:
-		case strings.HasPrefix(all[key], "#"):
+		case strings.HasPrefix(then[key], "#"), strings.HasPrefix(now[key], "#"):
 			hashes = append(hashes, key+" changed")
 		default:
 			changes = append(changes, fmt.Sprintf("%s was %s and is now %s", key, shown(then[key]), shown(now[key])))

@@ -86,6 +86,9 @@ func (f *Folder) Save(c *Checkpoint) error {
 	if err := output.Write(filepath.Join(f.path, name), data); err != nil {
 		return err
 	}
+	if name == f.last { // The one before is still the one before.
+		return nil
+	}
 	names, err := f.list(ours)
 	for _, old := range names {
 		if old != name && old != f.last {
