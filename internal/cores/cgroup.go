@@ -45,6 +45,9 @@ func hasCPU(list string) bool { return slices.Contains(strings.Split(list, ","),
 
 type mount struct{ subtree, point string }
 
+// unescape undoes the escapes of mountinfo. systemd puts backslashes in the names of cgroups.
+var unescape = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
+
 func mounts(root string, version2 bool) []mount {
 	var found []mount
 	for _, line := range lines(filepath.Join(root, "proc/self/mountinfo")) {
@@ -54,7 +57,7 @@ func mounts(root string, version2 bool) []mount {
 			continue
 		}
 		if (version2 && kind[0] == "cgroup2") || (!version2 && kind[0] == "cgroup" && hasCPU(kind[2])) {
-			found = append(found, mount{place[3], place[4]})
+			found = append(found, mount{unescape(place[3]), unescape(place[4])})
 		}
 	}
 	return found
