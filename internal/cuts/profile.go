@@ -99,7 +99,11 @@ func (p Profile) Rate(maxBin int, weighted bool) float64 {
 	if len(p.Distinct) <= maxBin || p.Weight == 0 {
 		return 0
 	}
-	_, exponent := math.Frexp(float64(float32(samplePerBin * float64(maxBin) / p.Weight)))
+	// Only the fraction is rounded: with tiny weights, the whole would overflow a float32.
+	fraction, exponent := math.Frexp(samplePerBin * float64(maxBin) / p.Weight)
+	if float32(fraction) == 1 {
+		exponent++
+	}
 	rate := math.Ldexp(1, exponent)
 	if !weighted {
 		return min(rate, 1)
