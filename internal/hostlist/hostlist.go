@@ -22,12 +22,15 @@ import (
 
 var (
 	spacedEquals = regexp.MustCompile(`\s*=\s*`)
+	invisible    = regexp.MustCompile(`\p{Cf}`) // such as the byte order mark of a second file
+	notText      = regexp.MustCompile(`[\p{Cc}\x{FFFD}]`)
 	fileLike     = regexp.MustCompile(`/|\.(txt|cfg|conf|list)$|^(host|machine|node)s?(file|list)$|^hosts$`)
 )
 
 // Read takes the name of a file with one host on each line, or else a list with
 // commas between hosts. A host is an address followed by KEY=VALUE options, and #
-// starts a comment. As in Open MPI's hostfiles, each repeat of a host adds slots.
+// starts a comment. As in Open MPI's hostfiles, each repeat of a host adds slots,
+// and max_slots stands in for slots where that is not given.
 func Read(argument string) ([]job.Host, error) {
 	file, lines := "", strings.Split(argument, ",")
 	if info, err := os.Stat(argument); (err == nil && !info.IsDir()) || fileLike.MatchString(argument) {
@@ -42,7 +45,7 @@ func Read(argument string) ([]job.Host, error) {
 	}
 	var hosts []job.Host
 	for n, line := range lines {
-		line, _, _ = strings.Cut(line, "#")
+		line, _, _ = strings.Cut(invisible.ReplaceAllString(line, ""), "#")
 		for entry := range strings.SplitSeq(line, ",") {
 			var err error
 			if hosts, err = add(hosts, strings.Fields(spacedEquals.ReplaceAllString(entry, "="))); err != nil && file != "" {
@@ -61,6 +64,9 @@ func Read(argument string) ([]job.Host, error) {
 func add(hosts []job.Host, words []string) ([]job.Host, error) {
 	if len(words) == 0 {
 		return hosts, nil
+	}
+	if slices.ContainsFunc(words, notText.MatchString) {
+		return nil, errors.New("it is not plain text; save the list as UTF-8")
 	}
 	address := words[0]
 	if strings.Contains(address, "=") {
@@ -94,6 +100,6 @@ func add(hosts []job.Host, words []string) ([]job.Host, error) {
 			return nil, fmt.Errorf("unknown option %q%s", word, cmp.Or(suggest.Hint(key, known), "; a host takes "+strings.Join(known, "=, ")+"="))
 		}
 	}
-	host.Slots += max(slots, 1)
+	host.Slots += cmp.Or(slots, limit, 1)
 	return hosts, nil
 }
