@@ -48,7 +48,11 @@ func monotone(value string, features []string) ([]string, error) {
 		for i, entry := range entries {
 			switch at := strings.LastIndexAny(entry, ":="); {
 			case at >= 0:
-				object[unquote(entry[:at])] = json.Number(entry[at+1:])
+				name := unquote(entry[:at])
+				if _, twice := object[name]; twice {
+					return nil, fmt.Errorf("%q is given twice", name)
+				}
+				object[name] = json.Number(entry[at+1:])
 			case len(entries) == len(features):
 				object[features[i]] = json.Number(entry)
 			default:
@@ -84,6 +88,9 @@ func interactions(value string, features []string) ([][]int, error) {
 				list = append(list, unquote(entry))
 			}
 			lists = append(lists, list)
+		}
+		if strings.Trim(innerList.ReplaceAllString(value, ""), "[](), \t\r\n") != "" {
+			lists = nil // What stands outside the lists would be lost.
 		}
 	}
 	if len(lists) == 0 {

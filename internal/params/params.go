@@ -32,7 +32,7 @@ func Parse(given job.Params) (Set, error) {
 			return s, fault.Input("parameter %s: %v", name, err)
 		}
 		if name == "eval_metric" {
-			s.Metrics = strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(`[]"', `, r) })
+			s.Metrics = strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(`[]()"', `, r) })
 			continue
 		}
 		canonical := name

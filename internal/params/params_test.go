@@ -1,0 +1,127 @@
+package params
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/xgbrun/xgbrun/job"
+)
+
+type p = job.Params
+
+func parse(t *testing.T, given p) Set {
+	t.Helper()
+	s, err := Parse(given)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func expectError(t *testing.T, err error, want string) {
+	t.Helper()
+	if input, ok := errors.AsType[*job.Error](err); !ok || input.Kind != job.ErrorInput || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want an input error that says %s", err, want)
+	}
+}
+
+func TestValuesTakeTheLibrarysForm(t *testing.T) {
+	got := parse(t, p{
+		"max_leaves": 1e6, "max_depth": 6.0, "learning_rate": float32(0.1), "eta": "0.1", "random_state": uint64(1 << 63),
+		"one_drop": true, "quantile_alpha": []float64{0.1, 0.9},
+	})
+	want := map[string]string{
+		"max_leaves": "1000000", "max_depth": "6", "eta": "0.1", "seed": "9223372036854775808", "one_drop": "true", "quantile_alpha": "[0.1,0.9]",
+	}
+	if diff := cmp.Diff(want, got.Values); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	for _, metrics := range []any{[]string{"ndcg@5-", "auc"}, []any{"ndcg@5-", "auc"}, "ndcg@5-,auc", "['ndcg@5-', 'auc']", "('ndcg@5-', 'auc')"} {
+		if diff := cmp.Diff([]string{"ndcg@5-", "auc"}, parse(t, p{"eval_metric": metrics}).Metrics); diff != "" {
+			t.Errorf("%v (-want +got):\n%s", metrics, diff)
+		}
+	}
+}
+
+func TestParseRefusesWithAReason(t *testing.T) {
+	for want, given := range map[string]p{
+		"eta=0.1 and learning_rate=0.2 set the same": {"eta": 0.1, "learning_rate": 0.2},
+		"parameter eta: <nil> is not a string":       {"eta": nil},
+		"parameter eta has no value":                 {"eta": ""},
+		"use --rounds":                               {"n_estimators": 10},
+		"tree_method=approx is not supported":        {"tree_method": "approx"},
+		"each worker would train a model of its own": {"booster": "gblinear"},
+		"seed_per_iteration cannot be turned off":    {"seed_per_iteration": 0},
+		"max_bin must be between 2 and":              {"max_bin": 1},
+		"nthread=all is not a whole number":          {"n_jobs": "all"},
+	} {
+		_, err := Parse(given)
+		expectError(t, err, want)
+	}
+}
+
+func TestWhatIsWrongAcrossWorkersIsRefused(t *testing.T) {
+	for what, given := range map[string]p{
+		"survival:cox":          {"objective": "survival:cox"},
+		"lambdarank_unbiased":   {"objective": "rank:ndcg", "lambdarank_unbiased": "True"},
+		"ranking with --weight": {"objective": "rank:pairwise"},
+		"the metric ams@0.15":   {"eval_metric": "auc,ams@0.15"},
+	} {
+		expectError(t, parse(t, given).CheckDistributed(true), what+" needs a single worker")
+	}
+	ranking, survival := parse(t, p{"objective": "rank:ndcg"}), parse(t, p{"objective": "survival:aft"})
+	if err := errors.Join(ranking.CheckDistributed(false), survival.CheckDistributed(true)); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestMisspellingsGetASuggestion(t *testing.T) {
+	s := parse(t, p{"objective": "binary:logistc", "eval_metric": "auc,ndgc@5-"})
+	for typo, want := range map[string]string{"max_dept": "max_depth", "learningrate": "learning_rate", "SubSample": "subsample"} {
+		_, err := s.Unused(typo)
+		expectError(t, err, `unknown parameter "`+typo+`"; did you mean "`+want+`"?`)
+	}
+	if _, err := s.Unused("favourite_colour"); err == nil || strings.Contains(err.Error(), "did you mean") {
+		t.Errorf("a name like no other gave %v", err)
+	}
+	if warning, err := s.Unused("huber_slope"); err != nil || !strings.Contains(warning, "huber_slope has no effect") {
+		t.Errorf("a real parameter gave %q, %v", warning, err)
+	}
+	expectError(t, s.Explain(errors.New("Unknown objective function: `binary:logistc`")), `did you mean "binary:logistic"?`)
+	expectError(t, s.Explain(errors.New("Unknown metric function ndgc")), `unknown metric "ndgc@5-"; did you mean "ndcg"?`)
+	expectError(t, s.Explain(errors.New("eta is negative")), "libxgboost refuses the parameters: eta is negative")
+}
+
+func TestEachLocalRankGetsItsOwnGPU(t *testing.T) {
+	for device, want := range map[string]map[string]string{
+		"cpu":    {"device": "cpu"},
+		"cuda":   {"device": "cuda:3", "fail_on_invalid_gpu_id": "true"},
+		"cuda:1": {"device": "cuda:1", "fail_on_invalid_gpu_id": "true"},
+	} {
+		shared := parse(t, p{"device": device})
+		shared.ForLocalRank(0)
+		if diff := cmp.Diff(want, shared.ForLocalRank(3).Values); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", device, diff)
+		}
+	}
+}
+
+func TestSamplingRowsAndDroppingTreesAreRecognised(t *testing.T) {
+	for _, c := range []struct {
+		given          p
+		samples, drops bool
+	}{
+		{p{"subsample": 1, "colsample_bytree": 0.5, "rate_drop": 0, "lambdarank_pair_method": "topk"}, false, false},
+		{p{"subsample": 0.9}, true, false},
+		{p{"lambdarank_pair_method": "mean"}, true, false},
+		{p{"rate_drop": 0.1}, false, true},
+		{p{"one_drop": 1}, false, true},
+	} {
+		if s := parse(t, c.given); s.SamplesRows() != c.samples || s.DropsTrees() != c.drops {
+			t.Errorf("%v: samples %t, drops %t", c.given, s.SamplesRows(), s.DropsTrees())
+		}
+	}
+}
