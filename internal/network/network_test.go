@@ -13,28 +13,30 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-func TestListenStaysInItsRange(t *testing.T) {
+func TestListenWaitsForAPortOfItsRange(t *testing.T) {
 	for _, host := range []string{"127.0.0.1", "::1"} {
-		first, err := Listen(host, job.PortRange{})
-		if err != nil {
-			t.Fatal(err)
-		}
-		address, port := Split(first.Addr())
-		if address.String() != host || port == 0 {
-			t.Errorf("asked for %s, and got %v", host, first.Addr())
-		}
-		only := job.PortRange{First: port, Last: port}
-		if _, err := Listen(host, only); fmt.Sprint(err) != fmt.Sprintf("no port from %d to %[1]d is free; widen --ports", port) {
-			t.Errorf("a full range gave %v", err)
-		}
-		_ = first.Close()
-		second, err := Listen(host, only)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if _ = second.Close(); second.Addr().String() != Join(host, port) {
-			t.Errorf("asked for port %d, and got %v", port, second.Addr())
-		}
+		synctest.Test(t, func(t *testing.T) {
+			first, err := Listen(t.Context(), host, job.PortRange{}, func(warning string) { t.Error(warning) })
+			if err != nil {
+				t.Fatal(err)
+			}
+			address, port := Split(first.Addr())
+			if address.String() != host || port == 0 {
+				t.Errorf("asked for %s, and got %v", host, first.Addr())
+			}
+			only, warnings := job.PortRange{First: port, Last: port}, 0
+			_, err = Listen(t.Context(), host, only, func(string) { warnings++ })
+			if fmt.Sprint(err) != fmt.Sprintf("no port from %d to %[1]d is free; widen --ports", port) || warnings != 1 {
+				t.Errorf("a full range gave %v after %d warnings", err, warnings)
+			}
+			second, err := Listen(t.Context(), host, only, func(string) { _ = first.Close() })
+			if err != nil {
+				t.Fatal(err)
+			}
+			if _ = second.Close(); second.Addr().String() != Join(host, port) {
+				t.Errorf("asked for port %d, and got %v", port, second.Addr())
+			}
+		})
 	}
 }
 
