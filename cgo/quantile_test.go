@@ -20,11 +20,12 @@ func TestBatchesSurviveTheCollectorAndMakeOneMatrix(t *testing.T) {
 func TestABatchThatFailsInAnyPassIsAnError(t *testing.T) {
 	const batches, passes = 2, 4
 	thread, sound := newThread(t), Batch{Columns: []Column{{Values: []float32{1, 2}}}}
+	giving := func(b Batch, err error) func() (Batch, error) { return func() (Batch, error) { return b, err } }
 	for want, fail := range map[string]func() (Batch, error){
-		"unexpected EOF":         func() (Batch, error) { return Batch{}, io.ErrUnexpectedEOF },
+		"unexpected EOF":         giving(Batch{}, io.ErrUnexpectedEOF),
 		"panic: oops":            func() (Batch, error) { panic("oops") },
-		"changed between passes": func() (Batch, error) { return Batch{Columns: []Column{{Values: make([]float32, 999)}}}, nil },
-		"some batches have":      func() (Batch, error) { return Batch{sound.Columns, []float32{1, 1}}, nil },
+		"changed between passes": giving(Batch{Columns: []Column{{Values: make([]float32, 999)}}}, nil),
+		"some batches have":      giving(Batch{sound.Columns, []float32{1, 1}}, nil),
 	} {
 		for failing := range batches * passes {
 			calls := 0

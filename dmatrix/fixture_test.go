@@ -31,7 +31,7 @@ func dictionaryOf(values arrow.DataType) arrow.DataType {
 
 // parse reads values in JSON, with commas between them.
 func parse(kind arrow.DataType, values string) arrow.Array {
-	a, _, err := array.FromJSON(memory.DefaultAllocator, kind, strings.NewReader("["+values+"]"), array.WithUseNumber())
+	a, _, err := array.FromJSON(memory.DefaultAllocator, kind, strings.NewReader("["+values+"]"))
 	return must(a, err)
 }
 

@@ -45,12 +45,12 @@ var (
 
 // sampleCell gives the JSON of each value of the sample table.
 func sampleCell(column string, row int64) string {
-	switch {
-	case column == "id":
+	switch column {
+	case "id":
 		return fmt.Sprint(row)
-	case column == "tags":
+	case "tags":
 		return fmt.Sprintf("[%d,7]", row)
-	case column == "city":
+	case "city":
 		return []string{`"Oslo"`, `"Lima"`, "null"}[row%3]
 	}
 	return fmt.Sprintf(`"note %d"`, row)
