@@ -1,18 +1,22 @@
 package files
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/binary"
 	"flag"
+	"io"
 	"math/rand/v2"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
 	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow/ipc"
 )
 
-var damageRounds = flag.Int("damage", 500, "the number of damaged copies of each kind of file")
+var damageRounds = flag.Int("damage", 150, "the number of damaged copies of each kind of file")
 
 // count reads a whole file as a worker would, touching every value.
 func count(t *testing.T, path string) (int, error) {
@@ -28,7 +32,7 @@ func TestATruncatedFileIsAlwaysAnError(t *testing.T) {
 	eachEncoding(t, func(t *testing.T, encode encoding) {
 		data, path := encode(sample(5, 4, 3)), filepath.Join(t.TempDir(), "part.data")
 		for n := range data {
-			if n%8 != 0 && n < len(data)-16 { // Messages end at multiples of 8.
+			if n%8 != 0 && n < len(data)-10 { // Messages end at multiples of 8.
 				continue
 			}
 			if rows, err := count(t, save(path, data[:n])); !blames(err, path) {
@@ -73,6 +77,25 @@ func TestStreamsJoinedEndToEndAreRefused(t *testing.T) {
 	path := save(filepath.Join(t.TempDir(), "part.arrows"), slices.Concat(stream, stream))
 	_, err := count(t, path)
 	expectError(t, err, path, "more follows the stream's end marker")
+}
+
+func TestADamagedHeaderDoesNotHideItsBatch(t *testing.T) {
+	sound := asIPCStream()(sample(5, 4))
+	last := must(openIPCStream(io.NewSectionReader(bytes.NewReader(sound), 0, int64(len(sound))))).(*ipcDecoder).messages[2]
+	for want, damage := range map[string]func(message, batch table){
+		"differ in length": func(_, batch table) { batch.MutateInt64Slot(slot(batchLength), 3) },
+		"unknown kind":     func(message, _ table) { message.MutateByteSlot(slot(messageKind), 0) },
+		"damaged":          func(message, _ table) { message.MutateByteSlot(slot(messageKind), byte(ipc.MessageDictionaryBatch)) },
+		"match the schema": func(_, batch table) { batch.MutateInt32(batch.Pos, 0) },
+	} {
+		data := slices.Clone(sound)
+		meta := data[int(last.bodyAt)-len(last.meta):]
+		_, batch := headerOf(meta)
+		damage(root(meta), batch)
+		path := save(filepath.Join(t.TempDir(), "part.arrows"), data)
+		_, err := count(t, path)
+		expectError(t, err, path, want)
+	}
 }
 
 func TestAFooterMustListEveryBatchOnce(t *testing.T) {

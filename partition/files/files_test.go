@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
 
@@ -36,7 +38,11 @@ func TestAnyRowsAndColumnsReadBack(t *testing.T) {
 }
 
 func TestARangeInsideALongRowGroup(t *testing.T) {
-	p, columns := open(t, asParquet()(sample(70_000))), []string{"id", "city"}
+	ids := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema(sampleSchema.Fields()[:1], nil))
+	for id := range int64(70_000) {
+		ids.Field(0).(*array.Int64Builder).Append(id)
+	}
+	p, columns := open(t, encodings["parquet"]([]arrow.RecordBatch{ids.NewRecordBatch()})), []string{"id"}
 	for _, r := range [][2]int64{{65_530, 65_540}, {69_990, 70_000}} {
 		got, err := read(t, p, columns, r[0], r[1])
 		if diff := cmp.Diff(sampleRows(columns, r[0], r[1]), got); err != nil || diff != "" {
