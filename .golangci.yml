@@ -24,14 +24,15 @@ linters:
       ignore-rules: [cancelled, cancelling]
     depguard:
       rules:
-        # job, partition, tracker <- root <- cmd. This chain builds without cgo.
+        # job, partition, tracker <- plugin <- root <- cmd. This chain builds without cgo.
         driver-side:
           files:
             - "${config-path}/*.go"
             - "${config-path}/job/**"
             - "${config-path}/partition/**"
+            - "${config-path}/plugin/**"
             - "${config-path}/tracker/**"
-            - "${config-path}/internal/{checkpoint,driver,fault,launch,layout,network,output,params,secure,wire}/**"
+            - "${config-path}/internal/{checkpoint,driver,fault,frames,launch,layout,network,output,params,scheduler,secure,wire}/**"
             - "!$test"
           deny:
             - {pkg: github.com/xgbrun/xgbrun/cgo, desc: the driver builds without cgo}
@@ -49,7 +50,7 @@ linters:
             - {pkg: github.com/xgbrun/xgbrun/model, desc: imports point one way}
             - {pkg: github.com/xgbrun/xgbrun/worker, desc: imports point one way}
         root-is-on-top:
-          files: ["$all", "!${config-path}/cmd/**", "!${config-path}/examples/**", "!$test"]
+          files: ["$all", "!${config-path}/cmd/**", "!${config-path}/examples/**", "!${config-path}/tests/**", "!$test"]
           deny:
             - {pkg: "github.com/xgbrun/xgbrun$", desc: only programs import the driver}
             - {pkg: github.com/xgbrun/xgbrun/partition/files, desc: workers are handed their readers}

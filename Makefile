@@ -2,6 +2,7 @@
 
 TOOLS := $(CURDIR)/.tools
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool) 2>/dev/null)))
+GO_TEST := XGBRUN_LIBXGBOOST="$(CURDIR)/lib" go test -timeout 30m
 PYTEST := "$(TOOLS)/test/bin/python" -m pytest
 
 # The packages that must build without cgo, and so can run under the race detector.
@@ -25,11 +26,11 @@ demo: build
 
 test: build .tools/test/ready
 	CGO_ENABLED=0 go build $(GO_ONLY)
-	go test -race $(GO_ONLY)
-	XGBRUN_LIBXGBOOST="$(CURDIR)/lib" go test $$(go list ./... | grep -vxF "$$(go list $(GO_ONLY))")
+	$(GO_TEST) -race $(GO_ONLY)
+	$(GO_TEST) $$(go list ./... | grep -vxF "$$(go list $(GO_ONLY))")
 	$(PYTEST) -m 'not hosts'
 
-# Needs root, iproute2, nftables and OpenSSH. All hosts are network namespaces inside one of its own.
+# Needs root, iproute2, nftables, OpenSSH, Open MPI and Slurm. All hosts are network namespaces inside one of its own.
 test-clusters: build .tools/test/ready
 	unshare --net --mount $(PYTEST) -m hosts
 
