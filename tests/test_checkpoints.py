@@ -91,6 +91,14 @@ def test_a_folder_serves_one_job_at_a_time(bench):
     assert "another job is using" in bench.refuse(**job)
 
 
+def test_a_folder_that_breaks_does_not_end_the_job(bench, undisturbed):
+    run = bench.start("train", **SAMPLED_JOB, workers=3, checkpoint=bench.dir / "kept")
+    run.until("checkpoint")
+    (bench.dir / "kept").rename(bench.dir / "gone")
+    run.finish().same_as(undisturbed)
+    assert "kept only in memory" in run.warnings[-1]
+
+
 def test_format_1_still_resumes(bench):
     """testdata/checkpoint-v1/README.md has the command that wrote it."""
     folder = shutil.copytree(ROOT / "testdata" / "checkpoint-v1", bench.dir / "kept")

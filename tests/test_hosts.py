@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from harness import FLIGHTS, SAMPLED_JOB, SECRET, UNSAMPLED_JOB, alive, binary, spoil, wait_for
+from harness import ENDLESS_JOB, FLIGHTS, SAMPLED_JOB, SECRET, UNSAMPLED_JOB, alive, binary, spoil, wait_for
 
 pytestmark = pytest.mark.hosts
 
@@ -148,6 +148,14 @@ def test_a_link_between_two_ranks_is_cut_and_mended(bench, network, cluster, und
     assert run.until("restart")["cause"].startswith("the group hangs")
     network.mend()
     run.finish().same_as(undisturbed)
+
+
+def test_a_link_that_stays_cut_is_named(bench, network):
+    run = bench.start("train", **ENDLESS_JOB, **network.ssh, heartbeat_timeout="2s", max_restarts=1)
+    run.until("round")
+    network.c.filter(f"ip saddr {network.b.ip} drop")
+    message = run.error(1)
+    assert message.startswith("rank 1 on node-b: it cannot reach rank 2 on node-c") and "giving up" in message
 
 
 @pytest.mark.parametrize("index", [0, 1])

@@ -81,6 +81,14 @@ def test_loss_is_no_worse_than_with_the_library_sketch(bench, roles):
     assert ours < 1.003 * theirs
 
 
+def test_scattered_queries_on_any_number_of_workers(bench):
+    table, margin = features(150_000)
+    queries = np.random.default_rng(0).integers(0, 10_000, len(table))
+    data = bench.write("data", put(table, y=np.digitize(margin, [-1, 0, 1]), q=queries), [70_000])
+    one, three = (bench.scores(bench.train(data=data, group="q", workers=w), data) for w in (1, 3))
+    np.testing.assert_allclose(three, one, atol=1e-5, rtol=0)
+
+
 def test_a_value_in_three_rows_gets_its_own_bin(bench):
     rows = 300_000
     x = np.zeros(rows)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import ENDLESS_JOB, FLIGHTS, SAMPLED_JOB, UNSAMPLED_JOB, binary, features, put, wait_for
+from harness import ENDLESS_JOB, FLIGHTS, SAMPLED_JOB, UNSAMPLED_JOB, binary, features, put, spoil, wait_for
 
 
 def test_a_round_may_outlast_the_timeout(bench):
@@ -129,6 +129,15 @@ def test_a_suspended_driver_blames_nobody_for_good(bench, undisturbed):
     wait_for(lambda: not run.survivors(), "the workers to give up on their driver")
     run.process.send_signal(signal.SIGCONT)
     run.finish().same_as(undisturbed)
+
+
+def test_a_restart_never_goes_on_with_other_data(bench):
+    table = binary(300)
+    run = bench.start("train", data=bench.write("data", table), label="y", rounds=10**6, workers=2)
+    run.until("checkpoint")
+    bench.write("data", spoil(table, "a", 200, 99.0))
+    os.kill(run.pid(1), signal.SIGKILL)
+    assert run.error() == 'the data changed while the job ran: column "a" of the training data changed'
 
 
 def test_prediction_starts_over(bench, undisturbed):
