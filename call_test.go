@@ -151,7 +151,7 @@ func TestAFunctionCanTrainOnItsMatrix(t *testing.T) {
 	}
 	j.Data = frame(t, 0, 2)
 	_, err := xgbrun.Call(t.Context(), j, "boost", nil)
-	failure(t, err, job.ErrorInput)
+	_ = failure(t, err, job.ErrorInput)
 }
 
 func TestAFunctionThatMisbehavesEndsTheJob(t *testing.T) {

@@ -91,7 +91,7 @@ func TestCustomCodeIsChecked(t *testing.T) {
 	}
 	j.CustomObjective, j.CustomMetrics = "", []string{"rot"}
 	_, err = xgbrun.Train(t.Context(), j)
-	failure(t, err, job.ErrorInput)
+	_ = failure(t, err, job.ErrorInput)
 
 	j.CustomMetrics, j.Checkpoint = nil, t.TempDir()
 	train(t, j)

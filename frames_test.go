@@ -189,11 +189,11 @@ func TestAFailedJobDoesNotHarmTheNext(t *testing.T) {
 	}
 
 	_, err = xgbrun.Train(t.Context(), sampleJob(xgbrun.Data{Frame: partition.Frame{panicking{good.Frame[0]}}}, 2))
-	failure(t, err, job.ErrorFailed)
+	_ = failure(t, err, job.ErrorFailed)
 
 	for _, data := range []xgbrun.Data{{}, {Frame: partition.Frame{nil}}, {Frame: good.Frame, Paths: []string{"x"}}, frame(t, 0, 0)} {
 		_, err = xgbrun.Train(t.Context(), sampleJob(data, 1))
-		failure(t, err, job.ErrorInput)
+		_ = failure(t, err, job.ErrorInput)
 	}
 
 	j = sampleJob(good, 2)

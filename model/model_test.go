@@ -40,16 +40,16 @@ func TestMain(m *testing.M) {
 func Example() {
 	m, err := model.Parse(trained, model.Options{}) // or model.Load("model.ubj", ...)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer m.Close()
 	scorer, err := m.Scorer(model.ScoreOptions{Output: job.OutputContribs})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	scores, err := scorer.Score(sample.Batch(memory.DefaultAllocator, 0, 3))
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer scores.Release()
 	fmt.Println(scores.NumRows(), scores.ColumnName(0), scores.ColumnName(4))
