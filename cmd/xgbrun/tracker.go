@@ -1,8 +1,10 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"time"
@@ -23,6 +25,7 @@ func trackerCommand() *cobra.Command {
 		},
 	}
 	var address string
+	var watchStdin bool
 	cmd := &cobra.Command{
 		Use:   "tracker --workers N --listen ADDR",
 		Short: "Run a tracker for stock XGBoost workers",
@@ -35,7 +38,7 @@ node are adjacent. If ` + secure.Variable + ` is set, each task id must start wi
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			config.Secret = os.Getenv(secure.Variable)
-			return serveTracker(address, config)
+			return serveTracker(address, config, watchStdin)
 		},
 	}
 	flags := cmd.Flags()
@@ -43,16 +46,25 @@ node are adjacent. If ` + secure.Variable + ` is set, each task id must start wi
 	flags.StringVar(&address, "listen", "127.0.0.1:0", "listen on `HOST:PORT`")
 	flags.StringVar(&config.Advertise, "advertise", "", "tell workers to connect to `HOST` (default: from --listen, or the host name)")
 	flags.DurationVar(&config.Timeout, "join-timeout", 5*time.Minute, "wait this long for all workers; 0 waits for ever")
+	flags.BoolVar(&watchStdin, "watch-stdin", false, "stop when standard input ends, as a pipe does when its parent is gone")
 	require(cmd, "workers")
 	return cmd
 }
 
-func serveTracker(address string, config tracker.Config) error {
+func serveTracker(address string, config tracker.Config, watchStdin bool) error {
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return fault.Input("--listen takes HOST:PORT: %v", err)
 	}
 	ctx, stop := interruptible()
 	defer stop()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if watchStdin {
+		go func() {
+			_, _ = io.Copy(io.Discard, os.Stdin)
+			cancel()
+		}()
+	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return err

@@ -1,0 +1,84 @@
+"""The driver: it follows attempts, and starts another after a loss."""
+
+import contextlib
+import dataclasses
+import math
+import time
+from collections.abc import Callable, Generator
+
+from xgbrun._errors import Error, LostError
+from xgbrun._job import Event, Job, Task
+from xgbrun._progress import Progress
+from xgbrun._reports import Checkpoint, Done, News
+from xgbrun._result import Result, parse_metrics, parse_result
+
+type Attempt = Callable[[Task], Generator[News]]
+"""An engine's way to run all ranks once. It yields often, if only an empty list, and stops them when it is closed."""
+
+_VERDICT_SECONDS = 3
+
+
+def drive(job: Job, attempt: Attempt) -> Result:
+    with contextlib.closing(Progress(job.rounds)) as progress:
+        return _Driver(job, progress).run(attempt)
+
+
+class _Driver:
+    def __init__(self, job: Job, progress: Progress) -> None:
+        self._job, self._progress = job, progress
+        self._task, self._safe_round = job.task, 0
+
+    def run(self, attempt: Attempt) -> Result:
+        began, restarts = time.monotonic(), 0
+        while True:
+            try:
+                with contextlib.closing(attempt(self._task)) as news:
+                    done = self._follow(news)
+                break
+            except LostError as loss:
+                if restarts == self._job.max_restarts:
+                    raise LostError(f"{loss} (no restart is left; max_restarts is {restarts})") from None
+                restarts += 1
+                self._emit({"event": "restart", "cause": str(loss), "round": self._safe_round})
+
+        summary = done.result["summary"]
+        summary["restarts"], summary["seconds"]["total"] = restarts, time.monotonic() - began
+        self._emit({"event": "done", "summary": summary})
+        return parse_result(done.model, summary, done.result.get("history", []))
+
+    def _follow(self, attempt: Generator[News]) -> Done:
+        """Wait for the end of an attempt.
+
+        Another rank's loss may only follow from what befell the first, which also
+        has the last checkpoint. So that one is given a moment to speak.
+        """
+        loss: LostError | None = None
+        deadline = math.inf
+        for news in attempt:
+            for index, report in news:
+                match report:
+                    case LostError():
+                        loss = loss or report
+                        deadline = min(deadline, time.monotonic() + (_VERDICT_SECONDS if index else 0))
+                    case Error():
+                        raise report
+                    case Done() if index == 0:
+                        return report
+                    case Checkpoint():
+                        self._task, self._safe_round = (
+                            dataclasses.replace(self._task, checkpoint=report.data),
+                            report.round,
+                        )
+                    case dict() if report["event"] != "done":  # The plugin's summary knows of no restarts.
+                        self._emit(report)
+            if time.monotonic() >= deadline:
+                break
+        raise loss or LostError("the ranks ended without a result")
+
+    def _emit(self, event: Event) -> None:
+        if event["event"] == "round":
+            event["metrics"] = parse_metrics(event.get("metrics"))
+        if self._job.progress or event["event"] == "warning":
+            self._progress.show(event)
+        if self._job.on_event:
+            self._job.on_event(event)

@@ -1,0 +1,187 @@
+"""The host's side of `xgbrun plugin`."""
+
+import contextlib
+import io
+import json
+import queue
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import grpc
+import pyarrow as pa
+
+from xgbrun import _protocol as protocol
+from xgbrun._errors import Error, LostError
+from xgbrun._job import Event
+from xgbrun._program import Program, any_port
+
+_LONGEST_SOCKET_PARENT = 60
+_BATCH_ROWS = 1 << 16
+_CHUNKS_AHEAD = 4
+
+
+class Plugin:
+    """One plugin process. Closing it ends its calls and its workers."""
+
+    def __init__(self) -> None:
+        parent = tempfile.gettempdir()
+        # An open connection needs no name, so a host that is killed leaves nothing behind.
+        with tempfile.TemporaryDirectory(
+            prefix="xgbrun-", dir=parent if len(parent) <= _LONGEST_SOCKET_PARENT else "/tmp"
+        ) as sockets:
+            self._program = Program("plugin", XGBRUN_PLUGIN="runner", PLUGIN_UNIX_SOCKET_DIR=sockets)
+            try:
+                self._channel = self._connect(self._program.greeting)
+            except BaseException:
+                self._program.close()
+                raise
+
+    def _connect(self, greeting: str) -> Any:
+        match greeting.split("|"):
+            case ["1", protocol.VERSION, "unix", path, "grpc", *_]:
+                options = [("grpc.enable_http_proxy", 0), ("grpc.client_idle_timeout_ms", 2**31 - 1)]
+                channel = grpc.insecure_channel(f"unix:{path}", options)
+            case _:
+                raise Error(
+                    f"the xgbrun program does not speak version {protocol.VERSION} of the plugin protocol: {greeting!r}"
+                )
+        try:
+            channel.unary_unary("/grpc.health.v1.Health/Check")(b"")
+        except grpc.RpcError as error:
+            channel.close()
+            raise self.explain(error) from None
+        return channel
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._channel.close()
+        self._program.close()
+
+    def start_tracker(self, host: str) -> dict[str, str]:
+        """Listen on an address of this machine, and return the env for all ranks."""
+        method = self._channel.unary_unary(
+            protocol.SERVICE + "StartTracker", protocol.TrackerOptions.SerializeToString, protocol.Env.FromString
+        )
+        try:
+            env = method(protocol.TrackerOptions(listen=any_port(host)))
+        except grpc.RpcError as error:
+            raise self.explain(error) from None
+        return {"tracker": env.tracker, "secret": env.secret}
+
+    def call(
+        self,
+        method: str,
+        job: str,
+        blobs: Mapping[int, bytes | None],
+        partitions: Sequence[tuple[int, str]],
+        rank: Mapping[str, Any] | None = None,
+    ) -> "Call":
+        """Begin a call. `blobs` are by kind, and `partitions` gives the set and name of each upload to come."""
+        given = {kind: data for kind, data in blobs.items() if data is not None}
+        inputs: list[dict[str, Any]] = [{"kind": kind} for kind in given]
+        inputs += [{"kind": protocol.PARTITION, "set": number, "name": name} for number, name in partitions]
+        opening = [protocol.Request(start={"job": job, "rank": rank, "inputs": inputs})]
+        for data in given.values():
+            opening += [*_chunks(data), protocol.Request(chunk={"last": True})]
+        stream = self._channel.stream_stream(
+            protocol.SERVICE + method, protocol.Request.SerializeToString, protocol.Update.FromString
+        )
+        return Call(self, stream, opening)
+
+    def explain(self, error: Any) -> Error:
+        if error.code() == grpc.StatusCode.UNAVAILABLE:
+            return LostError(f"the xgbrun process is gone: {self._program.last_words()}")
+        return Error(error.details())
+
+
+class Call:
+    """A streaming call. One thread may upload while another reads the updates."""
+
+    def __init__(self, plugin: Plugin, stream: Any, opening: list[Any]) -> None:
+        self._plugin = plugin
+        self._requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._room = threading.Semaphore(_CHUNKS_AHEAD)
+        self._ended = False
+        self._updates = stream(self._outgoing(opening))
+        self._updates.add_done_callback(self._end)
+
+    def _outgoing(self, opening: list[Any]) -> Iterator[Any]:
+        yield from opening
+        while (request := self._requests.get()) is not None:
+            self._room.release()
+            yield request
+
+    def _end(self, _: object) -> None:
+        self._ended = True
+        self._requests.put(None)
+        self._room.release()
+
+    def _send(self, request: Any) -> None:
+        self._room.acquire()
+        if self._ended:
+            self._room.release()
+            raise BrokenPipeError
+        self._requests.put(request)
+
+    def upload(self, tables: Iterable[pa.Table]) -> None:
+        """Send the next partition, as tables of one schema, at the plugin's pace.
+
+        If the call has ended this returns early, and the updates say why.
+        """
+        sink, writer = _Sink(self), None
+        with contextlib.suppress(BrokenPipeError):
+            for table in tables:
+                writer = writer or pa.ipc.new_stream(sink, table.schema)
+                writer.write_table(table, max_chunksize=_BATCH_ROWS)
+            if writer:
+                writer.close()
+            self._send(protocol.Request(chunk={"data": bytes(sink.rest), "last": True}))
+
+    def updates(self) -> Iterator[Event | tuple[int, int, bytes]]:
+        """Yield events, and whole outputs as kind, round and bytes. Raise the call's error."""
+        parts = []
+        try:
+            for update in self._updates:
+                match update.WhichOneof("message"):
+                    case "event":
+                        yield json.loads(update.event)
+                    case "error":
+                        raise protocol.decode_error(update.error)
+                    case "output":
+                        parts.append(update.output.chunk.data)
+                        if update.output.chunk.last:
+                            yield update.output.kind, update.output.round, b"".join(parts)
+                            parts = []
+        except grpc.RpcError as error:
+            raise self._plugin.explain(error) from None
+
+
+class _Sink(io.RawIOBase):
+    """Gathers Arrow's writes into full chunks."""
+
+    def __init__(self, call: Call) -> None:
+        self._call, self.rest = call, bytearray()
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        view = memoryview(data).cast("B")
+        size = len(view)
+        while len(view) >= (room := protocol.CHUNK_SIZE - len(self.rest)):
+            chunk, view, self.rest = b"".join((self.rest, view[:room])), view[room:], bytearray()
+            self._call._send(protocol.Request(chunk={"data": chunk}))
+        self.rest += view
+        return size
+
+
+def _chunks(data: bytes) -> list[Any]:
+    size = protocol.CHUNK_SIZE
+    return [protocol.Request(chunk={"data": data[at : at + size]}) for at in range(0, len(data), size)]

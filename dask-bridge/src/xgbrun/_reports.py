@@ -1,0 +1,39 @@
+"""What passes between the driver and the ranks of one attempt, on any engine."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from xgbrun._errors import Error
+from xgbrun._job import Event
+
+
+@dataclass(frozen=True)
+class Seat:
+    """A rank's place. Its index orders the rows."""
+
+    index: int
+    world_size: int
+    node: str
+    cores: int
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    round: int
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Done:
+    """The last report of a rank that succeeds. Only the first rank's has the model and the history."""
+
+    model: bytes
+    result: dict[str, Any]
+
+
+type Report = Event | Checkpoint | Done | Error
+type News = list[tuple[int, Report]]
+"""Reports, each with the index of its rank."""
+
+POLL_SECONDS = 0.1
+"""How long a wait goes before it looks for losses and cancellation."""

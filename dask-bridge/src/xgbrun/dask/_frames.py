@@ -1,0 +1,88 @@
+"""Brings Dask collections into one form: a DataFrame that holds features and roles alike."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import dask.array as da
+import dask.dataframe as dd
+import pandas as pd
+
+from xgbrun._errors import InputError
+
+type Collection = dd.DataFrame | dd.Series | da.Array
+
+_ALIKE = "collections that belong together must be partitioned alike"
+
+
+def is_collection(value: object) -> bool:
+    return isinstance(value, dd.DataFrame | dd.Series | da.Array)
+
+
+def as_frame(data: Any, what: str) -> Any:
+    """Give a collection text column names. Those of an array are f0, f1 and so on, as in XGBoost."""
+    if isinstance(data, dd.Series):
+        data = data.to_frame("f0" if data.name is None else data.name)
+    if isinstance(data, dd.DataFrame):
+        if all(isinstance(name, str) for name in data.columns):
+            return data
+        return data.rename(columns={name: str(name) for name in data.columns})
+    if not isinstance(data, da.Array):
+        raise TypeError(
+            f"{what} must be a Dask DataFrame, Series or array, not {type(data).__module__}.{type(data).__name__}"
+        )
+    if data.ndim not in (1, 2) or not type(data._meta).__module__.startswith("numpy"):
+        raise InputError(f"{what} must be a dense array of one or two dimensions")
+    matrix = data[:, None] if data.ndim == 1 else data.rechunk({1: -1})
+    return dd.from_dask_array(matrix, columns=[f"f{i}" for i in range(matrix.shape[1])])
+
+
+def join(data: Any, roles: Mapping[str, Any], what: str) -> tuple[Any, dict[str, list[str]]]:
+    """Put collections beside the features, row by row. Return the frame, and the columns that each role got."""
+    frame = as_frame(data, what)
+    others, columns = [], {}
+    for role, values in roles.items():
+        if isinstance(values, da.Array) and (sizes := _rows_like(data, values)):
+            values = values.rechunk({0: sizes})
+        other = as_frame(values, role)
+        if other.npartitions != frame.npartitions:
+            raise InputError(
+                f"{what} has {frame.npartitions} partitions, but its {role} has {other.npartitions}; {_ALIKE}"
+            )
+        width = len(other.columns)
+        wanted = (
+            [role]
+            if width == 1
+            else list(other.columns)
+            if isinstance(values, dd.DataFrame)
+            else [f"{role}{i}" for i in range(width)]
+        )
+        taken = {*frame.columns, *(name for names in columns.values() for name in names)}
+        while not taken.isdisjoint(wanted):
+            wanted = [f"{name}_" for name in wanted]
+        others.append(other)
+        columns[role] = wanted
+    if others:
+        # One expression, so that what the collections share is computed once and their rows stay in step.
+        meta = _beside(frame._meta, *(other._meta for other in others), columns=columns)
+        frame = dd.map_partitions(
+            _beside, frame, *others, columns=columns, meta=meta, align_dataframes=False, enforce_metadata=False
+        )
+    return frame, columns
+
+
+def _rows_like(data: Any, values: Any) -> tuple[int, ...] | None:
+    """Return the row chunks of an array, if another can be given the same."""
+    return (
+        data.chunks[0]
+        if isinstance(data, da.Array) and data.shape[:1] == values.shape[:1] and data.shape[0] >= 0
+        else None
+    )
+
+
+def _beside(frame: Any, *others: Any, columns: Mapping[str, list[str]]) -> Any:
+    parts = [frame.reset_index(drop=True)]
+    for other, (role, names) in zip(others, columns.items(), strict=True):
+        if len(other) != len(frame):
+            raise InputError(f"a partition has {len(frame)} rows, but its {role} has {len(other)}; {_ALIKE}")
+        parts.append(other.reset_index(drop=True).set_axis(names, axis="columns"))
+    return pd.concat(parts, axis="columns").set_axis(frame.index)

@@ -1,0 +1,150 @@
+"""Runs a user's function on every Dask worker, inside one XGBoost group."""
+
+import contextlib
+import contextvars
+import json
+import math
+import os
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import cloudpickle
+import distributed
+
+from xgbrun._errors import Error
+from xgbrun._job import DEFAULT_SLOT_WAIT
+from xgbrun._program import Program, any_port
+from xgbrun._reports import POLL_SECONDS, Seat
+from xgbrun.dask import _cluster, _posts
+
+current_seat: contextvars.ContextVar[Seat] = contextvars.ContextVar("seat")
+
+_CAUSE_SECONDS = 10
+_THREADS = "OMP_NUM_THREADS"
+
+
+def run[T](client: distributed.Client, func: Callable[..., T], /, *args: Any, **kwargs: Any) -> dict[str, T]:
+    """Call `func(*args, **kwargs)` on every worker, and return what it gave, by address in the order of ranks.
+
+    `xgboost.collective` is set up around the call, so `xgboost.train` trains one model on all
+    workers. Dask collections arrive as they are, for `local_data` and `worker_dmatrix`.
+    The function runs in the Dask worker's own process: it cannot be interrupted, and is not retried.
+    """
+    _cluster.check_client(client)
+    work = cloudpickle.dumps((func, args, kwargs))  # Dask would compute the collections in it.
+    slots = _cluster.find_slots(client, None, 1, DEFAULT_SLOT_WAIT)
+    if not slots:
+        raise Error(f"no Dask worker answered within {DEFAULT_SLOT_WAIT:g} s")
+    token, secret = secrets.token_hex(16), secrets.token_hex(16)
+    futures: list[Any] = []
+
+    def submit(slot: _cluster.Slot, function: Callable[..., Any], *arguments: Any) -> Any:
+        key = (f"xgbrun-run-{token}", len(futures))
+        futures.append(client.submit(function, *arguments, key=key, workers=[slot.address], priority=_cluster.FIRST))
+        return futures[-1]
+
+    try:
+        tracker = submit(slots[0], _hold_tracker, token, slots[0].ip, len(slots), secret)
+        while (env := _cluster.ask(client, slots[0].address, _posts.tracker_env, token).result()) is None:
+            _check_present(client, slots)
+            if tracker.done():
+                _cluster.outcome(tracker)
+            time.sleep(POLL_SECONDS / 2)
+        ranks = [
+            submit(slot, _call, work, Seat(index, len(slots), slot.node, slot.threads), env, secret)
+            for index, slot in enumerate(slots)
+        ]
+        _wait(client, slots, ranks)
+        return {slot.address: future.result() for slot, future in zip(slots, ranks, strict=True)}
+    finally:
+        _cluster.stop(client, slots[:1], futures, token)
+
+
+def _check_present(client: Any, slots: Sequence[_cluster.Slot]) -> None:
+    for _, loss in _cluster.gone(client, slots):
+        raise loss
+
+
+def _wait(client: Any, slots: Sequence[_cluster.Slot], ranks: Sequence[Any]) -> None:
+    """Wait for all ranks. If some fail, raise the cause and not the broken connections that follow from it."""
+    deadline = math.inf
+    while True:
+        ended = all(future.done() for future in ranks)
+        _check_present(client, slots)
+        errors = [error for future in ranks if future.done() and (error := _failure(future))]
+        for error in errors:
+            if not _is_broken_group(error):
+                raise error
+        if errors:
+            deadline = min(deadline, time.monotonic() + _CAUSE_SECONDS)
+            if time.monotonic() >= deadline:
+                raise errors[0]
+        elif ended:
+            return
+        time.sleep(POLL_SECONDS)
+
+
+def _failure(future: Any) -> Exception | None:
+    try:
+        if future.status != "finished":
+            _cluster.outcome(future)
+    except Exception as error:
+        return error
+    return None
+
+
+def _is_broken_group(error: Exception) -> bool:
+    from xgboost.core import XGBoostError
+
+    return isinstance(error, XGBoostError) and "collective/" in str(error).partition("Stack trace")[0]
+
+
+def _hold_tracker(token: str, host: str, size: int, secret: str) -> None:
+    arguments = ("tracker", "--workers", str(size), "--listen", any_port(host), "--watch-stdin")
+    with _posts.hold(token) as post, contextlib.closing(Program(*arguments, XGBRUN_SECRET=secret)) as tracker:
+        post.env = json.loads(tracker.greeting)
+        post.wait()
+
+
+def _call(work: bytes, seat: Seat, env: Mapping[str, Any], secret: str) -> Any:
+    distributed.secede()  # The partitions that the function asks for need a thread.
+    import xgboost
+
+    func, args, kwargs = cloudpickle.loads(work)
+    # OpenMP has read its variable long ago, so XGBoost is told directly too.
+    with _omp_threads(seat.cores), xgboost.config_context(nthread=seat.cores):
+        xgboost.collective.init(**env, dmlc_task_id=f"{secret}:{seat.index}@{seat.node}")
+        previous = current_seat.set(seat)
+        try:
+            result = func(*args, **kwargs)
+        except BaseException:
+            with contextlib.suppress(xgboost.core.XGBoostError):  # It would hide the cause.
+                xgboost.collective.finalize()
+            raise
+        finally:
+            current_seat.reset(previous)
+        xgboost.collective.finalize()
+        return result
+
+
+_lock = threading.Lock()
+_saved: list[str | None] = []
+
+
+@contextlib.contextmanager
+def _omp_threads(threads: int) -> Iterator[None]:
+    """Set the variable until the last of the calls that overlap in this process has ended."""
+    with _lock:
+        _saved.append(os.environ.get(_THREADS))
+        os.environ[_THREADS] = str(threads)
+    try:
+        yield
+    finally:
+        with _lock:
+            if (value := _saved.pop()) is None:
+                os.environ.pop(_THREADS, None)
+            else:
+                os.environ[_THREADS] = value

@@ -1,0 +1,126 @@
+"""Training on Dask."""
+
+from collections.abc import Generator, Mapping, Sequence
+from typing import Any, Unpack
+
+import distributed
+
+from xgbrun._drive import drive
+from xgbrun._errors import Error, InputError
+from xgbrun._job import ROLES, Job, Names, Options, Task, check_count, name_sets
+from xgbrun._reports import News
+from xgbrun._result import Result
+from xgbrun.dask import _cluster
+from xgbrun.dask._attempt import Attempt
+from xgbrun.dask._frames import Collection, is_collection, join
+from xgbrun.dask._shares import Partitions
+
+type Set = Collection | tuple[Collection, Collection | Mapping[str, Collection]]
+
+
+def train(
+    client: distributed.Client,
+    data: Collection,
+    label: Names | Collection | None = None,
+    *,
+    valid: Set | list[Set] | Mapping[str, Set] | None = None,
+    weight: str | Collection | None = None,
+    group: str | Collection | None = None,
+    base_margin: Names | Collection | None = None,
+    label_lower: str | Collection | None = None,
+    label_upper: str | Collection | None = None,
+    workers: Sequence[str] | None = None,
+    min_workers: int = 1,
+    **options: Unpack[Options],
+) -> Result:
+    """Train a model, with one rank beside each Dask worker.
+
+    Every column of `data` without a role is a feature. A role is given by the name of its column,
+    or as a collection that is partitioned like `data`. A validation set then brings its own, as
+    `(features, labels)` or `(features, {"label": ..., "weight": ...})`.
+
+    `workers` limits the job to those addresses or names. After a loss it waits `join_timeout` for
+    a replacement, and then goes on with the rest if they are at least `min_workers`.
+    """
+    _cluster.check_client(client)
+    roles: dict[str, Any] = {
+        "label": label,
+        "weight": weight,
+        "group": group,
+        "base_margin": base_margin,
+        "label_lower": label_lower,
+        "label_upper": label_upper,
+    }
+    apart = {role: values for role, values in roles.items() if is_collection(values)}
+    frame, columns = join(data, apart, "data")
+    roles |= {role: names[0] if len(names) == 1 else names for role, names in columns.items()}
+    frames = {name: _join_valid(given, name, columns) for name, given in name_sets(valid).items()}
+    job = Job({**options, **roles}, frames, frame.columns)
+
+    cluster = _Workers(client, workers, check_count("min_workers", min_workers), job.slot_wait)
+    sets = [
+        (name, _prepare(client, job, name, each))
+        for name, each in zip(job.sets, [frame, *frames.values()], strict=True)
+    ]
+
+    def attempt(task: Task) -> Generator[News]:
+        yield from Attempt(client, cluster.choose(), sets).run(task)
+
+    return drive(job, attempt)
+
+
+def _join_valid(given: Any, name: str, columns: Mapping[str, list[str]]) -> Any:
+    """Give a validation set the same columns for its roles as the training set has."""
+    features, roles = given if isinstance(given, tuple) and len(given) == 2 else (given, {})
+    roles = roles if isinstance(roles, Mapping) else {"label": roles}
+    if roles.keys() != columns.keys():
+        wanted = ", ".join(f'"{role}": ...' for role in ROLES if role in columns)
+        form = f"(features, {{{wanted}}})" if columns else "one collection with all its columns"
+        raise InputError(f'the set "{name}" must have the roles of the training set; give it as {form}')
+    frame, own = join(features, roles, f'the set "{name}"')
+    renamed = {
+        old: new for role in own for old, new in zip(own[role], columns[role], strict=False) if old not in columns[role]
+    }
+    return frame.rename(columns=renamed) if renamed else frame
+
+
+def _prepare(client: Any, job: Job, name: str, frame: Any) -> Partitions:
+    job.check_group(frame.columns, name)
+    if dropped := [column for column in job.dropped if column in frame.columns]:
+        frame = frame.drop(columns=dropped)
+    if job.group is not None and frame.npartitions > 1 and _splits_queries(client, frame[job.group]):
+        # Unlike the default, this shuffle gives rows the same order every time, which a checkpoint relies on.
+        frame = frame.shuffle(job.group, shuffle_method="tasks")
+    return Partitions(frame)
+
+
+def _splits_queries(client: Any, queries: Any) -> bool:
+    """Tell whether any query has rows in two partitions."""
+    distinct = queries.map_partitions(_distinct, meta=(queries.name, "str"))
+    listed, different = client.compute([distinct.size, distinct.nunique()], sync=True)
+    return bool(listed > different)
+
+
+def _distinct(queries: Any) -> Any:
+    return queries.dropna().drop_duplicates().astype("str")  # Partitions may disagree on their categories.
+
+
+class _Workers:
+    """Chooses the workers of each attempt."""
+
+    def __init__(self, client: Any, wanted: Sequence[str] | None, fewest: int, patience: float) -> None:
+        if wanted is not None and (isinstance(wanted, str | int) or not wanted):
+            raise InputError("workers must be a list of the addresses or names of Dask workers")
+        self._client, self._fewest, self._patience = client, fewest, patience
+        self._wanted = None if wanted is None else {str(name) for name in wanted}
+        self._size = 0
+
+    def choose(self) -> list[_cluster.Slot]:
+        """After a loss, keep to the size of the last attempt, since the same size gives the same model."""
+        expected = self._size or max(self._fewest, len(self._wanted or ()))
+        slots = _cluster.find_slots(self._client, self._wanted, expected, self._patience)
+        if len(slots) < (needed := self._fewest if self._size else expected):
+            raise Error(f"{len(slots)} Dask workers answered within {self._patience:g} s, but the job needs {needed}")
+        slots = slots[: self._size or None]
+        self._size = len(slots)
+        return slots

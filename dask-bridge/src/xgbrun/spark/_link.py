@@ -1,0 +1,94 @@
+"""The connections between the driver and the barrier tasks.
+
+Spark tells the driver nothing until a task has ended, but progress and checkpoints are
+needed before that. No rows pass here. A task stops when its connection closes.
+"""
+
+import contextlib
+import queue
+import secrets
+import socket
+import threading
+from dataclasses import dataclass
+from multiprocessing import connection
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+    key: bytes
+
+
+class Link:
+    """One end of a connection, over which both ends have proved that they have the key."""
+
+    def __init__(self, opened: socket.socket) -> None:
+        self._socket = opened
+        opened.setblocking(True)
+        opened.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        self._messages = connection.Connection(opened.dup().detach())
+
+    @classmethod
+    def dial(cls, address: Address, timeout: float) -> "Link":
+        link = cls(socket.create_connection((address.host, address.port), timeout))
+        connection.answer_challenge(link._messages, address.key)
+        connection.deliver_challenge(link._messages, address.key)
+        return link
+
+    def admit(self, key: bytes) -> None:
+        connection.deliver_challenge(self._messages, key)
+        connection.answer_challenge(self._messages, key)
+
+    def send(self, message: object) -> None:
+        with contextlib.suppress(OSError):  # The reader sees the end too.
+            self._messages.send(message)
+
+    def receive(self) -> Any:
+        """Return the next message, or None at the end."""
+        try:
+            return self._messages.recv()
+        except (EOFError, OSError):
+            return None
+
+    def close(self) -> None:
+        """End the connection, and wake its reader. The descriptor goes with the last thread that uses it."""
+        with contextlib.suppress(OSError), self._socket:
+            self._socket.shutdown(socket.SHUT_RDWR)
+
+
+class Switchboard:
+    """The driver's port. `inbox` gets each message with its link, and None as a link's last."""
+
+    def __init__(self, bind: str, advertise: str) -> None:
+        family, *_, where = socket.getaddrinfo(bind.strip("[]"), 0, type=socket.SOCK_STREAM)[0]
+        self._listener = socket.create_server((str(where[0]), 0), family=family, backlog=socket.SOMAXCONN)
+        self.address = Address(advertise.strip("[]"), self._listener.getsockname()[1], secrets.token_bytes(32))
+        self.inbox: queue.SimpleQueue[tuple[Link, Any]] = queue.SimpleQueue()
+        self._links: list[Link] = []
+        self._acceptor = threading.Thread(target=self._accept, daemon=True)
+        self._acceptor.start()
+
+    def close(self) -> None:
+        with self._listener:
+            self._listener.shutdown(socket.SHUT_RDWR)
+            self._acceptor.join()
+        for link in self._links:
+            link.close()
+
+    def _accept(self) -> None:
+        with contextlib.suppress(OSError):
+            while True:
+                self._links.append(link := Link(self._listener.accept()[0]))
+                threading.Thread(target=self._read, args=(link,), daemon=True).start()
+
+    def _read(self, link: Link) -> None:
+        try:
+            link.admit(self.address.key)
+        except (EOFError, OSError, AssertionError, connection.AuthenticationError):
+            link.close()
+            return
+        while (message := link.receive()) is not None:
+            self.inbox.put((link, message))
+        self.inbox.put((link, None))

@@ -1,0 +1,105 @@
+"""The barrier task beside each rank."""
+
+import contextlib
+import socket
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark import BarrierTaskContext
+
+from xgbrun._errors import Error
+from xgbrun._job import Task
+from xgbrun._rank import Rank
+from xgbrun._reports import POLL_SECONDS, Seat
+from xgbrun.spark._link import Address, Link
+from xgbrun.spark._shares import column_of
+
+
+@dataclass(frozen=True)
+class Hello:
+    """A task's first message. The first rank's has the tracker's env, and the driver answers each with an Order."""
+
+    index: int
+    env: dict[str, str] | None
+
+
+@dataclass(frozen=True)
+class Order:
+    task: Task
+    env: dict[str, str]
+
+
+def hold_rank(
+    driver: Address, patience: float, sets: list[str], batches: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    """Run a rank until the driver hangs up. The stage has no output."""
+    context = BarrierTaskContext.get()
+    index, tasks = context.partitionId(), context.getTaskInfos()
+    try:
+        link = Link.dial(driver, patience)
+    except OSError as error:
+        raise Error(f"rank {index} cannot reach the driver at {driver.host}:{driver.port}: {error}") from None
+    with contextlib.closing(link):
+        try:
+            with Rank() as rank:
+                host = tasks[0].address.rpartition(":")[0]
+                link.send(Hello(index, rank.start_tracker(host) if index == 0 else None))
+                if order := link.receive():
+                    seat = Seat(index, len(tasks), socket.gethostname(), context.cpus())
+                    rank.start(
+                        order.task,
+                        seat,
+                        order.env,
+                        [(number, f"{name} rows of rank {index}") for number, name in enumerate(sets)],
+                    )
+                    _serve(rank, link, len(sets), batches)
+        except Error as error:
+            link.send(error)
+            link.receive()
+    yield from ()
+
+
+def _serve(rank: Rank, link: Link, sets: int, batches: Iterator[pa.RecordBatch]) -> None:
+    stopped = threading.Event()
+
+    def watch() -> None:
+        link.receive()
+        stopped.set()
+        rank.close()
+
+    def forward() -> None:
+        while not stopped.is_set():
+            for report in rank.collect(POLL_SECONDS):
+                link.send(report)
+
+    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=forward, daemon=True).start()
+    try:
+        rows = _Rows(batches)
+        for number in range(sets):
+            if not rank.ended.is_set():
+                rank.upload(rows.of(number))
+        stopped.wait()
+    finally:
+        stopped.set()
+
+
+class _Rows:
+    """Batches that are sorted by set. One batch may hold the end of a set and the start of the next."""
+
+    def __init__(self, batches: Iterator[pa.RecordBatch]) -> None:
+        self._batches = batches
+        self._next = next(batches, None)
+
+    def of(self, number: int) -> Iterator[pa.Table]:
+        while (batch := self._next) is not None:
+            count = pc.sum(pc.equal(batch["set"], number)).as_py() or 0
+            if count:
+                yield pa.Table.from_struct_array(batch[column_of(number)].slice(0, count))
+            if count < len(batch):
+                self._next = batch.slice(count)
+                return
+            self._next = next(self._batches, None)

@@ -1,0 +1,128 @@
+"""Training on Spark: the driver's side."""
+
+import contextlib
+import functools
+import queue
+import time
+import uuid
+from collections.abc import Generator, Mapping
+from typing import Any, Unpack
+
+from pyspark import InheritableThread
+from pyspark.sql import DataFrame
+
+from xgbrun._drive import drive
+from xgbrun._errors import Error, InputError, LostError
+from xgbrun._job import Job, NamedOptions, Task, check_count, name_sets
+from xgbrun._reports import POLL_SECONDS, News
+from xgbrun._result import Result
+from xgbrun.spark._link import Link, Switchboard
+from xgbrun.spark._shares import divide
+from xgbrun.spark._task import Hello, Order, hold_rank
+
+_CLEANUP_SECONDS = 10
+
+
+def train(
+    data: DataFrame,
+    *,
+    workers: int,
+    valid: DataFrame | list[DataFrame] | Mapping[str, DataFrame] | None = None,
+    **options: Unpack[NamedOptions],
+) -> Result:
+    """Train a model in a barrier stage of `workers` tasks, with `spark.task.cpus` threads each.
+
+    Every column of `data` without a role is a feature. There is no need to assemble vectors.
+    """
+    workers = check_count("workers", workers)
+    named = name_sets(valid)
+    sets = [data, *named.values()]
+    for each in sets:
+        if not isinstance(each, DataFrame):
+            raise TypeError(f"a set must be a pyspark.sql.DataFrame, not {type(each).__name__}")
+        if type(each).__module__.startswith("pyspark.sql.connect"):
+            raise InputError("xgbrun needs a classic Spark session, not Spark Connect")
+    job = Job(options, named, data.columns)
+    context = data.sparkSession.sparkContext
+    _check_slots(context, workers, job.slot_wait if not context.master.startswith("local[") else 0)
+    shares = divide(job, sets, workers)
+    return drive(job, lambda task: _attempt(task, job, shares, workers))
+
+
+def _check_slots(context: Any, workers: int, patience: float) -> None:
+    """Spark's own check keeps trying for ten minutes. Executors may still be starting, so this one waits a little."""
+    scala, deadline = context._jsc.sc(), time.monotonic() + patience
+    while (slots := scala.maxNumConcurrentTasks(scala.resourceProfileManager().defaultResourceProfile())) < workers:
+        if time.monotonic() >= deadline:
+            raise InputError(f"workers is {workers}, but the Spark cluster has slots for {slots}")
+        time.sleep(POLL_SECONDS)
+
+
+class _Stage:
+    """The barrier stage, which a thread waits for."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame, self._tag = frame, f"xgbrun-{uuid.uuid4().hex}"
+        self._context = frame.sparkSession.sparkContext
+        self.failure: Exception | None = None
+        self.thread = InheritableThread(self._run, session=frame.sparkSession, daemon=True)
+        self.thread.start()
+
+    def _run(self) -> None:
+        try:
+            self._context.addJobTag(self._tag)
+            self._frame.collect()
+        except Exception as error:
+            self.failure = error
+
+    def stop(self, started: bool) -> None:
+        """Tasks that have started end by themselves once the driver hangs up."""
+        self.thread.join(_CLEANUP_SECONDS if started else 0)
+        deadline = time.monotonic() + _CLEANUP_SECONDS
+        while (
+            self.thread.is_alive() and time.monotonic() < deadline
+        ):  # A job that is not yet submitted is not cancelled.
+            self._context.cancelJobsWithTag(self._tag)
+            self.thread.join(POLL_SECONDS)
+
+
+def _attempt(task: Task, job: Job, shares: Any, workers: int) -> Generator[News]:
+    settings = shares.sparkSession.sparkContext.getConf()
+    host = settings.get("spark.driver.host")
+    board = Switchboard(settings.get("spark.driver.bindAddress", host), host)
+    indexes: dict[Link, int] = {}
+    stage = None
+    try:
+        function = functools.partial(hold_rank, board.address, job.slot_wait, job.sets)
+        stage = _Stage(shares.mapInArrow(function, "unused int", barrier=True))
+        env: Any = None
+        while True:
+            news: News = []
+            with contextlib.suppress(queue.Empty):
+                link, message = board.inbox.get(timeout=POLL_SECONDS)
+                if isinstance(message, Hello):
+                    indexes[link], env = message.index, env or message.env
+                    for each, index in indexes.items() if len(indexes) == workers else ():
+                        each.send(Order(task.of(index), env))
+                elif message is None:
+                    index = indexes.get(link, 0)
+                    news.append((index, LostError(f"rank {index}: its Spark task is gone")))
+                else:
+                    news.append((indexes.get(link, 0), message))
+            if not news and not stage.thread.is_alive() and board.inbox.empty():
+                news.append((0, _explain(stage.failure)))
+            yield news
+    finally:
+        board.close()
+        if stage:
+            stage.stop(started=len(indexes) == workers)
+
+
+def _explain(failure: Exception | None) -> Error:
+    """Tell a stage that lost a task from one whose input, or whose Python, is at fault."""
+    if failure is None:
+        return LostError("the Spark stage ended before its ranks")
+    text = str(failure)
+    if "failed barrier" in text and "Traceback (most recent call last)" not in text:
+        return LostError("a task of the Spark stage died")
+    raise failure

@@ -1,0 +1,116 @@
+"""Real clusters of two one-core workers, behind the calls that the contract needs."""
+
+import contextlib
+import functools
+import os
+import subprocess
+
+import psutil
+
+
+@functools.cache
+def isolate():
+    """Ray and Spark look for the machine's address, and cloud SDKs for theirs. Give them only loopback."""
+    if any(device.isup for device in psutil.net_if_stats().values()):
+        raise RuntimeError("these tests need a network namespace of their own; run make test-clusters")
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+
+
+@contextlib.contextmanager
+def dask_client(workers=2, threads=1, **options):
+    import distributed
+
+    settings = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with (
+        distributed.LocalCluster(n_workers=workers, threads_per_worker=threads, **settings, **options) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+class Dask:
+    def __init__(self, client):
+        self.client = client
+
+    def read(self, folder):
+        import dask.dataframe as dd
+
+        return dd.read_parquet(folder)
+
+    def train(self, data, **options):
+        import xgbrun.dask
+
+        self.client.wait_for_workers(2)
+        return xgbrun.dask.train(self.client, data, **options)
+
+    def broken(self, data):
+        return data.map_partitions(lambda _: 1 / 0, meta=data._meta)
+
+
+class Ray:
+    @classmethod
+    @contextlib.contextmanager
+    def start(cls, nodes=1):
+        import ray
+        from ray.cluster_utils import Cluster
+
+        isolate()
+        cluster = Cluster()
+        try:
+            for _ in range(nodes):
+                cluster.add_node(
+                    num_cpus=2, include_dashboard=False, object_store_memory=200 << 20, node_ip_address="127.0.0.1"
+                )
+            ray.init(cluster.address, _node_ip_address="127.0.0.1")
+            yield cls()
+        finally:
+            ray.shutdown()
+            cluster.shutdown()
+
+    def read(self, folder):
+        import ray.data
+
+        return ray.data.read_parquet(in_order(folder))
+
+    def train(self, data, **options):
+        import xgbrun.ray
+
+        return xgbrun.ray.train(data, **{"workers": 2, **options})
+
+    def broken(self, data):
+        return data.map_batches(lambda _: 1 / 0)
+
+
+class Spark:
+    def __init__(self, session):
+        self.session = session
+
+    @classmethod
+    @contextlib.contextmanager
+    def start(cls, master="local[2]", **settings):
+        from pyspark.sql import SparkSession
+
+        isolate()
+        settings = {"spark.ui.enabled": "false", "spark.sql.shuffle.partitions": "4", **settings}
+        with SparkSession.builder.master(master).config(map=settings).getOrCreate() as session:
+            yield cls(session)
+
+    def read(self, folder):
+        # Spark orders the files of one read by size.
+        return functools.reduce(lambda a, b: a.union(b), map(self.session.read.parquet, in_order(folder)))
+
+    def train(self, data, **options):
+        import xgbrun.spark
+
+        return xgbrun.spark.train(data, **{"workers": 2, **options})
+
+    def broken(self, data):
+        return data.mapInArrow(lambda batches: (1 / 0 for _ in batches), data.schema)
+
+
+def in_order(folder):
+    return [os.fspath(path) for path in sorted(folder.iterdir(), key=lambda path: (len(path.name), path.name))]

@@ -1,0 +1,143 @@
+"""What holds on Dask, Ray and Spark alike."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+from support import (
+    BINARY_JOB,
+    ENDLESS_JOB,
+    FLIGHTS,
+    LONG_JOB,
+    Watcher,
+    cli_train,
+    killer,
+    queries,
+    rows,
+    stock_scores,
+    write,
+)
+
+import xgbrun
+
+
+@pytest.fixture(scope="module")
+def data(engine, tmp_path_factory):
+    return engine.read(write(tmp_path_factory.mktemp("data") / "train", rows(4000), parts=4))
+
+
+@pytest.fixture(scope="module")
+def undisturbed(engine, data):
+    return engine.train(data, **LONG_JOB, progress=False)
+
+
+def test_held_out_quality_is_that_of_the_command_line(engine, tmp_path):
+    job = {"label": "late", "rounds": 30, "params": {"objective": "binary:logistic", "eval_metric": "auc"}}
+    model, summary = cli_train(tmp_path, FLIGHTS / "train", "--valid", FLIGHTS / "valid", "--early-stopping", 5, **job)
+    watcher = Watcher()
+    result = engine.train(
+        engine.read(FLIGHTS / "train"), valid=engine.read(FLIGHTS / "valid"), early_stopping=5, on_event=watcher, **job
+    )
+
+    held_out = pd.read_parquet(FLIGHTS / "valid")
+    known = pd.read_parquet(FLIGHTS / "train")
+    held_out = held_out[held_out.origin.isin(known.origin) & held_out.destination.isin(known.destination)]
+    scores = stock_scores(result.model, held_out)
+    np.testing.assert_allclose(scores, stock_scores(model, held_out), atol=1e-5)
+    assert roc_auc_score(held_out.late, scores) > 0.6
+    assert result.metrics["valid"]["auc"] == pytest.approx(summary["metrics"]["valid"]["auc"], abs=1e-6)
+    assert (result.rows, result.rounds, result.best_round) == (120_000, summary["rounds"], summary["best_round"])
+    assert result.booster().num_boosted_rounds() == result.best_round
+    assert result.history["valid"]["auc"] == [e["metrics"]["valid"]["auc"] for e in watcher.of("round")]
+    assert len(result.history["valid"]["auc"]) == result.rounds
+    assert [(w.rank, w.local_rank, w.node_rank, w.threads) for w in result.workers] == [(0, 0, 0, 1), (1, 1, 0, 1)]
+    assert all(w.rows for w in result.workers)
+    assert watcher.events[-1]["summary"]["rows"] == 120_000
+
+
+def test_roles_and_options_mean_what_the_flags_do(engine, tmp_path):
+    def made(count, seed):
+        frame = rows(count, seed)
+        return frame.assign(w=frame.a.abs(), start=frame.a / 9, code=np.arange(count) % 7, id=np.arange(count))
+
+    train, one, two = (
+        write(tmp_path / name, made(n, n), 3) for name, n in (("train", 3000), ("one", 300), ("two", 200))
+    )
+    flags = ["--weight", "w", "--base-margin", "start", "--categorical", "code", "--drop", "id"]
+    first, _ = cli_train(tmp_path, train, *flags, **BINARY_JOB)
+    flags += ["--init-model", tmp_path / "cli.ubj", "--valid", f"one={one}", "--valid", f"two={two}", "--workers", 2]
+    model, summary = cli_train(tmp_path, train, *flags, **BINARY_JOB)
+
+    roles = {"weight": "w", "base_margin": "start", "categorical": "code", "drop": ["id"]}
+    cluster = {"threads": 2, "scratch": tmp_path, "spool_memory": 1000, "heartbeat_timeout": 30, "join_timeout": 90.5}
+    valid = {"one": engine.read(one), "two": engine.read(two)}
+    result = engine.train(engine.read(train), valid=valid, init_model=first, **roles, **cluster, **BINARY_JOB)
+    np.testing.assert_allclose(
+        stock_scores(result.model, (probe := made(500, 9).astype({"code": "category"}))),
+        stock_scores(model, probe),
+        atol=1e-5,
+    )
+    assert result.metrics == {name: pytest.approx(values) for name, values in summary["metrics"].items()}
+    assert [w.threads for w in result.workers] == [2, 2]
+
+
+def test_scattered_queries_stay_whole(engine, tmp_path):
+    train, valid = write(tmp_path / "train", queries(2000), 4), write(tmp_path / "valid", queries(600, 1), 3)
+    job = {"label": "y", "rounds": 5, "params": {"objective": "rank:ndcg", "eval_metric": "ndcg@10", "max_depth": 3}}
+    _, summary = cli_train(tmp_path, train, "--valid", valid, "--group", "query", **job)
+    result = engine.train(engine.read(train), valid=engine.read(valid), group="query", **job)
+    assert result.metrics["valid"] == pytest.approx(summary["metrics"]["valid"], abs=1e-4)
+    assert result.rows == 2000
+    assert all(w.rows for w in result.workers)
+
+
+def test_a_worker_without_training_rows_gets_no_validation_rows(engine, tmp_path):
+    train, valid = write(tmp_path / "train", rows(1)), write(tmp_path / "valid", rows(200, 1), 2)
+    _, summary = cli_train(tmp_path, train, "--valid", valid)
+    result = engine.train(engine.read(train), valid=engine.read(valid), label="y", rounds=10)
+    assert [w.rows for w in result.workers] == [1, 0]
+    assert result.metrics["valid"] == pytest.approx(summary["metrics"]["valid"])
+
+
+@pytest.mark.parametrize(("victim", "rank"), [("rank", 1), ("plugin", 0), ("engine", 0), ("engine", 1)])
+def test_a_loss_resumes_from_a_checkpoint_to_the_same_model(engine, data, undisturbed, victim, rank):
+    watcher = killer(victim, rank)
+    result = engine.train(data, **LONG_JOB, on_event=watcher, progress=False, join_timeout=120)
+    assert result.model == undisturbed.model
+    assert result.restarts == len(watcher.of("restart")) == 1
+    assert watcher.of("resume")[0]["round"] == watcher.of("restart")[0]["round"] > 0
+
+
+def test_a_checkpoint_folder_outlives_a_job_that_runs_out_of_restarts(engine, data, undisturbed, tmp_path):
+    job = {**LONG_JOB, "checkpoint": tmp_path, "progress": False}
+    with pytest.raises(xgbrun.LostError, match=r"rank 1.*max_restarts is 0"):
+        engine.train(data, **job, on_event=killer("rank"), max_restarts=0)
+    watcher = Watcher()
+    assert engine.train(data, **job, on_event=watcher).model == undisturbed.model
+    assert watcher.of("round")[0]["round"] == watcher.of("resume")[0]["round"] + 1 > 1
+
+
+def test_failures_give_their_root_cause_and_leave_the_cluster_usable(engine, data, tmp_path):
+    spoiled = rows(1000).astype({"y": "float64"})
+    spoiled.loc[900, "y"] = None
+    watcher = Watcher()
+    with pytest.raises(xgbrun.InputError, match=r'train .*, row \d+: label "y" is null') as caught:
+        engine.train(engine.read(write(tmp_path / "spoiled", spoiled, 2)), **BINARY_JOB, on_event=watcher)
+    assert (caught.value.column, caught.value.row) == ("y", 401)
+    with pytest.raises(xgbrun.InputError, match="`early_stopping` needs a `valid` set"):
+        engine.train(data, **BINARY_JOB, early_stopping=3, on_event=watcher)
+    with pytest.raises(xgbrun.InputError, match='group "q" is missing'):
+        engine.train(data, **BINARY_JOB, group="q")
+    with pytest.raises(Exception, match="division by zero"):
+        engine.train(engine.broken(data), **BINARY_JOB, on_event=watcher)
+    assert not watcher.of("restart")
+    assert engine.train(data, **BINARY_JOB).rows == 4000
+
+
+def test_an_interrupt_stops_everything(engine, data):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        engine.train(data, **ENDLESS_JOB, on_event=Watcher(interrupt), progress=False)
+    assert engine.train(data, **BINARY_JOB).rows == 4000

@@ -1,0 +1,92 @@
+"""Scoring on Dask, and the estimators that rest on it."""
+
+import pickle
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.metrics import accuracy_score, r2_score
+from support import BINARY_JOB, rows, stock_scores
+
+import xgbrun
+from xgbrun.dask import Classifier, Regressor, predict, train
+
+
+@pytest.fixture(scope="module")
+def result(shared_client):
+    return train(shared_client, dd.from_pandas(rows(2000), npartitions=2), **BINARY_JOB)
+
+
+def test_scores_keep_the_partitions_and_the_index(client, result):
+    frame = rows(900, 1).set_axis(pd.date_range("2020-01-01", periods=900, name="day"))
+    data = dd.from_pandas(frame[["y", "city", "n", "a"]], npartitions=3)
+    data, frame = data[data.index.year != 2021], frame[frame.index.year != 2021]
+    scores = predict(client, result, data, keep="y")
+    assert scores.divisions == data.divisions
+    got = client.compute(scores, sync=True)
+    assert list(got) == list(scores) == ["y", "prediction"]
+    pd.testing.assert_series_equal(got.y, frame.y, check_freq=False)
+    np.testing.assert_allclose(got.prediction, stock_scores(result.model, frame), atol=1e-6)
+
+
+def test_an_empty_partition(client, result):
+    data = dd.from_pandas(rows(300), npartitions=3)
+    scores = predict(client, result.booster(), data[(data.index < 100) | (data.index >= 200)])
+    assert client.compute(scores.map_partitions(len), sync=True).tolist() == [100, 0, 100]
+
+
+def test_contributions_have_names(client, result):
+    frame = rows(200, 1)
+    got = client.compute(predict(client, result, dd.from_pandas(frame, npartitions=2), output="contribs"), sync=True)
+    assert list(got) == ["contrib_a", "contrib_n", "contrib_city", "contrib_bias"]
+    np.testing.assert_allclose(got, stock_scores(result.model, frame, pred_contribs=True), atol=1e-6)
+
+
+def test_scoring_is_lazy_but_columns_are_checked_at_once(client, result):
+    data = dd.from_map(lambda _: 1 / 0, [0], meta=rows(1).iloc[:0])
+    scores = predict(client, result, data)
+    with pytest.raises(ZeroDivisionError):
+        client.compute(scores, sync=True)
+    with pytest.raises(xgbrun.InputError, match='"city"'):
+        predict(client, result, data.drop(columns="city"))
+
+
+@pytest.mark.parametrize("names", [["no", "yes"], [False, True], [7, -1, 30], ["b", "é", "A"]])
+def test_classifier(client, names):
+    frame = rows(1200)
+    truth = pd.Series(np.array(names)[(frame.y + (frame.a > 1) * (len(names) - 2)).to_numpy()], name="kind")
+    x, y = dd.from_pandas(frame.drop(columns="y"), npartitions=3), dd.from_pandas(truth, npartitions=3)
+    model = Classifier(n_estimators=8, max_depth=3, client=client).fit(x, y, eval_set=[(x, y)])
+    assert model.classes_.tolist() == sorted(names)
+
+    chosen, odds = client.compute([model.predict(x), model.predict_proba(x)], sync=True)
+    expected = stock_scores(model.result_.model, frame)
+    np.testing.assert_allclose(odds, expected if len(names) > 2 else np.c_[1 - expected, expected], atol=1e-6)
+    assert chosen.tolist() == odds.idxmax(axis=1).tolist()
+    assert model.score(x, y) == pytest.approx(accuracy_score(truth, chosen))
+    assert model.score(x, y) > 0.75
+    assert [len(values) for values in model.evals_result()["validation_0"].values()] == [8]
+
+
+def test_regressor_on_arrays(client):
+    rng = np.random.default_rng(0)
+    features, weights = rng.standard_normal((1500, 3)), rng.random(1500)
+    truth = 3 * features[:, 1] + rng.standard_normal(1500)
+    x, y, w = (da.from_array(values, 400) for values in (features, truth, weights))
+    template = Regressor(early_stopping_rounds=3, random_state=1, n_jobs=-1, client=client)
+    model = (
+        clone(template)
+        .set_params(max_depth=4)
+        .fit(x[:1000], y[:1000], sample_weight=w[:1000], eval_set=[(x[1000:], y[1000:])])
+    )
+    assert model.get_params()["max_depth"] == 4
+    assert model.best_iteration + 1 == model.result_.rounds - 3
+    assert model.feature_importances_.argmax() == 1
+
+    scores = client.compute(model.predict(x), sync=True)
+    np.testing.assert_allclose(scores, model.get_booster().inplace_predict(features), atol=1e-6)
+    assert model.score(x, y, w) == pytest.approx(r2_score(truth, scores, sample_weight=weights))
+    np.testing.assert_array_equal(client.compute(pickle.loads(pickle.dumps(model)).predict(x), sync=True), scores)

@@ -1,0 +1,63 @@
+"""Slots and allotments on Ray and Spark, and the way to score that the manual shows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from engines import Ray, Spark
+from support import BINARY_JOB, ROOT, rows, run_manual, stock_scores, write
+
+import xgbrun
+
+pytestmark = pytest.mark.isolated
+
+
+def check_scores(result, scored):
+    assert result.rows == 120_000
+    assert len(scored) == len(pd.read_parquet("testdata/flights/valid"))
+    known = pd.read_parquet("testdata/flights/train")
+    scored = scored[scored.origin.isin(known.origin) & scored.destination.isin(known.destination)]
+    np.testing.assert_allclose(scored.prediction, stock_scores(result.model, scored), atol=1e-6)
+
+
+def test_ray(tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    with Ray.start() as engine:
+        import ray
+
+        data = engine.read(write(tmp_path / "train", rows(100), 2))
+        assert [w.threads for w in engine.train(data, workers=1, cpus_per_worker=2, **BINARY_JOB).workers] == [2]
+        with pytest.raises(xgbrun.InputError, match="workers is 2, but the Ray cluster has slots for 1"):
+            engine.train(data, cpus_per_worker=2, **BINARY_JOB)
+
+        data, taken = data.materialize(), ray.util.placement_group([{"CPU": 1}])
+        ray.get(taken.ready())
+        with pytest.raises(xgbrun.Error, match="no free slots for 2 workers"):
+            engine.train(data, join_timeout=1, **BINARY_JOB)
+        ray.util.remove_placement_group(taken)
+
+        names = run_manual("Ray")
+        check_scores(names["result"], names["scores"].to_pandas())
+
+
+def test_ranks_follow_the_nodes_of_ray(tmp_path):
+    with Ray.start(nodes=2) as engine:
+        result = engine.train(engine.read(write(tmp_path / "train", rows(100), 2)), workers=4, **BINARY_JOB)
+    assert [(w.node_rank, w.local_rank, w.rows) for w in result.workers] == [
+        (0, 0, 25),
+        (0, 1, 25),
+        (1, 0, 25),
+        (1, 1, 25),
+    ]
+
+
+def test_spark(tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    with Spark.start("local[4]", **{"spark.task.cpus": "2"}) as engine:
+        data = engine.read(write(tmp_path / "train", rows(100), 2))
+        assert [w.threads for w in engine.train(data, **BINARY_JOB).workers] == [2, 2]
+        with pytest.raises(xgbrun.InputError, match="workers is 3, but the Spark cluster has slots for 2"):
+            engine.train(data, workers=3, **BINARY_JOB)
+
+    with Spark.start() as engine:
+        names = run_manual("Spark", spark=engine.session)
+        check_scores(names["result"], names["scores"].toPandas())
