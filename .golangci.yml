@@ -42,6 +42,8 @@ linters:
         # cgo <- dmatrix <- model, worker <- cmd
         binding:
           files: ["${config-path}/cgo/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/xgbrun/xgbrun/internal/ubjson]
           deny:
             - {pkg: github.com/xgbrun/xgbrun, desc: the binding knows nothing of the rest}
         matrices:

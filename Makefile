@@ -11,7 +11,7 @@ GO_ONLY := . ./job/... ./partition/... ./plugin/... ./tracker/... \
 	$(addprefix ./internal/,checkpoint cores cuts dice driver frames hostlist launch layout metric natural network objective params \
 		radix scheduler secure wire)
 
-.PHONY: build demo test test-clusters lint wheel proto clean
+.PHONY: build demo test test-clusters lint wheel bench proto clean
 
 build: $(if $(XGBRUN_LIBXGBOOST),,.tools/runtime/ready)
 	go build -trimpath -o bin/xgbrun ./cmd/xgbrun
@@ -46,6 +46,12 @@ lint: .tools/lint/ready .tools/bridge/ready
 
 wheel: .tools/bridge/ready
 	.tools/bridge/bin/python -m pip wheel --quiet --no-index --no-deps --no-build-isolation --wheel-dir dist ./dask-bridge
+
+# It takes about an hour, and needs root for its network namespace and its cgroup. SUITES selects some of it.
+bench: build .tools/bench/ready
+	go build -o bin/allreduce ./bench/allreduce
+	PATH="$(CURDIR)/bin:$(TOOLS)/bench/bin:$$PATH" PYTHONPATH="$(CURDIR)/dask-bridge/src" \
+		unshare --net sh -c 'ip link set lo up && exec python bench/run.py $(SUITES)'
 
 # Run it after changing plugin/runner.proto.
 proto: .tools/test/ready

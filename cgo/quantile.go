@@ -29,10 +29,25 @@ type Quantile struct {
 	MaxBin int
 	// Ref, if set, is the quantile matrix whose cuts are used. Otherwise the library sketches.
 	Ref *Matrix
+	// Pages, if set, is a folder. The matrix then keeps each batch as a page of one
+	// file there, which it opens by name whenever it needs one.
+	Pages string
 }
 
 // NewQuantileMatrix builds a matrix through the library's iterator API.
-func (t *Thread) NewQuantileMatrix(q Quantile) (m *Matrix, err error) {
+func (t *Thread) NewQuantileMatrix(q Quantile) (*Matrix, error) {
+	if q.Pages != "" {
+		return t.iterate(C.XR_PAGED_QUANTILE, q)
+	}
+	return t.iterate(C.XR_QUANTILE, q)
+}
+
+// NewPagedMatrix is NewMatrix for rows that do not fit in memory. Its arguments are as in Quantile.
+func (t *Thread) NewPagedMatrix(pages string, batches int, batch func(i int) (Batch, error)) (*Matrix, error) {
+	return t.iterate(C.XR_PAGED_PLAIN, Quantile{Pages: pages, Batches: batches, Batch: batch})
+}
+
+func (t *Thread) iterate(kind C.enum_xr_kind, q Quantile) (m *Matrix, err error) {
 	err = t.do(func(args *arguments) (err error) {
 		var ref, handle C.handle
 		if q.Ref != nil {
@@ -44,21 +59,29 @@ func (t *Thread) NewQuantileMatrix(q Quantile) (m *Matrix, err error) {
 		if err := check(C.xr_XGProxyDMatrixCreate(&it.proxy)); err != nil {
 			return err
 		}
-		defer t.ownMatrix(it.proxy).release()
-		defer it.args.release()
+		// A paged matrix keeps pointers to the iterator and the proxy, though it asks for no more batches.
 		self := cgo.NewHandle(it)
-		defer self.Delete()
-
-		config := args.textf(`{"missing":NaN,"nthread":%d,"max_bin":%d}`, t.options.Threads, q.MaxBin)
-		if err := check(C.xr_quantile_matrix(C.uintptr_t(self), it.proxy, ref, config, &handle)); err != nil {
+		forget := func() {
+			self.Delete()
+			_ = check(C.xr_XGDMatrixFree(it.proxy)) // It fails only for a nil handle.
+		}
+		config := args.textf(`{"missing":NaN,"nthread":%d,"max_bin":%d,"cache_prefix":%s}`, t.options.Threads, q.MaxBin, quote(q.Pages))
+		err = check(C.xr_iterated_matrix(kind, C.uintptr_t(self), it.proxy, ref, config, &handle))
+		it.args.release()
+		it.Quantile = Quantile{}
+		if err != nil {
+			forget()
 			return errors.Join(it.err, err)
 		}
-		built := t.ownMatrix(handle)
+		built := t.own(handle, func(h C.handle) *C.char {
+			defer forget()
+			return C.xr_XGDMatrixFree(h)
+		})
 		if it.err != nil { // The library took that for the end of the data.
 			built.release()
 			return it.err
 		}
-		m = built
+		m = &Matrix{built}
 		C.xr_trim() // Growing the matrix batch by batch leaves much freed memory behind.
 		return nil
 	})

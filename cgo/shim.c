@@ -88,8 +88,15 @@ static void on_reset(void *iterator) { xrReset((uintptr_t)iterator); }
 
 static int on_next(void *iterator) { return xrNext((uintptr_t)iterator); }
 
-char *xr_quantile_matrix(uintptr_t iterator, handle proxy, handle ref, text config, handle *out) {
-  return xr_XGQuantileDMatrixCreateFromCallback((void *)iterator, proxy, ref, on_reset, on_next, config, out);
+char *xr_iterated_matrix(enum xr_kind kind, uintptr_t iterator, handle proxy, handle ref, text config, handle *out) {
+  switch (kind) {
+  case XR_PAGED_QUANTILE:
+    return xr_XGExtMemQuantileDMatrixCreateFromCallback((void *)iterator, proxy, ref, on_reset, on_next, config, out);
+  case XR_PAGED_PLAIN:
+    return xr_XGDMatrixCreateFromCallback((void *)iterator, proxy, on_reset, on_next, config, out);
+  default:
+    return xr_XGQuantileDMatrixCreateFromCallback((void *)iterator, proxy, ref, on_reset, on_next, config, out);
+  }
 }
 
 void xr_trim(void) {

@@ -20,6 +20,12 @@ typedef const char *text;
   X(XGQuantileDMatrixCreateFromCallback, \
     (void *iter, handle proxy, handle ref, void (*reset)(void *), int (*next)(void *), text config, handle *out), \
     (iter, proxy, ref, reset, next, config, out)) \
+  X(XGExtMemQuantileDMatrixCreateFromCallback, \
+    (void *iter, handle proxy, handle ref, void (*reset)(void *), int (*next)(void *), text config, handle *out), \
+    (iter, proxy, ref, reset, next, config, out)) \
+  X(XGDMatrixCreateFromCallback, \
+    (void *iter, handle proxy, void (*reset)(void *), int (*next)(void *), text config, handle *out), \
+    (iter, proxy, reset, next, config, out)) \
   X(XGDMatrixCreateFromColumnar, (text data, text config, handle *out), (data, config, out)) \
   X(XGDMatrixCreateFromDense, (text data, text config, handle *out), (data, config, out)) \
   X(XGDMatrixSetInfoFromInterface, (handle m, text field, text data), (m, field, data)) \
@@ -66,7 +72,8 @@ int xr_has_set_params(void);
 char *xr_adopt_thread(uintptr_t owner);
 char *xr_join(text config);
 char *xr_leave(void);
-char *xr_quantile_matrix(uintptr_t iterator, handle proxy, handle ref, text config, handle *out);
+enum xr_kind { XR_QUANTILE, XR_PAGED_QUANTILE, XR_PAGED_PLAIN };
+char *xr_iterated_matrix(enum xr_kind kind, uintptr_t iterator, handle proxy, handle ref, text config, handle *out);
 void xr_trim(void);
 
 static inline void *xr_pointer(uintptr_t address) { return (void *)address; }

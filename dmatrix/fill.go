@@ -13,8 +13,9 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// Each open column holds buffers for its pages.
-const maxOpenColumns = 32
+// Each open column holds buffers for its pages, which are rarely longer than
+// pageRows. But each task opens its file anew, so it should not be too narrow.
+const pageRows, openValues = 1 << 18, 1 << 21
 
 // Fill decodes the selected rows into the spool, which must have their number and
 // that of columns, on up to threads goroutines. Of several bad values it reports
@@ -22,17 +23,18 @@ const maxOpenColumns = 32
 func (s *Spool) Fill(ctx context.Context, selection Selection, columns []Column, threads int) error {
 	// With few pieces, only dividing the columns keeps all threads busy.
 	tasksPerPiece := 1 + (2*threads-1)/max(len(selection.pieces), 1)
-	width := min(1+(len(columns)-1)/tasksPerPiece, maxOpenColumns)
 
 	var first firstError
 	var group errgroup.Group
 	group.SetLimit(threads)
 	for p, piece := range selection.pieces {
+		width := min(1+(len(columns)-1)/tasksPerPiece, openValues/int(min(max(piece.Rows(), 1), pageRows)))
 		for from := 0; from < len(columns) && !first.before(p); from += width {
 			to := min(from+width, len(columns))
 			task := fillTask{piece: piece, columns: columns[from:to], dst: s.columns[from:to]}
 			group.Go(func() error {
 				first.offer(task.run(ctx, selection), p, from)
+				s.Rest()
 				return ctx.Err()
 			})
 		}
@@ -45,6 +47,7 @@ func (s *Spool) Fill(ctx context.Context, selection Selection, columns []Column,
 	}
 	for i, column := range columns {
 		column.Dictionary.settle(s.columns[i])
+		s.Rest()
 	}
 	return nil
 }

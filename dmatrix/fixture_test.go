@@ -57,7 +57,7 @@ func part(name string, block int, columns ...arrow.Array) partition.Partition {
 func everything(frame partition.Frame) partition.Share { return partition.Plan(frame.Sizes(), 1)[0] }
 
 func newSpool(t *testing.T, rows, columns int) *Spool {
-	s := must(NewSpool(rows, columns, SpoolOptions{Memory: 1 << 30}))
+	s := must(NewSpool(rows, columns, SpoolOptions{}))
 	t.Cleanup(s.Close)
 	return s
 }

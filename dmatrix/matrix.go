@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/internal/footprint"
+	"github.com/xgbrun/xgbrun/internal/scratch"
+	"github.com/xgbrun/xgbrun/internal/twin"
 )
-
-// The library does work for each batch in proportion to the number of bins.
-const batchRows = 1 << 16
 
 // Table is encoded rows with their meaning.
 type Table struct {
@@ -19,47 +19,95 @@ type Table struct {
 	Fields map[cgo.Field][]int
 	// Groups, for ranking, gives the number of rows in each query. A query's weight is that of its first row.
 	Groups []uint32
+	// Twins adds features to the matrices.
+	Twins twin.Set
+	// Pages, if set, keeps the matrix on disk.
+	Pages *scratch.Alias
 }
 
 // Quantile builds the matrix to train on, which stores the categories. ref comes
 // from Reference; without one, the library sketches the cuts.
 func (t Table) Quantile(thread *cgo.Thread, maxBin int, ref *cgo.Matrix) (*cgo.Matrix, error) {
-	rows := t.Spool.Rows()
-	matrix, err := thread.NewQuantileMatrix(cgo.Quantile{
-		Batches: max(1, (rows+batchRows-1)/batchRows), MaxBin: maxBin, Ref: ref,
-		Batch: func(i int) (cgo.Batch, error) {
-			from, to := i*batchRows, min((i+1)*batchRows, rows)
-			batch := cgo.Batch{Columns: t.columns(from, to)}
-			for j, feature := range t.Features {
-				batch.Columns[j].Categories = feature.Categories
-			}
-			if weight := t.Fields[cgo.Weight]; weight != nil && ref == nil {
-				batch.Weights = t.Spool.Column(weight[0])[from:to]
-			}
-			return batch, nil
-		},
-	})
-	return t.describe(matrix, err)
+	q, features := cgo.Quantile{MaxBin: maxBin, Ref: ref}, t.Twins.Extend(t.Features)
+	if t.Pages != nil {
+		q.Pages = t.Pages.Folder
+	}
+	size := t.batchRows()
+	count, batch := t.batches(size)
+	q.Batches, q.Batch = count, func(i int) (cgo.Batch, error) {
+		b, err := batch(i)
+		for f := range b.Columns {
+			b.Columns[f].Categories = features[f].Categories
+		}
+		if weight := t.Fields[cgo.Weight]; weight != nil && ref == nil && err == nil {
+			b.Weights = t.Spool.Column(weight[0])[i*size:][:len(b.Columns[0].Values)]
+		}
+		return b, err
+	}
+	return t.describe(thread.NewQuantileMatrix(q))
 }
 
 // Plain builds a matrix to evaluate on. It keeps the exact values, so metrics
 // agree with later predictions, and it may have no rows.
 func (t Table) Plain(thread *cgo.Thread) (*cgo.Matrix, error) {
-	return t.describe(thread.NewMatrix(t.columns(0, t.Spool.Rows())))
+	if t.Pages != nil && t.Spool.Rows() > 0 {
+		count, batch := t.batches(t.batchRows())
+		return t.describe(thread.NewPagedMatrix(t.Pages.Folder, count, batch))
+	}
+	_, batch := t.batches(max(t.Spool.Rows(), 1))
+	all, err := batch(0)
+	if err != nil {
+		return nil, err
+	}
+	return t.describe(thread.NewMatrix(all.Columns))
 }
 
-func (t Table) columns(from, to int) []cgo.Column {
-	columns := make([]cgo.Column, len(t.Features))
-	for i, feature := range t.Features {
-		columns[i] = cgo.Column{Values: t.Spool.Column(i)[from:to], Categorical: feature.Categorical}
+// batchRows keeps a batch in the CPU's cache, yet long enough to pay for the work that the library does on each.
+func (t Table) batchRows() int {
+	if t.Pages != nil {
+		return footprint.PageRows(len(t.Features))
 	}
-	return columns
+	return min(max(1<<21/len(t.Features), 1<<10), 1<<16)
+}
+
+// batches cuts the table into at least one batch. Each is valid until the next is asked for.
+func (t Table) batches(size int) (count int, batch func(i int) (cgo.Batch, error)) {
+	type source struct {
+		column int
+		blank  float32
+	}
+	sources, rows := make([]source, len(t.Features)), t.Spool.Rows()
+	for f := range sources {
+		sources[f] = source{f, missing}
+	}
+	for _, twin := range t.Twins.Twins {
+		sources[twin.Feature].blank = twin.High
+		sources = append(sources, source{twin.Feature, twin.Low})
+	}
+	buffers := make([][]float32, len(sources))
+	return max(1, (rows+size-1)/size), func(i int) (cgo.Batch, error) {
+		if t.Pages != nil {
+			if err := t.Pages.Adopt(); err != nil {
+				return cgo.Batch{}, err
+			}
+		}
+		t.Spool.Rest()
+		columns, from, n := make([]cgo.Column, len(sources)), i*size, min(size, rows-i*size)
+		for f, s := range sources {
+			columns[f].Categorical = t.Features[s.column].Categorical
+			columns[f].Values = t.Spool.read(&buffers[f], s.column, from, n, s.blank)
+		}
+		return cgo.Batch{Columns: columns}, nil
+	}
 }
 
 // describe sets fields on the finished matrix, since groups that are set on batches end with each batch.
 func (t Table) describe(matrix *cgo.Matrix, err error) (*cgo.Matrix, error) {
 	if err != nil {
 		return nil, err
+	}
+	if t.Pages != nil { // With one batch, the file is only there now.
+		err = t.Pages.Adopt()
 	}
 	fields := map[cgo.Field]cgo.Dense{}
 	for field, columns := range t.Fields {
@@ -77,7 +125,7 @@ func (t Table) describe(matrix *cgo.Matrix, err error) (*cgo.Matrix, error) {
 			}
 			fields[cgo.Weight] = cgo.Dense{Values: perQuery, Columns: 1}
 		}
-		err = matrix.SetGroups(t.Groups)
+		err = errors.Join(err, matrix.SetGroups(t.Groups))
 	}
 	if err = errors.Join(err, matrix.Set(fields)); err != nil {
 		matrix.Close()

@@ -49,6 +49,7 @@ func TestGivenCutsAreTheOnlyOnesAndTheSpoolCanGo(t *testing.T) {
 }
 
 func TestCodesAreSplitAsCategoriesOverManyBatches(t *testing.T) {
+	const batchRows = 1 << 16
 	const rows = 2*batchRows + 1
 	codes, labels := make([]float32, rows), make([]float32, rows)
 	for i := range rows {

@@ -1,10 +1,7 @@
 package dmatrix
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"unsafe"
 
@@ -15,91 +12,91 @@ import (
 
 // SpoolOptions says where a Spool keeps its values.
 type SpoolOptions struct {
-	// Memory is the most bytes to keep in memory. Columns past that go to a file.
-	Memory int64
+	// OnDisk keeps them in a file without a name, which vanishes with the process, however that ends.
+	OnDisk bool
 	// Dir is the folder for that file; the default is the system's temporary one.
-	// The file has no name, so it vanishes with the process, however that ends.
 	Dir string
 }
 
 // Spool holds encoded rows, column by column, outside Go's heap: Close returns
-// the memory to the system at once.
+// the memory to the system at once. Different columns may be used concurrently.
 type Spool struct {
-	rows         int
-	columns      [][]float32
-	memory, disk []byte
+	rows    int
+	columns [][]float32
+	// bins has an entry for each column, which replaces it once it is set.
+	bins   []*bins
+	region []byte
+	stride int
+	onDisk bool
 }
 
-// NewSpool makes room for a table. Disk space is claimed here, so a full disk is an error and not a crash.
+// NewSpool makes room for a table.
 func NewSpool(rows, columns int, options SpoolOptions) (*Spool, error) {
-	s := &Spool{rows: rows, columns: make([][]float32, columns)}
+	s := &Spool{rows: rows, columns: make([][]float32, columns), bins: make([]*bins, columns), stride: 4 * stride(rows), onDisk: options.OnDisk}
 	if rows == 0 {
 		return s, nil
 	}
-	// Columns a multiple of the page size apart would fight over the same cache sets.
-	const cacheLine = 64
-	stride := (4*rows+cacheLine-1)/cacheLine*cacheLine | cacheLine
-	resident := int(min(int64(columns), options.Memory/int64(stride)))
-	var err error
-	if resident > 0 {
-		if s.memory, err = unix.Mmap(-1, 0, resident*stride, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON); err != nil {
-			return nil, fmt.Errorf("no memory for %d MiB of decoded rows: %w", resident*stride>>20, err)
+	size, descriptor, flags := columns*s.stride, -1, unix.MAP_PRIVATE|unix.MAP_ANON
+	if s.onDisk {
+		f, err := scratch.Sized(options.Dir, int64(size))
+		if err != nil {
+			return nil, err
 		}
+		defer f.Close()
+		descriptor, flags = int(f.Fd()), unix.MAP_SHARED
 	}
-	if size := (columns - resident) * stride; size > 0 {
-		if s.disk, err = mapFile(options.Dir, size); err != nil {
-			s.Close()
-			return nil, fmt.Errorf("cannot keep %d MiB of decoded rows in %s: %w", size>>20, cmp.Or(options.Dir, os.TempDir()), err)
-		}
+	var err error
+	if s.region, err = unix.Mmap(descriptor, 0, size, unix.PROT_READ|unix.PROT_WRITE, flags); err != nil {
+		return nil, fmt.Errorf("no memory for %d MiB of decoded rows: %w", size>>20, err)
 	}
 	for i := range s.columns {
-		region, at := s.memory, i
-		if i >= resident {
-			region, at = s.disk, i-resident
-		}
-		s.columns[i] = unsafe.Slice((*float32)(unsafe.Pointer(&region[at*stride])), rows)
+		s.columns[i] = view[float32](s, i)
 	}
 	return s, nil
 }
 
-func mapFile(dir string, size int) ([]byte, error) {
-	f, err := scratch.File(dir)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	err = unix.Fallocate(int(f.Fd()), 0, 0, int64(size))
-	if errors.Is(err, unix.EOPNOTSUPP) {
-		_, err = io.CopyN(f, zeros{}, int64(size))
-	}
-	if err != nil {
-		return nil, err
-	}
-	return unix.Mmap(int(f.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+// stride returns the float32s from one column to the next. Columns a multiple of the
+// page size apart would fight over the same cache sets.
+func stride(rows int) int {
+	const cacheLine = 16
+	return (rows+cacheLine-1)/cacheLine*cacheLine | cacheLine
 }
 
-type zeros struct{}
-
-func (zeros) Read(p []byte) (int, error) {
-	clear(p)
-	return len(p), nil
+// view returns the start of a column's room, as one T for each row.
+func view[T float32 | code](s *Spool, column int) []T {
+	return unsafe.Slice((*T)(unsafe.Pointer(&s.region[column*s.stride])), s.rows)
 }
 
 // Rows returns the number of rows.
 func (s *Spool) Rows() int { return s.rows }
 
-// Column returns the values of the i-th column. Touching them after Close crashes the process.
+// Column returns the values of the i-th column, or nil once a Table has replaced them by
+// their bins. Touching them after Close crashes the process.
 func (s *Spool) Column(i int) []float32 { return s.columns[i] }
 
-// Resident returns the bytes that the spool keeps in memory.
-func (s *Spool) Resident() int64 { return int64(len(s.memory)) }
+// Rest takes a spool on disk out of the process's resident memory, until its values
+// are next used. Those who watch a process's size do not know that the kernel could do so itself.
+func (s *Spool) Rest() {
+	if s.onDisk && s.region != nil {
+		_ = unix.Madvise(s.region, unix.MADV_DONTNEED) // It is only advice.
+	}
+}
+
+// shrink gives back a column's room, past its first bytes.
+func (s *Spool) shrink(column, bytes int) {
+	page, advice := os.Getpagesize(), unix.MADV_DONTNEED
+	if s.onDisk {
+		advice = unix.MADV_REMOVE
+	}
+	if from, to := (column*s.stride+bytes+page-1)/page*page, (column+1)*s.stride/page*page; from < to {
+		_ = unix.Madvise(s.region[from:to], advice) // Not all file systems can.
+	}
+}
 
 // Close releases the spool. It may be called again.
 func (s *Spool) Close() {
-	for _, region := range [][]byte{s.memory, s.disk} {
-		if region != nil {
-			_ = unix.Munmap(region) // It fails only for memory that is not mapped.
-		}
+	if s.region != nil {
+		_ = unix.Munmap(s.region) // It fails only for memory that is not mapped.
 	}
 	*s = Spool{}
 }

@@ -7,7 +7,6 @@ const (
 	DefaultMaxRestarts      = 3
 	DefaultHeartbeatTimeout = 10 * time.Second
 	DefaultJoinTimeout      = 30 * time.Second
-	DefaultSpoolMemory      = 4 << 30
 	// DefaultRankJoinTimeout replaces DefaultJoinTimeout for a Rank, since schedulers may start ranks far apart.
 	DefaultRankJoinTimeout = 5 * time.Minute
 )
@@ -39,12 +38,26 @@ type Cluster struct {
 	// Ports is the range that workers listen in; by default the system picks.
 	Ports PortRange `json:"ports,omitzero"`
 
-	// SpoolMemory is the bytes of decoded rows that a worker holds in memory
-	// while it builds its matrix. The rest goes to Scratch.
-	SpoolMemory int64 `json:"spool_memory,omitempty"`
+	// Memory is the bytes that each worker may use. The default is nine tenths of
+	// its equal part of the machine's memory and of its cgroups' limits.
+	Memory int64 `json:"memory,omitempty"`
+	// Storage overrides each worker's own choice, which is the fastest that fits its Memory.
+	Storage Storage `json:"storage,omitempty"`
 	// Scratch is the folder for workers' temporary files; the default is their system's.
 	Scratch string `json:"scratch,omitempty"`
 }
+
+// Storage is where a worker keeps its rows. It does not change the model.
+type Storage string
+
+const (
+	// StorageMemory keeps everything in memory.
+	StorageMemory Storage = "memory"
+	// StorageDisk keeps the decoded rows on disk until the matrices, which are in memory, have been built.
+	StorageDisk Storage = "disk"
+	// StorageExternal keeps the matrices on disk too, and reads them in every round.
+	StorageExternal Storage = "external"
+)
 
 // Host is one entry of a worker list.
 type Host struct {

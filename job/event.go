@@ -9,6 +9,8 @@ const (
 	EventScheduler EventKind = "scheduler"
 	// EventWorker reports a worker's place, once for each worker and attempt: Worker and PID.
 	EventWorker EventKind = "worker"
+	// EventStorage reports where a worker keeps its rows: Worker, and a Message with the figures.
+	EventStorage EventKind = "storage"
 	// EventRound reports a round that every rank has finished: Round and Metrics.
 	// After a restart, the rounds since the last checkpoint are reported again.
 	EventRound EventKind = "round"

@@ -40,6 +40,8 @@ type Worker struct {
 	Rows    int64 `json:"rows"`
 	// Standby marks a worker that got no training rows, and so took no part in boosting.
 	Standby bool `json:"standby,omitempty"`
+	// Storage is set once the worker has built its matrices.
+	Storage Storage `json:"storage,omitempty"`
 }
 
 // Metrics holds values by set and then by metric. An undefined value, such as

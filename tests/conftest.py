@@ -1,3 +1,5 @@
+import socket
+
 import pytest
 from harness import SAMPLED_JOB, Bench
 from network import Network, isolate
@@ -39,3 +41,9 @@ def hosts(tmp_path_factory):
 def network(hosts):
     yield hosts
     hosts.mend()
+
+
+@pytest.fixture
+def port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]

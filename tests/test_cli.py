@@ -128,7 +128,7 @@ def test_where_the_library_is_found(bench):
     assert str(library) in xgbrun("version").stdout
     (bench.dir / "bin").mkdir()
     alone = shutil.copy(BINARY, bench.dir / "bin")
-    assert sys.prefix in xgbrun("version", binary=alone, CONDA_PREFIX=sys.prefix).stdout
+    assert os.path.realpath(sys.prefix) in xgbrun("version", binary=alone, CONDA_PREFIX=sys.prefix).stdout
     assert str(library) in xgbrun("version", binary=alone, XGBRUN_LIBXGBOOST=library.parent).stdout
 
     missing = xgbrun("train", *flags(**ENDLESS_JOB, model=bench.dir / "m.ubj"), XGBRUN_LIBXGBOOST="/no/libxgboost.so")

@@ -67,7 +67,7 @@ def test_workers_end_with_their_driver(bench, cluster, harm):
     scratch = bench.dir / "scratch"
     scratch.mkdir()
     options = {**cluster, "env": {**cluster["env"], "TMPDIR": scratch}}
-    run = bench.start("train", **ENDLESS_JOB, **options, spool_memory=1, scratch=scratch, heartbeat_timeout="1h")
+    run = bench.start("train", **ENDLESS_JOB, **options, storage="external", scratch=scratch, heartbeat_timeout="1h")
     run.until("round")
     os.kill(run.pid(1), signal.SIGSTOP)
     run.process.send_signal(harm)

@@ -9,12 +9,6 @@ from harness import ENDLESS_JOB, FLIGHTS, SAMPLED_JOB, SECRET, binary, spoil, wa
 
 
 @pytest.fixture
-def port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
-
-
-@pytest.fixture
 def launch(bench, port):
     def launch(ranks, size=3, command="train", **options):
         group = {"world_size": size, "tracker": f"127.0.0.1:{port}"}

@@ -132,15 +132,6 @@ def test_pandas_index_is_not_a_feature(bench, plain_model):
     assert bench.train(data=bench.dir / "data").model.read_bytes() == plain_model
 
 
-def test_spool_overflows_to_disk(bench, plain_model):
-    data, scratch = bench.write("data", binary(2000)), bench.dir / "scratch"
-    missing = bench.start("train", data=data, label="y", spool_memory="20kB", scratch=scratch).error(1)
-    assert "decoded rows" in missing and str(scratch) in missing
-    scratch.mkdir()
-    assert bench.train(data=data, spool_memory="20kB", scratch=scratch).model.read_bytes() == plain_model
-    assert not list(scratch.iterdir())
-
-
 def test_integer_categories_however_they_are_stored(bench):
     table = binary(1000)
     declared = bench.train(data=bench.write("ints", table), categorical="n")

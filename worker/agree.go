@@ -1,11 +1,12 @@
 package worker
 
 import (
-	"sync"
+	"math"
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/cuts"
+	"github.com/xgbrun/xgbrun/internal/parallel"
 )
 
 // agree helps the coordinator to find the cuts and to form the ring, until it says to build.
@@ -36,17 +37,24 @@ func (t *trainer) agree() (control.Build, error) {
 
 func (t *trainer) survey() control.Survey {
 	var survey control.Survey
-	if train := t.sets[0]; t.agreed.Profiles {
-		survey.Profiles = make([]cuts.Profile, len(train.Features))
-		t.inParallel(len(train.Features), func(f int) {
-			if !train.Features[f].Categorical {
-				survey.Profiles[f] = cuts.Survey(train.Spool.Column(f), train.weights(), t.plan.Params.MaxBin())
-			}
-		})
+	features := t.sets[0].Features
+	if t.agreed.Profiles {
+		survey.Profiles = make([]cuts.Profile, len(features))
 	}
 	for i, s := range t.sets {
-		part := control.SetSurvey{Fingerprints: make([]uint64, len(s.columns)), Unseen: map[string]int64{}}
-		t.inParallel(len(s.columns), func(c int) { part.Fingerprints[c] = s.dice.Fingerprint(s.Spool.Column(c)) })
+		s.missing = make([]int64, len(features))
+		part := control.SetSurvey{Fingerprints: make([]uint64, len(s.columns)), Missing: s.missing, Unseen: map[string]int64{}}
+		parallel.For(len(s.columns), t.plan.Worker.Threads, func(c int) {
+			defer s.Spool.Rest()
+			values := s.Spool.Column(c)
+			if part.Fingerprints[c] = s.dice.Fingerprint(values); c >= len(features) {
+				return
+			}
+			s.missing[c] = countMissing(values)
+			if i == 0 && t.agreed.Profiles && !features[c].Categorical {
+				survey.Profiles[c] = cuts.Survey(values, s.weights(), t.plan.Params.MaxBin())
+			}
+		})
 		var boundaries, row uint64
 		for _, size := range s.Groups {
 			boundaries, row = boundaries+uint64(s.dice[row]), row+uint64(size)
@@ -70,21 +78,18 @@ func (t *trainer) survey() control.Survey {
 
 func (t *trainer) draw(request control.Draw) control.Sample {
 	train, sample := t.sets[0], control.Sample{Values: make([]control.Floats, len(request.Rates))}
-	t.inParallel(len(request.Rates), func(i int) {
+	parallel.For(len(request.Rates), t.plan.Worker.Threads, func(i int) {
+		defer train.Spool.Rest()
 		sample.Values[i] = cuts.Draw(train.Spool.Column(request.First+i), train.weights(), train.dice, request.Rates[i])
 	})
 	return sample
 }
 
-func (t *trainer) inParallel(n int, do func(i int)) {
-	var tasks sync.WaitGroup
-	threads := t.plan.Worker.Threads
-	for first := range min(threads, n) {
-		tasks.Go(func() {
-			for i := first; i < n; i += threads {
-				do(i)
-			}
-		})
+func countMissing(values []float32) (n int64) {
+	for _, v := range values {
+		if math.IsNaN(float64(v)) {
+			n++
+		}
 	}
-	tasks.Wait()
+	return n
 }

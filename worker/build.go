@@ -2,24 +2,30 @@ package worker
 
 import (
 	"runtime/debug"
+	"strconv"
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/dmatrix"
 	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/objective"
 	"github.com/xgbrun/xgbrun/internal/recipe"
+	"github.com/xgbrun/xgbrun/internal/scratch"
+	"github.com/xgbrun/xgbrun/job"
 )
 
 // build joins the ring, turns the spools into matrices, and makes the booster.
 func (t *trainer) build(build control.Build) (err error) {
 	p, train := build.Params.ForLocalRank(t.plan.Worker.LocalRank), t.sets[0]
+	if err := t.settleStorage(build); err != nil {
+		return err
+	}
+	features := build.Twins.Extend(train.Features)
 	var ref *cgo.Matrix
-	if build.Edges != nil {
-		edges := make([][]float32, len(build.Edges))
-		for i := range edges {
-			edges[i] = build.Edges[i]
+	if edges := build.Twins.Edges(build.Edges); edges != nil {
+		for _, twin := range build.Twins.Twins { // It has one more bin, for its missing values.
+			p = p.With("max_bin", strconv.Itoa(max(p.MaxBin(), len(edges[twin.Feature]))))
 		}
-		if ref, err = dmatrix.Reference(t.library, train.Features, edges, p.MaxBin()); err != nil {
+		if ref, err = dmatrix.Reference(t.library, features, edges, p.MaxBin()); err != nil {
 			return err
 		}
 		defer ref.Close()
@@ -41,7 +47,7 @@ func (t *trainer) build(build control.Build) (err error) {
 			s.truth = s.copyTruth()
 		}
 	}
-	matrices, err := t.buildMatrices(p.MaxBin(), ref)
+	matrices, err := t.buildMatrices(build, p.MaxBin(), ref)
 	if err != nil {
 		return err
 	}
@@ -57,7 +63,7 @@ func (t *trainer) build(build control.Build) (err error) {
 	if t.model, err = t.booster.Configure(recipe.Arguments(p, t.plan.Worker.Threads)...); err != nil {
 		return err
 	}
-	return t.booster.SetFeatures(train.Features)
+	return t.booster.SetFeatures(features)
 }
 
 func (w *worker) joinRing(library *cgo.Thread, ticket control.Ticket) error {
@@ -69,12 +75,29 @@ func (w *worker) joinRing(library *cgo.Thread, ticket control.Ticket) error {
 }
 
 // buildMatrices releases each spool as soon as its matrix stands.
-func (t *trainer) buildMatrices(maxBin int, ref *cgo.Matrix) (matrices []*cgo.Matrix, err error) {
+func (t *trainer) buildMatrices(build control.Build, maxBin int, ref *cgo.Matrix) (matrices []*cgo.Matrix, err error) {
 	for _, s := range t.sets {
-		s.dice, s.columns, s.selection, s.rows = nil, nil, dmatrix.Selection{}, s.Spool.Rows()
+		s.dice, s.columns, s.selection, s.rows, s.Twins = nil, nil, dmatrix.Selection{}, s.Spool.Rows(), build.Twins
 	}
 	debug.FreeOSMemory()
+	if train := t.sets[0]; ref != nil {
+		if train.Bin(build.Edges, t.plan.Worker.Threads); build.Reorder {
+			train.Order(t.plan.Worker.Threads)
+			debug.FreeOSMemory()
+		}
+	}
+	defer debug.FreeOSMemory()
+	debug.SetGCPercent(100)
 	for i, s := range t.sets {
+		if t.storage == job.StorageExternal {
+			bytes := t.footprint.PagedQuantile()
+			if i > 0 {
+				bytes = t.footprint.Plain(t.footprint.Valid[i-1])
+			}
+			if s.Pages, err = scratch.NewAlias(t.slot.Folder, t.scratchDir(), bytes); err != nil {
+				return nil, err
+			}
+		}
 		if i == 0 {
 			s.matrix, err = s.Quantile(t.library, maxBin, ref)
 		} else {

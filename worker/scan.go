@@ -11,6 +11,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/objective"
 	"github.com/xgbrun/xgbrun/internal/roles"
+	"github.com/xgbrun/xgbrun/job"
 )
 
 // set is this worker's rows of one data set: first in a spool, then in a matrix.
@@ -21,6 +22,8 @@ type set struct {
 	dice      dice.Dice
 	matrix    *cgo.Matrix
 	rows      int
+	// missing counts the missing values of each feature.
+	missing []int64
 	// truth is kept for custom objectives and metrics.
 	truth Truth
 }
@@ -56,6 +59,7 @@ func (t *trainer) scan() error {
 	for i, column := range t.columns() {
 		if column.Dictionary != nil && before[i].Dictionary.Categories().Len() == 0 {
 			train.columns[i].Dictionary.Recode(train.Spool.Column(i), column.Dictionary)
+			train.Spool.Rest()
 		}
 	}
 	for i := 1; i < len(t.plan.Sets) && err == nil; i++ {
@@ -118,10 +122,7 @@ func (t *trainer) read(i int) (s *set, err error) {
 	for _, size := range assigned.Queries.Sizes {
 		s.Groups = append(s.Groups, uint32(size))
 	}
-	options := dmatrix.SpoolOptions{Memory: t.order.Cluster.SpoolMemory, Dir: t.scratchDir()}
-	for _, earlier := range t.sets {
-		options.Memory -= earlier.Spool.Resident()
-	}
+	options := dmatrix.SpoolOptions{OnDisk: t.storage != job.StorageMemory, Dir: t.scratchDir()}
 	if s.Spool, err = dmatrix.NewSpool(s.selection.Rows(), len(s.columns), options); err != nil {
 		return nil, err
 	}

@@ -7,7 +7,9 @@ import (
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/footprint"
 	"github.com/xgbrun/xgbrun/internal/metric"
+	"github.com/xgbrun/xgbrun/job"
 )
 
 // trainer is a worker that has training rows.
@@ -20,6 +22,9 @@ type trainer struct {
 	sets    []*set
 	booster *cgo.Booster
 	model   cgo.Config
+
+	footprint footprint.Job
+	storage   job.Storage
 }
 
 func (w *worker) train(plan control.Plan) error {
@@ -41,15 +46,16 @@ func (w *worker) train(plan control.Plan) error {
 }
 
 func (w *worker) prepare(plan control.Plan) (t *trainer, err error) {
-
 	t = &trainer{worker: w, plan: plan}
 	if t.library, err = w.startLibrary(plan.Worker.Threads); err != nil {
 		return nil, err
 	}
 	if plan.Params.OnGPU() {
-		err = t.checkDevice()
+		if err := t.checkDevice(); err != nil {
+			return nil, err
+		}
 	}
-	return t, err
+	return t, t.planStorage()
 }
 
 func (w *worker) startLibrary(threads int) (*cgo.Thread, error) {
@@ -88,7 +94,7 @@ func (t *trainer) checkDevice() error {
 
 // boost serves rounds and checkpoints until the driver ends the process.
 func (t *trainer) boost(build control.Build) error {
-	var answer any = control.Ready{}
+	var answer any = control.Built{Storage: t.storage}
 	for iteration := 0; ; {
 		request, err := exchange[any](t.worker, answer)
 		if err != nil {

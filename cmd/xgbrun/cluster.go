@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 
@@ -62,10 +63,11 @@ func addDataFlags(flags *pflag.FlagSet, c *job.Cluster) {
 	flags.StringVar(&c.Scratch, "scratch", "", "keep workers' temporary files in `DIR` (default: $TMPDIR or /tmp)")
 }
 
-func addSpoolFlag(flags *pflag.FlagSet, c *job.Cluster) {
-	flags.Var(parsed{fallback: humanize.IBytes(job.DefaultSpoolMemory), set: func(text string) error {
+func addMemoryFlags(flags *pflag.FlagSet, c *job.Cluster) {
+	flags.Var(parsed{set: func(text string) error {
 		bytes, err := humanize.ParseBytes(text)
-		c.SpoolMemory = max(int64(bytes), 1)
+		c.Memory = int64(min(max(bytes, 1), math.MaxInt64))
 		return err
-	}}, "spool-memory", "hold up to `SIZE` of decoded rows in each worker's memory, and the rest on disk")
+	}}, "memory", "let each worker use `SIZE` of memory, such as 4GiB (default: its part of the machine's, or of its cgroup's limit)")
+	flags.StringVar((*string)(&c.Storage), "storage", "", "keep rows in `PLACE`: memory, disk or external (default: the fastest that fits)")
 }

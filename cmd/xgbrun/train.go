@@ -70,7 +70,7 @@ func trainCommand() *cobra.Command {
 	flags.StringVar(&j.Checkpoint, "checkpoint", "", "keep checkpoints in `DIR`; the same command resumes from them")
 	addPlacementFlags(flags, &j.Cluster)
 	addDataFlags(flags, &j.Cluster)
-	addSpoolFlag(flags, &j.Cluster)
+	addMemoryFlags(flags, &j.Cluster)
 	s.addRankFlags(flags)
 	s.addFlags(flags, true)
 	require(cmd, "data", "model")

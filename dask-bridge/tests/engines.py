@@ -22,6 +22,7 @@ def dask_client(workers=2, threads=1, **options):
 
     settings = {
         "host": "127.0.0.1",
+        "protocol": "tcp",
         "dashboard_address": None,
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
     }

@@ -69,7 +69,7 @@ def test_roles_and_options_mean_what_the_flags_do(engine, tmp_path):
     model, summary = cli_train(tmp_path, train, *flags, **BINARY_JOB)
 
     roles = {"weight": "w", "base_margin": "start", "categorical": "code", "drop": ["id"]}
-    cluster = {"threads": 2, "scratch": tmp_path, "spool_memory": 1000, "heartbeat_timeout": 30, "join_timeout": 90.5}
+    cluster = {"threads": 2, "scratch": tmp_path, "storage": "disk", "heartbeat_timeout": 30, "join_timeout": 90.5}
     valid = {"one": engine.read(one), "two": engine.read(two)}
     result = engine.train(engine.read(train), valid=valid, init_model=first, **roles, **cluster, **BINARY_JOB)
     np.testing.assert_allclose(
@@ -78,7 +78,7 @@ def test_roles_and_options_mean_what_the_flags_do(engine, tmp_path):
         atol=1e-5,
     )
     assert result.metrics == {name: pytest.approx(values) for name, values in summary["metrics"].items()}
-    assert [w.threads for w in result.workers] == [2, 2]
+    assert [(w.threads, w.storage) for w in result.workers] == [(2, "disk")] * 2
 
 
 def test_scattered_queries_stay_whole(engine, tmp_path):
@@ -119,11 +119,11 @@ def test_a_checkpoint_folder_outlives_a_job_that_runs_out_of_restarts(engine, da
 
 def test_failures_give_their_root_cause_and_leave_the_cluster_usable(engine, data, tmp_path):
     spoiled = rows(1000).astype({"y": "float64"})
-    spoiled.loc[900, "y"] = None
+    spoiled.loc[510, "y"] = None
     watcher = Watcher()
     with pytest.raises(xgbrun.InputError, match=r'train .*, row \d+: label "y" is null') as caught:
         engine.train(engine.read(write(tmp_path / "spoiled", spoiled, 2)), **BINARY_JOB, on_event=watcher)
-    assert (caught.value.column, caught.value.row) == ("y", 401)
+    assert (caught.value.column, caught.value.row) == ("y", 11)
     with pytest.raises(xgbrun.InputError, match="`early_stopping` needs a `valid` set"):
         engine.train(data, **BINARY_JOB, early_stopping=3, on_event=watcher)
     with pytest.raises(xgbrun.InputError, match='group "q" is missing'):

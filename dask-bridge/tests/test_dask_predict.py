@@ -23,7 +23,7 @@ def result(shared_client):
 def test_scores_keep_the_partitions_and_the_index(client, result):
     frame = rows(900, 1).set_axis(pd.date_range("2020-01-01", periods=900, name="day"))
     data = dd.from_pandas(frame[["y", "city", "n", "a"]], npartitions=3)
-    data, frame = data[data.index.year != 2021], frame[frame.index.year != 2021]
+    data, frame = data[data.a > -1], frame[frame.a > -1]
     scores = predict(client, result, data, keep="y")
     assert scores.divisions == data.divisions
     got = client.compute(scores, sync=True)
@@ -33,8 +33,8 @@ def test_scores_keep_the_partitions_and_the_index(client, result):
 
 
 def test_an_empty_partition(client, result):
-    data = dd.from_pandas(rows(300), npartitions=3)
-    scores = predict(client, result.booster(), data[(data.index < 100) | (data.index >= 200)])
+    data = dd.from_pandas(rows(300).assign(id=range(300)), npartitions=3)
+    scores = predict(client, result.booster(), data[data.id // 100 != 1])
     assert client.compute(scores.map_partitions(len), sync=True).tolist() == [100, 0, 100]
 
 

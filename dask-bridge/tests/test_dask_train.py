@@ -153,7 +153,8 @@ def test_persisted_partitions_of_a_killed_worker_are_computed_again(client, tmp_
 
 
 CLIENT = """
-import sys, dask.datasets, distributed, xgbrun.dask
+import signal, sys, dask.datasets, distributed, xgbrun.dask
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in a shell's background ignores it.
 client = distributed.Client(sys.argv[1])
 frame = dask.datasets.timeseries(end="2000-01-03", freq="60s")
 xgbrun.dask.train(client, frame, label="x", rounds=10**6, params={"max_depth": 1})

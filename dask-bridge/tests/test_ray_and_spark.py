@@ -36,7 +36,7 @@ def test_ray(tmp_path, monkeypatch):
         ray.util.remove_placement_group(taken)
 
         names = run_manual("Ray")
-        check_scores(names["result"], names["scores"].to_pandas())
+        check_scores(names["result"], names["scores"].take_batch(10**6, batch_format="pyarrow").to_pandas())
 
 
 def test_ranks_follow_the_nodes_of_ray(tmp_path):

@@ -39,6 +39,10 @@ func (c *Console) Show(e job.Event) {
 		c.showRound(e)
 	case job.EventScheduler:
 		c.Printf("%s\n", e.Message)
+	case job.EventStorage:
+		if e.Rank == 0 || e.Storage != job.StorageMemory {
+			c.Printf("%s\n", e.Message)
+		}
 	case job.EventResume:
 		c.Printf("resuming from the checkpoint of round %d\n", e.Round)
 	case job.EventRestart:

@@ -7,6 +7,7 @@
 package control
 
 import (
+	"cmp"
 	"encoding/gob"
 	"strconv"
 	"unsafe"
@@ -18,6 +19,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/internal/params"
 	"github.com/xgbrun/xgbrun/internal/roles"
+	"github.com/xgbrun/xgbrun/internal/twin"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition"
@@ -26,7 +28,7 @@ import (
 func init() {
 	for _, message := range []any{
 		Join{}, Open{}, Inventory{}, Census{}, Queries{}, Plan{}, Found{}, Agreed{}, Survey{}, Draw{}, Sample{},
-		Listen{}, Port{}, Probe{}, Ready{}, Build{}, Boost{}, Round{}, Save{}, Saved{},
+		Listen{}, Port{}, Probe{}, Ready{}, Build{}, Built{}, Boost{}, Round{}, Save{}, Saved{},
 		Score{}, Deliver{}, Scores{}, Run{}, Exited{}, Placed{}, Invoke{}, Returned{},
 	} {
 		gob.Register(message)
@@ -99,6 +101,12 @@ type Plan struct {
 	Classes []string
 	// Sets has the training set, then the validation sets.
 	Sets []Assignment
+	// Memory is the worker's part of what its machine and its cgroups allow, in bytes.
+	Memory int64
+	// Gathered counts the validation rows whose scores the coordinator holds in this worker's process.
+	Gathered int64
+	// Binned says that Build will have Edges.
+	Binned bool
 }
 
 // Assignment is a worker's rows of one set.
@@ -108,6 +116,14 @@ type Assignment struct {
 	Queries dmatrix.Queries
 	// First is the place of the first row in the whole set.
 	First int64
+}
+
+// Rows returns the number of rows.
+func (a Assignment) Rows() (rows int64) {
+	for _, size := range a.Queries.Sizes {
+		rows += size
+	}
+	return cmp.Or(rows, a.Share.Rows())
 }
 
 // Found is what a worker's training rows hold.
@@ -139,9 +155,11 @@ type Survey struct {
 type SetSurvey struct {
 	// Fingerprints follows Roles.Columns, and ends with that of the queries.
 	Fingerprints []uint64
-	Unseen       map[string]int64
-	Labels       []Floats
-	Weights      Floats
+	// Missing counts the missing values of each feature.
+	Missing []int64
+	Unseen  map[string]int64
+	Labels  []Floats
+	Weights Floats
 }
 
 // Draw asks for a Sample of the features from First on.
@@ -176,12 +194,16 @@ type Ticket struct {
 	TaskID      string
 }
 
-// Build asks a worker to join the ring and make its matrices and booster. It answers Ready.
+// Build asks a worker to join the ring and make its matrices and booster. It answers Built.
 type Build struct {
 	// Ticket is nil for a lone worker.
 	Ticket *Ticket
 	// Edges is nil if the library is to sketch.
-	Edges []Floats
+	Edges [][]float32
+	// Twins has the features to give twice. Model, and what the worker saves, have them too.
+	Twins twin.Set
+	// Reorder lets the worker change the order of its training rows.
+	Reorder bool
 	// Model, if set, is the one to add to.
 	Model []byte
 	// Params has only the metrics that the library is to compute.
@@ -192,6 +214,9 @@ type Build struct {
 	CustomObjective string
 	CustomMetrics   []string
 }
+
+// Built answers Build.
+type Built struct{ Storage job.Storage }
 
 // Boost asks for one Round.
 type Boost struct{}

@@ -7,13 +7,13 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/checkpoint"
 	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/cuts"
 	"github.com/xgbrun/xgbrun/internal/metric"
+	"github.com/xgbrun/xgbrun/internal/parallel"
+	"github.com/xgbrun/xgbrun/internal/twin"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -107,7 +107,7 @@ func (t *training) collectLabels(surveys []control.Survey) {
 }
 
 // agreeCuts returns the edges of each feature's bins, or nil if the library is to sketch.
-func (t *training) agreeCuts(surveys []control.Survey) ([]control.Floats, error) {
+func (t *training) agreeCuts(surveys []control.Survey) ([][]float32, error) {
 	if t.task.Job.Sketch == job.SketchLibrary {
 		return nil, nil
 	}
@@ -119,7 +119,7 @@ func (t *training) agreeCuts(surveys []control.Survey) ([]control.Floats, error)
 		}
 	}
 	// Samples come for a few features at a time, which bounds their memory.
-	edges, step := make([]control.Floats, len(profiles)), max(1, 32*256/maxBin)
+	edges, step := make([][]float32, len(profiles)), max(1, 32*256/maxBin)
 	for first := 0; first < len(profiles); first += step {
 		draw := control.Draw{First: first}
 		for _, profile := range profiles[first:min(first+step, len(profiles))] {
@@ -129,21 +129,40 @@ func (t *training) agreeCuts(surveys []control.Survey) ([]control.Floats, error)
 		if err != nil {
 			return nil, err
 		}
-		var tasks errgroup.Group
-		tasks.SetLimit(len(t.members[0].Allotment.CPUs))
-		for i := range draw.Rates {
-			tasks.Go(func() error {
-				parts := make([][]float32, len(samples))
-				for w, sample := range samples {
-					parts[w] = sample.Values[i]
-				}
-				edges[first+i] = cuts.Edges(profiles[first+i], parts, maxBin)
-				return nil
-			})
-		}
-		if err := tasks.Wait(); err != nil {
-			return nil, err
-		}
+		parallel.For(len(draw.Rates), len(t.members[0].Allotment.CPUs), func(i int) {
+			parts := make([][]float32, len(samples))
+			for w, sample := range samples {
+				parts[w] = sample.Values[i]
+			}
+			edges[first+i] = cuts.Edges(profiles[first+i], parts, maxBin)
+		})
 	}
 	return edges, nil
+}
+
+// agreeTwins settles the twins, and returns the model to go on from as the workers are to load it.
+func (t *training) agreeTwins(surveys []control.Survey, edges [][]float32) []byte {
+	model := t.recipe.InitialModel()
+	if t.task.Resume != nil {
+		model = t.task.Resume.Model // It starts with the initial one, so every attempt decides alike.
+	}
+	if edges == nil || t.exposed || !t.recipe.Params.TreatsFeaturesAlike() {
+		return model
+	}
+	incomplete := make([]bool, len(edges))
+	for _, survey := range surveys {
+		for f, n := range survey.Sets[0].Missing {
+			incomplete[f] = incomplete[f] || n > 0
+		}
+	}
+	twins := twin.Choose(t.recipe.Roles.Features, incomplete, edges)
+	if model != nil {
+		wide, fits := twins.Widen(model)
+		if !fits {
+			return model
+		}
+		model = wide
+	}
+	t.twins = twins
+	return model
 }

@@ -137,13 +137,17 @@ func (g *group) require(kind, name string) error {
 	return nil
 }
 
-// allot gives threads to the members that have work, and announces all.
-func (g *group) allot(working []*member) {
-	allotments := make([]cores.Allotment, len(working))
-	for i, m := range working {
+func allotmentsOf(members []*member) []cores.Allotment {
+	allotments := make([]cores.Allotment, len(members))
+	for i, m := range members {
 		allotments[i] = m.Allotment
 	}
-	for i, threads := range cores.Divide(allotments) {
+	return allotments
+}
+
+// allot gives threads to the members that have work, and announces all.
+func (g *group) allot(working []*member) {
+	for i, threads := range cores.Divide(allotmentsOf(working)) {
 		m := working[i]
 		if m.Threads = threads; g.Cluster.Threads > 0 {
 			m.Threads = g.Cluster.Threads

@@ -126,7 +126,10 @@ func (t *training) confirmModel() error {
 			return t.diverged(i, "models")
 		}
 	}
-	t.state.Model = saved[0].Model
+	var known bool
+	if t.state.Model, known = t.twins.Narrow(saved[0].Model); !known {
+		return fault.Failed("this version of libxgboost stores its trees in a form that xgbrun does not know")
+	}
 	return nil
 }
 

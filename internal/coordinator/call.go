@@ -35,6 +35,7 @@ func call(g *group, task wire.Call) (done wire.Done, err error) {
 
 func (g *group) prepareMatrices(task *wire.Train, requests []control.Invoke) error {
 	t := newTraining(g, *task)
+	t.exposed = true
 	if err := t.prepare(); err != nil {
 		return err
 	}

@@ -6,10 +6,12 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/checkpoint"
 	"github.com/xgbrun/xgbrun/internal/control"
+	"github.com/xgbrun/xgbrun/internal/cores"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/internal/metric"
 	"github.com/xgbrun/xgbrun/internal/recipe"
+	"github.com/xgbrun/xgbrun/internal/twin"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -27,6 +29,9 @@ type training struct {
 	// areas has an entry for each validation set, if any metric needs it.
 	areas []metric.Areas
 	state checkpoint.Checkpoint
+	twins twin.Set
+	// exposed says that the caller's code gets the matrices, so they must be just as the data is.
+	exposed bool
 }
 
 func train(g *group, task wire.Train) (wire.Done, error) {
@@ -66,7 +71,7 @@ func (t *training) prepare() error {
 	}
 	t.phase("agree")
 	defer t.phase("build")
-	return t.build(edges)
+	return t.build(edges, t.agreeTwins(surveys, edges))
 }
 
 // check finds all that is wrong with the job before any row is read.
@@ -140,30 +145,38 @@ func (t *training) plan(pools []pool) ([]control.Plan, error) {
 		t.warn("the job goes on with %d workers instead of %d; with row sampling or the library's sketch, the model will differ from that of an undisturbed run",
 			len(t.working), len(resume.Shares))
 	}
+	memory := cores.DivideMemory(allotmentsOf(t.working))
 	for i, m := range t.working {
+		if m.Rank == 0 && len(t.recipe.Areas()) > 0 {
+			for _, rows := range t.rows[1:] {
+				plans[i].Gathered += rows
+			}
+		}
+		plans[i].Memory, plans[i].Binned = memory[i], t.task.Job.Sketch != job.SketchLibrary
 		plans[i].Worker, plans[i].Roles, plans[i].Params, plans[i].Classes = m.Worker, t.recipe.Roles, t.recipe.Params, t.recipe.Classes
 	}
 	return plans, nil
 }
 
-func (t *training) build(edges []control.Floats) (err error) {
+func (t *training) build(edges [][]float32, model []byte) (err error) {
 	var r *ring
 	if len(t.working) > 1 {
 		if r, err = t.formRing(t.working); err != nil {
 			return err
 		}
 	}
-	build := control.Build{Edges: edges, Model: t.task.InitModel, Scores: t.areas != nil}
+	build := control.Build{Edges: edges, Twins: t.twins, Model: model, Scores: t.areas != nil}
+	build.Reorder = !t.exposed && t.task.Job.CustomObjective == ""
 	build.CustomObjective, build.CustomMetrics = t.task.Job.CustomObjective, t.task.Job.CustomMetrics
 	build.Params, build.Metrics = t.recipe.LibraryParams()
-	if t.task.Resume != nil {
-		build.Model = t.task.Resume.Model
-	}
-	_, err = ask[control.Ready](t.group, t.working, func(i int) any {
+	built, err := ask[control.Built](t.group, t.working, func(i int) any {
 		if r != nil {
 			build.Ticket = &r.tickets[i]
 		}
 		return build
 	})
+	for i, b := range built {
+		t.working[i].Storage = b.Storage
+	}
 	return err
 }

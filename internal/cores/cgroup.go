@@ -11,44 +11,52 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// quotas returns the CPU quota of the process's cgroup and of each ancestor in
-// sight, in version 1 or 2. root is where the file system starts.
-func quotas(root string) map[string]float64 {
-	found := map[string]float64{}
+// cgroups returns the folder of the process's cgroup for a controller, and then those
+// of its ancestors in sight, in version 1 or 2. root is where the file system starts.
+func cgroups(root, controller string) []string {
+	var dirs []string
 	for _, membership := range lines(filepath.Join(root, "proc/self/cgroup")) { // ID:CONTROLLERS:PATH
 		parts := strings.SplitN(membership, ":", 3)
-		if len(parts) < 3 || (parts[1] != "" && !hasCPU(parts[1])) {
+		if len(parts) < 3 || (parts[1] != "" && !lists(parts[1], controller)) {
 			continue
 		}
-		for _, m := range mounts(root, parts[1] == "") {
+		for _, m := range mounts(root, parts[1] == "", controller) {
 			// A container may see only its own part of the hierarchy.
 			below, err := filepath.Rel(m.subtree, parts[2])
 			if err != nil || !filepath.IsLocal(below) {
 				continue
 			}
-			for ; ; below = filepath.Dir(below) {
-				dir := filepath.Join(root, m.point, below)
-				var stat unix.Stat_t
-				if cores := quota(dir); cores > 0 && unix.Stat(dir, &stat) == nil {
-					found[fmt.Sprintf("cgroup %d:%d", stat.Dev, stat.Ino)] = cores
-				}
-				if below == "." {
-					break
-				}
+			for ; below != "."; below = filepath.Dir(below) {
+				dirs = append(dirs, filepath.Join(root, m.point, below))
 			}
+			dirs = append(dirs, filepath.Join(root, m.point))
+		}
+	}
+	return dirs
+}
+
+// limits returns what each cgroup with a limit allows, by an id that is the same for all processes under it.
+func limits(root, controller string, limit func(dir string) float64) map[string]float64 {
+	found := map[string]float64{}
+	for _, dir := range cgroups(root, controller) {
+		var stat unix.Stat_t
+		if allowed := limit(dir); allowed > 0 && unix.Stat(dir, &stat) == nil {
+			found[fmt.Sprintf("cgroup %d:%d", stat.Dev, stat.Ino)] = allowed
 		}
 	}
 	return found
 }
 
-func hasCPU(list string) bool { return slices.Contains(strings.Split(list, ","), "cpu") }
+func quotas(root string) map[string]float64 { return limits(root, "cpu", quota) }
+
+func lists(list, name string) bool { return slices.Contains(strings.Split(list, ","), name) }
 
 type mount struct{ subtree, point string }
 
 // unescape undoes the escapes of mountinfo. systemd puts backslashes in the names of cgroups.
 var unescape = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
 
-func mounts(root string, version2 bool) []mount {
+func mounts(root string, version2 bool, controller string) []mount {
 	var found []mount
 	for _, line := range lines(filepath.Join(root, "proc/self/mountinfo")) {
 		before, after, _ := strings.Cut(line, " - ")
@@ -56,7 +64,7 @@ func mounts(root string, version2 bool) []mount {
 		if len(place) < 5 || len(kind) < 3 {
 			continue
 		}
-		if (version2 && kind[0] == "cgroup2") || (!version2 && kind[0] == "cgroup" && hasCPU(kind[2])) {
+		if (version2 && kind[0] == "cgroup2") || (!version2 && kind[0] == "cgroup" && lists(kind[2], controller)) {
 			found = append(found, mount{unescape(place[3]), unescape(place[4])})
 		}
 	}

@@ -75,3 +75,18 @@ func TestSiblingsShareOnlyTheirParentsQuota(t *testing.T) {
 		t.Errorf("got %v, want [4 6]", got)
 	}
 }
+
+func TestMemoryIsDividedAmongThoseUnderALimit(t *testing.T) {
+	root := write(t, t.TempDir(), files{
+		mountinfo: "31 22 0:27 / /mem rw - cgroup cgroup rw,memory\n" + version2, "proc/meminfo": "MemTotal:  100 kB\nMemFree: 1 kB",
+		"cg/pod/memory.max": "9000", "cg/pod/a/memory.max": "max", "cg/pod/a/memory.high": "1000", "cg/pod/b/memory.max": "8000",
+		"mem/memory.limit_in_bytes": "9223372036854771712", "mem/old/memory.limit_in_bytes": "7000",
+	})
+	var workers []Allotment
+	for _, group := range []string{"0::/pod/a", "0::/pod/b", "3:memory:/old", "3:memory:/"} {
+		workers = append(workers, Allotment{Memory: memoryLimits(write(t, root, files{membership: group}))})
+	}
+	if got, want := DivideMemory(workers), []int64{1000, 4500, 7000, 25600}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}

@@ -1,4 +1,4 @@
-// Package cores works out how many threads each worker gets.
+// Package cores works out how many threads, and how much memory, each worker gets.
 package cores
 
 import (
@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Allotment is the CPU that one process may use.
+// Allotment is the CPU and the memory that one process may use.
 type Allotment struct {
 	// Machine tells kernels apart. Containers on one machine have different
 	// names, yet compete for the same CPUs.
@@ -19,12 +19,14 @@ type Allotment struct {
 	// Quotas gives the cores that each limit above the process allows, by an id
 	// that is the same for all processes under it.
 	Quotas map[string]float64
+	// Memory gives the bytes that the machine and each limit allow, in the same way.
+	Memory map[string]float64
 }
 
 // Own returns the allotment of this process.
 func Own() (Allotment, error) {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	a := Allotment{Machine: strings.TrimSpace(string(boot)), Quotas: quotas("/")}
+	a := Allotment{Machine: strings.TrimSpace(string(boot)), Quotas: quotas("/"), Memory: memoryLimits("/")}
 	if a.Machine == "" {
 		a.Machine, _ = os.Hostname()
 	}

@@ -11,7 +11,6 @@
 package cuts
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -40,9 +39,17 @@ func hash(key uint32) uint32 {
 }
 
 func lowestHashes(values []float32, n int) []float32 {
-	slices.SortFunc(values, func(a, b float32) int { return cmp.Compare(hash(radix.Key(a)), hash(radix.Key(b))) })
-	values = slices.Compact(values)
-	return values[:min(len(values), n)]
+	items := make([]uint64, len(values))
+	for i, v := range values {
+		items[i] = uint64(hash(radix.Key(v)))<<32 | uint64(radix.Key(v))
+	}
+	slices.Sort(items)
+	items = slices.Compact(items)
+	values = values[:min(len(items), n)]
+	for i := range values {
+		values[i] = radix.Value(uint32(items[i]))
+	}
+	return values
 }
 
 // Survey profiles part of a column. weights may be nil.
@@ -116,6 +123,9 @@ func Draw(values, weights []float32, d dice.Dice, rate float64) []float32 {
 	if rate == 0 {
 		return nil
 	}
+	if weights == nil && rate <= 1 {
+		return drawOnce(values, d, int64(math.Ceil(rate*(1<<32))))
+	}
 	var sample []float32
 	for i, v := range values {
 		copies := rate
@@ -125,6 +135,22 @@ func Draw(values, weights []float32, d dice.Dice, rate float64) []float32 {
 		for copies -= float64(d[i]) / (1 << 32); copies > 0 && !math.IsNaN(float64(v)); copies-- {
 			sample = append(sample, v)
 		}
+	}
+	return sample
+}
+
+// drawOnce takes the values whose dice are below bar. It has no branch for the CPU to mispredict.
+func drawOnce(values []float32, d dice.Dice, bar int64) []float32 {
+	sample := make([]float32, 0, (int64(len(values))*bar>>32)*17/16)
+	var buffer [1 << 10]float32
+	for from := 0; from < len(values); from += len(buffer) {
+		n := 0
+		for i, v := range values[from:min(from+len(buffer), len(values))] {
+			if buffer[n] = v; !math.IsNaN(float64(v)) {
+				n -= int((int64(d[from+i]) - bar) >> 63)
+			}
+		}
+		sample = append(sample, buffer[:n]...)
 	}
 	return sample
 }

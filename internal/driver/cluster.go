@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/footprint"
 	"github.com/xgbrun/xgbrun/internal/launch"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -27,7 +28,6 @@ func Complete(c job.Cluster) (job.Cluster, error) {
 	c.MinWorkers = cmp.Or(c.MinWorkers, 1)
 	c.HeartbeatTimeout = cmp.Or(c.HeartbeatTimeout, job.DefaultHeartbeatTimeout)
 	c.JoinTimeout = cmp.Or(c.JoinTimeout, job.DefaultJoinTimeout)
-	c.SpoolMemory = cmp.Or(c.SpoolMemory, job.DefaultSpoolMemory)
 	switch ports := c.Ports; {
 	case c.Workers != 0 && len(c.Hosts) > 0:
 		return c, fault.Input("give --workers or --hosts, not both; slots=N in the worker list runs several workers on a host")
@@ -35,8 +35,10 @@ func Complete(c job.Cluster) (job.Cluster, error) {
 		return c, fault.Input("--workers must be between 1 and %d", maxSlots)
 	case c.Threads < 0 || c.Threads > maxThreads:
 		return c, fault.Input("--threads must be between 1 and %d", maxThreads)
-	case *c.MaxRestarts < 0 || c.MinWorkers < 0 || c.JoinTimeout < 0 || c.SpoolMemory < 0:
-		return c, fault.Input("--max-restarts, --min-workers, --join-timeout and --spool-memory must not be negative")
+	case *c.MaxRestarts < 0 || c.MinWorkers < 0 || c.JoinTimeout < 0 || c.Memory < 0:
+		return c, fault.Input("--max-restarts, --min-workers, --join-timeout and --memory must not be negative")
+	case c.Storage != "" && !slices.Contains(footprint.Storages, c.Storage):
+		return c, fault.Input("--storage must be memory, disk or external, not %q", c.Storage)
 	case c.HeartbeatTimeout < minHeartbeat:
 		return c, fault.Input("--heartbeat-timeout must be at least %v", minHeartbeat)
 	case ports != job.PortRange{} && (ports.First < 1 || ports.Last < ports.First || ports.Last > 65535):

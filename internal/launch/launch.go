@@ -96,6 +96,8 @@ type Slot struct {
 	NoExec   bool
 	// Listens says that the worker has inherited the socket for its coordinator.
 	Listens bool
+	// Folder is a private folder that the worker may make. It is removed when the worker ends, so it should hold little.
+	Folder string
 }
 
 // Listener takes over the socket of a Slot that Listens.
@@ -120,7 +122,7 @@ func Serve(work func(io.ReadWriteCloser, Slot)) {
 		if err := json.Unmarshal([]byte(os.Getenv(slotVariable)), &slot); err != nil {
 			fatal(err)
 		}
-		serveWorker(func(stream io.ReadWriteCloser) { work(stream, slot) })
+		serveWorker(slot.Folder, func(stream io.ReadWriteCloser) { work(stream, slot) })
 	case roleRelay:
 		if err := serveRelay(); err != nil {
 			fatal(err)

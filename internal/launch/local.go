@@ -2,6 +2,7 @@ package launch
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 	"google.golang.org/grpc"
 
+	"github.com/xgbrun/xgbrun/internal/cores"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/secure"
 )
@@ -47,7 +49,11 @@ func (*workerPlugin) GRPCClient(_ context.Context, _ *plugin.GRPCBroker, conn *g
 	return conn, nil
 }
 
-func serveWorker(work func(io.ReadWriteCloser)) {
+func serveWorker(folder string, work func(io.ReadWriteCloser)) {
+	die := func() {
+		_ = os.RemoveAll(folder) // The parent does so too, unless it is gone.
+		killGroup()
+	}
 	// go-plugin lets a child outlive its host. The stream covers that only once it is up.
 	parent, _ := strconv.Atoi(os.Getenv(parentVariable))
 	sockets := os.Getenv(plugin.EnvUnixSocketDir)
@@ -81,8 +87,8 @@ func serveWorker(work func(io.ReadWriteCloser)) {
 	die()
 }
 
-// die ends the worker and all that it started. An orderly exit could hang in the library's destructors.
-func die() {
+// killGroup ends the worker and all that it started. An orderly exit could hang in the library's destructors.
+func killGroup() {
 	if unix.Getpgrp() == os.Getpid() {
 		_ = unix.Kill(0, unix.SIGKILL)
 	}
@@ -99,15 +105,17 @@ type local struct {
 func (local) Close() {}
 
 func (l local) Start(ctx context.Context) (io.ReadWriteCloser, error) {
-	slot, err := json.Marshal(l.slot)
-	if err != nil {
-		return nil, err
-	}
 	sockets, err := SocketFolder()
 	if err != nil {
 		return nil, err
 	}
 	defer removeSockets(sockets) // An open connection needs no name.
+	l.slot.Folder = sockets + "-" + rand.Text()
+	slot, err := json.Marshal(l.slot)
+	if err != nil {
+		return nil, err
+	}
+	memoryKills := cores.MemoryKills()
 
 	life, kill := context.WithCancel(context.Background())
 	defer context.AfterFunc(ctx, kill)()
@@ -136,10 +144,11 @@ func (l local) Start(ctx context.Context) (io.ReadWriteCloser, error) {
 			_ = cmd.Cancel() // The worker may be gone, and its children not.
 		}
 		client.Kill()
+		_ = os.RemoveAll(l.slot.Folder)
 	})
 	explain := func(error) error {
 		stop()
-		return errors.New(describeExit(cmd.ProcessState, stderr.String()))
+		return errors.New(describeExit(cmd.ProcessState, cores.MemoryKills() > memoryKills, stderr.String()))
 	}
 
 	call, err := attach(life, client)
@@ -186,14 +195,14 @@ func removeSockets(folder string) {
 	}
 }
 
-func describeExit(state *os.ProcessState, words string) string {
+func describeExit(state *os.ProcessState, outOfMemory bool, words string) string {
 	text := "the worker ended"
 	if state != nil {
 		switch status := state.Sys().(syscall.WaitStatus); {
 		case !status.Signaled():
 			text = fmt.Sprintf("the worker exited with status %d", status.ExitStatus())
-		case status.Signal() == unix.SIGKILL:
-			text = "the worker was killed (SIGKILL), by someone or for lack of memory"
+		case status.Signal() == unix.SIGKILL && outOfMemory:
+			text = "the kernel killed the worker for lack of memory; give it more, or tell it with --memory how much is free"
 		default:
 			text = fmt.Sprintf("the worker was killed (%s)", unix.SignalName(status.Signal()))
 		}

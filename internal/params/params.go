@@ -122,3 +122,9 @@ func (s Set) SamplesRows() bool {
 
 // DropsTrees reports whether later rounds rescale earlier trees.
 func (s Set) DropsTrees() bool { return s.Float("rate_drop", 0) > 0 || s.Bool("one_drop", false) }
+
+// TreatsFeaturesAlike reports whether every split is chosen among all features, on the CPU.
+func (s Set) TreatsFeaturesAlike() bool {
+	return min(s.Float("colsample_bytree", 1), s.Float("colsample_bylevel", 1), s.Float("colsample_bynode", 1)) == 1 &&
+		s.Values["monotone_constraints"] == "" && s.Values["interaction_constraints"] == "" && !s.OnGPU()
+}

@@ -19,6 +19,7 @@ type initial struct {
 	features []cgo.Feature
 	about    annotation.Annotation
 	rounds   int
+	ubjson   []byte
 }
 
 func withBooster(model []byte, use func(*cgo.Booster, cgo.Config) error) error {
@@ -49,9 +50,20 @@ func readInitial(model []byte) (*initial, error) {
 		if m.about, err = annotation.Read(b); err != nil {
 			return err
 		}
-		m.rounds, err = b.Rounds()
+		if m.rounds, err = b.Rounds(); err != nil {
+			return err
+		}
+		m.ubjson, err = b.Save(cgo.UBJSON)
 		return err
 	})
+}
+
+// InitialModel returns the model that the job adds to, in UBJSON, or nil.
+func (r *Recipe) InitialModel() []byte {
+	if r.initial == nil {
+		return nil
+	}
+	return r.initial.ubjson
 }
 
 // inherit takes over what an initial model has fixed.

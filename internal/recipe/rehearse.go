@@ -127,7 +127,7 @@ func (r *Recipe) madeUpRows(p params.Set) (dmatrix.Table, error) {
 		table.Groups = []uint32{rows}
 	}
 	var err error
-	if table.Spool, err = dmatrix.NewSpool(rows, len(r.Roles.Columns()), dmatrix.SpoolOptions{Memory: 1 << 30}); err != nil {
+	if table.Spool, err = dmatrix.NewSpool(rows, len(r.Roles.Columns()), dmatrix.SpoolOptions{}); err != nil {
 		return table, err
 	}
 	for field, columns := range table.Fields {

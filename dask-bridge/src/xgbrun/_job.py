@@ -37,7 +37,8 @@ class Options(TypedDict, total=False):
     interface: str | None
     ports: tuple[int, int] | None
     scratch: str | os.PathLike[str] | None
-    spool_memory: int | None
+    memory: int | None
+    storage: Literal["memory", "disk", "external"] | None
 
     progress: bool | None
     on_event: Callable[[Event], object] | None
@@ -142,7 +143,7 @@ def _encode(given: Mapping[str, Any], valid: Sequence[str]) -> str:
     def pick(*keys: str) -> dict[str, Any]:
         return {key: given[key] for key in keys if key in given}
 
-    cluster = pick("threads", "interface", "scratch", "spool_memory")
+    cluster = pick("threads", "interface", "scratch", "memory", "storage")
     cluster |= {key: f"{seconds:f}s" for key, seconds in pick("heartbeat_timeout", "join_timeout").items()}
     if "ports" in given:
         first, last = given["ports"]

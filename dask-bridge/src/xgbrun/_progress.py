@@ -22,6 +22,8 @@ class Progress:
             case "worker":
                 share = "stands by" if event.get("standby") else f"{event['rows']} rows"
                 self._say(f"rank {event['rank']} on {event['host']}: {share}, threads {event['threads']}")
+            case "storage" if event["storage"] != "memory":
+                self._say(event["message"])
             case "round":
                 self._show_round(event)
             case "resume":

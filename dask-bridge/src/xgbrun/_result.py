@@ -24,6 +24,8 @@ class Worker:
     host: str
     threads: int
     rows: int
+    storage: str | None
+    """Where it kept them: "memory", "disk" or "external". It is None if the worker stood by."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +112,7 @@ def parse_result(model: bytes, summary: dict[str, Any], rounds: list[Any]) -> Re
         history=history,
         metrics=parse_metrics(summary["metrics"]),
         workers=[
-            Worker(**{name: worker[name] for name in Worker.__dataclass_fields__}) for worker in summary["workers"]
+            Worker(**{name: worker.get(name) for name in Worker.__dataclass_fields__}) for worker in summary["workers"]
         ],
         **{name: summary[name] for name in ("rounds", "best_round", "rows", "restarts", "seconds")},
     )

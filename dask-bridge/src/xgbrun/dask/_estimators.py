@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import dask.array as da
 import distributed
@@ -50,7 +50,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def set_params(self, **params: Any) -> Self:
         own = super().get_params(deep=False)
         self._params = self._params | {name: value for name, value in params.items() if name not in own}
-        vars(self).update({name: value for name, value in params.items() if name in own})
+        self.__dict__.update({name: value for name, value in params.items() if name in own})
         return self
 
     def __sklearn_clone__(self) -> Self:
@@ -72,7 +72,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Train on collections that are partitioned alike. The sets in `eval_set` are named validation_0 and so on."""
         pairs = [(X, y), *(eval_set or ())]
-        weights = [sample_weight, *(sample_weight_eval_set or [None] * (len(pairs) - 1))]
+        unweighted: list[Collection | None] = [None] * (len(pairs) - 1)
+        weights = [sample_weight, *(sample_weight_eval_set or unweighted)]
         if len(weights) != len(pairs):
             raise InputError(f"eval_set has {len(pairs) - 1} sets, but sample_weight_eval_set has {len(weights) - 1}")
         params = {
@@ -220,7 +221,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         if self.classes_.dtype.kind in "Ub":
             return y
         if isinstance(y, da.Array):
-            return y.map_blocks(_number, self.classes_, dtype="float32")
+            return da.map_blocks(_number, y, self.classes_, dtype="float32")
         return _column(y).map_partitions(_number_series, self.classes_, meta=("label", "float32"))
 
 
@@ -237,8 +238,10 @@ def _ones_like(y: Any) -> Any:
     return y.map_partitions(_ones, meta=("weight", "float32"))
 
 
-def _like(X: Any, values: Any) -> Any:
-    return values.to_dask_array(lengths=X.chunks[0] if X.shape[0] >= 0 else None) if isinstance(X, da.Array) else values
+def _like(X: Any, values: Any) -> Collection:
+    if isinstance(X, da.Array):
+        values = values.to_dask_array(lengths=X.chunks[0] if X.shape[0] >= 0 else None)
+    return cast("Collection", values)
 
 
 def _ones(part: Any) -> Any:

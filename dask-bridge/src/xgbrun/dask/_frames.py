@@ -39,7 +39,8 @@ def as_frame(data: Any, what: str) -> Any:
 def join(data: Any, roles: Mapping[str, Any], what: str) -> tuple[Any, dict[str, list[str]]]:
     """Put collections beside the features, row by row. Return the frame, and the columns that each role got."""
     frame = as_frame(data, what)
-    others, columns = [], {}
+    others = []
+    columns: dict[str, list[str]] = {}
     for role, values in roles.items():
         if isinstance(values, da.Array) and (sizes := _rows_like(data, values)):
             values = values.rechunk({0: sizes})

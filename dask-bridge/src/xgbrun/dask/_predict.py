@@ -3,11 +3,11 @@
 import json
 from typing import Any, Literal
 
-import dask
 import dask.dataframe as dd
 import distributed
 import pandas as pd
 import pyarrow as pa
+from dask.delayed import delayed
 
 from xgbrun._arrow import to_table
 from xgbrun._errors import InputError
@@ -45,7 +45,7 @@ def predict(
     job = json.dumps({"output": output, "base_margin": margins, "cluster": {"threads": 1}})
     # The columns of the result depend on the model, so a worker scores no rows to find them.
     meta = client.submit(_score, frame._meta, raw, job, kept, pure=False, priority=_cluster.FIRST).result()
-    shared = dask.delayed(raw, traverse=False)
+    shared = delayed(raw, traverse=False)
     scores: dd.DataFrame = frame.map_partitions(_score, shared, job, kept, meta=meta, enforce_metadata=False)
     return scores
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import dask
 from dask._task_spec import convert_legacy_graph
-from dask.core import flatten
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.task_spec import Task, TaskRef
@@ -30,7 +29,8 @@ class Partitions:
     def __init__(self, collection: Any) -> None:
         # Tuning merges small files, by an amount that depends on the columns that are read.
         with dask.config.set({"optimization.tune.active": False}):
-            parts = list(flatten(list(collection.to_delayed())))
+            parts = collection.to_delayed()
+        parts = parts if isinstance(parts, list) else list(parts.flat)  # An array gives a grid.
         self._keys = [part.key for part in parts]
         self._tasks = convert_legacy_graph(dict(parts[0].dask) if parts else {})
         # Dask places the tasks with several users, and the barriers of its shuffles, which it finds by their keys.

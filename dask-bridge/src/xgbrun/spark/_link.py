@@ -10,7 +10,7 @@ import secrets
 import socket
 import threading
 from dataclasses import dataclass
-from multiprocessing import connection
+from multiprocessing import AuthenticationError, connection
 from typing import Any
 
 
@@ -86,7 +86,7 @@ class Switchboard:
     def _read(self, link: Link) -> None:
         try:
             link.admit(self.address.key)
-        except (EOFError, OSError, AssertionError, connection.AuthenticationError):
+        except (EOFError, OSError, AssertionError, AuthenticationError):
             link.close()
             return
         while (message := link.receive()) is not None:

@@ -44,7 +44,7 @@ def train(
             raise InputError("xgbrun needs a classic Spark session, not Spark Connect")
     job = Job(options, named, data.columns)
     context = data.sparkSession.sparkContext
-    _check_slots(context, workers, job.slot_wait if not context.master.startswith("local[") else 0)
+    _check_slots(context, workers, job.slot_wait if not str(context.master).startswith("local[") else 0)
     shares = divide(job, sets, workers)
     return drive(job, lambda task: _attempt(task, job, shares, workers))
 

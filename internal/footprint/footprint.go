@@ -1,0 +1,155 @@
+// Package footprint estimates the memory that a worker needs, and picks where it keeps its rows.
+//
+// The figures follow libxgboost's data structures. Before the rows are read, a Job knows
+// neither missing values nor bins, and so gives a lower bound for all but the spool.
+package footprint
+
+import (
+	"math"
+
+	"github.com/xgbrun/xgbrun/job"
+)
+
+const (
+	// program is the code and the heap of a worker without rows, and decoder the buffers of each thread that reads files.
+	program, decoder = 64 << 20, 32 << 20
+	// pageValues is the size of a page of a matrix on disk. For each of them, the pages
+	// that the library builds or reads ahead at one time take pageBytes.
+	pageValues, pageBytes = 1 << 21, 32
+	// Few trees are full below this depth, so deeper ones count as this deep.
+	fullDepth = 7
+)
+
+// PageRows returns the rows in a page of a matrix on disk.
+func PageRows(features int) int { return max(pageValues/features, 64) }
+
+// Job is what one worker holds.
+type Job struct {
+	Train Set
+	Valid []Set
+	// Features includes twins. Fields counts the other columns, such as labels.
+	Features, Fields int
+	// Outputs counts the model's outputs, and Threads the worker's threads.
+	Outputs, Threads int
+	// Depth is max_depth, where 0 is no limit. Nodes, if not 0, limits the histograms that are kept.
+	Depth, Nodes int
+	// Bins is the sum over all features, and MostBins the most of any.
+	Bins, MostBins int
+	// Gathered counts the validation rows whose scores come to this worker, for AUC.
+	Gathered int64
+	// Binned says that the spool will hold bins in place of values.
+	Binned bool
+}
+
+// Set is a worker's rows of one set.
+type Set struct {
+	Rows int64
+	// Missing counts the missing values of each feature, once they are known.
+	Missing []int64
+}
+
+func (j Job) present(s Set) int64 {
+	values := s.Rows * int64(j.Features)
+	for _, n := range s.Missing {
+		values -= n
+	}
+	return values
+}
+
+// binWidth returns the bytes of a bin's number.
+func (j Job) binWidth() int64 {
+	switch {
+	case j.MostBins > 1<<16:
+		return 4
+	case j.MostBins > 1<<8:
+		return 2
+	}
+	return 1
+}
+
+// Quantile returns the bytes of the training matrix, which holds each bin by row and by column.
+func (j Job) Quantile() int64 {
+	rows, width := j.Train.Rows, j.binWidth()
+	values, present := rows*int64(j.Features), j.present(j.Train)
+	if present == values {
+		return 8*rows + 2*width*values + values/8
+	}
+	// A column that is mostly missing keeps only its values, and then every entry gets a row number.
+	entries := values
+	for _, n := range j.Train.Missing {
+		if 5*n > 4*rows {
+			entries -= n
+		}
+	}
+	if entries < values {
+		width += 8
+	}
+	return 8*rows + 4*present + width*entries + entries/8
+}
+
+// PagedQuantile returns the bytes of the training matrix on disk, where each page has counts of its own.
+func (j Job) PagedQuantile() int64 {
+	return j.Quantile() + (j.Train.Rows/int64(PageRows(j.Features))+1)*int64(8*j.Bins+32*j.Features+4096)
+}
+
+// Plain returns the bytes of a validation matrix.
+func (j Job) Plain(s Set) int64 { return 8*s.Rows + 8*j.present(s) }
+
+// boosting returns what stays in memory wherever the matrices are.
+func (j Job) boosting() int64 {
+	outputs, fields := int64(max(j.Outputs, 1)), int64(j.Fields)
+	// Each row has a gradient pair, two copies of its margins, and its place in the tree with room to move it.
+	bytes := j.Train.Rows * (4*fields + 16*outputs + 28)
+	if outputs > 1 {
+		bytes += j.Train.Rows * 8 * outputs
+	}
+	for _, s := range j.Valid {
+		bytes += s.Rows * (4*fields + 8*outputs)
+	}
+	nodes := min(int64(1)<<fullDepth, j.Train.Rows)
+	if j.Depth > 0 && j.Depth < fullDepth {
+		nodes = min(nodes, 1<<j.Depth)
+	}
+	if j.Nodes > 0 {
+		nodes = min(nodes, int64(j.Nodes))
+	}
+	return bytes + j.Gathered*(24+16*outputs) + 16*int64(j.Bins)*(nodes+int64(j.Threads))
+}
+
+// Need returns the most bytes that the worker holds at any one time.
+func (j Job) Need(storage job.Storage) int64 {
+	columns, rows, matrices := int64(j.Features+j.Fields), j.Train.Rows, j.Quantile()
+	for _, s := range j.Valid {
+		rows, matrices = rows+s.Rows, matrices+j.Plain(s)
+	}
+	if storage == job.StorageExternal {
+		matrices = min(matrices, pageBytes*int64(j.Features*PageRows(j.Features)))
+	}
+	var spool, shrunk int64
+	if storage == job.StorageMemory {
+		if spool = 4 * rows * columns; j.Binned {
+			shrunk = j.Train.Rows * int64(j.Features) * max(4-j.binWidth(), 0)
+		}
+	}
+	reading := spool + 4*rows + decoder*int64(j.Threads)
+	building := spool - shrunk + matrices
+	return program + max(reading, building, matrices+j.boosting())
+}
+
+// Storages lists the ways to keep rows, from the fastest to the leanest.
+var Storages = []job.Storage{job.StorageMemory, job.StorageDisk, job.StorageExternal}
+
+// Choose returns the first of the storages that fits, or else the leanest and false.
+func (j Job) Choose(storages []job.Storage, allowance int64) (best job.Storage, fits bool) {
+	least := int64(math.MaxInt64)
+	for _, storage := range storages {
+		need := j.Need(storage)
+		if need <= allowance {
+			return storage, true
+		}
+		if need < least {
+			best, least = storage, need
+		}
+	}
+	return best, false
+}
