@@ -8,10 +8,10 @@ BRIDGE_PYTEST := "$(TOOLS)/bridge/bin/python" -m pytest dask-bridge
 
 # The packages that must build without cgo, and so can run under the race detector.
 GO_ONLY := . ./job/... ./partition/... ./plugin/... ./tracker/... \
-	$(addprefix ./internal/,checkpoint cores cuts dice driver frames hostlist launch layout metric natural network objective params \
-		radix scheduler secure wire)
+	$(addprefix ./internal/,checkpoint cores cuts dice driver frames holdout hostlist jobfile launch layout metric natural \
+		network objective params radix scheduler secure text wire)
 
-.PHONY: build demo test test-clusters lint wheel bench proto clean
+.PHONY: build demo test test-clusters lint dist wheel bench proto clean
 
 build: $(if $(XGBRUN_LIBXGBOOST),,.tools/runtime/ready)
 	go build -trimpath -o bin/xgbrun ./cmd/xgbrun
@@ -33,7 +33,7 @@ test: build .tools/test/ready .tools/bridge/ready
 	$(PYTEST) -m 'not hosts'
 	$(BRIDGE_PYTEST) -m 'not isolated'
 
-# Needs root, iproute2, nftables, OpenSSH, Open MPI and Slurm. All hosts are network namespaces inside one of its own.
+# Needs root, iproute2, nftables, OpenSSH, Open MPI, Slurm and Chromium. All hosts are network namespaces inside one of its own.
 test-clusters: build .tools/test/ready .tools/bridge/ready
 	unshare --net --mount $(PYTEST) -m hosts
 	unshare --net $(BRIDGE_PYTEST) -m isolated
@@ -43,6 +43,9 @@ lint: .tools/lint/ready .tools/bridge/ready
 	.tools/lint/bin/ruff check
 	.tools/lint/bin/ruff format --check
 	.tools/lint/bin/mypy --python-executable .tools/bridge/bin/python
+
+dist: build .tools/runtime/ready
+	scripts/dist.sh .tools/runtime
 
 wheel: .tools/bridge/ready
 	.tools/bridge/bin/python -m pip wheel --quiet --no-index --no-deps --no-build-isolation --wheel-dir dist ./dask-bridge

@@ -26,31 +26,40 @@ func Call(ctx context.Context, j Job, function string, argument []byte, options 
 }
 
 func (r *run) call(ctx context.Context, j Job, task wire.Call) (done wire.Done, err error) {
-	task.Matrices = len(j.Labels) > 0 || j.LabelLower != "" || j.LabelUpper != ""
+	task.Matrices = namesLabel(j)
 	switch {
 	case r.Seat != nil:
 		err = fault.Input("Call cannot run as a Rank")
-	case j.Rounds != 0 || j.EarlyStopping != 0 || j.Model != "" || j.Checkpoint != "" || j.CustomObjective != "" || len(j.CustomMetrics) > 0:
-		err = fault.Input("the function does its own training, so rounds, early stopping, custom code and outputs do not apply to Call")
-	case task.Matrices:
+	case j.Rounds != 0 || j.ValidFraction != 0 || j.EarlyStopping != 0 || j.Model != "" || j.Checkpoint != "" || j.CustomObjective != "" || len(j.CustomMetrics) > 0:
+		err = fault.Input("the function does its own training, so rounds, held-out rows, early stopping, custom code and outputs do not apply to Call")
+	}
+	var sets []Data
+	if err == nil {
+		task.Train, sets, err = r.optionalData(ctx, j)
+	}
+	if err != nil {
+		return done, err
+	}
+	r.Task = func() (any, int, error) { return task, 0, nil }
+	return r.drive(ctx, j.Text, sets...)
+}
+
+func namesLabel(j Job) bool { return len(j.Labels) > 0 || j.LabelLower != "" || j.LabelUpper != "" }
+
+// optionalData checks a job that need not have a label, or data. Without data, it returns no task and no sets.
+func (r *run) optionalData(ctx context.Context, j Job) (_ *wire.Train, sets []Data, err error) {
+	if namesLabel(j) {
 		err = checkJob(j)
-	case len(j.Valid) > 0:
+	} else if len(j.Valid) > 0 || j.ValidFraction != 0 {
 		err = fault.Input("validation sets become matrices, so they need a label")
 	}
 	if err != nil {
-		return done, err
+		return nil, nil, err
 	}
-	train, err := r.trainTask(j)
-	if err != nil {
-		return done, err
+	task, err := r.trainTask(j)
+	if err != nil || (!namesLabel(j) && len(j.Data.Paths)+len(j.Data.Frame)+len(j.Data.Readers) == 0) {
+		return nil, nil, err
 	}
-	if train.InitModel, err = readInitModel(j); err != nil {
-		return done, err
-	}
-	var sets []Data
-	if task.Matrices || len(j.Data.Paths)+len(j.Data.Frame)+len(j.Data.Readers) > 0 {
-		task.Train, sets = &train, append([]Data{j.Data}, j.Valid...)
-	}
-	r.Task = func() (any, int, error) { return task, 0, nil }
-	return r.drive(ctx, sets...)
+	task.InitModel, err = readInitModel(ctx, j)
+	return &task, append([]Data{j.Data}, j.Valid...), err
 }

@@ -142,6 +142,7 @@ func TestEveryRowIsInOneShare(t *testing.T) {
 func TestAFunctionCanTrainOnItsMatrix(t *testing.T) {
 	j := sampleJob(frame(t, 0, 100, 3000), 3)
 	j.Valid = []xgbrun.Data{frame(t, 3000, 3500)}
+	j.Params["colsample_bytree"] = 0.8 // Otherwise Train uses twins, whose thresholds may lie elsewhere in a gap.
 	want := train(t, j).Summary.Metrics["valid"]["logloss"]
 	j.Rounds = 0
 	for rank, got := range call[[]cgo.Metric](t, j, "boost") {

@@ -1,6 +1,7 @@
 package xgbrun
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/xgbrun/xgbrun/internal/checkpoint"
@@ -16,9 +17,9 @@ type keeper struct {
 }
 
 // open finds the checkpoint to resume from. path may be empty.
-func (k *keeper) open(path string) (err error) {
+func (k *keeper) open(ctx context.Context, path string) (err error) {
 	if path != "" {
-		if k.folder, err = checkpoint.Open(path); err != nil {
+		if k.folder, err = checkpoint.Open(ctx, path); err != nil {
 			return err
 		}
 		if k.latest, err = k.folder.Latest(k.warn); err != nil {

@@ -10,15 +10,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/xgbrun/xgbrun/internal/bucket"
 	"github.com/xgbrun/xgbrun/internal/driver"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/frames"
 	"github.com/xgbrun/xgbrun/internal/launch"
+	"github.com/xgbrun/xgbrun/internal/output"
+	"github.com/xgbrun/xgbrun/internal/text"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// run is one call of Train, Predict, Call or Exec.
+// run is one call of Train, Predict or the like.
 type run struct {
 	driver.Config
 	options
@@ -51,7 +54,11 @@ func start(cluster Cluster, given []Option) (r *run, err error) {
 }
 
 // drive runs the job on some sets, the first of which is its Data.
-func (r *run) drive(ctx context.Context, sets ...Data) (wire.Done, error) {
+func (r *run) drive(ctx context.Context, format TextFormat, sets ...Data) (wire.Done, error) {
+	if err := text.Check(format); err != nil {
+		return wire.Done{}, err
+	}
+	r.Text = format
 	for i := range sets {
 		flag := "--data"
 		if i > 0 {
@@ -97,7 +104,9 @@ func (r *run) resolve(data *Data, flag string) (err error) {
 	}
 	data.Paths = slices.Clone(data.Paths)
 	for i := 0; i < len(data.Paths) && err == nil; i++ {
-		data.Paths[i], err = filepath.Abs(data.Paths[i])
+		if !bucket.Has(data.Paths[i]) {
+			data.Paths[i], err = filepath.Abs(data.Paths[i])
+		}
 	}
 	return err
 }
@@ -106,13 +115,13 @@ func (r *run) resolve(data *Data, flag string) (err error) {
 func plain(data Data) Data { return Data{Name: data.Name, Paths: data.Paths} }
 
 // readModel returns a model that is given by its path or its bytes.
-func readModel(path string, model []byte) (_ []byte, err error) {
+func readModel(ctx context.Context, path string, model []byte) (_ []byte, err error) {
 	if path != "" && model != nil {
 		return nil, fault.Input("give a model by its path or by its bytes, not both")
 	}
 	if path != "" {
-		if model, err = os.ReadFile(path); err != nil {
-			return nil, fault.File(path, "", "cannot read the model: %v", errors.Unwrap(err))
+		if model, err = output.Read(ctx, path); err != nil {
+			return nil, fault.File(path, "", "cannot read the model: %v", output.Reason(err))
 		}
 	}
 	if len(model) == 0 {

@@ -24,7 +24,7 @@ func Exec(ctx context.Context, j ExecJob, options ...Option) error {
 	default:
 		dir, _ := os.Getwd() // Without it, each program starts where its worker does.
 		r.Task = func() (any, int, error) { return wire.Exec{Command: j.Command, Dir: dir}, 0, nil }
-		done, err = r.drive(ctx)
+		done, err = r.drive(ctx, TextFormat{})
 	}
 	return r.finish(done.Summary, err)
 }

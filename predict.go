@@ -33,7 +33,7 @@ func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) 
 	task := wire.Predict{Job: j}
 	task.Job.Data, task.Job.ModelBytes, task.Job.Cluster = plain(j.Data), nil, Cluster{}
 	if r.Seat != nil {
-		r.Seat.Job = []any{j.Keep, j.Output, j.BaseMargin}
+		r.Seat.Job = []any{j.Keep, j.Output, j.BaseMargin, j.Text}
 	}
 
 	var file *output.File
@@ -44,8 +44,8 @@ func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) 
 		}
 	}()
 	prepare := sync.OnceValue(func() (err error) {
-		if task.Model, err = readModel(j.Model, j.ModelBytes); err == nil && j.Out != "" {
-			file, err = output.Create(j.Out)
+		if task.Model, err = readModel(ctx, j.Model, j.ModelBytes); err == nil && j.Out != "" {
+			file, err = output.Create(ctx, j.Out)
 		}
 		return err
 	})
@@ -70,7 +70,7 @@ func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) 
 		result.Batches, err = frames.Regroup(&stream, done.Sizes)
 		return err
 	}
-	done, err := r.drive(ctx, j.Data)
+	done, err := r.drive(ctx, j.Text, j.Data)
 	result.Summary = done.Summary
 	return err
 }

@@ -46,14 +46,14 @@ func (r *run) train(ctx context.Context, j Job) (wire.Done, error) {
 	defer kept.close()
 	prepare := sync.OnceValue(func() (err error) {
 		if j.Model != "" {
-			if err := output.Check(j.Model); err != nil {
+			if err := output.Check(ctx, j.Model); err != nil {
 				return err
 			}
 		}
-		if task.InitModel, err = readInitModel(j); err != nil {
+		if task.InitModel, err = readInitModel(ctx, j); err != nil {
 			return err
 		}
-		return kept.open(j.Checkpoint)
+		return kept.open(ctx, j.Checkpoint)
 	})
 	r.Task = func() (any, int, error) {
 		err := prepare()
@@ -71,9 +71,9 @@ func (r *run) train(ctx context.Context, j Job) (wire.Done, error) {
 		if j.Model == "" {
 			return nil
 		}
-		return output.Write(j.Model, done.Model)
+		return output.Write(ctx, j.Model, done.Model)
 	}
-	return r.drive(ctx, append([]Data{j.Data}, j.Valid...)...)
+	return r.drive(ctx, j.Text, append([]Data{j.Data}, j.Valid...)...)
 }
 
 // trainTask parses the parameters and fills in the defaults.
@@ -91,6 +91,9 @@ func (r *run) trainTask(j Job) (task wire.Train, err error) {
 
 	j.Rounds, j.Sketch = cmp.Or(j.Rounds, job.DefaultRounds), cmp.Or(j.Sketch, job.SketchGlobal)
 	j.Data, j.Valid, j.Params, j.InitModelBytes, j.Cluster = plain(j.Data), slices.Clone(j.Valid), nil, nil, Cluster{}
+	if j.ValidFraction > 0 {
+		j.Valid = []Data{{}}
+	}
 	for i := range j.Valid {
 		set := &j.Valid[i]
 		if *set = plain(*set); set.Name == "" {
@@ -106,11 +109,11 @@ func (r *run) trainTask(j Job) (task wire.Train, err error) {
 	return task, nil
 }
 
-func readInitModel(j Job) ([]byte, error) {
+func readInitModel(ctx context.Context, j Job) ([]byte, error) {
 	if j.InitModel == "" && j.InitModelBytes == nil {
 		return nil, nil
 	}
-	return readModel(j.InitModel, j.InitModelBytes)
+	return readModel(ctx, j.InitModel, j.InitModelBytes)
 }
 
 func checkJob(j Job) error {
@@ -121,7 +124,13 @@ func checkJob(j Job) error {
 		return fault.Input("give both --label-lower and --label-upper, and then no --label")
 	case j.Rounds < 0 || j.EarlyStopping < 0:
 		return fault.Input("--rounds and --early-stopping must not be negative")
-	case j.EarlyStopping > 0 && len(j.Valid) == 0:
+	case j.ValidFraction != 0 && !(j.ValidFraction >= 1e-12 && j.ValidFraction < 1):
+		return fault.Input("--valid-fraction must be between 0 and 1")
+	case j.ValidFraction > 0 && len(j.Valid) > 0:
+		return fault.Input("give --valid or --valid-fraction, not both")
+	case j.SplitBy != "" && (j.ValidFraction == 0 || j.Group != ""):
+		return fault.Input("--split-by needs --valid-fraction or cv, and no --group, whose queries stay whole anyway")
+	case j.EarlyStopping > 0 && len(j.Valid) == 0 && j.ValidFraction == 0:
 		return fault.Input("--early-stopping needs a --valid set to watch")
 	case j.Sketch != "" && j.Sketch != job.SketchGlobal && j.Sketch != job.SketchLibrary:
 		return fault.Input("unknown sketch %q; use global or library", j.Sketch)

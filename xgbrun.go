@@ -27,6 +27,10 @@ type (
 	Job           = job.Job
 	PredictJob    = job.PredictJob
 	ExecJob       = job.ExecJob
+	CVJob         = job.CVJob
+	CVResult      = job.CVResult
+	Preview       = job.Preview
+	TextFormat    = job.TextFormat
 	Data          = job.Data
 	Params        = job.Params
 	Cluster       = job.Cluster

@@ -127,11 +127,11 @@ def scale(out: Path) -> Table:
 
 
 def external(out: Path) -> Table:
-    yield ["Limit", "Raw features", "Storage", "Cost of 3 rounds", "Model"]
+    yield ["Limit", "Raw features", "Storage", "Cost of 10 rounds", "Model"]
     first = None
     for limit in (8192, 1400, int(LARGE.raw_mib / 4)):
         with memory_limit(limit << 20) as limited:
-            run = measure([*limited, *train(LARGE, out, "--scratch", LARGE.make(), "--max-restarts", 0, rounds=3)])
+            run = measure([*limited, *train(LARGE, out, "--scratch", LARGE.make(), "--max-restarts", 0, rounds=10)])
         model = (out / "model.ubj").read_bytes()
         verdict, first = "" if first is None else "the same bytes" if model == first else "other bytes", first or model
         yield [f"{limit} MiB", f"{LARGE.raw_mib:.0f} MiB", run.printed["workers"][0]["storage"], cost([run]), verdict]

@@ -12,9 +12,19 @@ import (
 // Batch is some rows of a quantile matrix.
 type Batch struct {
 	Columns []Column
+	// Sparse, if set, has the values. Columns is then optional, and only says which are categorical.
+	Sparse *Sparse
 	// Weights has one value for each row, in all batches or in none. The
 	// library's own sketch takes them into account.
 	Weights []float32
+}
+
+// Rows returns the number of rows.
+func (b Batch) Rows() int {
+	if b.Sparse != nil {
+		return len(b.Sparse.Starts) - 1
+	}
+	return len(b.Columns[0].Values)
 }
 
 // Quantile describes a quantile matrix, which keeps only the bin of each value.
@@ -131,7 +141,7 @@ func (it *iterator) feed() (err error) {
 	if err != nil {
 		return err
 	}
-	got := shape{len(batch.Columns[0].Values), len(batch.Weights) > 0}
+	got := shape{batch.Rows(), len(batch.Weights) > 0}
 	if it.next == len(it.shapes) {
 		it.shapes = append(it.shapes, got)
 	}
@@ -139,13 +149,23 @@ func (it *iterator) feed() (err error) {
 	if got != it.shapes[it.next] || got.weighted != it.shapes[0].weighted {
 		return fmt.Errorf("libxgboost: batch %d changed between passes, or only some batches have weights", it.next)
 	}
-	if err := check(C.xr_XGProxyDMatrixSetDataColumnar(it.proxy, it.args.columns(batch.Columns))); err != nil {
+	if err := it.setRows(batch); err != nil || !got.weighted {
 		return err
 	}
-	if got.weighted {
-		if err := setField(&it.args, it.proxy, Weight, Dense{batch.Weights, 1}); err != nil {
+	return setField(&it.args, it.proxy, Weight, Dense{batch.Weights, 1})
+}
+
+func (it *iterator) setRows(batch Batch) error {
+	if rows := batch.Sparse; rows != nil {
+		if err := rows.check(); err != nil {
 			return err
 		}
+		starts, indices, values := it.args.sparse(*rows)
+		if err := check(C.xr_XGProxyDMatrixSetDataCSR(it.proxy, starts, indices, values, C.uint64_t(rows.Columns))); err != nil || batch.Columns == nil {
+			return err
+		}
+	} else if err := check(C.xr_XGProxyDMatrixSetDataColumnar(it.proxy, it.args.columns(batch.Columns))); err != nil {
+		return err
 	}
 	return setTypes(&it.args, it.proxy, batch.Columns)
 }

@@ -25,7 +25,7 @@ func TestABatchThatFailsInAnyPassIsAnError(t *testing.T) {
 		"unexpected EOF":         giving(Batch{}, io.ErrUnexpectedEOF),
 		"panic: oops":            func() (Batch, error) { panic("oops") },
 		"changed between passes": giving(Batch{Columns: []Column{{Values: make([]float32, 999)}}}, nil),
-		"some batches have":      giving(Batch{sound.Columns, []float32{1, 1}}, nil),
+		"some batches have":      giving(Batch{Columns: sound.Columns, Weights: []float32{1, 1}}, nil),
 	} {
 		for failing := range batches * passes {
 			calls := 0

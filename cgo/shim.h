@@ -17,6 +17,10 @@ typedef const char *text;
   X(XGCommunicatorBroadcast, (void *data, size_t size, int root), (data, size, root)) \
   X(XGProxyDMatrixCreate, (handle *out), (out)) \
   X(XGProxyDMatrixSetDataColumnar, (handle m, text data), (m, data)) \
+  X(XGProxyDMatrixSetDataCSR, (handle m, text starts, text indices, text values, uint64_t columns), \
+    (m, starts, indices, values, columns)) \
+  X(XGDMatrixCreateFromCSR, (text starts, text indices, text values, uint64_t columns, text config, handle *out), \
+    (starts, indices, values, columns, config, out)) \
   X(XGQuantileDMatrixCreateFromCallback, \
     (void *iter, handle proxy, handle ref, void (*reset)(void *), int (*next)(void *), text config, handle *out), \
     (iter, proxy, ref, reset, next, config, out)) \

@@ -25,6 +25,9 @@ type bins struct {
 // The table is then good only for Quantile, with that reference.
 func (t Table) Bin(edges [][]float32, threads int) {
 	s := t.Spool
+	if s.sparse > 0 {
+		return
+	}
 	parallel.For(len(t.Features), threads, func(f int) {
 		b, column, search := &bins{values: edges[f]}, s.columns[f], newFinder(edges[f], s.rows)
 		if feature := t.Features[f]; feature.Categorical {

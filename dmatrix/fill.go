@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -24,14 +25,23 @@ func (s *Spool) Fill(ctx context.Context, selection Selection, columns []Column,
 	// With few pieces, only dividing the columns keeps all threads busy.
 	tasksPerPiece := 1 + (2*threads-1)/max(len(selection.pieces), 1)
 
+	var places SparsePlaces
+	if s.sparse > 0 {
+		places = PlacesOf(namesOf(columns[:s.sparse]))
+	}
+	runs := make([][]sparseRun, len(selection.pieces))
+
 	var first firstError
 	var group errgroup.Group
 	group.SetLimit(threads)
 	for p, piece := range selection.pieces {
 		width := min(1+(len(columns)-1)/tasksPerPiece, openValues/int(min(max(piece.Rows(), 1), pageRows)))
-		for from := 0; from < len(columns) && !first.before(p); from += width {
+		if selection.frame[piece.Partition].Info().RowWise || s.sparse > 0 {
+			width = len(columns)
+		}
+		for from := s.sparse; from < len(columns) && !first.before(p); from += width {
 			to := min(from+width, len(columns))
-			task := fillTask{piece: piece, columns: columns[from:to], dst: s.columns[from:to]}
+			task := fillTask{piece: piece, columns: columns[from:to], dst: s.columns[from:to], places: places, features: s.sparse, runs: &runs[p]}
 			group.Go(func() error {
 				first.offer(task.run(ctx, selection), p, from)
 				s.Rest()
@@ -44,6 +54,9 @@ func (s *Spool) Fill(ctx context.Context, selection Selection, columns []Column,
 	}
 	if first.err != nil {
 		return first.err
+	}
+	if s.sparse > 0 {
+		s.byColumn = transposed(slices.Concat(runs...), s.sparse, s.rows)
 	}
 	for i, column := range columns {
 		column.Dictionary.settle(s.columns[i])
@@ -58,12 +71,24 @@ type fillTask struct {
 	columns []Column
 	dst     [][]float32
 	buffer  []float32
+	// So many sparse features go to runs.
+	features int
+	places   SparsePlaces
+	runs     *[]sparseRun
+}
+
+func namesOf(columns []Column) []string {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = column.Name
+	}
+	return names
 }
 
 func (t *fillTask) run(ctx context.Context, selection Selection) *job.Error {
-	names := make([]string, len(t.columns))
-	for i, column := range t.columns {
-		names[i] = column.Name
+	names := namesOf(t.columns)
+	if t.features > 0 {
+		names = append(names, layout.SparseColumn)
 	}
 	source := selection.frame[t.Partition]
 	done := 0
@@ -104,6 +129,16 @@ func (t *fillTask) store(batch arrow.RecordBatch, offset int) (bad *job.Error) {
 		for _, p := range t.picks[:due] {
 			t.dst[i][p.to] = values[int(p.from)-offset]
 		}
+	}
+	if t.features > 0 {
+		run := sparseRun{t.places.Rows(batch.Column(len(t.columns)), t.features), slices.Repeat([]uint32{nowhere}, n)}
+		for row := 0; t.picks == nil && row < n; row++ {
+			run.places[row] = uint32(t.at + offset + row)
+		}
+		for _, p := range t.picks[:due] {
+			run.places[int(p.from)-offset] = p.to
+		}
+		*t.runs = append(*t.runs, run)
 	}
 	t.picks = t.picks[due:]
 	return bad

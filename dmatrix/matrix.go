@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/footprint"
 	"github.com/xgbrun/xgbrun/internal/scratch"
 	"github.com/xgbrun/xgbrun/internal/twin"
 )
@@ -21,8 +20,9 @@ type Table struct {
 	Groups []uint32
 	// Twins adds features to the matrices.
 	Twins twin.Set
-	// Pages, if set, keeps the matrix on disk.
-	Pages *scratch.Alias
+	// Pages, if set, keeps the matrix on disk, in pages of PageRows.
+	Pages    *scratch.Alias
+	PageRows int
 }
 
 // Quantile builds the matrix to train on, which stores the categories. ref comes
@@ -40,7 +40,7 @@ func (t Table) Quantile(thread *cgo.Thread, maxBin int, ref *cgo.Matrix) (*cgo.M
 			b.Columns[f].Categories = features[f].Categories
 		}
 		if weight := t.Fields[cgo.Weight]; weight != nil && ref == nil && err == nil {
-			b.Weights = t.Spool.Column(weight[0])[i*size:][:len(b.Columns[0].Values)]
+			b.Weights = t.Spool.Column(weight[0])[i*size:][:b.Rows()]
 		}
 		return b, err
 	}
@@ -59,24 +59,47 @@ func (t Table) Plain(thread *cgo.Thread) (*cgo.Matrix, error) {
 	if err != nil {
 		return nil, err
 	}
+	if all.Sparse != nil {
+		return t.describe(thread.NewSparseMatrix(*all.Sparse))
+	}
 	return t.describe(thread.NewMatrix(all.Columns))
 }
 
 // batchRows keeps a batch in the CPU's cache, yet long enough to pay for the work that the library does on each.
 func (t Table) batchRows() int {
-	if t.Pages != nil {
-		return footprint.PageRows(len(t.Features))
+	switch {
+	case t.Pages != nil:
+		return t.PageRows
+	case t.Spool.sparse > 0:
+		return 1 << 16
 	}
 	return min(max(1<<21/len(t.Features), 1<<10), 1<<16)
 }
 
 // batches cuts the table into at least one batch. Each is valid until the next is asked for.
 func (t Table) batches(size int) (count int, batch func(i int) (cgo.Batch, error)) {
+	cut := t.denseBatches
+	if t.Spool.sparse > 0 {
+		cut = t.sparseBatches
+	}
+	get := cut(size)
+	return max(1, (t.Spool.rows+size-1)/size), func(i int) (cgo.Batch, error) {
+		if t.Pages != nil {
+			if err := t.Pages.Adopt(); err != nil {
+				return cgo.Batch{}, err
+			}
+		}
+		t.Spool.Rest()
+		return get(i), nil
+	}
+}
+
+func (t Table) denseBatches(size int) func(i int) cgo.Batch {
 	type source struct {
 		column int
 		blank  float32
 	}
-	sources, rows := make([]source, len(t.Features)), t.Spool.Rows()
+	sources := make([]source, len(t.Features))
 	for f := range sources {
 		sources[f] = source{f, missing}
 	}
@@ -85,19 +108,12 @@ func (t Table) batches(size int) (count int, batch func(i int) (cgo.Batch, error
 		sources = append(sources, source{twin.Feature, twin.Low})
 	}
 	buffers := make([][]float32, len(sources))
-	return max(1, (rows+size-1)/size), func(i int) (cgo.Batch, error) {
-		if t.Pages != nil {
-			if err := t.Pages.Adopt(); err != nil {
-				return cgo.Batch{}, err
-			}
-		}
-		t.Spool.Rest()
-		columns, from, n := make([]cgo.Column, len(sources)), i*size, min(size, rows-i*size)
+	return func(i int) cgo.Batch {
+		columns, from, n := make([]cgo.Column, len(sources)), i*size, min(size, t.Spool.rows-i*size)
 		for f, s := range sources {
-			columns[f].Categorical = t.Features[s.column].Categorical
-			columns[f].Values = t.Spool.read(&buffers[f], s.column, from, n, s.blank)
+			columns[f] = cgo.Column{Values: t.Spool.read(&buffers[f], s.column, from, n, s.blank), Categorical: t.Features[s.column].Categorical}
 		}
-		return cgo.Batch{Columns: columns}, nil
+		return cgo.Batch{Columns: columns}
 	}
 }
 
@@ -139,21 +155,22 @@ func (t Table) describe(matrix *cgo.Matrix, err error) (*cgo.Matrix, error) {
 // bin of each distinct value when there are so few, and offers no other way to set
 // cuts. Call it before the thread joins a group.
 func Reference(thread *cgo.Thread, features []cgo.Feature, edges [][]float32, maxBin int) (*cgo.Matrix, error) {
-	rows := 1
-	for _, values := range edges {
-		rows = max(rows, len(values))
-	}
-	columns := make([]cgo.Column, len(features))
-	for i, feature := range features {
-		columns[i] = cgo.Column{Values: slices.Repeat([]float32{missing}, rows), Categorical: feature.Categorical}
+	// Each feature's edges are a column. Most features may have few, so it is sparse.
+	rows, columns := 1, sparseRun{Sparse: cgo.Sparse{Starts: []uint64{0}}}
+	for f, feature := range features {
+		values := edges[f]
 		if feature.Categorical { // It gets a bin for each code up to the highest.
-			columns[i].Values[0] = float32(feature.Categories.Len() - 1)
-		} else {
-			copy(columns[i].Values, edges[i])
+			values = []float32{float32(feature.Categories.Len() - 1)}
 		}
+		for row := range values {
+			columns.Indices = append(columns.Indices, uint32(row))
+		}
+		rows, columns.Values = max(rows, len(values)), append(columns.Values, values...)
+		columns.Starts, columns.places = append(columns.Starts, uint64(len(columns.Values))), append(columns.places, uint32(f))
 	}
-	return thread.NewQuantileMatrix(cgo.Quantile{
-		Batches: 1, MaxBin: maxBin,
-		Batch: func(int) (cgo.Batch, error) { return cgo.Batch{Columns: columns}, nil },
-	})
+	batch := cgo.Batch{Sparse: new(transposed([]sparseRun{columns}, rows, len(features))), Columns: make([]cgo.Column, len(features))}
+	for f, feature := range features {
+		batch.Columns[f].Categorical = feature.Categorical
+	}
+	return thread.NewQuantileMatrix(cgo.Quantile{Batches: 1, MaxBin: maxBin, Batch: func(int) (cgo.Batch, error) { return batch, nil }})
 }

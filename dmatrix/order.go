@@ -27,7 +27,7 @@ const (
 // most about the label. Each further bit of a feature is taken to say a quarter as much.
 func (t Table) Order(threads int) {
 	s, labels := t.Spool, slices.Concat(t.Fields[cgo.Label], t.Fields[cgo.LabelLower])
-	if s.rows < fewestToOrder || len(t.Groups) > 0 || len(labels) == 0 {
+	if s.rows < fewestToOrder || s.sparse > 0 || len(t.Groups) > 0 || len(labels) == 0 {
 		return
 	}
 	pilots, sample := make([]pilot, len(t.Features)), dice.Roll(0, pilotRows)

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/scratch"
 )
 
@@ -16,6 +17,8 @@ type SpoolOptions struct {
 	OnDisk bool
 	// Dir is the folder for that file; the default is the system's temporary one.
 	Dir string
+	// Sparse is the number of leading columns that come from layout.SparseColumn. They stay sparse, and in memory.
+	Sparse int
 }
 
 // Spool holds encoded rows, column by column, outside Go's heap: Close returns
@@ -28,15 +31,21 @@ type Spool struct {
 	region []byte
 	stride int
 	onDisk bool
+	// byColumn holds the first sparse columns, each as one of its rows.
+	sparse   int
+	byColumn cgo.Sparse
 }
 
 // NewSpool makes room for a table.
 func NewSpool(rows, columns int, options SpoolOptions) (*Spool, error) {
 	s := &Spool{rows: rows, columns: make([][]float32, columns), bins: make([]*bins, columns), stride: 4 * stride(rows), onDisk: options.OnDisk}
+	if s.sparse = options.Sparse; s.sparse > 0 {
+		s.byColumn = transposed(nil, s.sparse, rows)
+	}
 	if rows == 0 {
 		return s, nil
 	}
-	size, descriptor, flags := columns*s.stride, -1, unix.MAP_PRIVATE|unix.MAP_ANON
+	size, descriptor, flags := (columns-s.sparse)*s.stride, -1, unix.MAP_PRIVATE|unix.MAP_ANON
 	if s.onDisk {
 		f, err := scratch.Sized(options.Dir, int64(size))
 		if err != nil {
@@ -49,7 +58,7 @@ func NewSpool(rows, columns int, options SpoolOptions) (*Spool, error) {
 	if s.region, err = unix.Mmap(descriptor, 0, size, unix.PROT_READ|unix.PROT_WRITE, flags); err != nil {
 		return nil, fmt.Errorf("no memory for %d MiB of decoded rows: %w", size>>20, err)
 	}
-	for i := range s.columns {
+	for i := s.sparse; i < columns; i++ {
 		s.columns[i] = view[float32](s, i)
 	}
 	return s, nil
@@ -64,13 +73,13 @@ func stride(rows int) int {
 
 // view returns the start of a column's room, as one T for each row.
 func view[T float32 | code](s *Spool, column int) []T {
-	return unsafe.Slice((*T)(unsafe.Pointer(&s.region[column*s.stride])), s.rows)
+	return unsafe.Slice((*T)(unsafe.Pointer(&s.region[(column-s.sparse)*s.stride])), s.rows)
 }
 
 // Rows returns the number of rows.
 func (s *Spool) Rows() int { return s.rows }
 
-// Column returns the values of the i-th column, or nil once a Table has replaced them by
+// Column returns the values of the i-th column, or nil if it is sparse or a Table has replaced them by
 // their bins. Touching them after Close crashes the process.
 func (s *Spool) Column(i int) []float32 { return s.columns[i] }
 
@@ -85,7 +94,7 @@ func (s *Spool) Rest() {
 // shrink gives back a column's room, past its first bytes.
 func (s *Spool) shrink(column, bytes int) {
 	page, advice := os.Getpagesize(), unix.MADV_DONTNEED
-	if s.onDisk {
+	if column -= s.sparse; s.onDisk {
 		advice = unix.MADV_REMOVE
 	}
 	if from, to := (column*s.stride+bytes+page-1)/page*page, (column+1)*s.stride/page*page; from < to {

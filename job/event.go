@@ -14,6 +14,8 @@ const (
 	// EventRound reports a round that every rank has finished: Round and Metrics.
 	// After a restart, the rounds since the last checkpoint are reported again.
 	EventRound EventKind = "round"
+	// EventFold ends a model in cross-validation: its last Round and Metrics, and a Message that says which it was.
+	EventFold EventKind = "fold"
 	// EventCheckpoint reports that the work up to Round is safe.
 	EventCheckpoint EventKind = "checkpoint"
 	// EventResume reports that the job goes on after Round, from a checkpoint in its folder.

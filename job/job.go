@@ -21,6 +21,13 @@ type Job struct {
 	Data Data `json:"data"`
 	// Valid lists the sets that are evaluated after each round.
 	Valid []Data `json:"valid,omitempty"`
+	// ValidFraction replaces Valid by a part of Data that is held out, stratified by
+	// class. The same rows are held out on any number of workers. Queries stay whole.
+	ValidFraction float64 `json:"valid_fraction,omitempty"`
+	// SplitBy names a column whose equal values are held out together, such as a customer's id. It is no feature.
+	SplitBy string `json:"split_by,omitempty"`
+	// Text says how to read CSV and TSV files.
+	Text TextFormat `json:"text,omitzero"`
 
 	// Labels names the column to predict, or several for a multi-target model.
 	Labels []string `json:"labels,omitempty"`
@@ -74,7 +81,8 @@ type Job struct {
 type Data struct {
 	// Name labels a validation set's metrics. The defaults are "valid", "valid2" and so on.
 	Name string `json:"name,omitempty"`
-	// Paths lists files, folders and globs, in the order of their rows.
+	// Paths lists files, folders and globs, in the order of their rows. Like every
+	// path of a job, they may start with s3://.
 	Paths []string `json:"paths,omitempty"`
 	// Frame is partitions that the caller holds. Each worker is sent its own rows.
 	// The job only borrows them: they must not change or be released until it returns.
@@ -83,6 +91,9 @@ type Data struct {
 	// file in Cluster.Scratch on the caller's machine. The caller releases them.
 	Readers []array.RecordReader `json:"-"`
 }
+
+// TextFormat settles what a CSV or TSV file leaves open.
+type TextFormat = partition.TextFormat
 
 // Params maps the names of XGBoost's parameters to strings, numbers, bools, or
 // slices of those: Params{"max_depth": 4, "eval_metric": []string{"logloss", "auc"}}.
@@ -105,6 +116,8 @@ type PredictJob struct {
 	ModelBytes []byte `json:"-"`
 	// Data is the set to score. Its columns are matched to the model's features by name.
 	Data Data `json:"data"`
+	// Text says how to read CSV and TSV files.
+	Text TextFormat `json:"text,omitzero"`
 	// Out is the file to write, ending in .parquet, .arrow or .csv. If it is
 	// empty, the results are returned.
 	Out string `json:"out,omitempty"`

@@ -42,6 +42,23 @@ type Worker struct {
 	Standby bool `json:"standby,omitempty"`
 	// Storage is set once the worker has built its matrices.
 	Storage Storage `json:"storage,omitempty"`
+	// Usage is set in the Summary of training.
+	Usage *Usage `json:"usage,omitempty"`
+}
+
+// Usage is what one worker used in the last attempt.
+type Usage struct {
+	// Phases has "scan", "agree", "build" and "boost".
+	Phases map[string]Phase `json:"phases"`
+}
+
+// Phase is one part of a worker's life.
+type Phase struct {
+	// Seconds leaves out the waits between steps, but not those for other ranks within a round.
+	Seconds    float64 `json:"seconds"`
+	CPUSeconds float64 `json:"cpu_seconds"`
+	// PeakMemory is the most bytes that were resident.
+	PeakMemory int64 `json:"peak_memory"`
 }
 
 // Metrics holds values by set and then by metric. An undefined value, such as

@@ -26,6 +26,7 @@ type Model struct {
 	config   cgo.Config
 	features []cgo.Feature
 	about    annotation.Annotation
+	version  string
 }
 
 // Load reads a model file in UBJSON or JSON.
@@ -47,7 +48,7 @@ func Parse(data []byte, options Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{thread: thread}
+	m := &Model{thread: thread, version: versionOf(data)}
 	if err := m.read(data); err != nil {
 		m.Close()
 		return nil, fault.Input("cannot load the model: %v", err)

@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/dmatrix"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/suggest"
+	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -25,11 +26,13 @@ type ScoreOptions struct {
 
 // Scorer computes one kind of output. It is safe for concurrent use.
 type Scorer struct {
-	model   *Model
-	kind    cgo.Prediction
-	inputs  []dmatrix.Column // the features, then the base margins
-	width   int              // numbers that the library gives for a row
-	schema  *arrow.Schema
+	model  *Model
+	kind   cgo.Prediction
+	inputs []dmatrix.Column // the features, then the base margins
+	width  int              // numbers that the library gives for a row
+	schema *arrow.Schema
+	// places is for sparse rows.
+	places  func() dmatrix.SparsePlaces
 	classOf func(row []float32) int // nil if there is no class column
 }
 
@@ -51,6 +54,7 @@ func (m *Model) Scorer(options ScoreOptions) (*Scorer, error) {
 		}
 		s.inputs = append(s.inputs, column)
 	}
+	s.places = sync.OnceValue(func() dmatrix.SparsePlaces { return dmatrix.PlacesOf(s.Inputs()[:len(m.features)]) })
 	margins := options.BaseMargin
 	if len(margins) == 0 && kind != cgo.Leaf {
 		margins = m.about.BaseMargin
@@ -97,17 +101,51 @@ func (s *Scorer) Unseen() map[string]int64 {
 }
 
 // Score returns one row of output for each row of batch. It finds its inputs by
-// name and ignores other columns. It does not retain batch; the caller releases the result.
+// name and ignores other columns; the features v_0, v_1 and so on may be one list, v.
+// It does not retain batch; the caller releases the result.
 func (s *Scorer) Score(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
-	rows, features := int(batch.NumRows()), len(s.model.features)
-	values := make([]float32, rows*len(s.inputs))
+	// dense is the first input that has a column of its own.
+	rows, features, dense := int(batch.NumRows()), len(s.model.features), 0
+	if layout.IsSparse(batch.Schema()) {
+		dense = features
+	}
+	values, err := encode(batch, s.inputs[dense:])
+	if err != nil {
+		return nil, err
+	}
+	if rows == 0 {
+		return s.arrange(nil, 0), nil
+	}
+	var scores []float32
+	margins := cgo.Dense{Values: values[(features-dense)*rows:], Columns: len(s.inputs) - features}
+	if dense == 0 {
+		scores, err = s.model.booster.Predict(cgo.Dense{Values: values[:features*rows], Columns: features}, margins, s.kind)
+	} else {
+		column := batch.Column(batch.Schema().FieldIndices(layout.SparseColumn)[0])
+		scores, err = s.model.booster.PredictSparse(s.places().Rows(column, features), margins, s.kind)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("scoring: %w", err)
+	}
+	return s.arrange(scores, rows), nil
+}
+
+// encode returns the values of some columns, one after the other.
+func encode(batch arrow.RecordBatch, columns []dmatrix.Column) ([]float32, error) {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = column.Name
+	}
+	inputs, err := dmatrix.Pick(batch, names)
+	if err != nil {
+		return nil, err
+	}
+	defer inputs.Release()
+	rows := int(batch.NumRows())
+	values := make([]float32, rows*len(columns))
 	var bad *job.Error
-	for i, column := range s.inputs {
-		input, err := find(batch, column.Name)
-		if err != nil {
-			return nil, err
-		}
-		if err := column.Encode(values[i*rows:][:rows], input); err != nil {
+	for i, column := range columns {
+		if err := column.Encode(values[i*rows:][:rows], inputs.Column(i)); err != nil {
 			if cell := fault.From(err); bad == nil || cell.Row < bad.Row {
 				bad = cell
 			}
@@ -116,29 +154,5 @@ func (s *Scorer) Score(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
 	if bad != nil {
 		return nil, bad
 	}
-	if rows == 0 {
-		return s.arrange(nil, 0), nil
-	}
-	scores, err := s.model.booster.Predict(
-		cgo.Dense{Values: values[:features*rows], Columns: features},
-		cgo.Dense{Values: values[features*rows:], Columns: len(s.inputs) - features}, s.kind)
-	if err != nil {
-		return nil, fmt.Errorf("scoring: %w", err)
-	}
-	return s.arrange(scores, rows), nil
-}
-
-func find(batch arrow.RecordBatch, name string) (arrow.Array, error) {
-	switch found := batch.Schema().FieldIndices(name); len(found) {
-	case 1:
-		return batch.Column(found[0]), nil
-	case 0:
-		names := make([]string, batch.NumCols())
-		for i := range names {
-			names[i] = batch.ColumnName(i)
-		}
-		return nil, fault.File("", name, "column %q is missing%s", name, suggest.Hint(name, names))
-	default:
-		return nil, fault.File("", name, "%d columns are named %q", len(found), name)
-	}
+	return values, nil
 }

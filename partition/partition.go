@@ -32,6 +32,8 @@ type Info struct {
 	Blocks []int64
 	// Digest, if set, tells partitions of the same name and size apart.
 	Digest string
+	// RowWise says that reading some columns costs about as much as reading all.
+	RowWise bool
 }
 
 // Rows returns the number of rows.

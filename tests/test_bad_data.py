@@ -61,7 +61,7 @@ def test_all_weights_zero(bench):
     )
 
 
-@pytest.mark.parametrize("value", [[1, 2], {"x": 1}, b"\xff"])
+@pytest.mark.parametrize("value", [["a", "b"], {"x": 1}, b"\xff"])
 def test_unsupported_type(bench, value):
     data = bench.write("data", put(TABLE, odd=[value] * 900))
     assert refusal(bench, data=data).startswith(f'{data}/part-0.parquet: column "odd" has the unsupported type')

@@ -29,10 +29,13 @@ def test_summary_events_and_plain_lines(bench):
         for rank, rows in enumerate([51, 50])
     ]
     expected = {"rounds": 3, "best_round": 3, "rows": 101, "restarts": 0, "metrics": run.history[3], "workers": workers}
+    for worker, reported in zip(workers, summary["workers"], strict=True):
+        worker |= {"storage": "memory", "usage": reported["usage"]}
+        assert set(reported["usage"]["phases"]) == {"scan", "agree", "build", "boost"}
     assert summary == {**expected, "seconds": summary["seconds"]}
     assert set(summary["seconds"]) >= {"join", "plan", "scan", "agree", "build", "boost", "report", "total"}
     kinds = [e["event"] for e in run.events() if e["event"] != "checkpoint"]
-    assert kinds == ["worker", "worker", "round", "round", "round", "done"]
+    assert kinds == ["worker", "worker", "storage", "storage", "round", "round", "round", "done"]
     assert run.events("done")[0]["summary"] == summary
     assert "round 2/3  valid-rmse " in run.stderr and "\x1b" not in run.stderr and "\r" not in run.stderr
 
@@ -55,7 +58,7 @@ def test_a_terminal_gets_a_table_and_a_bar(bench):
     "args, expected",
     [
         (["trian"], "train"),
-        (["train", "--label", "y"], "required"),
+        (["train", "--label", "y"], "--model must name"),
         (["train", "--workers", "0"], "at least 1"),
         (["train", "-p", "eta"], "KEY=VALUE"),
         (["train", "--data", "d", "--model", "m.ubj"], "--label"),

@@ -131,3 +131,12 @@ def test_partitions_with_opposite_dictionaries(bench):
     assert bench.train(data=data, valid=data, p={"eval_metric": "auc"}, workers=2).summary["metrics"] == {
         "valid": {"auc": 1}
     }
+
+
+def test_cox_gets_its_rows_in_their_order(bench):
+    """Its gradient depends on that among equal times. With few values, both sketches find the same bins."""
+    x = np.random.default_rng(0).integers(0, 8, (2, 140_000))
+    data = bench.write("data", pa.table({"a": x[0], "b": x[1], "y": 1 + (x[0] + x[1] + np.arange(140_000) % 5) // 6}))
+    job = {"data": data, "rounds": 2, "p": {"objective": "survival:cox", "base_score": 1}}
+    ours, theirs = (bench.scores(bench.train(**job, sketch=sketch), data) for sketch in ("global", "library"))
+    np.testing.assert_allclose(ours, theirs, rtol=1e-5)

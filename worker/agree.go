@@ -11,6 +11,8 @@ import (
 
 // agree helps the coordinator to find the cuts and to form the ring, until it says to build.
 func (t *trainer) agree() (control.Build, error) {
+	t.meter.book("scan")
+	defer t.meter.book("agree")
 	var answer any = t.survey()
 	for {
 		request, err := exchange[any](t.worker, answer)
@@ -43,16 +45,16 @@ func (t *trainer) survey() control.Survey {
 	}
 	for i, s := range t.sets {
 		s.missing = make([]int64, len(features))
-		part := control.SetSurvey{Fingerprints: make([]uint64, len(s.columns)), Missing: s.missing, Unseen: map[string]int64{}}
+		part := control.SetSurvey{Rows: int64(s.Spool.Rows()), Fingerprints: make([]uint64, len(s.columns)), Missing: s.missing, Unseen: map[string]int64{}}
 		parallel.For(len(s.columns), t.plan.Worker.Threads, func(c int) {
 			defer s.Spool.Rest()
-			values := s.Spool.Column(c)
-			if part.Fingerprints[c] = s.dice.Fingerprint(values); c >= len(features) {
+			values, weights, d := s.column(c)
+			if part.Fingerprints[c] = d.Fingerprint(values); c >= len(features) {
 				return
 			}
-			s.missing[c] = countMissing(values)
+			s.missing[c] = int64(s.Spool.Rows()-len(values)) + countMissing(values)
 			if i == 0 && t.agreed.Profiles && !features[c].Categorical {
-				survey.Profiles[c] = cuts.Survey(values, s.weights(), t.plan.Params.MaxBin())
+				survey.Profiles[c] = cuts.Survey(values, weights, t.plan.Params.MaxBin())
 			}
 		})
 		var boundaries, row uint64
@@ -80,7 +82,8 @@ func (t *trainer) draw(request control.Draw) control.Sample {
 	train, sample := t.sets[0], control.Sample{Values: make([]control.Floats, len(request.Rates))}
 	parallel.For(len(request.Rates), t.plan.Worker.Threads, func(i int) {
 		defer train.Spool.Rest()
-		sample.Values[i] = cuts.Draw(train.Spool.Column(request.First+i), train.weights(), train.dice, request.Rates[i])
+		values, weights, d := train.column(request.First + i)
+		sample.Values[i] = cuts.Draw(values, weights, d, request.Rates[i])
 	})
 	return sample
 }

@@ -15,6 +15,7 @@ import (
 
 // build joins the ring, turns the spools into matrices, and makes the booster.
 func (t *trainer) build(build control.Build) (err error) {
+	defer t.meter.book("build")
 	p, train := build.Params.ForLocalRank(t.plan.Worker.LocalRank), t.sets[0]
 	if err := t.settleStorage(build); err != nil {
 		return err
@@ -90,10 +91,12 @@ func (t *trainer) buildMatrices(build control.Build, maxBin int, ref *cgo.Matrix
 	debug.SetGCPercent(100)
 	for i, s := range t.sets {
 		if t.storage == job.StorageExternal {
-			bytes := t.footprint.PagedQuantile()
+			f := t.footprint
+			bytes, shape := f.PagedQuantile(), f.Train
 			if i > 0 {
-				bytes = t.footprint.Plain(t.footprint.Valid[i-1])
+				bytes, shape = f.Plain(f.Valid[i-1]), f.Valid[i-1]
 			}
+			s.PageRows = f.PageRows(shape)
 			if s.Pages, err = scratch.NewAlias(t.slot.Folder, t.scratchDir(), bytes); err != nil {
 				return nil, err
 			}

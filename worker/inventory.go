@@ -2,7 +2,9 @@ package worker
 
 import (
 	"context"
+	"encoding/json"
 	"io"
+	"maps"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -13,8 +15,21 @@ import (
 	"github.com/xgbrun/xgbrun/partition"
 )
 
+// skim leaves errors for open to find.
+func (w *worker) skim(request control.Skim) control.Skimmed {
+	skimmed := control.Skimmed{Surveys: map[string][]byte{}}
+	sets, _ := w.rows.Sets(w.ctx)
+	store, _ := w.store(nil)
+	if texts, ok := store.(textStore); ok {
+		for i, set := range sets { // Sets of one file each go to different workers.
+			maps.Copy(skimmed.Surveys, texts.Survey(w.ctx, set.Paths, (request.Part+i*(request.Parts-1))%request.Parts, request.Parts))
+		}
+	}
+	return skimmed
+}
+
 // open reads the footers of the job's files, and learns of the driver's frames.
-func (w *worker) open() (inventory control.Inventory) {
+func (w *worker) open(surveys map[string][]byte) (inventory control.Inventory) {
 	sets, err := w.rows.Sets(w.ctx)
 	if err != nil {
 		return control.Inventory{Err: fault.From(err)}
@@ -22,10 +37,11 @@ func (w *worker) open() (inventory control.Inventory) {
 	for _, source := range sets {
 		frame := source.Frame
 		if len(source.Paths) > 0 {
-			if frame, err = w.openFiles(source.Paths); err != nil {
+			if frame, err = w.openFiles(source.Paths, surveys); err != nil {
 				return control.Inventory{Err: fault.From(err)}
 			}
 		}
+		frame = dmatrix.Flatten(w.ctx, frame)
 		set := control.Set{Layout: layout.Of(frame)}
 		for _, p := range frame {
 			info := p.Info()
@@ -36,8 +52,39 @@ func (w *worker) open() (inventory control.Inventory) {
 	return inventory
 }
 
-func (w *worker) openFiles(paths []string) (partition.Frame, error) {
+// readAsText undoes the types that were guessed for some columns.
+func (w *worker) readAsText(names map[string]bool) {
+	for _, frame := range w.frames {
+		for i, p := range frame {
+			frame[i] = layout.AsText(p, names)
+		}
+	}
+}
+
+// textStore is a store that reads text files, as files.Store does.
+type textStore interface {
+	WithText(format partition.TextFormat, surveys map[string][]byte) partition.Store
+	Survey(ctx context.Context, paths []string, part, parts int) map[string][]byte
+}
+
+func (w *worker) openFiles(paths []string, surveys map[string][]byte) (partition.Frame, error) {
+	store, err := w.store(surveys)
+	if err != nil {
+		return nil, err
+	}
+	return store.Open(w.ctx, paths)
+}
+
+// store returns the program's store, as the job and the agent want it.
+func (w *worker) store(surveys map[string][]byte) (partition.Store, error) {
 	store := w.config.Store
+	if texts, ok := store.(textStore); ok {
+		var format partition.TextFormat
+		if err := json.Unmarshal(w.order.Text, &format); err != nil {
+			return nil, err
+		}
+		store = texts.WithText(format, surveys)
+	}
 	if w.slot.Confined {
 		confinable, ok := store.(interface {
 			Confine(roots []string) partition.Store
@@ -47,7 +94,7 @@ func (w *worker) openFiles(paths []string) (partition.Frame, error) {
 		}
 		store = confinable.Confine(w.slot.Roots)
 	}
-	return store.Open(w.ctx, paths)
+	return store, nil
 }
 
 // noStore is the Store of a program that has none.

@@ -11,7 +11,6 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/objective"
 	"github.com/xgbrun/xgbrun/internal/roles"
-	"github.com/xgbrun/xgbrun/job"
 )
 
 // set is this worker's rows of one data set: first in a spool, then in a matrix.
@@ -24,6 +23,7 @@ type set struct {
 	rows      int
 	// missing counts the missing values of each feature.
 	missing []int64
+	sparse  bool
 	// truth is kept for custom objectives and metrics.
 	truth Truth
 }
@@ -44,8 +44,24 @@ func (s *set) weights() []float32 {
 	return nil
 }
 
+// column returns the values that a column holds, with their rows' weights and dice.
+func (s *set) column(c int) (values, weights []float32, d dice.Dice) {
+	values, rows, sparse := s.Spool.Present(c)
+	all := s.weights()
+	if !sparse {
+		return values, all, s.dice
+	}
+	for _, row := range rows {
+		if d = append(d, s.dice[row]); all != nil {
+			weights = append(weights, all[row])
+		}
+	}
+	return values, weights, d
+}
+
 // scan decodes the training rows, agrees on their categories, and decodes the validation rows by those.
 func (t *trainer) scan() error {
+	t.readAsText(t.plan.Roles.Texts())
 	train, err := t.read(0)
 	if err != nil {
 		return err
@@ -115,14 +131,17 @@ func require(need string, valid func(float32) bool) func(float32) string {
 
 func (t *trainer) read(i int) (s *set, err error) {
 	assigned, r := t.plan.Sets[i], t.plan.Roles
-	s = &set{Table: dmatrix.Table{Features: r.Features, Fields: r.Places()}, columns: t.columns()}
+	s = &set{Table: dmatrix.Table{Features: r.Features, Fields: r.Places()}, columns: t.columns(), sparse: assigned.Sparse}
 	if s.selection, err = t.selectRows(i, assigned, r.Group); err != nil {
 		return nil, err
 	}
 	for _, size := range assigned.Queries.Sizes {
 		s.Groups = append(s.Groups, uint32(size))
 	}
-	options := dmatrix.SpoolOptions{OnDisk: t.storage != job.StorageMemory, Dir: t.scratchDir()}
+	options := t.spools
+	if s.sparse {
+		options.Sparse = len(r.Features)
+	}
 	if s.Spool, err = dmatrix.NewSpool(s.selection.Rows(), len(s.columns), options); err != nil {
 		return nil, err
 	}
@@ -130,7 +149,7 @@ func (t *trainer) read(i int) (s *set, err error) {
 	if err := s.Spool.Fill(t.ctx, s.selection, s.columns, t.plan.Worker.Threads); err != nil {
 		return nil, err
 	}
-	return s, s.checkRows()
+	return s, s.checkRows(t.plan.Ranks)
 }
 
 func (w *worker) selectRows(set int, assigned control.Assignment, group string) (dmatrix.Selection, error) {
@@ -141,7 +160,7 @@ func (w *worker) selectRows(set int, assigned control.Assignment, group string) 
 }
 
 // checkRows checks what no single value shows.
-func (s *set) checkRows() error {
+func (s *set) checkRows(ranks bool) error {
 	blame := func(field cgo.Field, row int, format string, args ...any) error {
 		column := s.columns[s.Fields[field][0]]
 		file, at := s.selection.Locate(row)
@@ -154,7 +173,7 @@ func (s *set) checkRows() error {
 			}
 		}
 	}
-	if weights, row := s.weights(), 0; weights != nil {
+	if weights, row := s.weights(), 0; weights != nil && ranks {
 		for _, size := range s.Groups {
 			query := weights[row:][:size]
 			if odd := slices.IndexFunc(query, func(w float32) bool { return w != query[0] }); odd >= 0 {

@@ -12,6 +12,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/keep"
+	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/internal/scratch"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/model"
@@ -30,6 +31,18 @@ func (w *worker) score(request control.Score) (last control.Scores, err error) {
 	if s.scorer, err = m.Scorer(model.ScoreOptions{Output: request.Job.Output, BaseMargin: request.Job.BaseMargin}); err != nil {
 		return last, err
 	}
+	texts := map[string]bool{}
+	for _, feature := range m.Features() {
+		texts[feature.Name] = len(feature.Categories.Text) > 0
+	}
+	for i, name := range request.Job.Keep {
+		// A feature that is a number must stay one.
+		if _, feature := texts[name]; !feature {
+			texts[name] = request.Keep[i].ID() == arrow.STRING
+		}
+	}
+	w.readAsText(texts)
+	s.features = len(m.Features())
 	out, run := bufio.NewWriterSize(s, 1<<20), s.runThroughDisk
 	if request.Direct {
 		run = s.run
@@ -46,7 +59,8 @@ func (w *worker) score(request control.Score) (last control.Scores, err error) {
 type scoring struct {
 	*worker
 	control.Score
-	scorer *model.Scorer
+	scorer   *model.Scorer
+	features int
 }
 
 func (s *scoring) Write(p []byte) (int, error) {
@@ -88,12 +102,14 @@ func (s *scoring) run(out io.Writer) error {
 	}
 	schema := arrow.NewSchema(append(fields, s.scorer.Schema().Fields()...), nil)
 	writer := ipc.NewWriter(out, ipc.WithSchema(schema))
-	columns := slices.Compact(slices.Sorted(slices.Values(append(s.scorer.Inputs(), s.Job.Keep...))))
 	// Contributions and leaves can be far wider than the input.
 	step := int64(max(1<<22/schema.NumFields(), 1))
 	for _, r := range s.Share {
-		source, row := s.frames[0][r.Partition], r.Start
-		for batch, err := range source.Read(s.ctx, columns, r.Start, r.End) {
+		source, row, columns := s.frames[0][r.Partition], r.Start, append(s.scorer.Inputs(), s.Job.Keep...)
+		if layout.IsSparse(source.Info().Schema) {
+			columns = append(columns[s.features:], layout.SparseColumn)
+		}
+		for batch, err := range source.Read(s.ctx, slices.Compact(slices.Sorted(slices.Values(columns))), r.Start, r.End) {
 			if err != nil {
 				return err
 			}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/dmatrix"
 	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/footprint"
@@ -25,6 +26,7 @@ type trainer struct {
 
 	footprint footprint.Job
 	storage   job.Storage
+	spools    dmatrix.SpoolOptions
 }
 
 func (w *worker) train(plan control.Plan) error {
@@ -35,17 +37,38 @@ func (w *worker) train(plan control.Plan) error {
 	if err := t.scan(); err != nil {
 		return err
 	}
-	build, err := t.agree()
-	if err != nil {
+	if plan.Holdout.Share() == 0 {
+		_, err := t.fit()
 		return err
 	}
-	if err := t.build(build); err != nil {
-		return err
+	whole := t.sets[0]
+	split, err := exchange[control.Split](w, whole.strata(t.agreed.ByClass))
+	for err == nil {
+		if err = t.holdOut(whole, split); err == nil {
+			split, err = t.fit()
+		}
+		if err == nil { // Closing the library frees the model, and leaves its ring.
+			t.library.Close()
+			t.library, err = w.startLibrary(plan.Worker.Threads)
+		}
+	}
+	return err
+}
+
+// fit trains a model on the sets. It returns only if the coordinator asks for another.
+func (t *trainer) fit() (control.Split, error) {
+	build, err := t.agree()
+	if err == nil {
+		err = t.build(build)
+	}
+	if err != nil {
+		return control.Split{}, err
 	}
 	return t.boost(build)
 }
 
 func (w *worker) prepare(plan control.Plan) (t *trainer, err error) {
+	w.meter.book("")
 	t = &trainer{worker: w, plan: plan}
 	if t.library, err = w.startLibrary(plan.Worker.Threads); err != nil {
 		return nil, err
@@ -92,13 +115,13 @@ func (t *trainer) checkDevice() error {
 	return nil
 }
 
-// boost serves rounds and checkpoints until the driver ends the process.
-func (t *trainer) boost(build control.Build) error {
+// boost serves rounds and checkpoints until the driver ends the process, or the next fold begins.
+func (t *trainer) boost(build control.Build) (control.Split, error) {
 	var answer any = control.Built{Storage: t.storage}
 	for iteration := 0; ; {
 		request, err := exchange[any](t.worker, answer)
 		if err != nil {
-			return err
+			return control.Split{}, err
 		}
 		switch request := request.(type) {
 		case control.Boost:
@@ -108,11 +131,13 @@ func (t *trainer) boost(build control.Build) error {
 			answer, err = t.save(request.Send)
 		case control.Invoke:
 			answer, err = t.invoke(request, t)
+		case control.Split:
+			return request, nil
 		default:
 			err = unexpected(request)
 		}
 		if err != nil {
-			return err
+			return control.Split{}, err
 		}
 	}
 }
@@ -148,7 +173,8 @@ func (t *trainer) scores(matrix *cgo.Matrix) ([]float32, error) {
 
 func (t *trainer) save(send bool) (control.Saved, error) {
 	model, err := t.booster.Save(cgo.UBJSON)
-	saved := control.Saved{Hash: sha256.Sum256(model)}
+	t.meter.book("boost")
+	saved := control.Saved{Hash: sha256.Sum256(model), Usage: t.meter.usage}
 	if send {
 		saved.Model = model
 	}

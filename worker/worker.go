@@ -73,6 +73,8 @@ type worker struct {
 	// reserved holds the port for the ring, until the library takes it.
 	reserved net.Listener
 
+	meter meter
+
 	// What idle goes by.
 	waiting  atomic.Bool
 	requests atomic.Int64
@@ -87,8 +89,10 @@ func (w *worker) live() error {
 	for err == nil {
 		var answer any
 		switch request := request.(type) {
+		case control.Skim:
+			answer = w.skim(request)
 		case control.Open:
-			answer = w.open()
+			answer = w.open(request.Surveys)
 		case control.Census:
 			answer, err = w.census(request)
 		case control.Plan:
@@ -120,6 +124,7 @@ func (w *worker) next() (any, error) {
 	w.waiting.Store(true)
 	defer w.waiting.Store(false)
 	defer w.requests.Add(1)
+	defer func(start time.Time) { w.meter.waited += time.Since(start) }(time.Now())
 	select {
 	case request := <-w.inbox:
 		return request, nil

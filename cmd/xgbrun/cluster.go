@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -16,13 +17,13 @@ import (
 
 // parsed is a flag whose text a function takes.
 type parsed struct {
-	set      func(string) error
-	fallback string
+	set            func(string) error
+	fallback, kind string
 }
 
 func (p parsed) Set(text string) error { return p.set(text) }
 func (p parsed) String() string        { return p.fallback }
-func (parsed) Type() string            { return "value" }
+func (p parsed) Type() string          { return cmp.Or(p.kind, "value") }
 
 // count is a flag for a number whose zero, in a job, would mean the default.
 func count(target *int, fallback string) parsed {
@@ -56,9 +57,20 @@ func addPlacementFlags(flags *pflag.FlagSet, c *job.Cluster) {
 	flags.DurationVar(&c.HeartbeatTimeout, "heartbeat-timeout", job.DefaultHeartbeatTimeout, "count a worker as lost after this much silence")
 }
 
+// yieldWorkers lets either flag replace both the workers and the hosts of a job file.
+func yieldWorkers(c *job.Cluster, given func(flag string) bool) {
+	if given("workers") || given("hosts") {
+		c.Workers, c.Hosts = 0, nil
+	}
+}
+
 func addDataFlags(flags *pflag.FlagSet, c *job.Cluster) {
 	flags.BoolVar(&c.LocalData, "local-data", false, "each host reads its own files under the given paths")
-	c.MaxRestarts = flags.Int("max-restarts", job.DefaultMaxRestarts, "restart up to `N` times after losing a worker")
+	flags.Var(parsed{fallback: strconv.Itoa(job.DefaultMaxRestarts), set: func(text string) error {
+		n, err := strconv.Atoi(text)
+		c.MaxRestarts = &n
+		return errors.Unwrap(err)
+	}}, "max-restarts", "restart up to `N` times after losing a worker")
 	flags.Var(count(&c.MinWorkers, "1"), "min-workers", "go on with as few as `N` workers when hosts stay gone")
 	flags.StringVar(&c.Scratch, "scratch", "", "keep workers' temporary files in `DIR` (default: $TMPDIR or /tmp)")
 }

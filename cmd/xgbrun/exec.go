@@ -24,7 +24,9 @@ XGBRUN_WORLD_SIZE and OMP_NUM_THREADS.`,
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			j.Command = args
-			return s.run(0, func(ctx context.Context, options ...xgbrun.Option) error { return xgbrun.Exec(ctx, j, options...) })
+			return s.run(0, func(ctx context.Context, options ...xgbrun.Option) (any, error) {
+				return nil, xgbrun.Exec(ctx, j, options...)
+			})
 		},
 	}
 	cmd.Flags().SetInterspersed(false)

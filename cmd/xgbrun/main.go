@@ -27,10 +27,12 @@ func main() {
 	root := &cobra.Command{
 		Use:           "xgbrun",
 		Short:         "Distributed XGBoost whose answer does not depend on the split of the data, or on lost workers",
+		Example:       "  xgbrun train --data sales.csv --label churned --valid-fraction 0.2 --model model.ubj\n  xgbrun predict --model model.ubj --data new.csv --out scores.csv",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(trainCommand(), predictCommand(), execCommand(), workerCommand(), trackerCommand(), pluginCommand(), versionCommand())
+	root.AddCommand(trainCommand(), predictCommand(), cvCommand(), inspectCommand(), doctorCommand(),
+		execCommand(), workerCommand(), trackerCommand(), pluginCommand(), versionCommand())
 	// Any error before a command runs is one of usage.
 	running := false
 	for _, command := range root.Commands() {
@@ -41,6 +43,8 @@ func main() {
 			return run(cmd, args)
 		}
 	}
+
+	addCompletion(root)
 
 	command, err := root.ExecuteC()
 	if err == nil {
@@ -60,4 +64,10 @@ func main() {
 // interruptible returns a context that Ctrl-C and SIGTERM end.
 func interruptible() (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+}
+
+func require(cmd *cobra.Command, flags ...string) {
+	for _, name := range flags {
+		cobra.CheckErr(cmd.MarkFlagRequired(name))
+	}
 }

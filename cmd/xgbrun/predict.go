@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +17,7 @@ func predictCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "predict --model M --data PATH --out OUT",
 		Short:   "Score data with a model",
-		Long:    "Score Parquet or Arrow files with any XGBoost model. Columns are matched by name, and rows keep their order.",
+		Long:    "Score Parquet, Arrow, CSV or LIBSVM files with any XGBoost model. Columns are matched by name, and rows keep their order.",
 		Example: "  xgbrun predict --model model.ubj --data flights/valid --keep late --out scores.parquet",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
@@ -28,12 +27,13 @@ func predictCommand() *cobra.Command {
 			if err := s.findRank(j.Cluster); err != nil {
 				return err
 			}
-			return s.run(0, func(ctx context.Context, options ...xgbrun.Option) error {
+			return s.run(0, func(ctx context.Context, options ...xgbrun.Option) (any, error) {
 				result, err := xgbrun.Predict(ctx, j, options...)
-				if err == nil && s.leads() {
-					fmt.Fprintf(os.Stderr, "saved %s: %d rows in %.1f s\n", j.Out, result.Summary.Rows, result.Summary.Seconds["total"])
+				if err != nil {
+					return nil, err
 				}
-				return err
+				s.say(fmt.Sprintf("saved %s: %d rows in %.1f s", j.Out, result.Summary.Rows, result.Summary.Seconds["total"]))
+				return result.Summary, nil
 			})
 		},
 	}
@@ -44,10 +44,11 @@ func predictCommand() *cobra.Command {
 	flags.StringArrayVar(&j.Keep, "keep", nil, "copy the input column `COL`; repeatable")
 	flags.StringVar((*string)(&j.Output), "output", string(job.OutputValue), "compute `KIND`: value, margin, contribs or leaf")
 	flags.StringArrayVar(&j.BaseMargin, "base-margin", nil, "start from the margin in `COL` (default: as in training)")
+	addConfigFlag(cmd, &j, func(_ job.PredictJob, given func(string) bool) { yieldWorkers(&j.Cluster, given) })
+	addTextFlags(flags, &j.Text)
 	addPlacementFlags(flags, &j.Cluster)
 	addDataFlags(flags, &j.Cluster)
 	s.addRankFlags(flags)
 	s.addFlags(flags, true)
-	require(cmd, "model", "data", "out")
 	return cmd
 }

@@ -16,23 +16,29 @@ import (
 
 // session is the flags that say how a job is driven, and where its events and summary go.
 type session struct {
-	events string
-	json   bool
+	events      string
+	json, quiet bool
+	// folds says that the job trains many models.
+	folds bool
 	// rank is what the scheduler and the flags in given make of this process, if anything.
 	given job.Rank
 	rank  *job.Rank
+
+	screen *console.Console
+	// notable has the job's restarts, resumptions and warnings.
+	notable []job.Event
 }
 
 func (s *session) addFlags(flags *pflag.FlagSet, withSummary bool) {
 	flags.StringVar(&s.events, "events", "", "write each event to `FILE`, as a line of JSON")
+	flags.BoolVarP(&s.quiet, "quiet", "q", false, "show no progress, only warnings and errors")
 	if withSummary {
 		flags.BoolVar(&s.json, "json", false, "print the summary as JSON on standard output")
 	}
 }
 
-// run runs a job of so many rounds, which may be 0, and shows it.
-func (s *session) run(rounds int, run func(context.Context, ...xgbrun.Option) error) (err error) {
-
+// run runs a job of so many rounds, which may be 0, and shows it. What the job returns is its summary.
+func (s *session) run(rounds int, run func(context.Context, ...xgbrun.Option) (any, error)) error {
 	var unwritten error
 	log := func(job.Event) {}
 	if s.events != "" && s.leads() {
@@ -50,18 +56,24 @@ func (s *session) run(rounds int, run func(context.Context, ...xgbrun.Option) er
 	}
 	ctx, stop := interruptible()
 	defer stop()
-	screen := console.New(os.Stdout, os.Stderr, rounds)
-	var summary *job.Summary
-	err = run(ctx, xgbrun.WithRank(s.rank), xgbrun.WithEvents(func(event job.Event) {
+	s.screen = console.New(os.Stdout, os.Stderr, console.Options{Rounds: rounds, Quiet: s.quiet, Folds: s.folds})
+	summary, err := run(ctx, xgbrun.WithRank(s.rank), xgbrun.WithEvents(func(event job.Event) {
 		log(event)
-		screen.Show(event)
-		if event.Kind == job.EventDone {
-			summary = event.Summary
+		s.screen.Show(event)
+		if event.Kind == job.EventRestart || event.Kind == job.EventResume || event.Kind == job.EventWarning {
+			s.notable = append(s.notable, event)
 		}
 	}))
-	screen.Close()
-	if err == nil && s.json && s.leads() {
-		err = json.NewEncoder(os.Stdout).Encode(summary)
+	s.screen.Close()
+	if summary != nil && s.json && s.leads() {
+		err = errors.Join(err, json.NewEncoder(os.Stdout).Encode(summary))
 	}
 	return errors.Join(err, unwritten)
+}
+
+// say tells of a result, once the job is done.
+func (s *session) say(line string) {
+	if s.screen.Close(); s.leads() && !s.quiet {
+		s.screen.Printf("%s\n", line)
+	}
 }

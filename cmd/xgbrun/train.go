@@ -3,114 +3,131 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/xgbrun/xgbrun"
 	"github.com/xgbrun/xgbrun/internal/console"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/output"
+	"github.com/xgbrun/xgbrun/internal/report"
 	"github.com/xgbrun/xgbrun/job"
 )
 
 func trainCommand() *cobra.Command {
-	j := job.Job{Params: job.Params{}}
+	var j job.Job
 	var s session
+	var page string
+	var dry bool
 	cmd := &cobra.Command{
 		Use:   "train --data PATH --label COL --model OUT",
 		Short: "Train a model",
-		Long:  "Train a model on Parquet or Arrow files. Every column without a role is a feature, and text is categorical.",
-		Example: `  xgbrun train --data flights/train --valid flights/valid --label late \
+		Long:  "Train a model on Parquet, Arrow, CSV or LIBSVM files. Every column without a role is a feature, and text is categorical.",
+		Example: `  xgbrun train --data sales.csv --label churned --valid-fraction 0.2 --early-stopping 10 --model model.ubj --report run.html
+  xgbrun train --data flights/train --valid flights/valid --label late \
       -p objective=binary:logistic -p eval_metric=auc --workers 3 --model model.ubj`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			if err := s.findRank(j.Cluster); err != nil {
-				return err
+			if dry {
+				return dryRun(&s, j)
 			}
-			var result *xgbrun.Result
-			err := s.run(cmp.Or(j.Rounds, job.DefaultRounds), func(ctx context.Context, options ...xgbrun.Option) (err error) {
-				result, err = xgbrun.Train(ctx, j, options...)
-				return err
-			})
-			if err == nil && s.leads() {
-				fmt.Fprintln(os.Stderr, describeTraining(j.Model, result.Summary))
-			}
-			return err
+			return train(&s, j, page)
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&j.Data.Paths, "data", nil, "train on the file, folder or glob at `PATH`; repeatable")
-	flags.StringArrayVar(&j.Labels, "label", nil, "predict the column `COL`; repeat it for several targets")
-	flags.Var(parsed{set: func(path string) error {
-		if j.Model = path; path == "" {
-			return errors.New("it must name a file")
-		}
-		return nil
-	}}, "model", "save the model as `OUT`, ending in .ubj or .json")
+	addJobFlags(flags, &j, func(key, value string) { j.Params[key] = value })
 	flags.Var(parsed{set: func(text string) error {
 		j.Valid = addValid(j.Valid, text)
 		return nil
 	}}, "valid", "evaluate on `[NAME=]PATH` after each round; repeatable")
-	flags.Var(count(&j.Rounds, fmt.Sprint(job.DefaultRounds)), "rounds", "boost `N` rounds")
-	flags.VarP(parsed{set: func(text string) error { return addParam(j.Params, text) }}, "param", "p", "set the XGBoost parameter `KEY=VALUE`; repeatable, also for eval_metric")
-	flags.IntVar(&j.EarlyStopping, "early-stopping", 0, "stop when the last metric of the last set has not improved for `N` rounds")
-	flags.StringVar(&j.Weight, "weight", "", "weight rows by `COL`")
-	flags.StringVar(&j.Group, "group", "", "rank within the queries that `COL` tells apart")
-	flags.StringArrayVar(&j.Drop, "drop", nil, "ignore `COL`; repeatable")
-	flags.StringArrayVar(&j.Categorical, "categorical", nil, "take the numbers in `COL` as categories; repeatable")
-	flags.StringArrayVar(&j.BaseMargin, "base-margin", nil, "start from the margin in `COL`; once for each output")
-	flags.StringVar(&j.LabelLower, "label-lower", "", "survival: the event came at or after the time in `COL`")
-	flags.StringVar(&j.LabelUpper, "label-upper", "", "survival: the event came by the time in `COL`, which is inf if it was not seen")
-	flags.StringVar(&j.InitModel, "init-model", "", "add the rounds to the model in `FILE`")
-	flags.StringVar((*string)(&j.Sketch), "sketch", string(job.SketchGlobal), "find bins by `KIND`: global (the same for any split) or library (as Python's xgboost)")
+	flags.Float64Var(&j.ValidFraction, "valid-fraction", 0, "evaluate on a `PART` of the rows, such as 0.2, and train on the rest")
+	flags.StringVar(&j.Model, "model", "", "save the model as `OUT`, ending in .ubj or .json")
+	flags.StringVar(&page, "report", "", "save a page about the run as `OUT`, ending in .html")
 	flags.StringVar(&j.Checkpoint, "checkpoint", "", "keep checkpoints in `DIR`; the same command resumes from them")
+	flags.BoolVar(&dry, "dry-run", false, "show the columns, the workers and their memory, and train nothing")
+	addConfigFlag(cmd, &j, func(flagged job.Job, given func(string) bool) {
+		yieldParams(j.Params, flagged.Params)
+		if given("valid") || given("valid-fraction") {
+			j.Valid, j.ValidFraction = nil, 0
+		}
+		yieldWorkers(&j.Cluster, given)
+	})
+	addTextFlags(flags, &j.Text)
 	addPlacementFlags(flags, &j.Cluster)
 	addDataFlags(flags, &j.Cluster)
 	addMemoryFlags(flags, &j.Cluster)
 	s.addRankFlags(flags)
 	s.addFlags(flags, true)
-	require(cmd, "data", "model")
 	return cmd
 }
 
-func require(cmd *cobra.Command, flags ...string) {
-	for _, name := range flags {
-		cobra.CheckErr(cmd.MarkFlagRequired(name))
+func train(s *session, j job.Job, page string) error {
+	switch {
+	case j.Model == "":
+		return fault.Input("--model must name the file to save the model as")
+	case page != "" && !strings.HasSuffix(strings.ToLower(page), ".html"):
+		return fault.File(page, "", "the name must end in .html")
 	}
+	if err := s.findRank(j.Cluster); err != nil {
+		return err
+	}
+	reports := page != "" && s.leads()
+	return s.run(cmp.Or(j.Rounds, job.DefaultRounds), func(ctx context.Context, options ...xgbrun.Option) (any, error) {
+		if reports {
+			if err := output.Check(ctx, page); err != nil {
+				return nil, err
+			}
+		}
+		result, err := xgbrun.Train(ctx, j, options...)
+		if err != nil {
+			return nil, err
+		}
+		s.say(describeTraining(j.Model, result.Summary))
+		if reports {
+			err = writeReport(ctx, s, page, j, result)
+		}
+		return result.Summary, err
+	})
 }
 
-var namedSet = regexp.MustCompile(`^([\pL\pN_.-]+)=(.+)$`)
-
-// addValid adds a path to the set that it names. A path such as year=2024 that exists is only a path.
-func addValid(sets []job.Data, text string) []job.Data {
-	match := namedSet.FindStringSubmatch(text)
-	top, _, _ := strings.Cut(text, "/")
-	if _, err := os.Stat(top); match == nil || err == nil {
-		return append(sets, job.Data{Paths: []string{text}})
+func writeReport(ctx context.Context, s *session, path string, j job.Job, result *job.Result) error {
+	run := report.Run{Model: j.Model, Summary: result.Summary, History: result.History, Events: s.notable, Command: os.Args}
+	run.Folder, _ = os.Getwd() // Without one, the page leaves it out.
+	// A driver of agents need not have libxgboost.
+	run.Description, run.Undescribed = describe(result.Model)
+	page, err := run.Page()
+	if err == nil {
+		err = output.Write(ctx, path, page)
 	}
-	if i := slices.IndexFunc(sets, func(set job.Data) bool { return set.Name == match[1] }); i >= 0 {
-		sets[i].Paths = append(sets[i].Paths, match[2])
-		return sets
+	if err == nil {
+		s.say("saved " + path)
 	}
-	return append(sets, job.Data{Name: match[1], Paths: []string{match[2]}})
+	return err
 }
 
-func addParam(params job.Params, text string) error {
-	key, value, ok := strings.Cut(text, "=")
-	switch key, value = strings.TrimSpace(key), strings.TrimSpace(value); {
-	case !ok || key == "":
-		return errors.New("it must have the form KEY=VALUE")
-	case key == "eval_metric":
-		earlier, _ := params[key].([]string)
-		params[key] = append(earlier, value)
-	default:
-		params[key] = value
+func dryRun(s *session, j job.Job) error {
+	if len(j.Labels) == 0 && j.LabelLower == "" {
+		return fault.Input("--label must name the column to predict")
 	}
-	return nil
+	s.quiet = true
+	return s.run(0, func(ctx context.Context, options ...xgbrun.Option) (any, error) {
+		preview, err := xgbrun.DryRun(ctx, j, options...)
+		if err != nil {
+			return nil, err
+		}
+		if !s.json {
+			fmt.Print(console.Preview(preview))
+		}
+		for _, w := range preview.Workers {
+			if w.Storage == "" && !w.Standby {
+				return preview, fault.Input("the rows of rank %d would not fit in its memory; use more hosts or more memory", w.Rank)
+			}
+		}
+		return preview, nil
+	})
 }
 
 func describeTraining(path string, s job.Summary) string {

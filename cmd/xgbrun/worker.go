@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/xgbrun/xgbrun/internal/bucket"
 	"github.com/xgbrun/xgbrun/internal/launch"
 	"github.com/xgbrun/xgbrun/internal/secure"
 )
@@ -37,13 +38,17 @@ SIGTERM lets the job in progress finish first. Ctrl-C or a second signal does no
 	flags := cmd.Flags()
 	flags.StringVar(&address, "listen", "", "listen on `HOST:PORT`")
 	flags.Var(parsed{set: func(dir string) error {
+		if bucket.Has(dir) {
+			config.Slot.Roots = append(config.Slot.Roots, dir)
+			return nil
+		}
 		root, err := filepath.Abs(dir)
 		if _, missing := os.Stat(dir); missing != nil {
 			return errors.Unwrap(missing)
 		}
 		config.Slot.Roots = append(config.Slot.Roots, root)
 		return err
-	}}, "data-root", "let jobs read under `DIR`, and nowhere else; repeatable")
+	}}, "data-root", "let jobs read under `DIR` or an s3:// prefix, and nowhere else; repeatable")
 	flags.BoolVar(&allowExec, "allow-exec", false, "let xgbrun exec run any command here, as this user")
 	flags.StringVar(&config.Slot.Node, "node", "", "go by `NAME` (default: the host name)")
 	require(cmd, "listen")

@@ -91,6 +91,13 @@ def test_scattered_queries_stay_whole(engine, tmp_path):
     assert all(w.rows for w in result.workers)
 
 
+def test_the_rows_that_are_held_out_are_those_of_the_command_line(engine, tmp_path):
+    train = write(tmp_path / "train", rows(2000), 4)
+    _, summary = cli_train(tmp_path, train, "--valid-fraction", 0.25, **BINARY_JOB)
+    result = engine.train(engine.read(train), valid_fraction=0.25, **BINARY_JOB)
+    assert (result.rows, result.metrics["valid"]) == (summary["rows"], pytest.approx(summary["metrics"]["valid"]))
+
+
 def test_a_worker_without_training_rows_gets_no_validation_rows(engine, tmp_path):
     train, valid = write(tmp_path / "train", rows(1)), write(tmp_path / "valid", rows(200, 1), 2)
     _, summary = cli_train(tmp_path, train, "--valid", valid)

@@ -20,6 +20,11 @@ type Annotation struct {
 	Classes []string `json:"classes,omitempty"`
 	// BaseMargin names the columns that training started from.
 	BaseMargin []string `json:"base_margin,omitempty"`
+	// Missing lists the numbers that meant missing in the text files of training.
+	Missing []string `json:"missing,omitempty"`
+	// Params has the parameters that shaped the last rounds, and Version is that of the xgbrun which trained those.
+	Params  map[string]string `json:"params,omitempty"`
+	Version string            `json:"version,omitempty"`
 }
 
 // Read returns a booster's annotation, which is empty if another program trained it.

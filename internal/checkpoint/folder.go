@@ -1,15 +1,18 @@
 package checkpoint
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/xgbrun/xgbrun/internal/bucket"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/natural"
 	"github.com/xgbrun/xgbrun/internal/output"
@@ -23,18 +26,24 @@ var (
 
 // Folder holds the last two checkpoints of one job.
 type Folder struct {
+	// ctx is the job's. It ends only requests to a bucket.
+	ctx  context.Context
 	path string
 	lock *os.File
 	// last names the newest file that is known to be sound.
 	last string
 }
 
-// Open creates the folder if need be, and keeps other jobs out of it until Close.
-func Open(path string) (*Folder, error) {
+// Open creates the folder if need be, and keeps other jobs out of it until Close. A bucket has no locks.
+func Open(ctx context.Context, path string) (*Folder, error) {
+	if bucket.Has(path) {
+		f := &Folder{ctx: ctx, path: path}
+		return f, output.Check(ctx, f.file("round-0.checkpoint"))
+	}
 	if err := os.MkdirAll(path, 0o777); err != nil {
 		return nil, fault.File(path, "", "cannot make the checkpoint folder: %v", errors.Unwrap(err))
 	}
-	if err := output.Check(filepath.Join(path, "round-0.checkpoint")); err != nil {
+	if err := output.Check(ctx, filepath.Join(path, "round-0.checkpoint")); err != nil {
 		return nil, err
 	}
 	lock, err := os.Open(path)
@@ -45,8 +54,10 @@ func Open(path string) (*Folder, error) {
 	if errors.Is(unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
 		return nil, errors.Join(fault.File(path, "", "another job is using this checkpoint folder"), lock.Close())
 	}
-	return &Folder{path: path, lock: lock}, nil
+	return &Folder{ctx: ctx, path: path, lock: lock}, nil
 }
+
+func (f *Folder) file(name string) string { return strings.TrimSuffix(f.path, "/") + "/" + name }
 
 // Close releases the folder.
 func (f *Folder) Close() { _ = f.lock.Close() }
@@ -58,8 +69,8 @@ func (f *Folder) Latest(warn func(string)) (*Checkpoint, error) {
 		return nil, err
 	}
 	for _, name := range slices.Backward(names) {
-		path := filepath.Join(f.path, name)
-		data, err := os.ReadFile(path)
+		path := f.file(name)
+		data, err := output.Read(f.ctx, path)
 		if err != nil {
 			return nil, err
 		}
@@ -83,7 +94,7 @@ func (f *Folder) Save(c *Checkpoint) error {
 		return err
 	}
 	name := fmt.Sprintf("round-%06d.checkpoint", c.Round())
-	if err := output.Write(filepath.Join(f.path, name), data); err != nil {
+	if err := output.Write(f.ctx, f.file(name), data); err != nil {
 		return err
 	}
 	if name == f.last { // The one before is still the one before.
@@ -92,7 +103,7 @@ func (f *Folder) Save(c *Checkpoint) error {
 	names, err := f.list(ours)
 	for _, old := range names {
 		if old != name && old != f.last {
-			err = errors.Join(err, os.Remove(filepath.Join(f.path, old)))
+			err = errors.Join(err, output.Remove(f.ctx, f.file(old)))
 		}
 	}
 	f.last = name
@@ -100,13 +111,8 @@ func (f *Folder) Save(c *Checkpoint) error {
 }
 
 func (f *Folder) list(pattern *regexp.Regexp) ([]string, error) {
-	entries, err := os.ReadDir(f.path)
-	var names []string
-	for _, entry := range entries {
-		if pattern.MatchString(entry.Name()) {
-			names = append(names, entry.Name())
-		}
-	}
+	names, err := output.List(f.ctx, f.path)
+	names = slices.DeleteFunc(names, func(name string) bool { return !pattern.MatchString(name) })
 	slices.SortFunc(names, natural.Compare)
 	return names, err
 }

@@ -8,28 +8,40 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"golang.org/x/term"
 
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// Console shows one job.
+// Options says what a Console shows.
+type Options struct {
+	// Rounds is the job's number of rounds, which may be 0.
+	Rounds int
+	// Quiet leaves only warnings, losses and a program's own output.
+	Quiet bool
+	// Folds says that the job trains many models, so that only a bar shows their rounds.
+	Folds bool
+}
+
+// Console shows one job. It uses no colours.
 type Console struct {
+	Options
 	stdout, stderr *os.File
-	rounds         int
 	workers        []job.Worker
 	bar            *bar
 }
 
-// New returns a console for a job of so many rounds, which may be 0. Only a program's own output goes to stdout.
-func New(stdout, stderr *os.File, rounds int) *Console {
-	return &Console{stdout: stdout, stderr: stderr, rounds: rounds}
+// New returns a console. Only a program's own output goes to stdout.
+func New(stdout, stderr *os.File, options Options) *Console {
+	return &Console{Options: options, stdout: stdout, stderr: stderr}
 }
 
 // Show shows an event.
 func (c *Console) Show(e job.Event) {
+	if c.Quiet && e.Kind != job.EventWarning && e.Kind != job.EventRestart && e.Kind != job.EventOutput {
+		return
+	}
 	switch e.Kind {
 	case job.EventWorker:
 		if c.workers = append(c.workers[:min(e.Rank, len(c.workers))], *e.Worker); len(c.workers) == e.WorldSize {
@@ -37,19 +49,25 @@ func (c *Console) Show(e job.Event) {
 		}
 	case job.EventRound:
 		c.showRound(e)
+	case job.EventFold:
+		c.Close()
+		c.Printf("%s  round %d  %s\n", e.Message, e.Round, Metrics(e.Metrics))
 	case job.EventScheduler:
 		c.Printf("%s\n", e.Message)
 	case job.EventStorage:
-		if e.Rank == 0 || e.Storage != job.StorageMemory {
+		if (e.Rank == 0 && !c.Folds) || e.Storage != job.StorageMemory {
 			c.Printf("%s\n", e.Message)
 		}
 	case job.EventResume:
 		c.Printf("resuming from the checkpoint of round %d\n", e.Round)
 	case job.EventRestart:
 		c.Close()
-		if e.Round > 0 {
+		switch {
+		case e.Round > 0:
 			c.Printf("lost %s\nrestarting from the checkpoint of round %d\n", e.Cause, e.Round)
-		} else {
+		case c.Folds:
+			c.Printf("lost %s\nstarting this fold over\n", e.Cause)
+		default:
 			c.Printf("lost %s\nstarting over\n", e.Cause)
 		}
 	case job.EventWarning:
@@ -66,11 +84,13 @@ func (c *Console) Show(e job.Event) {
 
 func (c *Console) showRound(e job.Event) {
 	if !term.IsTerminal(int(c.stderr.Fd())) || os.Getenv("TERM") == "dumb" {
-		c.Printf("%s\n", strings.TrimSpace(fmt.Sprintf("round %d/%d  %s", e.Round, c.rounds, Metrics(e.Metrics))))
+		if !c.Folds {
+			c.Printf("%s\n", strings.TrimSpace(fmt.Sprintf("round %d/%d  %s", e.Round, c.Rounds, Metrics(e.Metrics))))
+		}
 		return
 	}
 	if c.bar == nil {
-		c.bar = newBar(c.stderr, e.Round, c.rounds)
+		c.bar = newBar(c.stderr, e.Round, c.Rounds)
 	}
 	c.bar.advance(e.Round, Metrics(e.Metrics))
 }
@@ -101,26 +121,4 @@ func Metrics(metrics job.Metrics) string {
 		}
 	}
 	return strings.Join(parts, "  ")
-}
-
-func table(workers []job.Worker) string {
-	var text strings.Builder
-	out := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	withRows := slices.ContainsFunc(workers, func(w job.Worker) bool { return w.Rows > 0 })
-	line := func(rows string, cells ...any) {
-		if _, _ = fmt.Fprintf(out, "%v\t%v\t%v\t%v\t%v", cells...); withRows {
-			_, _ = fmt.Fprint(out, "\t", rows)
-		}
-		_, _ = fmt.Fprintln(out)
-	}
-	line("rows", "rank", "host", "node", "local", "threads")
-	for _, w := range workers {
-		rows := fmt.Sprint(w.Rows)
-		if w.Standby {
-			rows = "stands by"
-		}
-		line(rows, w.Rank, w.Host, w.NodeRank, w.LocalRank, w.Threads)
-	}
-	_ = out.Flush()
-	return text.String()
 }

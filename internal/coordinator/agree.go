@@ -11,33 +11,49 @@ import (
 	"github.com/xgbrun/xgbrun/internal/checkpoint"
 	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/cuts"
+	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/internal/metric"
 	"github.com/xgbrun/xgbrun/internal/parallel"
 	"github.com/xgbrun/xgbrun/internal/twin"
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// scan has the workers read their rows, and agrees on categories and classes between training and validation rows.
-func (t *training) scan(plans []control.Plan) ([]control.Survey, error) {
-	found, err := ask[control.Found](t.group, t.working, func(i int) any { return plans[i] })
-	if err != nil {
-		return nil, err
+// read has the workers read their training rows, and agrees on categories and classes.
+func (t *training) read() error {
+	found, err := ask[control.Found](t.group, t.working, func(i int) any { return t.plans[i] })
+	for _, r := range t.recipes {
+		if err == nil {
+			err = r.Agree(found, t.rows[0])
+		}
 	}
+	return err
+}
+
+func (t *training) agreed() control.Agreed {
 	r := t.recipe
-	if err := r.Agree(found, t.rows[0]); err != nil {
-		return nil, err
-	}
-	surveys, err := askAll[control.Survey](t.group, t.working, control.Agreed{
+	return control.Agreed{
 		Features: r.Roles.Features, Classes: r.Classes, Params: r.Params,
-		Profiles: t.task.Job.Sketch != job.SketchLibrary, Labels: len(r.Areas()) > 0,
-	})
-	if err != nil {
+		Profiles: t.task.Job.Sketch != job.SketchLibrary, Labels: len(r.Areas()) > 0, ByClass: r.Classifies(),
+	}
+}
+
+// survey has the workers get their validation rows, and describe all sets.
+func (t *training) survey() ([]control.Survey, error) {
+	if t.rule.Share() == 0 {
+		return askAll[control.Survey](t.group, t.working, t.agreed())
+	}
+	if err := t.countStrata(); err != nil {
 		return nil, err
 	}
+	return t.holdOut(t.rule)
+}
+
+// review checks the rows against the checkpoint, and keeps what the metrics need.
+func (t *training) review(surveys []control.Survey) error {
 	t.state.Data = t.fingerprint(surveys)
 	if resume := t.task.Resume; resume != nil {
 		if err := t.refuseChanges(checkpoint.Changes(resume.Data, t.state.Data)); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	unseen := map[string]int64{}
@@ -47,10 +63,10 @@ func (t *training) scan(plans []control.Plan) ([]control.Survey, error) {
 		}
 	}
 	t.warnOfUnseen(unseen)
-	if len(r.Areas()) > 0 {
+	if len(t.recipe.Areas()) > 0 {
 		t.collectLabels(surveys)
 	}
-	return surveys, nil
+	return nil
 }
 
 // fingerprint identifies the data by its values, so that it stays the same when files move or are rewritten.
@@ -62,12 +78,17 @@ func (t *training) fingerprint(surveys []control.Survey) map[string]string {
 	}
 	for s := range t.sets {
 		data["the row count of "+t.describe(s)] = strconv.FormatInt(t.rows[s], 10)
+		var all uint64
 		for c, name := range columns {
 			var sum uint64
 			for _, survey := range surveys {
 				sum += survey.Sets[s].Fingerprints[c]
 			}
-			data[fmt.Sprintf("column %q of %s", name, t.describe(s))] = fmt.Sprintf("#%016x", sum)
+			if features := len(t.recipe.Roles.Features); c >= features || features <= layout.MaxColumns {
+				data[fmt.Sprintf("column %q of %s", name, t.describe(s))] = fmt.Sprintf("#%016x", sum)
+			} else if all += sum * uint64(2*c+1); c == features-1 { // An entry for each would outweigh the model.
+				data["the features of "+t.describe(s)] = fmt.Sprintf("#%016x", all)
+			}
 		}
 	}
 	maps.Copy(data, t.recipe.Vocabulary())
@@ -118,12 +139,15 @@ func (t *training) agreeCuts(surveys []control.Survey) ([][]float32, error) {
 			profiles[f] = profiles[f].Merge(profile, maxBin)
 		}
 	}
-	// Samples come for a few features at a time, which bounds their memory.
-	edges, step := make([][]float32, len(profiles)), max(1, 32*256/maxBin)
-	for first := 0; first < len(profiles); first += step {
+	edges := make([][]float32, len(profiles))
+	for first, next := 0, 0; first < len(profiles); first = next {
+		// Samples come for a few features at a time, which bounds their memory.
 		draw := control.Draw{First: first}
-		for _, profile := range profiles[first:min(first+step, len(profiles))] {
-			draw.Rates = append(draw.Rates, profile.Rate(maxBin, weighted))
+		for bins := 0; next < len(profiles) && bins < 32*256; next++ {
+			rate := profiles[next].Rate(maxBin, weighted)
+			if draw.Rates = append(draw.Rates, rate); rate > 0 {
+				bins += maxBin
+			}
 		}
 		samples, err := askAll[control.Sample](t.group, t.working, draw)
 		if err != nil {
@@ -142,6 +166,7 @@ func (t *training) agreeCuts(surveys []control.Survey) ([][]float32, error) {
 
 // agreeTwins settles the twins, and returns the model to go on from as the workers are to load it.
 func (t *training) agreeTwins(surveys []control.Survey, edges [][]float32) []byte {
+	t.twins = twin.Set{}
 	model := t.recipe.InitialModel()
 	if t.task.Resume != nil {
 		model = t.task.Resume.Model // It starts with the initial one, so every attempt decides alike.

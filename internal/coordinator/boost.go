@@ -9,7 +9,6 @@ import (
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/metric"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -23,10 +22,7 @@ const (
 // boost leads the rounds. Every rank confirms each, because libxgboost can report
 // success on one whose peer died.
 func (t *training) boost() (done wire.Done, err error) {
-	stopping := metric.Stopping{Patience: t.task.Job.EarlyStopping, Metric: t.recipe.Watched()}
-	if len(t.task.Job.CustomMetrics) > 0 {
-		stopping.Maximize = new(t.Metrics[stopping.Metric].Maximize)
-	}
+	stopping := t.stopping()
 	over := func() bool { return stopping.Rounds == t.task.Job.Rounds || stopping.Stopped() }
 	record := func(metrics job.Metrics) {
 		t.state.History = append(t.state.History, metrics)
@@ -122,7 +118,7 @@ func (t *training) confirmModel() error {
 		return err
 	}
 	for i := range saved {
-		if saved[i].Hash != saved[0].Hash {
+		if t.working[i].Usage = &saved[i].Usage; saved[i].Hash != saved[0].Hash {
 			return t.diverged(i, "models")
 		}
 	}

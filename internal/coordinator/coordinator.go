@@ -63,6 +63,10 @@ func (g *group) run() (wire.Done, error) {
 	switch task := g.Task.(type) {
 	case wire.Train:
 		return train(g, task)
+	case wire.CV:
+		return crossValidate(g, task)
+	case wire.Preview:
+		return preview(g, task)
 	case wire.Predict:
 		return predict(g, task)
 	case wire.Exec:

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/xgbrun/xgbrun/internal/control"
@@ -32,7 +33,11 @@ func (p pool) rows(set int) int64 {
 
 // inventory has every worker open the sets. It returns the pools, in the order of their rows, and each set's layout.
 func (g *group) inventory() ([]pool, []layout.Layout, error) {
-	views, err := askAll[control.Inventory](g, g.members, control.Open{})
+	skimmed, err := g.skim()
+	if err != nil {
+		return nil, nil, err
+	}
+	views, err := ask[control.Inventory](g, g.members, func(i int) any { return control.Open{Skimmed: skimmed[g.diskOf(g.members[i])]} })
 	if err != nil {
 		return nil, nil, err
 	}
@@ -42,7 +47,7 @@ func (g *group) inventory() ([]pool, []layout.Layout, error) {
 
 	var pools []pool
 	for i, m := range g.members {
-		at := slices.IndexFunc(pools, func(p pool) bool { return !g.Cluster.LocalData || p.members[0].HostIndex == m.HostIndex })
+		at := slices.IndexFunc(pools, func(p pool) bool { return g.diskOf(p.members[0]) == g.diskOf(m) })
 		if at < 0 {
 			at, pools = len(pools), append(pools, pool{sets: views[i].Sets})
 		} else if err := compareViews(pools[at].members[0], pools[at].sets, m, views[i].Sets); err != nil {
@@ -69,6 +74,35 @@ func (g *group) inventory() ([]pool, []layout.Layout, error) {
 		}
 	}
 	return pools, layouts, nil
+}
+
+// diskOf is the same for workers that see the same files.
+func (g *group) diskOf(m *member) int {
+	if g.Cluster.LocalData {
+		return m.HostIndex
+	}
+	return 0
+}
+
+// skim divides the first pass over text files among the workers, and returns what they found on each disk.
+func (g *group) skim() (map[int]control.Skimmed, error) {
+	all, parts, taken := map[int]control.Skimmed{}, map[int]int{}, map[int]int{}
+	if len(g.members) == 1 {
+		return all, nil
+	}
+	for _, m := range g.members {
+		parts[g.diskOf(m)]++
+		all[g.diskOf(m)] = control.Skimmed{Surveys: map[string][]byte{}}
+	}
+	answers, err := ask[control.Skimmed](g, g.members, func(i int) any {
+		disk := g.diskOf(g.members[i])
+		taken[disk]++
+		return control.Skim{Part: taken[disk] - 1, Parts: parts[disk]}
+	})
+	for i, answer := range answers {
+		maps.Copy(all[g.diskOf(g.members[i])].Surveys, answer.Surveys)
+	}
+	return all, err
 }
 
 // unreadable names the host only if the problem is not the same everywhere.

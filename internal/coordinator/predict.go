@@ -16,6 +16,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/roles"
 	"github.com/xgbrun/xgbrun/internal/wire"
 
+	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/model"
 	"github.com/xgbrun/xgbrun/partition"
 )
@@ -27,7 +28,7 @@ func predict(g *group, task wire.Predict) (done wire.Done, err error) {
 		return done, err
 	}
 	g.phase("join")
-	schema, kept, err := outputSchema(task, layouts[0])
+	schema, kept, err := g.outputSchema(task, layouts[0])
 	if err != nil {
 		return done, err
 	}
@@ -73,7 +74,7 @@ func predict(g *group, task wire.Predict) (done wire.Done, err error) {
 }
 
 // outputSchema checks the model against the data. It returns the output's schema, and the types of the kept columns that lead it.
-func outputSchema(task wire.Predict, l layout.Layout) (*arrow.Schema, []layout.Type, error) {
+func (g *group) outputSchema(task wire.Predict, l layout.Layout) (*arrow.Schema, []layout.Type, error) {
 	m, err := model.Parse(task.Model, model.Options{Threads: 1})
 	if err != nil {
 		return nil, nil, fault.Locate(err, task.Job.Model, 0)
@@ -87,6 +88,9 @@ func outputSchema(task wire.Predict, l layout.Layout) (*arrow.Schema, []layout.T
 		return nil, nil, fault.File(strings.Join(task.Job.Data.Paths, ", "), "", "the data has neither rows nor columns")
 	}
 	if err := roles.Match(l, m.Features()); err != nil {
+		return nil, nil, err
+	}
+	if err := g.compareReading(task, l, m.Features()); err != nil {
 		return nil, nil, err
 	}
 	find := l.Finder()
@@ -104,6 +108,15 @@ func outputSchema(task wire.Predict, l layout.Layout) (*arrow.Schema, []layout.T
 		}
 		if scorer.Schema().HasField(name) || slices.Index(task.Job.Keep, name) < i {
 			return nil, nil, fault.File("", name, "column %q cannot be kept, because the output has one of that name already", name)
+		}
+		if at := slices.IndexFunc(m.Features(), func(f cgo.Feature) bool { return f.Name == name }); at >= 0 && column.Loose {
+			// A column is read only once, as the model needs it.
+			if len(m.Features()[at].Categories.Text) > 0 {
+				column.Kind = layout.Text
+			} else if column.Verbatim {
+				column.Verbatim = false
+				g.warn("column %q is a numeric feature, so it is kept as numbers, without zeros or signs in front", name)
+			}
 		}
 		common, err := keep.Type(column)
 		if err != nil {

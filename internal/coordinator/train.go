@@ -1,13 +1,12 @@
 package coordinator
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/xgbrun/xgbrun/internal/checkpoint"
 	"github.com/xgbrun/xgbrun/internal/control"
-	"github.com/xgbrun/xgbrun/internal/cores"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/holdout"
 	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/internal/metric"
 	"github.com/xgbrun/xgbrun/internal/recipe"
@@ -22,6 +21,13 @@ type training struct {
 	task   wire.Train
 	sets   []job.Data // the training set, then the validation sets
 	recipe *recipe.Recipe
+	// candidates has the parameters in which each of recipes differs from the task. recipe is the one in training.
+	candidates []map[string]string
+	recipes    []*recipe.Recipe
+	// rule, if set, makes the validation set of the training set. before is as in control.Split, for each worker.
+	rule   holdout.Rule
+	before [][]int64
+	ring   *ring
 	// working is the members that have training rows.
 	working []*member
 	plans   []control.Plan // of those
@@ -43,25 +49,48 @@ func train(g *group, task wire.Train) (wire.Done, error) {
 }
 
 func newTraining(g *group, task wire.Train) *training {
-	return &training{group: g, task: task, sets: append([]job.Data{task.Job.Data}, task.Job.Valid...)}
+	return &training{
+		group: g, task: task, sets: append([]job.Data{task.Job.Data}, task.Job.Valid...),
+		candidates: []map[string]string{nil}, rule: holdout.Rule{Fraction: task.Job.ValidFraction},
+	}
 }
 
 // prepare leads the workers up to the first round.
 func (t *training) prepare() error {
+	if err := t.load(); err != nil {
+		return err
+	}
+	surveys, err := t.survey()
+	if err != nil {
+		return err
+	}
+	return t.ready(surveys)
+}
+
+// arrange checks the job and shares out its rows. It returns the training set's columns.
+func (t *training) arrange() (layout.Layout, error) {
 	pools, layouts, err := t.inventory()
 	if err != nil {
-		return err
+		return layout.Layout{}, err
 	}
 	t.phase("join")
-	if err := t.check(pools, layouts); err != nil {
+	defer t.phase("plan")
+	if err = t.check(pools, layouts); err == nil {
+		t.plans, err = t.plan(pools, layouts)
+	}
+	return layouts[0], err
+}
+
+func (t *training) load() error {
+	if _, err := t.arrange(); err != nil {
 		return err
 	}
-	if t.plans, err = t.plan(pools); err != nil {
-		return err
-	}
-	t.phase("plan")
-	surveys, err := t.scan(t.plans)
-	if err != nil {
+	return t.read()
+}
+
+// ready goes from surveyed rows to a booster.
+func (t *training) ready(surveys []control.Survey) error {
+	if err := t.review(surveys); err != nil {
 		return err
 	}
 	t.phase("scan")
@@ -75,9 +104,9 @@ func (t *training) prepare() error {
 }
 
 // check finds all that is wrong with the job before any row is read.
-func (t *training) check(pools []pool, layouts []layout.Layout) (err error) {
+func (t *training) check(pools []pool, layouts []layout.Layout) error {
 	t.rows = make([]int64, len(t.sets))
-	for s, set := range t.sets {
+	for s, set := range t.sets[:len(layouts)] {
 		for _, p := range pools {
 			t.rows[s] += p.rows(s)
 		}
@@ -88,9 +117,21 @@ func (t *training) check(pools []pool, layouts []layout.Layout) (err error) {
 	if err := t.checkCustom(); err != nil {
 		return err
 	}
-	if t.recipe, err = recipe.New(t.task, layouts, len(t.members), func(text string) { t.warn("%s", text) }); err != nil {
-		return err
+	if len(layouts) < len(t.sets) {
+		t.rows[1] = int64(t.rule.Share() * float64(t.rows[0])) // That is a guess, until the rows are split.
 	}
+	for _, candidate := range t.candidates {
+		task := t.task
+		for name, value := range candidate {
+			task.Params = task.Params.With(name, value)
+		}
+		r, err := recipe.New(task, layouts, len(t.members), func(text string) { t.warn("%s", text) })
+		if err != nil {
+			return err
+		}
+		t.recipes = append(t.recipes, r)
+	}
+	t.recipe = t.recipes[0]
 	t.state.Settings = t.recipe.Settings()
 	if resume := t.task.Resume; resume != nil {
 		return t.refuseChanges(checkpoint.Changes(resume.Settings, t.state.Settings))
@@ -115,63 +156,23 @@ func (t *training) describe(set int) string {
 	return "the validation set " + t.sets[set].Name
 }
 
-// plan shares out the rows. Workers without training rows stay out of the ring:
-// libxgboost's sampling goes out of step on an empty worker.
-func (t *training) plan(pools []pool) ([]control.Plan, error) {
-	var plans []control.Plan
-	for s := range t.sets {
-		shares, err := t.divide(pools, s, t.recipe.Roles.Group)
-		if err != nil {
-			return nil, err
-		}
-		if s == 0 {
-			for _, m := range t.members {
-				m.Rows, m.Standby = shares[m].rows, shares[m].rows == 0
-				if !m.Standby {
-					t.working, t.state.Shares = append(t.working, m), append(t.state.Shares, m.Rows)
-				}
-			}
-			plans = make([]control.Plan, len(t.working))
-		}
-		for i, m := range t.working {
-			plans[i].Sets = append(plans[i].Sets, shares[m].Assignment)
-		}
-	}
-	t.allot(t.working)
-	if idle := len(t.members) - len(t.working); idle > 0 {
-		t.warn("%d of %d workers have no training rows, and stand by", idle, len(t.members))
-	}
-	if resume := t.task.Resume; resume != nil && !slices.Equal(resume.Shares, t.state.Shares) && t.recipe.DependsOnSplit() {
-		t.warn("the job goes on with %d workers instead of %d; with row sampling or the library's sketch, the model will differ from that of an undisturbed run",
-			len(t.working), len(resume.Shares))
-	}
-	memory := cores.DivideMemory(allotmentsOf(t.working))
-	for i, m := range t.working {
-		if m.Rank == 0 && len(t.recipe.Areas()) > 0 {
-			for _, rows := range t.rows[1:] {
-				plans[i].Gathered += rows
-			}
-		}
-		plans[i].Memory, plans[i].Binned = memory[i], t.task.Job.Sketch != job.SketchLibrary
-		plans[i].Worker, plans[i].Roles, plans[i].Params, plans[i].Classes = m.Worker, t.recipe.Roles, t.recipe.Params, t.recipe.Classes
-	}
-	return plans, nil
-}
-
 func (t *training) build(edges [][]float32, model []byte) (err error) {
-	var r *ring
+	if t.ring != nil { // The workers have left it.
+		t.ring.Close()
+	}
 	if len(t.working) > 1 {
-		if r, err = t.formRing(t.working); err != nil {
+		if t.ring, err = t.formRing(t.working); err != nil {
 			return err
 		}
 	}
 	build := control.Build{Edges: edges, Twins: t.twins, Model: model, Scores: t.areas != nil}
-	build.Reorder = !t.exposed && t.task.Job.CustomObjective == ""
+	// Among equal times, the gradient of Cox depends on the order of the rows.
+	build.Reorder = !t.exposed && t.task.Job.CustomObjective == "" && t.recipe.Params.Objective() != "survival:cox"
 	build.CustomObjective, build.CustomMetrics = t.task.Job.CustomObjective, t.task.Job.CustomMetrics
 	build.Params, build.Metrics = t.recipe.LibraryParams()
 	built, err := ask[control.Built](t.group, t.working, func(i int) any {
-		if r != nil {
-			build.Ticket = &r.tickets[i]
+		if t.ring != nil {
+			build.Ticket = &t.ring.tickets[i]
 		}
 		return build
 	})

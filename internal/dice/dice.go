@@ -12,13 +12,18 @@ type Dice []uint32
 // Roll returns the numbers of n rows from first on.
 func Roll(first int64, n int) Dice {
 	d := make(Dice, n)
-	for i := range d { // SplitMix64
-		z := (uint64(first) + uint64(i) + 1) * 0x9e3779b97f4a7c15
-		z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
-		z = (z ^ z>>27) * 0x94d049bb133111eb
-		d[i] = uint32((z ^ z>>31) >> 32)
+	for i := range d {
+		d[i] = Of(first + int64(i))
 	}
 	return d
+}
+
+// Of returns the number of one row.
+func Of(row int64) uint32 { // SplitMix64
+	z := (uint64(row) + 1) * 0x9e3779b97f4a7c15
+	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
+	z = (z ^ z>>27) * 0x94d049bb133111eb
+	return uint32((z ^ z>>31) >> 32)
 }
 
 // Fingerprint condenses one value for each row. The fingerprint of a whole column

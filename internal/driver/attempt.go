@@ -125,6 +125,8 @@ func (a *attempt) follow(ctx context.Context) (wire.Done, error) {
 		case checkpoint.Checkpoint:
 			a.Checkpoint(&message)
 			a.send(n.from, wire.Ack{})
+		case wire.Trial:
+			a.Trial(message)
 		case wire.Chunk:
 			err = a.Chunk(message.Data)
 		case wire.Done:

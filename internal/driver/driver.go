@@ -30,11 +30,13 @@ type Config struct {
 	Seat *Seat
 	// Sets gives workers their data.
 	Sets frames.Source
+	Text job.TextFormat
 
 	// Task returns what an attempt is to do, and the round that it starts after.
 	Task func() (task any, round int, err error)
-	// Checkpoint and Chunk take what the coordinator sends on the way.
+	// Checkpoint, Trial and Chunk take what the coordinator sends on the way.
 	Checkpoint func(*checkpoint.Checkpoint)
+	Trial      func(wire.Trial)
 	Chunk      func([]byte) error
 	// Deliver, if set, stores the outputs. Of a group of Seats, only the first calls any of these.
 	Deliver func(wire.Done) error

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
@@ -69,6 +70,7 @@ func (d *driver) patience() time.Duration { return max(d.Cluster.HeartbeatTimeou
 func (d *driver) startWorkers(ctx context.Context, order wire.Order) ([]*worker, error) {
 	order.Cluster = d.Cluster
 	order.Cluster.Hosts = nil
+	order.Text, _ = json.Marshal(d.Text) // It holds only plain values.
 	started, gone := make([][]*worker, len(d.hosts)), make([]error, len(d.hosts))
 	group, groupCtx := errgroup.WithContext(ctx)
 	for i, h := range d.hosts {

@@ -20,9 +20,6 @@ const (
 	fullDepth = 7
 )
 
-// PageRows returns the rows in a page of a matrix on disk.
-func PageRows(features int) int { return max(pageValues/features, 64) }
-
 // Job is what one worker holds.
 type Job struct {
 	Train Set
@@ -33,12 +30,16 @@ type Job struct {
 	Outputs, Threads int
 	// Depth is max_depth, where 0 is no limit. Nodes, if not 0, limits the histograms that are kept.
 	Depth, Nodes int
-	// Bins is the sum over all features, and MostBins the most of any.
+	// Bins is the sum over all features, and MostBins the most that any may have.
 	Bins, MostBins int
 	// Gathered counts the validation rows whose scores come to this worker, for AUC.
 	Gathered int64
 	// Binned says that the spool will hold bins in place of values.
 	Binned bool
+	// Kept says that the rows as they were read stay too, for the next fold.
+	Kept bool
+	// Resident says that the spools are in memory already, whatever the storage.
+	Resident bool
 }
 
 // Set is a worker's rows of one set.
@@ -46,14 +47,27 @@ type Set struct {
 	Rows int64
 	// Missing counts the missing values of each feature, once they are known.
 	Missing []int64
+	// Sparse says that the spool holds only the other values, and in memory.
+	Sparse bool
 }
 
 func (j Job) present(s Set) int64 {
+	if s.Sparse && s.Missing == nil {
+		return 0
+	}
 	values := s.Rows * int64(j.Features)
 	for _, n := range s.Missing {
 		values -= n
 	}
 	return values
+}
+
+// PageRows returns the rows in a page of a set's matrix on disk.
+func (j Job) PageRows(s Set) int {
+	if s.Sparse { // Every page has a count for each bin.
+		return int(max(pageValues*s.Rows/max(j.present(s), 1), 1<<12))
+	}
+	return max(pageValues/j.Features, 64)
 }
 
 // binWidth returns the bytes of a bin's number.
@@ -76,6 +90,9 @@ func (j Job) Quantile() int64 {
 	}
 	// A column that is mostly missing keeps only its values, and then every entry gets a row number.
 	entries := values
+	if j.Train.Sparse && j.Train.Missing == nil {
+		entries = 0
+	}
 	for _, n := range j.Train.Missing {
 		if 5*n > 4*rows {
 			entries -= n
@@ -89,7 +106,7 @@ func (j Job) Quantile() int64 {
 
 // PagedQuantile returns the bytes of the training matrix on disk, where each page has counts of its own.
 func (j Job) PagedQuantile() int64 {
-	return j.Quantile() + (j.Train.Rows/int64(PageRows(j.Features))+1)*int64(8*j.Bins+32*j.Features+4096)
+	return j.Quantile() + (j.Train.Rows/int64(j.PageRows(j.Train))+1)*int64(8*j.Bins+32*j.Features+4096)
 }
 
 // Plain returns the bytes of a validation matrix.
@@ -118,22 +135,30 @@ func (j Job) boosting() int64 {
 
 // Need returns the most bytes that the worker holds at any one time.
 func (j Job) Need(storage job.Storage) int64 {
-	columns, rows, matrices := int64(j.Features+j.Fields), j.Train.Rows, j.Quantile()
+	matrices := j.Quantile()
 	for _, s := range j.Valid {
-		rows, matrices = rows+s.Rows, matrices+j.Plain(s)
+		matrices += j.Plain(s)
 	}
 	if storage == job.StorageExternal {
-		matrices = min(matrices, pageBytes*int64(j.Features*PageRows(j.Features)))
+		matrices = min(matrices, pageBytes*int64(max(pageValues, 64*j.Features)))
 	}
-	var spool, shrunk int64
-	if storage == job.StorageMemory {
-		if spool = 4 * rows * columns; j.Binned {
-			shrunk = j.Train.Rows * int64(j.Features) * max(4-j.binWidth(), 0)
+	var rows, spool, shrunk, kept int64
+	for i, s := range append([]Set{j.Train}, j.Valid...) {
+		switch rows += s.Rows; {
+		case s.Sparse: // It is held by column and by row.
+			spool += 16*j.present(s) + 4*s.Rows*int64(j.Fields)
+		case storage == job.StorageMemory || j.Resident:
+			if spool += 4 * s.Rows * int64(j.Features+j.Fields); j.Binned && i == 0 {
+				shrunk = s.Rows * int64(j.Features) * max(4-j.binWidth(), 0)
+			}
 		}
+	}
+	if j.Kept {
+		kept = spool + 4*rows
 	}
 	reading := spool + 4*rows + decoder*int64(j.Threads)
 	building := spool - shrunk + matrices
-	return program + max(reading, building, matrices+j.boosting())
+	return program + kept + max(reading, building, matrices+j.boosting())
 }
 
 // Storages lists the ways to keep rows, from the fastest to the leanest.

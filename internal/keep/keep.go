@@ -9,6 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/compute"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/layout"
 )
@@ -16,8 +18,10 @@ import (
 // Type returns the type of a column in the output. Dictionaries are unpacked, since each file has its own.
 func Type(c layout.Column) (arrow.DataType, error) {
 	switch {
-	case c.Kind == layout.Text:
+	case c.Kind == layout.Text, c.Loose && c.Verbatim:
 		return arrow.BinaryTypes.String, nil
+	case !c.Mixed && c.Type.ID() == arrow.FIXED_SIZE_LIST: // pyarrow cannot read a null one back from Parquet.
+		return arrow.ListOf(c.Type.DataType.(*arrow.FixedSizeListType).Elem()), nil
 	case !c.Mixed:
 		return c.Type.DataType, nil
 	case c.Kind == layout.Integer:
@@ -45,7 +49,27 @@ func Convert(ctx context.Context, values arrow.Array, to arrow.DataType) (arrow.
 	case kind == layout.Text: // Arrow cannot cast every kind of string.
 		return text(values), nil
 	}
+	if lists, ok := values.(*array.FixedSizeList); ok && to.ID() == arrow.LIST {
+		return unfix(lists, to), nil
+	}
 	return compute.CastArray(ctx, values, compute.SafeCastOptions(to))
+}
+
+func unfix(lists *array.FixedSizeList, to arrow.DataType) arrow.Array {
+	// A null row must take no room, or Arrow's writer puts its values in the next.
+	offsets, valid := make([]int32, 1, lists.Len()+1), make([]byte, (lists.Len()+7)/8)
+	parts := []arrow.Array{array.NewSlice(lists.ListValues(), 0, 0)}
+	for i := range lists.Len() {
+		from, end := lists.ValueOffsets(i)
+		if lists.IsNull(i) {
+			end = from
+		}
+		bitutil.SetBitTo(valid, i, lists.IsValid(i))
+		offsets, parts = append(offsets, offsets[i]+int32(end-from)), append(parts, array.NewSlice(lists.ListValues(), from, end))
+	}
+	values, _ := array.Concatenate(parts, memory.DefaultAllocator) // They are of one type.
+	buffers := []*memory.Buffer{memory.NewBufferBytes(valid), memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(offsets))}
+	return array.MakeFromData(array.NewData(to, lists.Len(), buffers, []arrow.ArrayData{values.Data()}, lists.NullN(), 0))
 }
 
 func text(values arrow.Array) arrow.Array {

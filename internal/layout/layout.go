@@ -6,8 +6,12 @@
 package layout
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -17,14 +21,20 @@ import (
 	"github.com/xgbrun/xgbrun/partition"
 )
 
-// MaxColumns is the most columns that a set may have.
-const MaxColumns = 100_000
+const (
+	// MaxColumns is the most columns that a set may have.
+	MaxColumns = 100_000
+	// MaxSparse is the most features that sparse rows may have.
+	MaxSparse = 2_000_000
+)
 
 // Layout is the columns of some partitions, in the order of the first.
 type Layout struct {
 	// First names the first partition. It is empty if there is none.
 	First   string
 	Columns []Column
+	// Sparse says that the features are in SparseColumn. Any that is not listed then counts as missing.
+	Sparse bool
 }
 
 // Column is what the partitions agree on about one column.
@@ -40,6 +50,7 @@ type Column struct {
 	Source string
 	// Conflict is the first disagreement about the column.
 	Conflict *job.Error
+	Traits
 }
 
 // Of returns the layout of a frame. Partitions without rows have no say, since
@@ -66,13 +77,20 @@ func Of(frame partition.Frame) Layout {
 
 // OfSchema returns the layout of one partition.
 func OfSchema(name string, schema *arrow.Schema) Layout {
-	l := Layout{First: name}
+	l, indexes := Layout{First: name, Sparse: IsSparse(schema)}, pandasIndexes(schema)
 	for i := range schema.NumFields() {
 		field := schema.Field(i)
+		if l.Sparse && field.Name == SparseColumn {
+			for f := range min(TraitsOf(field).Width, MaxSparse) {
+				l.Columns = append(l.Columns, Column{Name: "f" + strconv.Itoa(f), Kind: Real, Type: Type{arrow.PrimitiveTypes.Float32}, Source: name})
+			}
+			continue
+		}
 		column := Column{
 			Name: field.Name, Kind: KindOf(field.Type), Dictionary: field.Type.ID() == arrow.DICTIONARY,
-			Type: Type{Values(field.Type)}, Source: name,
+			Type: Type{Values(field.Type)}, Source: name, Traits: TraitsOf(field),
 		}
+		column.Passive = column.Passive || slices.Contains(indexes, any(field.Name)) || unnamedIndex.MatchString(field.Name)
 		if same := schema.FieldIndices(field.Name); same[0] != i {
 			continue
 		} else if len(same) > 1 {
@@ -83,6 +101,20 @@ func OfSchema(name string, schema *arrow.Schema) Layout {
 	return l
 }
 
+// These are what pandas and Dask call an index that has no name.
+var unnamedIndex = regexp.MustCompile(`^(__index_level_\d+__|__null_dask_index__|Unnamed: 0)$`)
+
+// pandasIndexes returns the names of the columns that were a frame's index, among descriptions of ranges.
+func pandasIndexes(schema *arrow.Schema) []any {
+	var about struct {
+		Indexes []any `json:"index_columns"`
+	}
+	if text, ok := schema.Metadata().GetValue("pandas"); ok {
+		_ = json.Unmarshal([]byte(text), &about) // Without it, no column is known as an index.
+	}
+	return about.Indexes
+}
+
 // Merge returns the layout of l's partitions followed by next's.
 func (l Layout) Merge(next Layout) Layout {
 	if l.First == "" {
@@ -91,31 +123,42 @@ func (l Layout) Merge(next Layout) Layout {
 	if next.First == "" {
 		return l
 	}
-	merged := Layout{First: l.First, Columns: slices.Clone(l.Columns)}
+	merged := Layout{First: l.First, Columns: slices.Clone(l.Columns), Sparse: l.Sparse && next.Sparse}
 	ours, theirs := l.index(), next.index()
 	for i := range merged.Columns {
 		c := &merged.Columns[i]
 		if other, ok := theirs[c.Name]; ok {
 			c.merge(other)
-		} else {
+		} else if !next.Implies(c.Name) {
 			c.missingFrom(next.First)
+		}
+		if l.Sparse != next.Sparse {
+			c.Conflict = fault.File(next.First, "", "only one of this file and %s is LIBSVM; a set must be all one or the other", l.First)
 		}
 	}
 	for _, c := range next.Columns {
 		if _, ok := ours[c.Name]; !ok {
-			c.Conflict = nil
-			c.missingFrom(l.First)
+			if c.Conflict = nil; !l.Implies(c.Name) {
+				c.missingFrom(l.First)
+			}
 			merged.Columns = append(merged.Columns, c)
 		}
 	}
 	return merged
 }
 
+// Implies reports whether a column that l does not list is there all the same, without values.
+func (l Layout) Implies(name string) bool { return l.Sparse && sparseName.MatchString(name) }
+
 func (c *Column) merge(other Column) {
+	// What was guessed to be something else can still be read as text.
+	yields := (c.Loose && other.Kind == Text) || (other.Loose && c.Kind == Text)
+	c.Passive, c.Loose, c.Verbatim = c.Passive || other.Passive, c.Loose && other.Loose, c.Verbatim || other.Verbatim
+	c.Doubt = cmp.Or(c.Doubt, other.Doubt)
 	kind, ok := common(c.Kind, other.Kind)
 	switch {
 	case c.Conflict != nil:
-	case !ok:
+	case !ok && !yields:
 		c.Conflict = fault.File(other.Source, c.Name, "column %q holds %v (%s), but %v (%s) in %s; give it one type",
 			c.Name, other.Kind, other.Type, c.Kind, c.Type, c.Source)
 	default:
@@ -142,6 +185,17 @@ func (l Layout) index() map[string]Column {
 	return index
 }
 
+// Lists returns the length of each list whose elements are columns.
+func (l Layout) Lists() map[string]int {
+	lengths := map[string]int{}
+	for _, c := range l.Columns {
+		if c.Parent != "" {
+			lengths[c.Parent]++
+		}
+	}
+	return lengths
+}
+
 // Missing is the error for a column that l lacks. role says what it was wanted as.
 func (l Layout) Missing(role, name string) error {
 	names := make([]string, len(l.Columns))
@@ -161,6 +215,8 @@ func (l Layout) Finder() func(role, name string) (Column, error) {
 	return func(role, name string) (Column, error) {
 		c, ok := index[name]
 		switch {
+		case !ok && l.Implies(name):
+			return Column{Name: name, Type: Type{arrow.Null}, Source: l.First}, nil
 		case !ok:
 			return c, l.Missing(role, name)
 		case c.Conflict != nil:

@@ -12,6 +12,9 @@ type Type struct{ arrow.DataType }
 
 // GobEncode implements gob.GobEncoder.
 func (t Type) GobEncode() ([]byte, error) {
+	if t.ID() == arrow.FLOAT32 { // Sparse rows have millions of these.
+		return []byte{0}, nil
+	}
 	var out bytes.Buffer
 	schema := arrow.NewSchema([]arrow.Field{{Type: t.DataType, Nullable: true}}, nil)
 	err := ipc.NewWriter(&out, ipc.WithSchema(schema)).Close()
@@ -20,6 +23,10 @@ func (t Type) GobEncode() ([]byte, error) {
 
 // GobDecode implements gob.GobDecoder.
 func (t *Type) GobDecode(data []byte) error {
+	if len(data) == 1 {
+		t.DataType = arrow.PrimitiveTypes.Float32
+		return nil
+	}
 	reader, err := ipc.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return err

@@ -2,7 +2,6 @@ package metric
 
 import (
 	"cmp"
-	"math"
 	"strings"
 )
 
@@ -23,13 +22,17 @@ type Stopping struct {
 // Observe takes the value of the next round. Only a strict improvement counts.
 func (s *Stopping) Observe(value float64) {
 	s.Rounds++
-	better := value < s.Score
-	if *cmp.Or(s.Maximize, new(higherIsBetter(s.Metric))) {
-		better = value > s.Score
-	}
-	if better || s.Patience == 0 || s.Best == 0 || (math.IsNaN(s.Score) && !math.IsNaN(value)) {
+	if s.Patience == 0 || s.Best == 0 || s.Compare(value, s.Score) < 0 {
 		s.Best, s.Score = s.Rounds, value
 	}
+}
+
+// Compare orders values from the best to the worst, which is NaN.
+func (s Stopping) Compare(a, b float64) int {
+	if *cmp.Or(s.Maximize, new(higherIsBetter(s.Metric))) {
+		return cmp.Compare(b, a)
+	}
+	return cmp.Compare(-b, -a)
 }
 
 // Stopped reports whether patience has run out.

@@ -1,41 +1,58 @@
-// Package output writes files that appear whole or not at all.
+// Package output writes files that appear whole or not at all, on a disk or in a bucket, and reads them again.
 package output
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/google/renameio/v2"
 
+	"github.com/xgbrun/xgbrun/internal/bucket"
 	"github.com/xgbrun/xgbrun/internal/fault"
 )
 
 // File is an output under a hidden name, until Commit.
 type File struct {
 	path    string
-	pending *renameio.PendingFile
+	pending draft
+}
+
+// draft is what a File needs of a renameio.PendingFile.
+type draft interface {
+	io.WriteSeeker
+	Truncate(size int64) error
+	CloseAtomicallyReplace() error
+	Cleanup() error
 }
 
 // Create starts an output. A path that cannot be written is the user's mistake.
-func Create(path string) (*File, error) {
+func Create(ctx context.Context, path string) (*File, error) {
+	if bucket.Has(path) {
+		pending, err := newUpload(ctx, path)
+		if err != nil {
+			return nil, err
+		}
+		return &File{path, pending}, nil
+	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, fault.File(path, "", "cannot write here: it is not a regular file")
 	}
 	pending, err := renameio.NewPendingFile(path,
 		renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
 	if err != nil {
-		return nil, fault.File(path, "", "cannot write into %s: %v", filepath.Dir(path), reason(err))
+		return nil, fault.File(path, "", "cannot write into %s: %v", filepath.Dir(path), Reason(err))
 	}
 	return &File{path, pending}, nil
 }
 
 // Check reports whether path can be written, and leaves no trace.
-func Check(path string) error {
-	f, err := Create(path)
+func Check(ctx context.Context, path string) error {
+	f, err := Create(ctx, path)
 	if err == nil {
 		f.Discard()
 	}
@@ -43,8 +60,11 @@ func Check(path string) error {
 }
 
 // Write writes a whole output.
-func Write(path string, data []byte) error {
-	f, err := Create(path)
+func Write(ctx context.Context, path string, data []byte) error {
+	if bucket.Has(path) {
+		return bucket.Write(ctx, path, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
+	}
+	f, err := Create(ctx, path)
 	if err != nil {
 		return err
 	}
@@ -86,13 +106,5 @@ func (f *File) describe(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("writing %s: %w", f.path, reason(err))
-}
-
-// reason leaves out the hidden name.
-func reason(err error) error {
-	if system, ok := errors.AsType[*fs.PathError](err); ok {
-		return system.Err
-	}
-	return err
+	return fmt.Errorf("writing %s: %w", f.path, Reason(err))
 }

@@ -3,6 +3,7 @@
 package params
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -128,3 +129,6 @@ func (s Set) TreatsFeaturesAlike() bool {
 	return min(s.Float("colsample_bytree", 1), s.Float("colsample_bylevel", 1), s.Float("colsample_bynode", 1)) == 1 &&
 		s.Values["monotone_constraints"] == "" && s.Values["interaction_constraints"] == "" && !s.OnGPU()
 }
+
+// Same reports whether two names are those of one parameter.
+func Same(a, b string) bool { return cmp.Or(aliases[a], a) == cmp.Or(aliases[b], b) }

@@ -136,3 +136,17 @@ func (s Set) Explain(err error) error {
 	}
 	return fault.Input("libxgboost refuses the parameters: %v", err)
 }
+
+// Suggestions returns what a KEY=VALUE that starts with typed could go on as.
+func Suggestions(typed string) (all []string) {
+	for _, name := range names {
+		all = append(all, name+"=")
+	}
+	if key, _, chosen := strings.Cut(typed, "="); chosen {
+		all = nil
+		for _, value := range map[string][]string{"objective": objectives, "eval_metric": metrics}[key] {
+			all = append(all, key+"="+value)
+		}
+	}
+	return slices.DeleteFunc(all, func(s string) bool { return !strings.HasPrefix(s, typed) })
+}

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/control"
@@ -37,6 +40,7 @@ func (r *Recipe) Agree(found []control.Found, rows int64) error {
 	classes := max(int(maxLabel)+1, 2)
 	if r.Roles.TextLabel() {
 		r.Classes = union(found, func(f control.Found) []string { return f.Classes })
+		r.warnOfSpellings("label "+strconv.Quote(r.task.Job.Labels[0]), r.Classes)
 		if classes = len(r.Classes); classes < 2 || classes > objective.MaxClasses {
 			name := r.task.Job.Labels[0]
 			return fault.File("", name, "label %q has %d distinct values, but classification takes from 2 to %d", name, classes, objective.MaxClasses)
@@ -64,6 +68,7 @@ func (r *Recipe) agreeCategories(i int, found []control.Found, rows int64) error
 		Text: union(found, func(f control.Found) []string { return f.Categories[i].Text }),
 		Ints: union(found, func(f control.Found) []int64 { return f.Categories[i].Ints }),
 	}
+	r.warnOfSpellings("column "+strconv.Quote(feature.Name), feature.Categories.Text)
 	const fewestForID = 100
 	switch n := feature.Categories.Len(); {
 	case n > roles.MaxCategories:
@@ -77,6 +82,19 @@ func (r *Recipe) agreeCategories(i int, found []control.Found, rows int64) error
 		feature.Categories.Ints = []int64{0}
 	}
 	return nil
+}
+
+// warnOfSpellings names the first two values that a person would take for one.
+func (r *Recipe) warnOfSpellings(column string, values []string) {
+	seen := map[string]string{}
+	for _, value := range values {
+		plain := strings.ToLower(strings.TrimSpace(norm.NFKC.String(value)))
+		if other, ok := seen[plain]; ok {
+			r.warn(fmt.Sprintf("%s has both %+q and %+q, which count as different values", column, other, value))
+			return
+		}
+		seen[plain] = value
+	}
 }
 
 func union[T cmp.Ordered](found []control.Found, values func(control.Found) []T) []T {

@@ -11,6 +11,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/annotation"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/metric"
+	"github.com/xgbrun/xgbrun/internal/version"
 )
 
 // initial describes the model that a job adds to.
@@ -33,6 +34,15 @@ func withBooster(model []byte, use func(*cgo.Booster, cgo.Config) error) error {
 		return fault.Input("cannot load the model: %v", err)
 	}
 	return use(booster, config)
+}
+
+// About returns a model's annotation.
+func About(model []byte) (about annotation.Annotation, err error) {
+	err = withBooster(model, func(b *cgo.Booster, _ cgo.Config) (err error) {
+		about, err = annotation.Read(b)
+		return err
+	})
+	return about, err
 }
 
 func readInitial(model []byte) (*initial, error) {
@@ -104,6 +114,13 @@ func (r *Recipe) Finish(model []byte, stopping metric.Stopping) (out []byte, err
 	if r.initial != nil {
 		rounds += r.initial.rounds
 	}
+	about := annotation.Annotation{Labels: j.Labels, Classes: r.Classes, BaseMargin: j.BaseMargin, Version: version.Version}
+	for _, cell := range j.Text.Missing { // Other cells cannot pass for values in prediction.
+		if _, err := strconv.ParseFloat(strings.ReplaceAll(cell, ",", "."), 64); err == nil {
+			about.Missing = append(about.Missing, cell)
+		}
+	}
+	about.Params = r.Params.With("device", "").With("verbosity", "").Values
 	err = withBooster(model, func(whole *cgo.Booster, _ cgo.Config) error {
 		best, err := whole.Head(rounds)
 		if err != nil {
@@ -114,7 +131,7 @@ func (r *Recipe) Finish(model []byte, stopping metric.Stopping) (out []byte, err
 				best.SetAttr("best_iteration", strconv.Itoa(rounds-1)),
 				best.SetAttr("best_score", strconv.FormatFloat(stopping.Score, 'g', 7, 64)))
 		}
-		if err = errors.Join(err, annotation.Annotation{Labels: j.Labels, Classes: r.Classes, BaseMargin: j.BaseMargin}.Write(best)); err != nil {
+		if err = errors.Join(err, about.Write(best)); err != nil {
 			return err
 		}
 		format := cgo.UBJSON

@@ -118,9 +118,14 @@ func (r *Recipe) DependsOnSplit() bool {
 	return r.Params.SamplesRows() || r.task.Job.Sketch == job.SketchLibrary
 }
 
+// Classifies reports whether each row has one class.
+func (r *Recipe) Classifies() bool {
+	return len(r.task.Job.Labels) == 1 && (objective.IsBinary(r.Params.Objective()) || objective.IsMulticlass(r.Params.Objective()))
+}
+
 // Areas lists the metrics that the coordinator computes. Within queries, the library's are exact.
 func (r *Recipe) Areas() []string {
-	if r.Roles.Group != "" || len(r.task.Job.Labels) == 0 {
+	if r.task.Job.Group != "" || len(r.task.Job.Labels) == 0 {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(r.metrics), func(name string) bool { return !metric.IsArea(name) })
@@ -168,6 +173,9 @@ func (r *Recipe) Settings() map[string]string {
 	}
 	if j.CustomObjective != "" || len(j.CustomMetrics) > 0 {
 		settings["the custom objective"], settings["the list of custom metrics"] = j.CustomObjective, strings.Join(j.CustomMetrics, ",")
+	}
+	if j.ValidFraction > 0 {
+		settings["the fraction that is held out"], settings["the column to split by"] = fmt.Sprint(j.ValidFraction), j.SplitBy
 	}
 	if r.initial != nil {
 		settings["the initial model"] = fmt.Sprintf("#%x", sha256.Sum256(r.task.InitModel))

@@ -10,6 +10,7 @@ import (
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/dmatrix"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/internal/objective"
 	"github.com/xgbrun/xgbrun/internal/params"
 )
@@ -123,11 +124,15 @@ func (r *Recipe) madeUpRows(p params.Set) (dmatrix.Table, error) {
 		table.Features = append(table.Features, cgo.Feature{Categorical: feature.Categorical})
 	}
 	delete(table.Fields, cgo.BaseMargin)
-	if r.Roles.Group != "" {
+	if r.task.Job.Group != "" {
 		table.Groups = []uint32{rows}
 	}
+	var options dmatrix.SpoolOptions
+	if len(table.Features) > layout.MaxColumns { // Only sparse rows are so wide.
+		options.Sparse = len(table.Features)
+	}
 	var err error
-	if table.Spool, err = dmatrix.NewSpool(rows, len(r.Roles.Columns()), dmatrix.SpoolOptions{}); err != nil {
+	if table.Spool, err = dmatrix.NewSpool(rows, len(r.Roles.Columns()), options); err != nil {
 		return table, err
 	}
 	for field, columns := range table.Fields {

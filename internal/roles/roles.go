@@ -2,7 +2,8 @@
 package roles
 
 import (
-	"regexp"
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -31,9 +32,12 @@ type Roles struct {
 	Features []cgo.Feature
 	// Fields names the columns of the labels, weights and base margins.
 	Fields map[cgo.Field][]string
-	Group  string
+	// Group is the column whose equal values stay together: the job's Group or SplitBy.
+	Group string
 	// Kinds gives the kind of each of those columns in the training set.
 	Kinds map[string]layout.Kind
+	// Lists gives the length of each list that has a feature among its elements.
+	Lists map[string]int
 }
 
 // FieldOrder is the order in which the columns of fields follow the features.
@@ -42,15 +46,12 @@ var FieldOrder = []cgo.Field{cgo.Label, cgo.LabelLower, cgo.LabelUpper, cgo.Weig
 // Describe returns what messages call a field.
 func Describe(field cgo.Field) string { return strings.ReplaceAll(string(field), "_", " ") }
 
-// pandas stores an unnamed index as a column of row numbers.
-var pandasIndex = regexp.MustCompile(`^__index_level_\d+__$`)
-
 // Assign gives the training set's columns their roles. If inherited is set, those are the features.
 func Assign(j job.Job, l layout.Layout, inherited []cgo.Feature) (Roles, error) {
-	if len(l.Columns) > layout.MaxColumns {
+	if len(l.Columns) > layout.MaxColumns && !l.Sparse {
 		return Roles{}, fault.File(l.First, "", "it has %d columns; the limit is %d", len(l.Columns), layout.MaxColumns)
 	}
-	r := Roles{Group: j.Group, Fields: map[cgo.Field][]string{}, Kinds: map[string]layout.Kind{}}
+	r := Roles{Group: cmp.Or(j.Group, j.SplitBy), Fields: map[cgo.Field][]string{}, Kinds: map[string]layout.Kind{}}
 	for field, names := range map[cgo.Field][]string{
 		cgo.Label: j.Labels, cgo.LabelLower: {j.LabelLower}, cgo.LabelUpper: {j.LabelUpper},
 		cgo.Weight: {j.Weight}, cgo.BaseMargin: j.BaseMargin,
@@ -62,7 +63,7 @@ func Assign(j job.Job, l layout.Layout, inherited []cgo.Feature) (Roles, error) 
 	for _, c := range l.Columns {
 		r.Kinds[c.Name] = c.Kind
 	}
-	taken, err := r.checkFields(l)
+	taken, err := r.checkFields(l, j.Categorical)
 	if err != nil {
 		return r, err
 	}
@@ -70,7 +71,7 @@ func Assign(j job.Job, l layout.Layout, inherited []cgo.Feature) (Roles, error) 
 		if _, ok := r.Kinds[name]; !ok {
 			return r, l.Missing("--drop or --categorical", name)
 		}
-		if role, ok := taken[name]; ok {
+		if role, ok := taken[name]; ok && (r.Kinds[name] != layout.Text || slices.Contains(j.Drop, name)) {
 			return r, fault.File("", name, "column %q is the %s, so --drop and --categorical do not apply to it", name, role)
 		}
 	}
@@ -79,23 +80,35 @@ func Assign(j job.Job, l layout.Layout, inherited []cgo.Feature) (Roles, error) 
 			if _, used := taken[feature.Name]; used || slices.Contains(j.Drop, feature.Name) {
 				return r, fault.File("", feature.Name, "column %q is a feature of the initial model, and must stay one", feature.Name)
 			}
+			if len(feature.Categories.Text) > 0 {
+				r.Kinds[feature.Name] = layout.Text
+			}
 		}
 		return r, Match(l, inherited)
 	}
+	r.Lists = map[string]int{}
+	lengths := l.Lists()
 	for _, c := range l.Columns {
-		if _, used := taken[c.Name]; used || slices.Contains(j.Drop, c.Name) || pandasIndex.MatchString(c.Name) {
+		_, used := taken[c.Name]
+		declared := slices.Contains(j.Categorical, c.Name)
+		if used || slices.Contains(j.Drop, c.Name) || (c.Parent != "" && slices.Contains(j.Drop, c.Parent)) || (c.Passive && !declared) {
 			continue
 		}
-		feature, err := featureOf(c, slices.Contains(j.Categorical, c.Name))
+		if declared && c.Loose && (c.Kind == layout.Instant || c.Verbatim) {
+			c.Kind, r.Kinds[c.Name] = layout.Text, layout.Text
+		}
+		feature, err := featureOf(c, declared)
 		if err != nil {
 			return r, err
 		}
-		r.Features = append(r.Features, feature)
+		if r.Features = append(r.Features, feature); c.Parent != "" {
+			r.Lists[c.Parent] = lengths[c.Parent]
+		}
 	}
 	if len(r.Features) == 0 {
 		return r, fault.File(l.First, "", "no column is left to be a feature")
 	}
-	return r, nil
+	return r, checkSparse(l, r.Features)
 }
 
 func featureOf(c layout.Column, declared bool) (cgo.Feature, error) {
@@ -103,6 +116,8 @@ func featureOf(c layout.Column, declared bool) (cgo.Feature, error) {
 	switch {
 	case c.Conflict != nil:
 		return feature, c.Conflict
+	case c.Doubt != nil && !declared:
+		return feature, undeclared(c)
 	case c.Kind == layout.Unsupported:
 		return feature, fault.File(c.Source, c.Name, "column %q has the unsupported type %v; convert it, or leave it out with --drop", c.Name, c.Type)
 	case declared && (c.Kind == layout.Instant || c.Kind == layout.Span):
@@ -113,9 +128,29 @@ func featureOf(c layout.Column, declared bool) (cgo.Feature, error) {
 	return feature, nil
 }
 
+// undeclared returns the Doubt about a column, with the way out that training has.
+func undeclared(c layout.Column) error {
+	doubt := *c.Doubt
+	if c.Loose {
+		doubt.Message += fmt.Sprintf("; or give --categorical %q if it holds categories", c.Name)
+	}
+	return &doubt
+}
+
 // IsText reports whether a column holds text, or nothing at all.
 func (r Roles) IsText(name string) bool {
 	return r.Kinds[name] == layout.Text || r.Kinds[name] == layout.Null
+}
+
+// Texts returns the columns that hold text in the training set. Other sets must read them as text too.
+func (r Roles) Texts() map[string]bool {
+	texts := map[string]bool{}
+	for name, kind := range r.Kinds {
+		if kind == layout.Text {
+			texts[name] = true
+		}
+	}
+	return texts
 }
 
 // TextLabel reports whether the label holds the names of classes.

@@ -20,7 +20,7 @@ import (
 func init() {
 	for _, message := range []any{
 		Hello{}, Order{}, Lead{}, Listening{}, Meet{}, job.Event{}, checkpoint.Checkpoint{}, Ack{}, Chunk{}, Done{}, Failure{},
-		Train{}, Predict{}, Exec{}, Call{}, job.Placement{}, Verdict{}, Told{},
+		Train{}, Predict{}, Exec{}, Call{}, CV{}, Trial{}, Preview{}, job.Placement{}, Verdict{}, Told{},
 	} {
 		gob.Register(message)
 	}
@@ -46,6 +46,8 @@ type Order struct {
 	Secret string
 	// Cluster has its defaults filled in, and no Hosts.
 	Cluster job.Cluster
+	// Text is how the job's text files are written. It is in JSON, since gob would lose a pointer to false.
+	Text []byte
 	// Host is the worker's entry in the worker list, and HostIndex its place there.
 	Host      job.Host
 	HostIndex int
@@ -69,7 +71,7 @@ type Seat struct {
 
 // Lead makes a worker start the coordinator.
 type Lead struct {
-	// Task is a Train, Predict, Exec or Call. It is nil if the workers only meet to hear a Verdict.
+	// Task is a Train, CV, Preview, Predict, Exec or Call. It is nil if the workers only meet to hear a Verdict.
 	Task any
 	// Members lists all workers. Their IDs are their places in this list. Under a scheduler, their nodes are not known yet.
 	Members []tracker.Member
@@ -84,6 +86,30 @@ type Train struct {
 	InitModel []byte
 	// Resume, if set, is the checkpoint to go on from.
 	Resume *checkpoint.Checkpoint
+}
+
+// CV is the task of cross-validation.
+type CV struct {
+	Train Train
+	Folds int
+	// Candidates has the parameters in which each differs from Train.
+	Candidates []map[string]string
+	// Trials has those that earlier attempts finished, fold after fold for each candidate.
+	Trials []Trial
+}
+
+// Trial is the metrics of one candidate on one fold.
+type Trial struct {
+	History []job.Metrics
+	// Data is a fingerprint of all rows, which is the same for each fold.
+	Data uint64
+}
+
+// Preview is the task of planning a job.
+type Preview struct {
+	// Train describes the data, if there is any. Trains says that it has a label.
+	Train  *Train
+	Trains bool
 }
 
 // Predict is the task of scoring data.
@@ -147,6 +173,8 @@ type Done struct {
 	Sizes []int64
 	// Returns has what a Call's function returned, by rank.
 	Returns [][]byte
+	CV      *job.CVResult
+	Preview *job.Preview
 }
 
 // Verdict tells all workers how the job ended, once the outputs are written.

@@ -14,15 +14,11 @@ import (
 // checksums, as Spark does. Arrow's reader ignores them, and would decode a
 // flipped bit as another value.
 func (d *parquetDecoder) verifyChecksums(rowGroup, leaf int) error {
-	chunk, err := d.file.MetaData().RowGroup(rowGroup).ColumnChunk(leaf)
+	chunk, err := d.chunk(rowGroup, leaf)
 	if err != nil {
 		return err
 	}
-	start := chunk.DataPageOffset()
-	if dictionary := chunk.DictionaryPageOffset(); chunk.HasDictionaryPage() && 0 < dictionary && dictionary < start {
-		start = dictionary
-	}
-	pages := bufio.NewReader(io.NewSectionReader(d.source, start, chunk.TotalCompressedSize()))
+	pages := bufio.NewReader(io.NewSectionReader(d.source, chunk.from, chunk.to-chunk.from))
 	for {
 		if _, err := pages.Peek(1); errors.Is(err, io.EOF) {
 			return nil

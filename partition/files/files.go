@@ -1,4 +1,4 @@
-// Package files reads Parquet and Arrow IPC files as partitions, and writes tables.
+// Package files reads Parquet, Arrow IPC, CSV and LIBSVM files as partitions, from disks and from S3, and writes tables.
 //
 // It is the only public package that links a Parquet reader, since those of two
 // Arrow versions cannot share a binary.
@@ -12,7 +12,6 @@ import (
 	"io"
 	"io/fs"
 	"iter"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -22,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/text"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition"
 )
@@ -30,10 +30,15 @@ import (
 type Store struct {
 	confined bool
 	roots    []string
+	format   partition.TextFormat
+	surveys  Surveys
 }
 
 // Confine returns a store that reads only under the given folders, wherever links point.
-func (Store) Confine(roots []string) partition.Store { return Store{true, roots} }
+func (s Store) Confine(roots []string) partition.Store {
+	s.confined, s.roots = true, roots
+	return s
+}
 
 // Open returns one partition for each file in paths, which are files, folders or
 // globs. Paths keep their order; the files under one are in natural order, so
@@ -41,9 +46,10 @@ func (Store) Confine(roots []string) partition.Store { return Store{true, roots}
 // passed over, and any other file that is not data is an error. So is a file that
 // is reached twice, by links or otherwise, because its rows would count double.
 //
-// Open reads only footers, and the partitions hold no open files.
+// The keys of folders such as region=eu are columns. Open reads all of a text file,
+// but of others only the footer. The partitions hold no open files.
 func (s Store) Open(ctx context.Context, paths []string) (partition.Frame, error) {
-	entries, err := s.list(paths)
+	entries, err := s.list(ctx, paths)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +59,7 @@ func (s Store) Open(ctx context.Context, paths []string) (partition.Frame, error
 	for i, e := range entries {
 		group.Go(func() error {
 			if ctx.Err() == nil {
-				frame[i], errs[i] = describe(e)
+				frame[i], errs[i] = s.describe(ctx, e)
 			}
 			return ctx.Err()
 		})
@@ -62,23 +68,32 @@ func (s Store) Open(ctx context.Context, paths []string) (partition.Frame, error
 		return nil, err
 	}
 	var schema *arrow.Schema
+	var texts []*text.File
 	seen := map[string]string{}
-	for i, err := range errs {
-		if err != nil {
-			return nil, unreadable(entries[i].path, err)
+	for i, p := range frame {
+		path := entries[i].path
+		if errs[i] != nil {
+			return nil, unreadable(path, errs[i])
 		}
-		f := frame[i].(*file)
 		// Stores that go by content link all empty partitions to one file, which does no harm.
-		if first, twice := seen[f.target]; twice && f.info.Rows() > 0 {
-			return nil, fault.File(f.info.Name, "", "the file is listed twice, first as %s", first)
+		target := resolve(path)
+		if first, twice := seen[target]; twice && p.Info().Rows() > 0 {
+			return nil, fault.File(path, "", "the file is listed twice, first as %s", first)
 		}
-		seen[f.target] = f.info.Name
-		if f.info.Schema.Equal(schema) {
-			f.info.Schema = schema // Thousands of files need not each hold their own.
-		} else {
-			schema = f.info.Schema
+		seen[target] = path
+		switch f := p.(type) {
+		case *text.File:
+			texts = append(texts, f)
+		case *file:
+			if f.info.Schema.Equal(schema) {
+				f.info.Schema = schema // Thousands of files need not each hold their own.
+			} else {
+				schema = f.info.Schema
+			}
 		}
 	}
+	text.Agree(texts)
+	addKeys(frame, entries)
 	return frame, nil
 }
 
@@ -94,35 +109,47 @@ type decoder interface {
 }
 
 type file struct {
+	entry
 	info   partition.Info
 	format format
-	// target is the path without links.
-	target string
 }
 
 func (f *file) Info() partition.Info { return f.info }
 
-func describe(e entry) (*file, error) {
-	f := &file{target: resolve(e.path)}
-	err := withFile(e.path, func(source *io.SectionReader) (err error) {
+var (
+	errText    = errors.New("the file is text")
+	errNoBytes = fault.Input("the file has 0 bytes, so writing it probably failed; write it again or remove it")
+)
+
+func (s Store) describe(ctx context.Context, e entry) (partition.Partition, error) {
+	if text.Named(e.path) {
+		return s.openText(ctx, e)
+	}
+	f := &file{entry: e}
+	err := f.guarded(ctx, true, func(source *io.SectionReader) (err error) {
 		// Hadoop tools leave files of no bytes for empty partitions, without an extension.
 		if source.Size() == 0 && filepath.Ext(e.path) == "" {
 			return nil
 		}
-		if f.format, err = detect(source, e.named); err != nil {
+		if f.format, err = detect(source, e); err != nil {
 			return err
 		}
 		d, err := f.format(source)
 		if err == nil {
 			f.info = d.info()
+			_, columnar := d.(*parquetDecoder)
+			f.info.RowWise = e.remote != nil && !columnar
 		}
 		return err
 	})
+	if errors.Is(err, errText) {
+		return s.openText(ctx, e)
+	}
 	f.info.Name = e.path
 	return f, err
 }
 
-func detect(source *io.SectionReader, named bool) (format, error) {
+func detect(source *io.SectionReader, e entry) (format, error) {
 	head := make([]byte, 8)
 	n, err := source.ReadAt(head, 0)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -140,14 +167,25 @@ func detect(source *io.SectionReader, named bool) (format, error) {
 	case starts("FEA1"):
 		return nil, fault.Input("Feather version 1 is not supported; save the file again as version 2")
 	case n == 0:
-		return nil, fault.Input("the file has 0 bytes, so writing it probably failed; write it again or remove it")
-	case named:
+		return nil, errNoBytes
+	case starts("PK\x03\x04") || starts("\xd0\xcf\x11\xe0"):
+		return nil, fault.Input("the file is a workbook or a ZIP archive; save its table as CSV")
+	case starts("BZh") || starts("\xfd7zXZ") || starts("\x28\xb5\x2f\xfd") || starts("\x04\x22\x4d\x18"):
+		return nil, fault.Input("the file is compressed, but not by gzip; unpack it, or gzip it instead")
+	case !e.named:
+		return nil, fault.Input("the file is neither Parquet nor Arrow IPC, nor named as CSV, TSV or LIBSVM; move it away, or select the data files with a glob such as *.txt")
+	case namedAsBinary(e.path):
 		return nil, fault.Input("the file is neither Parquet nor Arrow IPC")
 	}
-	return nil, fault.Input("the file is neither Parquet nor Arrow IPC; move it away, or select the data files with a glob")
+	return nil, errText
 }
 
-func withFile(path string, use func(*io.SectionReader) error) (err error) {
+func namedAsBinary(path string) bool {
+	return slices.Contains([]string{".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc"}, filepath.Ext(path))
+}
+
+// guarded is with, for Arrow's readers.
+func (e entry) guarded(ctx context.Context, footer bool, use func(*io.SectionReader) error) (err error) {
 	defer func() { // Arrow's readers panic on many kinds of damage.
 		if cause := recover(); cause != nil {
 			if theirs, ok := cause.(callerPanic); ok {
@@ -156,19 +194,7 @@ func withFile(path string, use func(*io.SectionReader) error) (err error) {
 			err = fmt.Errorf("%v", cause)
 		}
 	}()
-	stat, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	if !stat.Mode().IsRegular() { // Opening a pipe would block.
-		return fault.Input("it is not a regular file; save the data to one, since workers read it by ranges")
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	return use(io.NewSectionReader(f, 0, stat.Size()))
+	return e.with(ctx, footer, use)
 }
 
 // callerPanic carries a panic of a loop's body past the recovery that is meant for decoders.
@@ -182,7 +208,7 @@ func (f *file) Read(ctx context.Context, columns []string, start, end int64) ite
 		if len(ranges) == 0 {
 			return
 		}
-		err := withFile(f.info.Name, func(source *io.SectionReader) error {
+		err := f.guarded(ctx, false, func(source *io.SectionReader) error {
 			return f.read(ctx, source, columns, ranges, func(batch arrow.RecordBatch) bool {
 				defer func() {
 					if cause := recover(); cause != nil {
@@ -267,7 +293,9 @@ func hasNullType(t arrow.DataType) bool {
 
 // unreadable blames a file for an error.
 func unreadable(path string, err error) error {
-	if _, ok := errors.AsType[*job.Error](err); ok {
+	if known, ok := errors.AsType[*job.Error](err); ok && known.Kind != job.ErrorInput {
+		return known
+	} else if ok {
 		return fault.Locate(err, path, 0)
 	}
 	if system, ok := errors.AsType[*fs.PathError](err); ok {

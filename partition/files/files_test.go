@@ -95,7 +95,7 @@ func TestOnlyTheSharesBlocksAndColumnsAreRead(t *testing.T) {
 		data := encodings[name](batches)
 		m := &meter{ReaderAt: bytes.NewReader(data)}
 		source := io.NewSectionReader(m, 0, int64(len(data)))
-		d := must(must(detect(source, true))(source))
+		d := must(must(detect(source, entry{}))(source))
 		if m.bytes > len(data)/20 {
 			t.Errorf("%s: opening read %d of %d bytes", name, m.bytes, len(data))
 		}

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -10,22 +11,16 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/xgbrun/xgbrun/internal/bucket"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/natural"
 )
 
-// entry is a file to open.
-type entry struct {
-	path string
-	// named says that the user named this very file, so it must be data.
-	named bool
-}
-
 // list expands files, folders and globs.
-func (s Store) list(paths []string) ([]entry, error) {
+func (s Store) list(ctx context.Context, paths []string) ([]entry, error) {
 	var entries []entry
 	for _, path := range paths {
-		found, err := s.expand(path)
+		found, err := s.expand(ctx, path)
 		if err != nil {
 			return nil, unreadable(path, err)
 		}
@@ -34,16 +29,20 @@ func (s Store) list(paths []string) ([]entry, error) {
 	return entries, nil
 }
 
-func (s Store) expand(path string) ([]entry, error) {
+func (s Store) expand(ctx context.Context, path string) ([]entry, error) {
+	if bucket.Has(path) {
+		return s.expandRemote(ctx, path)
+	}
 	if err := s.permit(path); err != nil {
 		return nil, err
 	}
-	roots := []string{path}
+	roots, given := []string{path}, path
 	info, err := os.Stat(path)
 	switch {
 	case err == nil && !info.IsDir():
-		return []entry{{path, true}}, nil
+		return []entry{{path: path, root: path, named: true}}, nil
 	case errors.Is(err, fs.ErrNotExist) && strings.ContainsAny(path, "*?[{"):
+		given, _ = doublestar.SplitPattern(path)
 		if roots, err = glob(cleanable(path)); err != nil {
 			return nil, err
 		}
@@ -56,14 +55,18 @@ func (s Store) expand(path string) ([]entry, error) {
 			return nil, err
 		}
 	}
-	slices.SortFunc(found, func(a, b string) int {
-		return slices.CompareFunc(strings.Split(a, "/"), strings.Split(b, "/"), natural.Compare)
-	})
+	slices.SortFunc(found, comparePaths)
 	var entries []entry
+	slices.Sort(roots)
 	for _, file := range slices.Compact(found) {
-		entries = append(entries, entry{path: file})
+		_, matched := slices.BinarySearch(roots, file)
+		entries = append(entries, entry{path: file, root: given, named: matched && picksByName(path)})
 	}
 	return entries, nil
+}
+
+func comparePaths(a, b string) int {
+	return slices.CompareFunc(strings.Split(a, "/"), strings.Split(b, "/"), natural.Compare)
 }
 
 // cleanable returns path in a form that means the same after filepath.Clean,
@@ -132,10 +135,14 @@ func (s Store) permit(path string) error {
 	}
 	target := resolve(path)
 	for _, root := range s.roots {
-		if below, err := filepath.Rel(resolve(root), target); err == nil && filepath.IsLocal(below) {
+		if below, err := filepath.Rel(resolve(root), target); err == nil && filepath.IsLocal(below) && !bucket.Has(root) {
 			return nil
 		}
 	}
+	return s.outside()
+}
+
+func (s Store) outside() error {
 	return fault.Input("it leads outside the agent's data roots %q; see xgbrun worker --data-root", s.roots)
 }
 

@@ -107,6 +107,20 @@ func (d *parquetDecoder) decodeGroup(ctx context.Context, reader *pqarrow.FileRe
 		name := d.about.Schema.Field(columns[i]).Name
 		return fault.File("", name, "column %q of row group %d is damaged or uses an unsupported feature: %v", name, r.Partition+1, err)
 	}
+	var chunks []span
+	values := 0
+	for i, column := range columns {
+		for _, leaf := range leavesOf(reader.Manifest.Fields[column], nil) {
+			chunk, err := d.chunk(r.Partition, leaf)
+			if err != nil {
+				return blame(i, err)
+			}
+			chunks, values = append(chunks, chunk), values+int(min(chunk.values/max(d.about.Blocks[r.Partition], 1), batchValues))
+		}
+	}
+	if err := expect(d.source, chunks); err != nil {
+		return err
+	}
 	for i, column := range columns {
 		leaves := leavesOf(reader.Manifest.Fields[column], nil)
 		for _, leaf := range leaves {
@@ -122,7 +136,7 @@ func (d *parquetDecoder) decodeGroup(ctx context.Context, reader *pqarrow.FileRe
 		readers[i], fields[i] = all[0], schema.Field(0)
 	}
 
-	schema, step := arrow.NewSchema(fields, nil), int64(min(max(batchValues/max(len(columns), 1), 1<<10), 1<<16))
+	schema, step := arrow.NewSchema(fields, nil), int64(min(max(batchValues/max(values, 1), 1<<10), 1<<16))
 	for row := int64(0); row < r.End; row += step {
 		n := min(step, r.End-row)
 		arrays := make([]arrow.Array, len(columns))
@@ -146,6 +160,19 @@ func (d *parquetDecoder) decodeGroup(ctx context.Context, reader *pqarrow.FileRe
 		}
 	}
 	return nil
+}
+
+// chunk locates one column of a row group.
+func (d *parquetDecoder) chunk(rowGroup, leaf int) (span, error) {
+	chunk, err := d.file.MetaData().RowGroup(rowGroup).ColumnChunk(leaf)
+	if err != nil {
+		return span{}, err
+	}
+	start := chunk.DataPageOffset()
+	if dictionary := chunk.DictionaryPageOffset(); chunk.HasDictionaryPage() && 0 < dictionary && dictionary < start {
+		start = dictionary
+	}
+	return span{from: start, to: start + chunk.TotalCompressedSize(), values: chunk.NumValues()}, nil
 }
 
 func leavesOf(field pqarrow.SchemaField, leaves []int) []int {

@@ -24,6 +24,8 @@ class Options(TypedDict, total=False):
     params: Mapping[str, Any] | None
     rounds: int | None
     early_stopping: int | None
+    valid_fraction: float | None
+    split_by: str | None
     drop: Names | None
     categorical: Names | None
     init_model: Model | None
@@ -91,8 +93,8 @@ class Job:
         self.progress: bool = given.get("progress", True)
         self.on_event: Callable[[Event], object] | None = given.get("on_event")
 
-        needed = {name for role in (*ROLES, "categorical") for name in names(given.get(role), role)}
-        self.group: str | None = given.get("group")
+        needed = {name for role in (*ROLES, "categorical", "split_by") for name in names(given.get(role), role)}
+        self.group: str | None = given.get("group", given.get("split_by"))
         drop = names(given.get("drop"), "drop")
         self.dropped = [name for name in drop if name in columns and name not in needed]
         """Columns for the engine to leave out, so that they are neither read nor converted."""
@@ -149,6 +151,7 @@ def _encode(given: Mapping[str, Any], valid: Sequence[str]) -> str:
         first, last = given["ports"]
         cluster["ports"] = {"first": first, "last": last}
     job = pick("rounds", "early_stopping", "sketch", "checkpoint", "label_lower", "label_upper", "weight", "group")
+    job |= pick("valid_fraction", "split_by")
     job |= {key: names(given.get(key), key) for key in ("base_margin", "drop", "categorical")}
     job |= {
         "labels": names(given.get("label"), "label"),

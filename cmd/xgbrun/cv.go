@@ -1,0 +1,74 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/xgbrun/xgbrun"
+	"github.com/xgbrun/xgbrun/internal/console"
+	"github.com/xgbrun/xgbrun/job"
+)
+
+func cvCommand() *cobra.Command {
+	var j job.CVJob
+	s, values := session{folds: true}, map[string][]any{}
+	cmd := &cobra.Command{
+		Use:   "cv --data PATH --label COL",
+		Short: "Cross-validate, and search among parameters",
+		Long: `Cross-validate, with folds that are stratified by class, or that keep each --group or --split-by value whole.
+A parameter with several values, repeated or with commas, is searched. The files are read only once.`,
+		Example: "  xgbrun cv --data sales.csv --label churned --folds 5 -p max_depth=4,6,8 -p eta=0.1,0.3 --rounds 200",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			for key, given := range values {
+				switch {
+				case len(given) == 1:
+					j.Params[key] = given[0]
+				case j.Search == nil:
+					j.Search = map[string][]any{key: given}
+				default:
+					j.Search[key] = given
+				}
+			}
+			return s.run(cmp.Or(j.Rounds, job.DefaultRounds), func(ctx context.Context, options ...xgbrun.Option) (any, error) {
+				result, err := xgbrun.CV(ctx, j, options...)
+				if err != nil {
+					return nil, err
+				}
+				if s.screen.Close(); !s.json {
+					fmt.Print(console.CV(result, cmp.Or(j.Rounds, job.DefaultRounds)))
+				}
+				return result, nil
+			})
+		},
+	}
+	flags := cmd.Flags()
+	addJobFlags(flags, &j.Job, func(key, text string) {
+		several := []string{text}
+		if !strings.ContainsAny(text, "[({") { // One in brackets is a single list.
+			several = strings.Split(text, ",")
+		}
+		for _, value := range several {
+			values[key] = append(values[key], strings.TrimSpace(value))
+		}
+	})
+	flags.Var(count(&j.Folds, fmt.Sprint(job.DefaultFolds)), "folds", "make `K` folds")
+	addConfigFlag(cmd, &j, func(_ job.CVJob, given func(string) bool) {
+		// The file of a training job serves as it is.
+		j.Valid, j.ValidFraction, j.Model, j.Checkpoint = nil, 0, "", ""
+		yieldParams(j.Params, values)
+		yieldParams(j.Search, values)
+		clear(values)
+		yieldWorkers(&j.Cluster, given)
+	})
+	addTextFlags(flags, &j.Text)
+	addPlacementFlags(flags, &j.Cluster)
+	addDataFlags(flags, &j.Cluster)
+	addMemoryFlags(flags, &j.Cluster)
+	s.addFlags(flags, true)
+	return cmd
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/xgbrun/xgbrun/job"
+)
+
+// addJobFlags adds the flags that train and cv share. param takes each -p.
+func addJobFlags(flags *pflag.FlagSet, j *job.Job, param func(key, value string)) {
+	flags.StringArrayVar(&j.Data.Paths, "data", nil, "train on the file, folder or glob at `PATH`, which may start with s3://; repeatable")
+	flags.StringArrayVar(&j.Labels, "label", nil, "predict the column `COL`; repeat it for several targets")
+	flags.Var(count(&j.Rounds, fmt.Sprint(job.DefaultRounds)), "rounds", "boost `N` rounds")
+	flags.VarP(parsed{set: func(text string) error {
+		key, value, ok := strings.Cut(text, "=")
+		if key = strings.TrimSpace(key); !ok || key == "" {
+			return errors.New("it must have the form KEY=VALUE")
+		}
+		if j.Params == nil {
+			j.Params = job.Params{}
+		}
+		if value = strings.TrimSpace(value); key == "eval_metric" {
+			earlier, _ := j.Params[key].([]string) // Those of a job file have another type, and so are replaced.
+			j.Params[key] = append(earlier, value)
+		} else {
+			param(key, value)
+		}
+		return nil
+	}}, "param", "p", "set the XGBoost parameter `KEY=VALUE`; repeatable, also for eval_metric")
+	flags.IntVar(&j.EarlyStopping, "early-stopping", 0, "stop when the last metric of the last set has not improved for `N` rounds")
+	flags.StringVar(&j.Weight, "weight", "", "weight rows by `COL`")
+	flags.StringVar(&j.Group, "group", "", "rank within the queries that `COL` tells apart")
+	flags.StringVar(&j.SplitBy, "split-by", "", "hold out rows with the same `COL` together")
+	flags.StringArrayVar(&j.Drop, "drop", nil, "ignore `COL`; repeatable")
+	flags.StringArrayVar(&j.Categorical, "categorical", nil, "take the values in `COL` as categories; repeatable")
+	flags.StringArrayVar(&j.BaseMargin, "base-margin", nil, "start from the margin in `COL`; once for each output")
+	flags.StringVar(&j.LabelLower, "label-lower", "", "survival: the event came at or after the time in `COL`")
+	flags.StringVar(&j.LabelUpper, "label-upper", "", "survival: the event came by the time in `COL`, which is inf if it was not seen")
+	flags.StringVar(&j.InitModel, "init-model", "", "add the rounds to the model in `FILE`")
+	flags.StringVar((*string)(&j.Sketch), "sketch", string(job.SketchGlobal), "find bins by `KIND`: global (the same for any split) or library (as Python's xgboost)")
+}
+
+func addTextFlags(flags *pflag.FlagSet, f *job.TextFormat) {
+	flags.StringVar(&f.Delimiter, "delimiter", "", "CSV: cells are parted by `CHAR`, or tab (default: the one that gives even rows)")
+	flags.StringVar(&f.Decimal, "decimal", "", "CSV: `CHAR` is the decimal mark, . or ,")
+	flags.StringVar(&f.Thousands, "thousands", "", "CSV: `CHAR` may stand between thousands")
+	flags.StringVar(&f.Encoding, "encoding", "", "CSV: the text is in `NAME`, such as windows-1252 (default: UTF-8)")
+	flags.IntVar(&f.SkipRows, "skip-rows", 0, "CSV: pass over `N` lines above the header")
+	flags.VarPF(parsed{kind: "bool", set: func(text string) error {
+		named, err := strconv.ParseBool(text)
+		f.Header = &named
+		return err
+	}}, "header", "", "CSV: the first row has names; with --header=false the columns are f0, f1 and so on").NoOptDefVal = "true"
+	flags.StringArrayVar(&f.Missing, "missing", nil, "CSV: a cell of `TEXT` is missing, like a blank, NA, null or ?; repeatable")
+	flags.StringArrayVar(&f.Literal, "literal", nil, "CSV: a cell of `TEXT`, such as NA, is not missing; repeatable")
+}
+
+var namedSet = regexp.MustCompile(`^([\pL\pN_.-]+)=(.+)$`)
+
+// addValid adds a path to the set that it names. A path such as year=2024 that exists is only a path.
+func addValid(sets []job.Data, text string) []job.Data {
+	match := namedSet.FindStringSubmatch(text)
+	top, _, _ := strings.Cut(text, "/")
+	if _, err := os.Stat(top); match == nil || err == nil {
+		return append(sets, job.Data{Paths: []string{text}})
+	}
+	if i := slices.IndexFunc(sets, func(set job.Data) bool { return set.Name == match[1] }); i >= 0 {
+		sets[i].Paths = append(sets[i].Paths, match[2])
+		return sets
+	}
+	return append(sets, job.Data{Name: match[1], Paths: []string{match[2]}})
+}

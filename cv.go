@@ -1,0 +1,86 @@
+package xgbrun
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/params"
+	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/job"
+)
+
+const maxFolds, maxCandidates = 1000, 10_000
+
+// CV cross-validates a job, for each combination of the parameters that it searches.
+// The workers read their rows once. After a loss, only the fold in progress is trained again.
+func CV(ctx context.Context, j CVJob, options ...Option) (*CVResult, error) {
+	r, err := start(j.Cluster, options)
+	var done wire.Done
+	if err == nil {
+		done, err = r.cv(ctx, j)
+	}
+	if err := r.finish(done.Summary, err); err != nil {
+		return nil, err
+	}
+	done.CV.Summary = done.Summary
+	return done.CV, nil
+}
+
+func (r *run) cv(ctx context.Context, j CVJob) (done wire.Done, err error) {
+	task := wire.CV{Folds: j.Folds}
+	if task.Folds == 0 {
+		task.Folds = job.DefaultFolds
+	}
+	switch {
+	case r.Seat != nil:
+		return done, fault.Input("CV cannot run as a Rank")
+	case task.Folds < 2 || task.Folds > maxFolds:
+		return done, fault.Input("--folds must be between 2 and %d", maxFolds)
+	case len(j.Valid) > 0 || j.ValidFraction != 0 || j.Model != "" || j.Checkpoint != "":
+		return done, fault.Input("cross-validation makes its own validation sets and keeps no model, so those and checkpoints do not apply")
+	}
+	j.ValidFraction = 1 / float64(task.Folds)
+	if err := checkJob(j.Job); err != nil {
+		return done, err
+	}
+	if task.Train, err = r.trainTask(j.Job); err != nil {
+		return done, err
+	}
+	if task.Candidates, err = combinations(j.Search); err != nil {
+		return done, err
+	}
+	if task.Train.InitModel, err = readInitModel(ctx, j.Job); err != nil {
+		return done, err
+	}
+	r.Trial = func(trial wire.Trial) { task.Trials = append(task.Trials, trial) }
+	r.Task = func() (any, int, error) { return task, 0, nil }
+	return r.drive(ctx, j.Text, j.Data)
+}
+
+// combinations lists every choice of one value for each parameter, as text under the parameter's own name.
+func combinations(search map[string][]any) ([]map[string]string, error) {
+	all := []map[string]string{{}}
+	for _, name := range slices.Sorted(maps.Keys(search)) {
+		switch {
+		case slices.Contains([]string{"objective", "num_class", "quantile_alpha", "expectile_alpha", "eval_metric", "nthread", "n_jobs", "device"}, name):
+			return nil, fault.Input("parameter %s cannot be searched; give it one value", name)
+		case len(search[name]) == 0 || len(all)*len(search[name]) > maxCandidates:
+			return nil, fault.Input("a search takes from 1 to %d combinations of values", maxCandidates)
+		}
+		var longer []map[string]string
+		for _, chosen := range all {
+			for _, value := range search[name] {
+				set, err := params.Parse(Params{name: value})
+				if err != nil {
+					return nil, err
+				}
+				maps.Copy(set.Values, chosen)
+				longer = append(longer, set.Values)
+			}
+		}
+		all = longer
+	}
+	return all, nil
+}

@@ -1,0 +1,198 @@
+package dmatrix
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/layout"
+	"github.com/xgbrun/xgbrun/partition"
+)
+
+func isVector(t arrow.DataType) bool {
+	list, ok := t.(arrow.ListLikeType)
+	return ok && t.ID() != arrow.MAP && layout.KindOf(list.Elem()) <= layout.Real
+}
+
+// Flatten gives each element of a list of numbers a column of its own: v_0, v_1 and so on
+// for the list v. All rows must be null, or as long as the frame's first that is not.
+func Flatten(ctx context.Context, frame partition.Frame) partition.Frame {
+	widths, flat := map[string]int{}, slices.Clone(frame)
+	for _, p := range frame {
+		for _, field := range vectorsOf(p.Info().Schema) {
+			if widths[field.Name] == 0 {
+				widths[field.Name] = measure(ctx, p, field)
+			}
+		}
+	}
+	for i, p := range frame {
+		if vectorsOf(p.Info().Schema) != nil {
+			flat[i] = newFlattened(p, widths)
+		}
+	}
+	return flat
+}
+
+func vectorsOf(schema *arrow.Schema) (fields []arrow.Field) {
+	for i := 0; schema != nil && i < schema.NumFields(); i++ {
+		if isVector(schema.Field(i).Type) {
+			fields = append(fields, schema.Field(i))
+		}
+	}
+	return fields
+}
+
+// measure returns the length of the first list that has any, or 0. An error shows again if the column is used.
+func measure(ctx context.Context, p partition.Partition, field arrow.Field) int {
+	if fixed, ok := field.Type.(*arrow.FixedSizeListType); ok {
+		return int(fixed.Len())
+	}
+	for batch, err := range p.Read(ctx, []string{field.Name}, 0, p.Info().Rows()) {
+		if err != nil {
+			break
+		}
+		lists := batch.Column(0).(array.ListLike)
+		for row := range lists.Len() {
+			if from, to := lists.ValueOffsets(row); lists.IsValid(row) && to > from {
+				return int(to - from)
+			}
+		}
+	}
+	return 0
+}
+
+type flattened struct {
+	inner  partition.Partition
+	widths map[string]int
+	info   partition.Info
+}
+
+func newFlattened(p partition.Partition, widths map[string]int) *flattened {
+	f := &flattened{p, widths, p.Info()}
+	var fields []arrow.Field
+	for _, field := range f.info.Schema.Fields() {
+		width := min(widths[field.Name], layout.MaxColumns+1)
+		if !isVector(field.Type) || width == 0 {
+			fields = append(fields, field)
+			continue
+		}
+		fields = append(fields, layout.Traits{Passive: true}.Field(field.Name, field.Type))
+		element := layout.Traits{Parent: field.Name}.Field("", arrow.PrimitiveTypes.Float32)
+		for i := range width {
+			element.Name = field.Name + "_" + strconv.Itoa(i)
+			fields = append(fields, element)
+		}
+	}
+	f.info.Schema, f.info.RowWise = arrow.NewSchema(fields, new(f.info.Schema.Metadata())), true
+	return f
+}
+
+func (f *flattened) Info() partition.Info { return f.info }
+
+func (f *flattened) AsText(names map[string]bool) partition.Partition {
+	return newFlattened(layout.AsText(f.inner, names), f.widths)
+}
+
+func (f *flattened) Read(ctx context.Context, columns []string, start, end int64) iter.Seq2[arrow.RecordBatch, error] {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		stored, row := slices.Clone(columns), start
+		for i, name := range stored {
+			if list, _, ok := elementOf(f.inner.Info().Schema, name); ok {
+				stored[i] = list
+			}
+		}
+		for batch, err := range f.inner.Read(ctx, slices.Compact(slices.Sorted(slices.Values(stored))), start, end) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			picked, err := pickColumns(batch, columns, f.widths)
+			if err != nil {
+				yield(nil, fault.Locate(err, f.info.Name, row))
+				return
+			}
+			more := yield(picked, nil)
+			if picked.Release(); !more {
+				return
+			}
+			row += batch.NumRows()
+		}
+	}
+}
+
+// elementOf takes apart a name that is not a column's, but that of an element of one.
+func elementOf(schema *arrow.Schema, name string) (list string, index int, ok bool) {
+	at := strings.LastIndexByte(name, '_')
+	if at < 0 || schema.HasField(name) {
+		return "", 0, false
+	}
+	index, err := strconv.Atoi(name[at+1:])
+	found := schema.FieldIndices(name[:at])
+	return name[:at], index, err == nil && index >= 0 && len(found) == 1 && isVector(schema.Field(found[0]).Type)
+}
+
+// Pick returns a new batch of the named columns, which may be elements of lists as Flatten names them.
+func Pick(batch arrow.RecordBatch, names []string) (arrow.RecordBatch, error) {
+	widths := map[string]int{}
+	for _, name := range names {
+		if list, index, ok := elementOf(batch.Schema(), name); ok {
+			widths[list] = max(widths[list], index+1)
+		}
+	}
+	return pickColumns(batch, names, widths)
+}
+
+func pickColumns(batch arrow.RecordBatch, names []string, widths map[string]int) (arrow.RecordBatch, error) {
+	schema, rows := batch.Schema(), int(batch.NumRows())
+	fields, arrays, tables := make([]arrow.Field, len(names)), make([]arrow.Array, len(names)), map[string][]float32{}
+	for i, name := range names {
+		list, index, isElement := elementOf(schema, name)
+		switch found := schema.FieldIndices(name); {
+		case len(found) == 1:
+			fields[i], arrays[i] = schema.Field(found[0]), batch.Column(found[0])
+			continue
+		case len(found) > 1:
+			return nil, fault.File("", name, "%d columns are named %q", len(found), name)
+		case !isElement:
+			return nil, layout.OfSchema("", schema).Missing("feature", name)
+		case tables[list] == nil:
+			var err error
+			if tables[list], err = transpose(batch.Column(schema.FieldIndices(list)[0]).(array.ListLike), list, widths[list]); err != nil {
+				return nil, err
+			}
+		}
+		values := memory.NewBufferBytes(arrow.Float32Traits.CastToBytes(tables[list][index*rows:][:rows]))
+		fields[i] = arrow.Field{Name: name, Type: arrow.PrimitiveTypes.Float32}
+		arrays[i] = array.NewFloat32Data(array.NewData(fields[i].Type, rows, []*memory.Buffer{nil, values}, nil, 0, 0))
+	}
+	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(rows)), nil
+}
+
+// transpose returns the first elements of all rows, then the second, and so on.
+func transpose(lists array.ListLike, name string, width int) ([]float32, error) {
+	rows := lists.Len()
+	table, row := slices.Repeat([]float32{missing}, width*rows), make([]float32, width)
+	for r := range rows {
+		from, to := lists.ValueOffsets(r)
+		if lists.IsNull(r) {
+			continue
+		}
+		if int(to-from) != width {
+			return nil, fault.Cell(name, r, "list %q has %d values, where %d are expected; all must be equally long, or else leave it out with --drop", name, to-from, width)
+		}
+		values := array.NewSlice(lists.ListValues(), from, to)
+		numbers(row, values)
+		values.Release()
+		for i, v := range row {
+			table[i*rows+r] = v
+		}
+	}
+	return table, nil
+}

@@ -1,0 +1,166 @@
+package text
+
+import (
+	"bytes"
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/xgbrun/xgbrun/partition"
+)
+
+// kind is what one cell holds.
+type kind int
+
+const (
+	null kind = iota
+	truth
+	integer
+	fraction
+	date
+	instant
+	// These are meant as numbers or dates, but could be read in more than one way.
+	nearNumber
+	nearDate
+	word
+	kinds
+)
+
+var (
+	usualMissing = []string{"na", "n/a", "#n/a", "nan", "null", "?"}
+	likeNumber   = regexp.MustCompile(`^[-+−(]?\p{Sc}?\pZ?-?[.,]?\d[\d.,'’_\pZ]*([eE][-+]?\d+)?(%|\p{Sc})?[-)]?$`)
+	likeDate     = regexp.MustCompile(`^(\d{1,4}([-/.])\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ]\pL{3,9}[- ]\d{2,4}|\pL{3,9} \d{1,2}, \d{4})([ T].*)?$`)
+	timeLayouts  = []string{"T15:04:05Z07:00", "T15:04:05", "T15:04", "T15:04Z07:00", "T15:04:05Z0700", "T15:04:05Z07", "T15:04:05 UTC"}
+)
+
+// speller reads cells as a TextFormat says. It is not safe for concurrent use.
+type speller struct {
+	partition.TextFormat
+	decimal byte
+	digits  []byte
+}
+
+func newSpeller(format partition.TextFormat) *speller {
+	return &speller{TextFormat: format, decimal: cmp.Or(format.Decimal, ".")[0]}
+}
+
+func (s *speller) isMissing(cell []byte) bool {
+	is := func(other string) bool { return other == string(cell) }
+	if len(cell) == 0 || slices.ContainsFunc(s.Missing, is) {
+		return true
+	}
+	if len(cell) > 4 || isDigit(cell[len(cell)-1]) {
+		return false
+	}
+	return slices.ContainsFunc(usualMissing, func(usual string) bool { return strings.EqualFold(usual, string(cell)) }) &&
+		!slices.ContainsFunc(s.Literal, is)
+}
+
+// MeansMissing reports whether a format reads a cell as missing.
+func MeansMissing(format partition.TextFormat, cell string) bool {
+	return (&speller{TextFormat: format}).isMissing([]byte(cell))
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+// classify also reports whether reading the cell as its kind would lose how it is written.
+func (s *speller) classify(cell []byte) (k kind, verbatim bool) {
+	if s.isMissing(cell) {
+		return null, false
+	}
+	if plain, whole := s.number(cell); plain != nil {
+		if !whole {
+			return fraction, false
+		}
+		if len(plain) > 18 {
+			if _, err := strconv.ParseInt(string(plain), 10, 64); err != nil {
+				return fraction, true
+			}
+		}
+		return integer, len(plain) > 1 && (plain[0] == '0' || plain[0] == '+')
+	}
+	if _, ok := parseTruth(cell); ok {
+		return truth, false
+	}
+	if !slices.ContainsFunc(cell, isDigit) {
+		return word, false
+	}
+	switch _, ok := parseTime(cell); {
+	case ok && len(cell) == len(time.DateOnly):
+		return date, false
+	case ok:
+		return instant, false
+	case len(cell) < 40 && likeDate.Match(cell):
+		return nearDate, false
+	case len(cell) < 40 && likeNumber.Match(cell):
+		return nearNumber, false
+	}
+	return word, false
+}
+
+// number returns a number as strconv takes it, until the next call, or nil.
+func (s *speller) number(cell []byte) (plain []byte, whole bool) {
+	plain = s.digits[:0]
+	if rest, ok := bytes.CutPrefix(cell, []byte("−")); ok {
+		plain, cell = append(plain, '-'), rest
+	} else if cell[0] == '-' || cell[0] == '+' {
+		plain, cell = append(plain, cell[0]), cell[1:]
+	}
+	if bytes.EqualFold(cell, []byte("inf")) || bytes.EqualFold(cell, []byte("infinity")) {
+		return append(plain, "inf"...), false
+	}
+	run := func() (n int) {
+		for n < len(cell) && isDigit(cell[n]) {
+			n++
+		}
+		plain, cell = append(plain, cell[:n]...), cell[n:]
+		return n
+	}
+	digits := run()
+	for first := digits; s.Thousands != "" && 0 < first && first <= 3 && bytes.HasPrefix(cell, []byte(s.Thousands)); {
+		if cell = cell[len(s.Thousands):]; run() != 3 {
+			return nil, false
+		}
+	}
+	if whole = len(cell) == 0; !whole && cell[0] == s.decimal {
+		plain, cell = append(plain, '.'), cell[1:]
+		digits += run()
+	}
+	if len(cell) > 1 && cell[0]|' ' == 'e' {
+		if plain, cell = append(plain, 'e'), cell[1:]; cell[0] == '-' || cell[0] == '+' {
+			plain, cell = append(plain, cell[0]), cell[1:]
+		}
+		digits = min(digits, run())
+	}
+	if s.digits = plain; digits == 0 || len(cell) > 0 {
+		return nil, false
+	}
+	return plain, whole
+}
+
+func parseTruth(cell []byte) (value, ok bool) {
+	value = bytes.EqualFold(cell, []byte("true"))
+	return value, value || bytes.EqualFold(cell, []byte("false"))
+}
+
+// parseTime reads ISO 8601. A time without a zone is in UTC.
+func parseTime(cell []byte) (time.Time, bool) {
+	const day = len(time.DateOnly)
+	if len(cell) < day || cell[4] != '-' || cell[7] != '-' {
+		return time.Time{}, false
+	}
+	if len(cell) == day {
+		t, err := time.Parse(time.DateOnly, string(cell))
+		return t, err == nil
+	}
+	text := string(cell[:day]) + "T" + string(cell[day+1:])
+	for _, layout := range timeLayouts {
+		if t, err := time.Parse(time.DateOnly+layout, text); err == nil && (cell[day] == 'T' || cell[day] == ' ') {
+			return t, true
+		}
+	}
+	return time.Time{}, false
+}

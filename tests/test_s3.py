@@ -1,0 +1,126 @@
+"""Data, models, predictions and checkpoints in a bucket."""
+
+import concurrent.futures
+import io
+import itertools
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from harness import binary, matrix, put, write_ipc
+from s3 import Server
+
+pytestmark = pytest.mark.hosts  # The AWS clients must find nothing but this server.
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    made = Server(tmp_path_factory.mktemp("s3"))
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def s3(server):
+    server.reset()
+    return server
+
+
+def upload(s3, folder, prefix):
+    for path in folder.rglob("*"):
+        if path.is_file():
+            s3.put(f"{prefix}/{path.relative_to(folder)}", path.read_bytes())
+    return f"s3://{prefix}"
+
+
+def test_a_whole_job_in_a_bucket(bench, s3):
+    table = binary(3000)
+    local = bench.write("data/region=e u", table.slice(0, 1000), [400]).parent
+    (local / "region=us").mkdir()
+    write_ipc(local / "region=us" / "part-0.arrow", table.slice(1000, 1000), rows=300)
+    table.slice(2000).to_pandas().to_csv(local / "region=us" / "part-1.csv.gz", index=False)
+    (local / "_SUCCESS").touch()
+    remote, expected = upload(s3, local, "data/whole"), bench.train(data=local, valid=local / "*=us", workers=2)
+
+    job = {"data": remote, "valid": remote + "/*=us", "workers": 2, "env": s3.env, "checkpoint": "s3://data/kept"}
+    bench.train(**job, rounds=4, model="s3://data/out/first.ubj")
+    run = bench.train(**job, model="s3://data/out/model.ubj", report="s3://data/out/run.html")
+    assert run.events("resume")[0]["round"] == 4
+    assert s3.get("data/out/model.ubj") == expected.model.read_bytes()
+    assert len(s3.names("data/kept")) == 2
+
+    scoring = {"model": "s3://data/out/model.ubj", "data": remote + "/", "workers": 3, "env": s3.env}
+    bench.start("predict", **scoring, out="s3://data/out/scores.parquet").finish()
+    scores = pq.read_table(io.BytesIO(s3.get("data/out/scores.parquet")))
+    np.testing.assert_array_equal(matrix(scores), bench.scores(expected, local))
+    assert s3.names("data/out") == ["first.ubj", "model.ubj", "run.html", "scores.parquet"]
+
+
+def test_a_large_output_goes_in_parts(bench, s3):
+    table = put(binary(2000), note=[f"{i:20000}" for i in range(2000)])
+    data = bench.write("data", table)
+    job = {"model": bench.train(data=data, drop="note").model, "data": data, "keep": "note", "env": s3.env}
+    bench.start("predict", **job, out="s3://data/large.arrow").finish()
+    assert pa.ipc.open_file(s3.get("data/large.arrow")).read_all()["note"].equals(table["note"])
+    assert sum("partNumber" in path for _, path, _ in s3.proxy.log) == 2
+
+
+def test_each_byte_that_is_needed_is_fetched_once(bench, s3):
+    table = put(binary(60_000), junk=np.random.default_rng(5).random(60_000))
+    local = bench.write("data", table, row_group_size=10_000, write_page_checksum=True) / "part-0.parquet"
+    s3.put("data/one.parquet", local.read_bytes())
+    bench.train(data="s3://data/one.parquet", drop="junk", workers=3, env=s3.env)
+
+    fetched = np.zeros(local.stat().st_size, int)
+    for first, last in (map(int, re.findall(r"\d+", span)) for method, _, span in s3.proxy.log if method == "GET"):
+        fetched[first : last + 1] += 1
+    footer = pq.read_metadata(local)
+    for chunk in (footer.row_group(g).column(c) for g in range(6) for c in range(6)):
+        start = chunk.dictionary_page_offset or chunk.data_page_offset
+        counts = fetched[start + 4 : start + chunk.total_compressed_size]  # The first bytes come with the magic.
+        assert set(counts) == {0 if chunk.path_in_schema == "junk" else 1}
+    assert fetched[8:].max() == 3  # Each worker reads the footer.
+
+
+def test_a_listing_of_several_pages(bench, s3):
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda i: s3.put(f"data/many/part-{i}.csv", f"a,y\n{i},1\n".encode()), range(1010)))
+    assert bench.train(data="s3://data/many", rounds=1, env=s3.env).summary["rows"] == 1010
+    assert any("continuation-token" in path for _, path, _ in s3.proxy.log)
+
+
+def test_a_server_that_fails_now_and_then(bench, s3):
+    local = bench.write("data", binary(5000), [2000])
+    data, turns = upload(s3, local, "data/flaky"), {}
+
+    def spoil(request):
+        fates = ["busy", "cut" if request.headers["Range"] else None]
+        return next(turns.setdefault((request.command, request.path), itertools.cycle([*fates, None, None, None])))
+
+    s3.proxy.spoil = spoil
+    bench.train(data=data, model="s3://data/flaky.ubj", env=s3.env)
+    assert s3.get("data/flaky.ubj") == bench.train(data=local).model.read_bytes()
+    s3.proxy.spoil = lambda _: "busy"
+    run = bench.start("train", data=data, label="y", env={**s3.env, "AWS_MAX_ATTEMPTS": 2})
+    assert "the server keeps failing" in run.error(1)
+
+
+def test_mistakes(bench, s3):
+    local = bench.write("data", binary(50))
+    data = upload(s3, local, "data/small")
+    assert bench.refuse(data="s3://data/nothing", env=s3.env) == "s3://data/nothing: no file matches"
+    assert "no such bucket" in bench.refuse(data=local, model="s3://absent/model.ubj", env=s3.env)
+    assert "check the credentials" in bench.refuse(data=data, env={**s3.env, "AWS_SECRET_ACCESS_KEY": "wrong"})
+    anonymous = {**s3.env, "AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": "", "HOME": bench.dir}
+    assert "found no AWS credentials" in bench.refuse(data=data, env=anonymous)
+
+
+def test_an_agent_reads_only_under_its_prefix(bench, s3):
+    local = bench.write("data", binary(50))
+    inside, outside = upload(s3, local, "data/open/a"), upload(s3, local, "data/opener")
+    agent = bench.agent(data_root="s3://data/open", env=s3.env)
+    assert bench.train(data=inside, hosts=agent.address).summary["rows"] == 50
+    for path in (outside, "s3://data/open/../opener", "s3://data/open*"):
+        assert "outside the agent's data roots" in bench.refuse(data=path, hosts=agent.address)
