@@ -18,7 +18,7 @@ from workloads import PARAMS, ROUNDS
 
 CORES = 2
 
-type Categories = dict[str, list[str]]
+Categories = dict[str, list[str]]  # Ray cannot pickle a `type` statement.
 
 
 def files_of(folder: Path) -> list[str]:
