@@ -16,7 +16,7 @@ import (
 
 // Each open column holds buffers for its pages, which are rarely longer than
 // pageRows. But each task opens its file anew, so it should not be too narrow.
-const pageRows, openValues = 1 << 18, 1 << 21
+const pageRows, openValues = 1 << 18, 1 << 20
 
 // Fill decodes the selected rows into the spool, which must have their number and
 // that of columns, on up to threads goroutines. Of several bad values it reports

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"math"
+	"runtime/debug"
 	"slices"
 
 	"github.com/xgbrun/xgbrun/cgo"
@@ -149,6 +150,7 @@ func (t *trainer) read(i int) (s *set, err error) {
 	if err := s.Spool.Fill(t.ctx, s.selection, s.columns, t.plan.Worker.Threads); err != nil {
 		return nil, err
 	}
+	debug.FreeOSMemory() // The decoders' buffers would otherwise stay while the spools are at their largest.
 	return s, s.checkRows(t.plan.Ranks)
 }
 

@@ -143,7 +143,7 @@ func (t *training) agreeCuts(surveys []control.Survey) ([][]float32, error) {
 	for first, next := 0, 0; first < len(profiles); first = next {
 		// Samples come for a few features at a time, which bounds their memory.
 		draw := control.Draw{First: first}
-		for bins := 0; next < len(profiles) && bins < 32*256; next++ {
+		for bins := 0; next < len(profiles) && bins < 16*256; next++ {
 			rate := profiles[next].Rate(maxBin, weighted)
 			if draw.Rates = append(draw.Rates, rate); rate > 0 {
 				bins += maxBin

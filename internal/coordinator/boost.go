@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"math"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -133,6 +134,9 @@ func (t *training) checkpoint() error {
 	if err := t.confirmModel(); err != nil {
 		return err
 	}
+	// Each step on the model's way leaves copies of it, and rounds make too little garbage to get them collected.
+	debug.FreeOSMemory()
+	defer debug.FreeOSMemory()
 	if err := t.Driver.Send(t.state); err != nil {
 		return err
 	}
