@@ -17,7 +17,9 @@ import xgbrun
 from xgbrun.dask import local_data, run, worker_dmatrix
 
 
-def test_all_workers_form_one_group():
+def test_all_workers_form_one_group(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)  # Dask sets it in any process that starts a nanny.
+
     def describe(base, *, step):
         total = collective.allreduce(np.array([base + step * collective.get_rank()]), collective.Op.SUM)
         return collective.get_rank(), int(total[0]), os.environ["OMP_NUM_THREADS"]
