@@ -115,10 +115,10 @@ def test_a_full_scratch_disk(bench, large, storage, room):
 
 @pytest.mark.hosts
 def test_the_limit_of_a_cgroup_is_divided_and_kept(bench, large):
-    with memory_limit(330 * MIB) as limited:
+    with memory_limit(340 * MIB) as limited:
         run = bench.train(**large, workers=2, max_restarts=0, prefix=limited)
     assert storages(run) == ["external"] * 2
-    assert "of its 148 MiB" in run.stderr
+    assert "of its 153 MiB" in run.stderr  # Nine tenths of a half.
     assert run.model.read_bytes() == bench.train(**large, workers=2).model.read_bytes()
 
 
