@@ -205,6 +205,7 @@ func (b *Booster) Save(format Format) (model []byte, err error) {
 			return err
 		}
 		model = copyBytes(out, n)
+		C.xr_trim() // The library builds a document several times the model's size, and has freed it by now.
 		return nil
 	})
 	return model, err

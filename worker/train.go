@@ -128,7 +128,7 @@ func (t *trainer) boost(build control.Build) (control.Split, error) {
 			answer, err = t.round(iteration, build)
 			iteration++
 		case control.Save:
-			answer, err = t.save(request.Send)
+			answer, err = t.save(request)
 		case control.Invoke:
 			answer, err = t.invoke(request, t)
 		case control.Split:
@@ -171,12 +171,18 @@ func (t *trainer) scores(matrix *cgo.Matrix) ([]float32, error) {
 	return margins, err
 }
 
-func (t *trainer) save(send bool) (control.Saved, error) {
+func (t *trainer) save(request control.Save) (control.Saved, error) {
 	model, err := t.booster.Save(cgo.UBJSON)
 	t.meter.book("boost")
 	saved := control.Saved{Hash: sha256.Sum256(model), Usage: t.meter.usage}
-	if send {
+	if request.Send {
 		saved.Model = model
+	}
+	if request.Last {
+		t.booster.Close()
+		for _, s := range t.sets {
+			s.matrix.Close()
+		}
 	}
 	return saved, err
 }

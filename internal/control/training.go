@@ -183,7 +183,11 @@ type Round struct {
 }
 
 // Save asks for the hash of the model, and from one worker for its bytes.
-type Save struct{ Send bool }
+type Save struct {
+	Send bool
+	// Last says that no round follows. The worker then frees its matrices, to make room for finishing the model.
+	Last bool
+}
 
 // Saved answers Save.
 type Saved struct {

@@ -47,7 +47,7 @@ func (t *training) boost() (done wire.Done, err error) {
 		event := job.Event{Kind: job.EventRound, Round: stopping.Rounds, Metrics: metrics}
 		if over() {
 			done.Events, done.Final = []job.Event{event}, &t.state
-			if err := t.confirmModel(); err != nil {
+			if err := t.confirmModel(true); err != nil {
 				return done, err
 			}
 			break
@@ -113,8 +113,8 @@ func (t *training) diverged(i int, what string) error {
 }
 
 // confirmModel fetches the model, and accepts it only if all ranks have the same.
-func (t *training) confirmModel() error {
-	saved, err := ask[control.Saved](t.group, t.working, func(i int) any { return control.Save{Send: i == 0} })
+func (t *training) confirmModel(last bool) error {
+	saved, err := ask[control.Saved](t.group, t.working, func(i int) any { return control.Save{Send: i == 0, Last: last} })
 	if err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (t *training) confirmModel() error {
 }
 
 func (t *training) checkpoint() error {
-	if err := t.confirmModel(); err != nil {
+	if err := t.confirmModel(false); err != nil {
 		return err
 	}
 	// Each step on the model's way leaves copies of it, and rounds make too little garbage to get them collected.

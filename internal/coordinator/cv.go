@@ -100,7 +100,7 @@ func (t *training) trial(r *recipe.Recipe, rule holdout.Rule) (trial wire.Trial,
 	if t.phase("boost"); err != nil {
 		return trial, err
 	}
-	return trial, t.confirmModel()
+	return trial, t.confirmModel(true)
 }
 
 // combine takes the mean and the spread of the folds, for as many rounds as all have.
