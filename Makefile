@@ -6,6 +6,9 @@ GO_TEST := XGBRUN_LIBXGBOOST="$(CURDIR)/lib" go test -timeout 30m
 PYTEST := "$(TOOLS)/test/bin/python" -m pytest
 BRIDGE_PYTEST := "$(TOOLS)/bridge/bin/python" -m pytest dask-bridge
 
+# The build cache is keyed by this flag. With it everywhere, linting, building and testing compile the dependencies once.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
 # The packages that must build without cgo, and so can run under the race detector.
 GO_ONLY := . ./job/... ./partition/... ./plugin/... ./tracker/... \
 	$(addprefix ./internal/,checkpoint cores cuts dice driver frames holdout hostlist jobfile launch layout metric natural \
@@ -14,7 +17,7 @@ GO_ONLY := . ./job/... ./partition/... ./plugin/... ./tracker/... \
 .PHONY: build demo test test-clusters lint dist wheel bench proto clean
 
 build: $(if $(XGBRUN_LIBXGBOOST),,.tools/runtime/ready)
-	go build -trimpath -o bin/xgbrun ./cmd/xgbrun
+	go build -o bin/xgbrun ./cmd/xgbrun
 	@mkdir -p lib
 	@library="$${XGBRUN_LIBXGBOOST:-$(TOOLS)/runtime/lib}"; \
 	if [ -d "$$library" ]; then library="$$library/libxgboost.so"; fi; \
@@ -30,7 +33,7 @@ test: build .tools/test/ready .tools/bridge/ready
 	CGO_ENABLED=0 go build $(GO_ONLY)
 	$(GO_TEST) -race $(GO_ONLY)
 	$(GO_TEST) $$(go list ./... | grep -vxF "$$(go list $(GO_ONLY))")
-	$(PYTEST) -m 'not hosts'
+	$(PYTEST) -m 'not hosts' --numprocesses 2 --dist loadfile
 	$(BRIDGE_PYTEST) -m 'not isolated'
 
 # Needs root, iproute2, nftables, OpenSSH, Open MPI, Slurm and Chromium. All hosts are network namespaces inside one of its own.
