@@ -52,6 +52,7 @@ def test_a_terminal_gets_a_table_and_a_bar(bench):
         process.terminate()
     os.close(ours)
     assert screen.index(b"rank  host") < screen.index(b"/100000 [")
+    assert not re.search(rb"\x1b\[[\d;]*m", screen), "nothing reads NO_COLOR, so nothing may be in colour"
 
 
 @pytest.mark.parametrize(
