@@ -2,11 +2,12 @@
 
 TOOLS := $(CURDIR)/.tools
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool) 2>/dev/null)))
-GO_TEST := XGBRUN_LIBXGBOOST="$(CURDIR)/lib" go test -timeout 30m
+# Results are never cached: Go does not see what the library and the tests' own processes read.
+GO_TEST := XGBRUN_LIBXGBOOST="$(CURDIR)/lib" go test -count 1 -timeout 30m
 PYTEST := "$(TOOLS)/test/bin/python" -m pytest
 BRIDGE_PYTEST := "$(TOOLS)/bridge/bin/python" -m pytest dask-bridge
 
-# The build cache is keyed by this flag. With it everywhere, linting, building and testing compile the dependencies once.
+# The build cache is keyed by this flag. With it everywhere, building and testing compile the dependencies once.
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 # The packages that must build without cgo, and so can run under the race detector.
@@ -41,8 +42,10 @@ test-clusters: build .tools/test/ready .tools/bridge/ready
 	unshare --net --mount $(PYTEST) -m hosts
 	unshare --net $(BRIDGE_PYTEST) -m isolated
 
+# The linter's rules go by path, so it must share no cached result with another checkout. Its own cache holds paths,
+# and so does the code that cgo generates, which -trimpath would share.
 lint: .tools/lint/ready .tools/bridge/ready
-	.tools/lint/bin/golangci-lint run
+	GOFLAGS="$(GOFLAGS) -trimpath=false" GOLANGCI_LINT_CACHE="$(TOOLS)/lint/cache" .tools/lint/bin/golangci-lint run
 	.tools/lint/bin/ruff check
 	.tools/lint/bin/ruff format --check
 	.tools/lint/bin/mypy --python-executable .tools/bridge/bin/python
