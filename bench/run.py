@@ -15,6 +15,8 @@ from workloads import LARGE, MIXED, PARAMS, ROUNDS, TALL, TEN_TALL, TINY, WIDE, 
 
 HERE = Path(__file__).parent
 REPEATS = 3
+CLOSE_REPEATS = 21
+"""For differences that are smaller than the noise between two runs."""
 
 type Table = Iterator[list[object]]
 """A heading, and then rows."""
@@ -41,6 +43,10 @@ def mib(run: Run) -> float:
 
 def loss(run: Run) -> float:
     return float(run.printed.get("loss") or run.printed["metrics"]["valid"]["logloss"])
+
+
+def warm(run: Run) -> float:
+    return float(run.printed["warm_seconds"])
 
 
 def round_time(run: Run) -> float:
@@ -72,11 +78,12 @@ def peers(out: Path) -> Table:
 
 
 def bridge(out: Path) -> Table:
-    yield ["On `tall`", "On the warm cluster", "Whole process", "Loss"]
-    runs = interleave({name: peer(name, TALL, out / "peer.ubj") for name in ("bridge", "dask")}, REPEATS)
+    yield ["On `tall`", "On the warm cluster", "Speed there", "Whole process", "Loss"]
+    runs = interleave({name: peer(name, TALL, out / "peer.ubj") for name in ("bridge", "dask")}, CLOSE_REPEATS)
     for name, label in (("bridge", "xgbrun.dask"), ("dask", "xgboost.dask")):
-        warm = median(runs[name], lambda run: run.printed["warm_seconds"])
-        yield [label, f"{warm:.1f} s", cost(runs[name]), f"{median(runs[name], loss):.4f}"]
+        own = runs[name]
+        speed = f"{ratio(runs['dask'], own, warm):.2f}x"
+        yield [label, f"{median(own, warm):.1f} s", speed, cost(own), f"{median(own, loss):.4f}"]
 
 
 def predict(out: Path) -> Table:
@@ -100,7 +107,7 @@ def overheads(out: Path) -> Table:
     yield ["Figure", "Value"]
     commands = {name: train(TALL, out, rounds=30, eval_metric=name) for name in ("logloss", "auc")}
     # A round on next to no rows is all of xgbrun's part, and some of the library's.
-    runs = interleave(commands | {"idle": train(TINY, out, "--workers", 2, rounds=2000, max_depth=1)}, 5)
+    runs = interleave(commands | {"idle": train(TINY, out, "--workers", 2, rounds=2000, max_depth=1)}, CLOSE_REPEATS)
     saving = median(runs["logloss"], lambda run: run.printed["seconds"]["checkpoint"] / run.printed["seconds"]["boost"])
     yield ["A round on `tall`", f"{1000 * median(runs['logloss'], round_time):.0f} ms"]
     yield ["xgbrun's own part of it, at most", f"{ratio(runs['idle'], runs['logloss'], round_time):.1%}"]
