@@ -15,7 +15,7 @@ GO_ONLY := . ./job/... ./partition/... ./plugin/... ./tracker/... \
 	$(addprefix ./internal/,checkpoint cores cuts dice driver frames holdout hostlist jobfile launch layout metric natural \
 		network objective params radix scheduler secure text wire)
 
-.PHONY: build demo test test-clusters lint dist wheel bench proto clean
+.PHONY: build demo test test-clusters soak lint dist wheel bench proto clean
 
 build: $(if $(XGBRUN_LIBXGBOOST),,.tools/runtime/ready)
 	go build -o bin/xgbrun ./cmd/xgbrun
@@ -41,6 +41,12 @@ test: build .tools/test/ready .tools/bridge/ready
 test-clusters: build .tools/test/ready .tools/bridge/ready
 	unshare --net --mount $(PYTEST) -m hosts
 	unshare --net $(BRIDGE_PYTEST) -m isolated
+
+# With XGBRUN_SOAK=1 a test runs all of its seeds and cases, at full size. Without it, it runs a short slice of them.
+soak: export XGBRUN_SOAK := 1
+soak: build .tools/test/ready
+	$(GO_TEST) ./...
+	$(PYTEST) -m 'soak and not hosts' --numprocesses 2
 
 # The linter's rules go by path, so it must share no cached result with another checkout. Its own cache holds paths,
 # and so does the code that cgo generates, which -trimpath would share.

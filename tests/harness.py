@@ -20,7 +20,8 @@ ROOT = Path(__file__).parent.parent
 BINARY = Path(os.environ.get("XGBRUN_TEST_BINARY", ROOT / "bin" / "xgbrun"))
 FLIGHTS = ROOT / "testdata" / "flights"
 PATIENCE = 120  # Only a hang takes this long.
-
+# Set by make soak. A test that is marked "soak" reads it to choose between all of its cases and a short slice.
+SOAK = os.environ.get("XGBRUN_SOAK") == "1"
 
 SECRET = {"XGBRUN_SECRET": "sixteen characters or more"}
 
