@@ -12,6 +12,8 @@ import (
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/objective"
+	"github.com/xgbrun/xgbrun/internal/params"
 )
 
 func TestEveryTypeInEverySlice(t *testing.T) {
@@ -100,5 +102,27 @@ func TestBadValuesNameTheirColumnAndRow(t *testing.T) {
 		if err == nil || !strings.Contains(fault.Locate(err, "f", 0).Error(), c.want) {
 			t.Errorf("got %#v, want %s", err, c.want)
 		}
+	}
+}
+
+func TestALabelOutOfRangeSaysWhatTheObjectiveNeeds(t *testing.T) {
+	type values = map[string]string
+	for _, c := range []struct {
+		given       values
+		label, want string
+	}{
+		{values{"objective": "reg:squarederror"}, `"Inf"`, "+Inf, but labels must be finite as a float32"},
+		{values{"objective": "binary:logistic"}, "2", "2, but binary:logistic needs labels between 0 and 1"},
+		{values{"objective": "count:poisson"}, "-1", "-1, but count:poisson needs labels of 0 or more"},
+		{values{"objective": "multi:softprob"}, "0.5", "0.5, but multi:softprob needs text, or whole numbers from 0 to 9999"},
+		{values{"objective": "multi:softprob", "num_class": "3"}, "3", "3, but multi:softprob needs text, or whole numbers from 0 to 2"},
+		{values{"objective": "rank:ndcg"}, "32", "32, but rank:ndcg needs whole numbers from 0 to 31, unless ndcg_exp_gain=false"},
+	} {
+		label := Column{Name: "y", Role: "label", Required: true, Check: objective.LabelCheck(params.Set{Values: c.given})}
+		_, err := encode(label, parse(float64s, "1, "+c.label))
+		if err == nil {
+			t.Fatalf("%v takes the label %s", c.given, c.label)
+		}
+		expect(t, c.given, fault.Locate(err, "f", 0), `f, row 2: label "y" is `+c.want)
 	}
 }

@@ -1,0 +1,174 @@
+package bucket
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
+)
+
+func succeed(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func write(t *testing.T, path, content string) error {
+	return Write(t.Context(), path, io.NewSectionReader(strings.NewReader(content), 0, int64(len(content))))
+}
+
+func expectContent(t *testing.T, path, want string) {
+	t.Helper()
+	got, err := Read(t.Context(), path)
+	if err != nil || string(got) != want {
+		t.Errorf("%s holds %d bytes, %.20q, %v; want %d bytes, %.20q", path, len(got), got, err, len(want), want)
+	}
+}
+
+func TestAFileIsWrittenReadAndRemoved(t *testing.T) {
+	const path = "s3://b/models/a b.ubj"
+	for _, content := range []string{"", "trees"} {
+		server.reset(nil, nil)
+		succeed(t, write(t, path, content))
+		expectContent(t, path, content)
+		succeed(t, Remove(t.Context(), path))
+		_, err := Read(t.Context(), path)
+		if !errors.Is(err, fs.ErrNotExist) || err.Error() != path+": no such bucket or object" {
+			t.Errorf("a removed file gave %v", err)
+		}
+	}
+}
+
+func TestAListingHasEveryPageButNoFolderMarkers(t *testing.T) {
+	server.reset(map[string]string{"d/": "", "d/a": "1", "d/sub/": "", "d/sub/b": "22", "other": "333"}, nil)
+	objects, err := List(t.Context(), "s3://b/d/")
+	succeed(t, err)
+	var got []string
+	for _, object := range objects {
+		got = append(got, fmt.Sprint(object.Path, " ", object.Size))
+	}
+	if !slices.Equal(got, []string{"s3://b/d/a 1", "s3://b/d/sub/b 2"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestARangeIsReadOnlyFromTheVersionThatWasSeen(t *testing.T) {
+	server.reset(map[string]string{"x": "0123456789"}, nil)
+	described, err := Stat(t.Context(), "s3://b/x")
+	succeed(t, err)
+	listed, err := List(t.Context(), "s3://b/x")
+	succeed(t, err)
+	for _, object := range []Object{described, listed[0]} {
+		got := make([]byte, 3)
+		succeed(t, write(t, "s3://b/x", "0123456789"))
+		succeed(t, object.ReadAt(t.Context(), got, 4))
+		if string(got) != "456" {
+			t.Errorf("got %q", got)
+		}
+		succeed(t, write(t, "s3://b/x", "9876543210"))
+		err = object.ReadAt(t.Context(), got, 4)
+		if !fault.IsInput(err) || err.Error() != "s3://b/x: the file changed while the job ran" {
+			t.Errorf("a replaced file gave %v", err)
+		}
+	}
+}
+
+// breakOff answers so many downloads of content with just their first byte.
+func breakOff(content string, times int) func(http.ResponseWriter, *http.Request) bool {
+	return func(w http.ResponseWriter, r *http.Request) bool {
+		var first, last int
+		_, err := fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-%d", &first, &last)
+		if err != nil || times == 0 {
+			return false
+		}
+		times--
+		w.Header().Set("Content-Length", fmt.Sprint(last+1-first))
+		w.WriteHeader(http.StatusPartialContent)
+		_, _ = io.WriteString(w, content[first:first+1])
+		return true
+	}
+}
+
+func TestADownloadThatBreaksOffGoesOnAFewTimes(t *testing.T) {
+	const content = "0123456789"
+	server.reset(map[string]string{"x": content}, breakOff(content, attempts-1))
+	expectContent(t, "s3://b/x", content)
+
+	server.reset(map[string]string{"x": content}, breakOff(content, attempts))
+	_, err := Read(t.Context(), "s3://b/x")
+	if err == nil || fault.IsInput(err) || !strings.Contains(err.Error(), "the server keeps failing") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestOnlyARefusalIsTheUsersToMend(t *testing.T) {
+	const failing = "s3://b/x: the server keeps failing, or cannot be reached: "
+	for _, c := range []struct {
+		status     int
+		code, want string
+		input      bool
+	}{
+		{403, "AccessDenied", "s3://b/x: the server refuses (AccessDenied); check the credentials, the permissions and AWS_REGION", true},
+		{404, "NoSuchBucket", "s3://b/x: no such bucket or object", true},
+		{429, "SlowDown", failing + "SlowDown", false},
+		{500, "InternalError", failing + "InternalError", false},
+	} {
+		server.reset(nil, func(w http.ResponseWriter, _ *http.Request) bool {
+			w.WriteHeader(c.status)
+			_, _ = fmt.Fprintf(w, "<Error><Code>%s</Code></Error>", c.code)
+			return true
+		})
+		err := write(t, "s3://b/x", "trees")
+		if err == nil || err.Error() != c.want || fault.IsInput(err) != c.input {
+			t.Errorf("status %d gave %v, want %s", c.status, err, c.want)
+		}
+	}
+}
+
+func TestACheckLeavesNoTraceAndNoticesAMistypedBucket(t *testing.T) {
+	server.reset(nil, nil)
+	succeed(t, Check(t.Context(), "s3://b/x"))
+	server.expectNothingStored(t)
+
+	// Some servers would accept the upload, and make the bucket.
+	server.reset(nil, func(_ http.ResponseWriter, r *http.Request) bool { return r.Method != http.MethodHead })
+	if err := Check(t.Context(), "s3://typo/x"); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestALargeFileGoesInPartsAndAppearsWholeOrNotAtAll(t *testing.T) {
+	content := strings.Repeat("0123456789", partSize/10+1)
+	var parts atomic.Int32
+	server.reset(nil, func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Query().Has("partNumber") {
+			parts.Add(1)
+		}
+		return false
+	})
+	succeed(t, write(t, "s3://b/x", content))
+	expectContent(t, "s3://b/x", content)
+	if parts.Load() != 2 {
+		t.Errorf("it went in %d parts", parts.Load())
+	}
+
+	server.reset(nil, func(w http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Query().Get("partNumber") != "2" {
+			return false
+		}
+		w.WriteHeader(http.StatusForbidden)
+		return true
+	})
+	if err := write(t, "s3://b/x", content); !fault.IsInput(err) {
+		t.Errorf("a refused part gave %v", err)
+	}
+	server.expectNothingStored(t)
+}

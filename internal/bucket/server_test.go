@@ -1,0 +1,130 @@
+package bucket
+
+import (
+	"bytes"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"log"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// fakeS3 serves the one bucket "b" from memory.
+type fakeS3 struct {
+	mu      sync.Mutex
+	objects map[string][]byte
+	// parts has the parts so far of each upload that is open, by its key.
+	parts map[string][][]byte
+	// intercept, if set, may answer a request in place of the server, and says whether it did.
+	intercept func(http.ResponseWriter, *http.Request) bool
+}
+
+// server is shared by all tests, because the package makes its client only once.
+var server fakeS3
+
+func TestMain(m *testing.M) {
+	listener := httptest.NewServer(&server)
+	defer listener.Close()
+	os.Clearenv()
+	for name, value := range map[string]string{
+		"AWS_ENDPOINT_URL": listener.URL, "AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "secret",
+		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull, "AWS_EC2_METADATA_DISABLED": "true",
+		"AWS_MAX_ATTEMPTS": "1",
+	} {
+		if err := os.Setenv(name, value); err != nil {
+			log.Panic(err)
+		}
+	}
+	m.Run()
+}
+
+// reset leaves the server with just these objects.
+func (s *fakeS3) reset(objects map[string]string, intercept func(http.ResponseWriter, *http.Request) bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.objects = map[string][]byte{}
+	for key, content := range objects {
+		s.objects[key] = []byte(content)
+	}
+	s.parts = map[string][][]byte{}
+	s.intercept = intercept
+}
+
+func (s *fakeS3) expectNothingStored(t *testing.T) {
+	t.Helper()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.objects) != 0 || len(s.parts) != 0 {
+		t.Errorf("the server has %d objects and %d open uploads", len(s.objects), len(s.parts))
+	}
+}
+
+func (s *fakeS3) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body) // A body that breaks off shows in what is stored.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.intercept != nil && s.intercept(w, r) {
+		return
+	}
+	bucket, key, _ := strings.Cut(r.URL.Path[1:], "/")
+	content, found := s.objects[key]
+	switch {
+	case bucket != "b":
+		w.WriteHeader(http.StatusNotFound)
+	case key == "":
+		s.list(w, r)
+	case r.URL.Query().Has("uploads"):
+		s.parts[key] = nil
+		_, _ = io.WriteString(w, "<Result><UploadId>1</UploadId></Result>")
+	case r.URL.Query().Has("uploadId"):
+		s.continueUpload(w, r.Method, key, body)
+	case r.Method == http.MethodPut:
+		s.objects[key] = body
+	case r.Method == http.MethodDelete:
+		delete(s.objects, key)
+	case !found:
+		w.WriteHeader(http.StatusNotFound)
+	default:
+		w.Header().Set("ETag", tagOf(content))
+		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content))
+	}
+}
+
+func tagOf(content []byte) string { return fmt.Sprintf(`"%x"`, crc32.ChecksumIEEE(content)) }
+
+// list gives one object on each page.
+func (s *fakeS3) list(w http.ResponseWriter, r *http.Request) {
+	const page = "<Result><IsTruncated>true</IsTruncated><NextContinuationToken>%s</NextContinuationToken>" +
+		"<Contents><Key>%[1]s</Key><Size>%d</Size><ETag>%s</ETag></Contents></Result>"
+	query := r.URL.Query()
+	for _, key := range slices.Sorted(maps.Keys(s.objects)) {
+		if strings.HasPrefix(key, query.Get("prefix")) && key > query.Get("continuation-token") {
+			_, _ = fmt.Fprintf(w, page, key, len(s.objects[key]), tagOf(s.objects[key]))
+			return
+		}
+	}
+	_, _ = io.WriteString(w, "<Result></Result>")
+}
+
+func (s *fakeS3) continueUpload(w http.ResponseWriter, method, key string, body []byte) {
+	switch method {
+	case http.MethodPut:
+		s.parts[key] = append(s.parts[key], body)
+		w.Header().Set("ETag", tagOf(body))
+	case http.MethodPost:
+		listed := bytes.Count(body, []byte("<Part>"))
+		s.objects[key] = slices.Concat(s.parts[key][:listed]...)
+		delete(s.parts, key)
+		_, _ = io.WriteString(w, "<Result></Result>")
+	case http.MethodDelete:
+		delete(s.parts, key)
+	}
+}

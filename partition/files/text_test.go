@@ -1,0 +1,68 @@
+package files
+
+import (
+	"bytes"
+	"compress/gzip"
+	"maps"
+	"strings"
+	"testing"
+
+	"github.com/xgbrun/xgbrun/partition"
+)
+
+func gzipped(text string) []byte {
+	var out bytes.Buffer
+	writer := gzip.NewWriter(&out)
+	must(writer.Write([]byte(text)))
+	check(writer.Close())
+	return out.Bytes()
+}
+
+func TestTextFilesHaveOneSchemaHoweverTheFirstPassIsDivided(t *testing.T) {
+	t.Chdir(t.TempDir())
+	save("d/part-2.csv.gz", gzipped("x,code\n1,7\n"))
+	save("d/part-10.tsv", []byte("code\tx\nk\t0.5\n"))
+	for parts := range 4 {
+		surveys := Surveys{}
+		for part := range parts {
+			maps.Copy(surveys, Store{}.Survey(t.Context(), []string{"d"}, part, parts))
+		}
+		if parts > 0 && len(surveys) != 2 {
+			t.Errorf("%d parts gave %d surveys", parts, len(surveys))
+		}
+		frame := openAll(t, Store{}.WithText(partition.TextFormat{}, surveys), "d")
+		expectRows(t, frame, []string{"x", "code"}, `1 "7"`, `0.5 "k"`)
+	}
+}
+
+func TestAFileOfAnotherNameIsTextOnlyIfTheUserPicksIt(t *testing.T) {
+	t.Chdir(t.TempDir())
+	save("d/rows.txt", []byte("1,5;2,5;0\n3,5;4,5;1\n"))
+	store := Store{}.WithText(partition.TextFormat{Header: new(false), Decimal: ","}, nil)
+	for _, path := range []string{"d/rows.txt", "d/*.txt"} {
+		expectRows(t, openAll(t, store, path), []string{"f0", "f1", "f2"}, "1.5 2.5 0", "3.5 4.5 1")
+	}
+	_, err := store.Open(t.Context(), []string{"d"})
+	expectError(t, err, "d/rows.txt", "select the data files with a glob such as *.txt")
+}
+
+func TestAnUnreadableTextFileIsNamed(t *testing.T) {
+	t.Chdir(t.TempDir())
+	packed := gzipped("a,y\n" + strings.Repeat("1,0\n2,1\n", 999))
+	for want, content := range map[string][]byte{
+		"truncated":          packed[:len(packed)-9],
+		"0 bytes":            nil,
+		"line 3 has 1 cells": []byte("a,y\n1,0\n2\n3,1\n"),
+	} {
+		_, err := Store{}.Open(t.Context(), []string{save("data.csv", content)})
+		expectError(t, err, "data.csv", want)
+	}
+}
+
+func TestATextFileThatChangesUnderTheJobIsAnError(t *testing.T) {
+	t.Chdir(t.TempDir())
+	frame := openAll(t, Store{}, save("data.csv", []byte("a,y\n1,0\n")))
+	save("data.csv", []byte("a,y\n2,0\n"))
+	_, err := read(t, frame[0], []string{"a"}, 0, 1)
+	expectError(t, err, "data.csv", "changed while the job ran")
+}
