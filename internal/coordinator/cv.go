@@ -10,7 +10,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/holdout"
 	"github.com/xgbrun/xgbrun/internal/metric"
-	"github.com/xgbrun/xgbrun/internal/recipe"
+	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -27,7 +27,7 @@ func crossValidate(g *group, task wire.CV) (done wire.Done, err error) {
 	}
 	// Some default metrics take their name, or their meaning, from a parameter.
 	_, huber := task.Candidates[0]["huber_slope"]
-	if slices.ContainsFunc(t.recipes, func(r *recipe.Recipe) bool { return r.Watched() != t.recipe.Watched() }) || (huber && t.recipe.Watched() == "mphe") {
+	if slices.ContainsFunc(t.recipes, func(r *modelspec.Spec) bool { return r.Watched() != t.recipe.Watched() }) || (huber && t.recipe.Watched() == "mphe") {
 		return done, fault.Input("the metric %s changes with the parameters that are searched, so it cannot compare them; set another eval_metric", t.recipe.Watched())
 	}
 	if err := t.countStrata(); err != nil {
@@ -76,7 +76,7 @@ func spell(params map[string]string) string {
 }
 
 // trial trains one model, and keeps only its metrics.
-func (t *training) trial(r *recipe.Recipe, rule holdout.Rule) (trial wire.Trial, err error) {
+func (t *training) trial(r *modelspec.Spec, rule holdout.Rule) (trial wire.Trial, err error) {
 	t.recipe = r
 	surveys, err := t.holdOut(rule)
 	if err == nil {

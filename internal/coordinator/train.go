@@ -9,7 +9,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/holdout"
 	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/internal/metric"
-	"github.com/xgbrun/xgbrun/internal/recipe"
+	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 	"github.com/xgbrun/xgbrun/internal/twin"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
@@ -20,10 +20,10 @@ type training struct {
 	*group
 	task   wire.Train
 	sets   []job.Data // the training set, then the validation sets
-	recipe *recipe.Recipe
+	recipe *modelspec.Spec
 	// candidates has the parameters in which each of recipes differs from the task. recipe is the one in training.
 	candidates []map[string]string
-	recipes    []*recipe.Recipe
+	recipes    []*modelspec.Spec
 	// rule, if set, makes the validation set of the training set. before is as in control.Split, for each worker.
 	rule   holdout.Rule
 	before [][]int64
@@ -125,7 +125,7 @@ func (t *training) check(pools []pool, layouts []layout.Layout) error {
 		for name, value := range candidate {
 			task.Params = task.Params.With(name, value)
 		}
-		r, err := recipe.New(task, layouts, len(t.members), func(text string) { t.warn("%s", text) })
+		r, err := modelspec.New(task, layouts, len(t.members), func(text string) { t.warn("%s", text) })
 		if err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-package recipe
+package modelspec
 
 import (
 	"cmp"
@@ -17,8 +17,8 @@ import (
 	"github.com/xgbrun/xgbrun/internal/roles"
 )
 
-// Agree completes the recipe from what each worker found in its training rows.
-func (r *Recipe) Agree(found []control.Found, rows int64) error {
+// Agree completes the spec from what each worker found in its training rows.
+func (r *Spec) Agree(found []control.Found, rows int64) error {
 	var weight float64
 	var maxLabel float32
 	for _, f := range found {
@@ -54,11 +54,11 @@ func (r *Recipe) Agree(found []control.Found, rows int64) error {
 }
 
 // awaitsClasses reports whether the parameters depend on the labels in the rows.
-func (r *Recipe) awaitsClasses() bool {
+func (r *Spec) awaitsClasses() bool {
 	return r.initial == nil && (r.Roles.TextLabel() || (objective.IsMulticlass(r.Params.Objective()) && r.Params.Values["num_class"] == ""))
 }
 
-func (r *Recipe) agreeCategories(i int, found []control.Found, rows int64) error {
+func (r *Spec) agreeCategories(i int, found []control.Found, rows int64) error {
 	feature := &r.Roles.Features[i]
 	if !feature.Categorical {
 		return nil
@@ -85,7 +85,7 @@ func (r *Recipe) agreeCategories(i int, found []control.Found, rows int64) error
 }
 
 // warnOfSpellings names the first two values that a person would take for one.
-func (r *Recipe) warnOfSpellings(column string, values []string) {
+func (r *Spec) warnOfSpellings(column string, values []string) {
 	seen := map[string]string{}
 	for _, value := range values {
 		plain := strings.ToLower(strings.TrimSpace(norm.NFKC.String(value)))
@@ -107,7 +107,7 @@ func union[T cmp.Ordered](found []control.Found, values func(control.Found) []T)
 }
 
 // withClasses returns the parameters for a label with so many classes.
-func (r *Recipe) withClasses(classes int) (params.Set, error) {
+func (r *Spec) withClasses(classes int) (params.Set, error) {
 	p, label, count := r.Params, r.task.Job.Labels[0], strconv.Itoa(classes)
 	given := p.Values["num_class"]
 	if p.Objective() == "" {

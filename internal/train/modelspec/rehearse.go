@@ -1,4 +1,4 @@
-package recipe
+package modelspec
 
 import (
 	"maps"
@@ -16,7 +16,7 @@ import (
 )
 
 // rehearseEarly checks the parameters before the number of classes is known. They pass if they suit any.
-func (r *Recipe) rehearseEarly() error {
+func (r *Spec) rehearseEarly() error {
 	if !r.awaitsClasses() {
 		return r.rehearse(r.Params, true)
 	}
@@ -38,7 +38,7 @@ func (r *Recipe) rehearseEarly() error {
 // rehearse trains and evaluates one round on made-up rows. The library finds many
 // mistakes only then, and tells of unknown parameters only in its log. It also
 // shows the metrics' names. final says that p is what the job will use.
-func (r *Recipe) rehearse(p params.Set, final bool) error {
+func (r *Spec) rehearse(p params.Set, final bool) error {
 	var log []string
 	thread, err := cgo.NewThread(cgo.ThreadOptions{Threads: 1, Log: func(line string) { log = append(log, line) }})
 	if err != nil {
@@ -94,7 +94,7 @@ func unusedParameters(log []string) []string {
 	return nil
 }
 
-func (r *Recipe) tryRound(thread *cgo.Thread, p params.Set) (config cgo.Config, metrics []cgo.Metric, err error) {
+func (r *Spec) tryRound(thread *cgo.Thread, p params.Set) (config cgo.Config, metrics []cgo.Metric, err error) {
 	table, err := r.madeUpRows(p)
 	if err != nil {
 		return config, nil, err
@@ -117,7 +117,7 @@ func (r *Recipe) tryRound(thread *cgo.Thread, p params.Set) (config cgo.Config, 
 	return config, metrics, err
 }
 
-func (r *Recipe) madeUpRows(p params.Set) (dmatrix.Table, error) {
+func (r *Spec) madeUpRows(p params.Set) (dmatrix.Table, error) {
 	const rows = 4
 	table := dmatrix.Table{Fields: r.Roles.Places()}
 	for _, feature := range r.Roles.Features {

@@ -1,7 +1,7 @@
-// Package recipe settles what model a job trains: its features, classes,
+// Package modelspec settles what model a job trains: its features, classes,
 // objective and metrics. What the schemas can tell is checked before any row is
 // read; Agree adds what only the rows can.
-package recipe
+package modelspec
 
 import (
 	"crypto/sha256"
@@ -21,8 +21,8 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// Recipe describes the model of one job.
-type Recipe struct {
+// Spec describes the model of one job.
+type Spec struct {
 	Roles roles.Roles
 	// Params lacks the objective of a text label, and num_class, until Agree.
 	Params params.Set
@@ -37,8 +37,8 @@ type Recipe struct {
 }
 
 // New checks a job against the layouts of its training and validation sets.
-func New(task wire.Train, layouts []layout.Layout, workers int, warn func(string)) (r *Recipe, err error) {
-	r = &Recipe{task: task, Params: task.Params, warn: warn}
+func New(task wire.Train, layouts []layout.Layout, workers int, warn func(string)) (r *Spec, err error) {
+	r = &Spec{task: task, Params: task.Params, warn: warn}
 	var inherited []cgo.Feature
 	if task.InitModel != nil {
 		if r.initial, err = readInitial(task.InitModel); err != nil {
@@ -72,7 +72,7 @@ func New(task wire.Train, layouts []layout.Layout, workers int, warn func(string
 	return r, r.rehearseEarly()
 }
 
-func (r *Recipe) chooseObjective() error {
+func (r *Spec) chooseObjective() error {
 	j := r.task.Job
 	if r.Params.Objective() == "" && !r.Roles.TextLabel() {
 		name := "reg:squarederror"
@@ -114,17 +114,17 @@ func (r *Recipe) chooseObjective() error {
 }
 
 // DependsOnSplit reports whether another number of workers gives another model.
-func (r *Recipe) DependsOnSplit() bool {
+func (r *Spec) DependsOnSplit() bool {
 	return r.Params.SamplesRows() || r.task.Job.Sketch == job.SketchLibrary
 }
 
 // Classifies reports whether each row has one class.
-func (r *Recipe) Classifies() bool {
+func (r *Spec) Classifies() bool {
 	return len(r.task.Job.Labels) == 1 && (objective.IsBinary(r.Params.Objective()) || objective.IsMulticlass(r.Params.Objective()))
 }
 
 // Areas lists the metrics that the coordinator computes. Within queries, the library's are exact.
-func (r *Recipe) Areas() []string {
+func (r *Spec) Areas() []string {
 	if r.task.Job.Group != "" || len(r.task.Job.Labels) == 0 {
 		return nil
 	}
@@ -132,7 +132,7 @@ func (r *Recipe) Areas() []string {
 }
 
 // LibraryParams returns the workers' parameters, and whether the library has any metric to compute.
-func (r *Recipe) LibraryParams() (p params.Set, evaluates bool) {
+func (r *Spec) LibraryParams() (p params.Set, evaluates bool) {
 	areas := r.Areas()
 	rest := slices.DeleteFunc(slices.Clone(r.metrics), func(name string) bool { return slices.Contains(areas, name) })
 	// A default metric is left unnamed, because the objective configures it.
@@ -143,14 +143,14 @@ func (r *Recipe) LibraryParams() (p params.Set, evaluates bool) {
 }
 
 // Watched names the metric that early stopping follows.
-func (r *Recipe) Watched() string {
+func (r *Spec) Watched() string {
 	all := slices.Concat([]string{""}, r.metrics, r.task.Job.CustomMetrics)
 	return all[len(all)-1]
 }
 
 // Settings identifies the job in a checkpoint, by all that shapes the model or
 // its history and is known before the rows are read. The keys are part of that format.
-func (r *Recipe) Settings() map[string]string {
+func (r *Spec) Settings() map[string]string {
 	j := r.task.Job
 	settings := map[string]string{
 		"the list of features":        digest(r.Roles.FeatureNames()),
@@ -184,7 +184,7 @@ func (r *Recipe) Settings() map[string]string {
 }
 
 // Vocabulary identifies the agreed categories and classes in a checkpoint.
-func (r *Recipe) Vocabulary() map[string]string {
+func (r *Spec) Vocabulary() map[string]string {
 	vocabulary := map[string]string{"the list of classes": digest(r.Classes)}
 	for _, feature := range r.Roles.Features {
 		if feature.Categorical {

@@ -1,4 +1,4 @@
-package recipe
+package modelspec
 
 import (
 	"errors"
@@ -49,13 +49,13 @@ func layoutOf(j job.Job) layout.Layout {
 	return layout.OfSchema("data", arrow.NewSchema(fields, nil))
 }
 
-// tested is a recipe, with the warnings that it has given.
+// tested is a spec, with the warnings that it has given.
 type tested struct {
-	*Recipe
+	*Spec
 	warnings []string
 }
 
-// try makes the recipe as a job does, before it reads any row.
+// try makes the spec as a job does, before it reads any row.
 func (s setup) try() (*tested, error) {
 	j := s.Job
 	if j.Labels == nil && j.LabelLower == "" {
@@ -69,7 +69,7 @@ func (s setup) try() (*tested, error) {
 	r := &tested{}
 	warn := func(warning string) { r.warnings = append(r.warnings, warning) }
 	task := wire.Train{Job: j, Params: parsed, InitModel: s.initial}
-	r.Recipe, err = New(task, []layout.Layout{layoutOf(j), layoutOf(j)}, max(s.workers, 1), warn)
+	r.Spec, err = New(task, []layout.Layout{layoutOf(j), layoutOf(j)}, max(s.workers, 1), warn)
 	return r, err
 }
 
@@ -91,7 +91,7 @@ type share struct {
 	weight   float64
 }
 
-// agree completes the recipe, for a table of so many rows.
+// agree completes the spec, for a table of so many rows.
 func (r *tested) agree(rows int64, shares ...share) error {
 	var found []control.Found
 	for _, s := range shares {

@@ -1,4 +1,4 @@
-package recipe
+package modelspec
 
 import (
 	"encoding/json"
@@ -69,7 +69,7 @@ func readInitial(model []byte) (*initial, error) {
 }
 
 // InitialModel returns the model that the job adds to, in UBJSON, or nil.
-func (r *Recipe) InitialModel() []byte {
+func (r *Spec) InitialModel() []byte {
 	if r.initial == nil {
 		return nil
 	}
@@ -77,7 +77,7 @@ func (r *Recipe) InitialModel() []byte {
 }
 
 // inherit takes over what an initial model has fixed.
-func (r *Recipe) inherit() error {
+func (r *Spec) inherit() error {
 	if r.initial == nil {
 		return nil
 	}
@@ -109,7 +109,7 @@ func (r *Recipe) inherit() error {
 
 // Finish makes the model to deliver from the last confirmed one. It is cut at
 // the best round, because most readers of a model ignore best_iteration.
-func (r *Recipe) Finish(model []byte, stopping metric.Stopping) (out []byte, err error) {
+func (r *Spec) Finish(model []byte, stopping metric.Stopping) (out []byte, err error) {
 	j, rounds := r.task.Job, stopping.Best
 	if r.initial != nil {
 		rounds += r.initial.rounds
