@@ -7,16 +7,17 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
 )
 
-// Categories names the codes 0, 1, 2 and so on, by text or by integer.
-type Categories struct {
-	Text []string
-	Ints []int64
-}
-
-// Len returns the number of categories.
-func (c Categories) Len() int { return len(c.Text) + len(c.Ints) }
+// Categories names the codes 0, 1, 2 and so on, by text or by integer. Len returns their number.
+//
+//	struct {
+//		Text []string
+//		Ints []int64
+//	}
+type Categories = signature.Categories
 
 // Column is the values of one feature. NaN is missing.
 type Column struct {
@@ -36,16 +37,16 @@ type Dense struct {
 }
 
 // Field is a kind of information about a matrix's rows.
-type Field string
+type Field = signature.Field
 
 // The fields of a matrix. Label and BaseMargin may have several columns. With
 // groups, Weight has one value for each group.
 const (
-	Label      Field = "label"
-	LabelLower Field = "label_lower_bound"
-	LabelUpper Field = "label_upper_bound"
-	Weight     Field = "weight"
-	BaseMargin Field = "base_margin"
+	Label      Field = signature.Label
+	LabelLower Field = signature.LabelLower
+	LabelUpper Field = signature.LabelUpper
+	Weight     Field = signature.Weight
+	BaseMargin Field = signature.BaseMargin
 )
 
 // Matrix is one of the library's DMatrix objects.

@@ -7,16 +7,20 @@ import (
 	"encoding/json"
 	"fmt"
 	"unsafe"
+
+	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
 )
 
 // Feature describes one input of a model.
-type Feature struct {
-	// Name is f0, f1 and so on, as XGBoost calls them, if the model has no feature names.
-	Name        string
-	Categorical bool
-	// Categories is empty if the model was trained on bare codes.
-	Categories Categories
-}
+//
+//	struct {
+//		// Name is f0, f1 and so on, as XGBoost calls them, if the model has no feature names.
+//		Name        string
+//		Categorical bool
+//		// Categories is empty if the model was trained on bare codes.
+//		Categories Categories
+//	}
+type Feature = signature.Feature
 
 func featureType(categorical bool) string {
 	if categorical {

@@ -9,7 +9,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/objective"
 	"github.com/xgbrun/xgbrun/internal/scratch"
-	"github.com/xgbrun/xgbrun/internal/train/modelspec"
+	"github.com/xgbrun/xgbrun/internal/train/library"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -61,7 +61,7 @@ func (t *trainer) build(build control.Build) (err error) {
 			return err
 		}
 	}
-	if t.model, err = t.booster.Configure(modelspec.Arguments(p, t.plan.Worker.Threads)...); err != nil {
+	if t.model, err = t.booster.Configure(library.Arguments(p, t.plan.Worker.Threads)...); err != nil {
 		return err
 	}
 	return t.booster.SetFeatures(features)

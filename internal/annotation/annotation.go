@@ -6,8 +6,6 @@ package annotation
 import (
 	"encoding/json"
 	"fmt"
-
-	"github.com/xgbrun/xgbrun/cgo"
 )
 
 const attribute = "xgbrun"
@@ -27,8 +25,14 @@ type Annotation struct {
 	Version string            `json:"version,omitempty"`
 }
 
+// Attributes is the attributes of a model, as a *cgo.Booster gives access to them.
+type Attributes interface {
+	Attr(name string) (string, error)
+	SetAttr(name, value string) error
+}
+
 // Read returns a booster's annotation, which is empty if another program trained it.
-func Read(b *cgo.Booster) (Annotation, error) {
+func Read(b Attributes) (Annotation, error) {
 	var a Annotation
 	text, err := b.Attr(attribute)
 	if err != nil || text == "" {
@@ -41,7 +45,7 @@ func Read(b *cgo.Booster) (Annotation, error) {
 }
 
 // Write stores the annotation in a booster.
-func (a Annotation) Write(b *cgo.Booster) error {
+func (a Annotation) Write(b Attributes) error {
 	text, err := json.Marshal(a)
 	if err != nil {
 		return err

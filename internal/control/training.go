@@ -9,6 +9,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/holdout"
 	"github.com/xgbrun/xgbrun/internal/params"
 	"github.com/xgbrun/xgbrun/internal/roles"
+	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 	"github.com/xgbrun/xgbrun/internal/twin"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition"
@@ -65,13 +66,7 @@ func (a Assignment) Rows() (rows int64) {
 }
 
 // Found is what a worker's training rows hold.
-type Found struct {
-	// Categories has an entry for each feature.
-	Categories []cgo.Categories
-	Classes    []string
-	MaxLabel   float32
-	Weight     float64
-}
+type Found = modelspec.Found
 
 // Agreed is what all found together. A worker scans its validation rows, and answers Survey.
 // With a Holdout it answers Strata instead.

@@ -21,11 +21,10 @@ import (
 // read has the workers read their training rows, and agrees on categories and classes.
 func (t *training) read() error {
 	found, err := ask[control.Found](t.group, t.working, func(i int) any { return t.plans[i] })
-	for _, r := range t.recipes {
-		if err == nil {
-			err = r.Agree(found, t.rows[0])
-		}
+	for i := 0; err == nil && i < len(t.recipes); i++ {
+		t.recipes[i], err = t.recipes[i].Agree(found, t.rows[0])
 	}
+	t.recipe = t.recipes[0]
 	return err
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/internal/text"
-	"github.com/xgbrun/xgbrun/internal/train/modelspec"
+	"github.com/xgbrun/xgbrun/internal/train/library"
 	"github.com/xgbrun/xgbrun/internal/wire"
 )
 
@@ -34,7 +34,7 @@ func (g *group) compareReading(task wire.Predict, l layout.Layout, features []cg
 	if !fromText {
 		return nil
 	}
-	about, err := modelspec.About(task.Model)
+	about, err := library.Annotation(task.Model)
 	for _, cell := range about.Missing {
 		if !slices.Contains(task.Job.Text.Missing, cell) {
 			g.warn("the model was trained with --missing %q; give that here too if these files have such cells", cell)

@@ -9,6 +9,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/holdout"
 	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/internal/metric"
+	"github.com/xgbrun/xgbrun/internal/train/library"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 	"github.com/xgbrun/xgbrun/internal/twin"
 	"github.com/xgbrun/xgbrun/internal/wire"
@@ -125,7 +126,8 @@ func (t *training) check(pools []pool, layouts []layout.Layout) error {
 		for name, value := range candidate {
 			task.Params = task.Params.With(name, value)
 		}
-		r, err := modelspec.New(task, layouts, len(t.members), func(text string) { t.warn("%s", text) })
+		request := modelspec.Request{Job: task.Job, Params: task.Params, InitModel: task.InitModel, Layouts: layouts, Workers: len(t.members)}
+		r, err := modelspec.New(request, library.XGBoost{}, func(text string) { t.warn("%s", text) })
 		if err != nil {
 			return err
 		}

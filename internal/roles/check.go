@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/layout"
+	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
 )
 
 // checkFields checks the columns that are not features, and returns their roles. Those in texts are known to be text.
@@ -22,12 +22,12 @@ func (r Roles) checkFields(l layout.Layout, texts []string) (map[string]string, 
 				return nil, err
 			case c.Doubt != nil && !slices.Contains(texts, name):
 				return nil, undeclared(c)
-			case c.Kind == layout.Text && field == cgo.Label && len(r.Fields[field]) == 1:
+			case c.Kind == layout.Text && field == signature.Label && len(r.Fields[field]) == 1:
 			case c.Kind >= layout.Text:
 				return nil, fault.File(c.Source, name, "%s %q has the type %v, but must hold numbers", role, name, c.Type)
 			}
 			// Equal bounds are how survival times without censoring are given.
-			if other, ok := taken[name]; ok && field != cgo.LabelUpper {
+			if other, ok := taken[name]; ok && field != signature.LabelUpper {
 				return nil, fault.File("", name, "column %q is given twice: as the %s and as the %s", name, other, role)
 			}
 			taken[name] = role
@@ -76,7 +76,7 @@ func (r Roles) CheckValid(l layout.Layout) error {
 }
 
 // Match checks that a set can supply a model's features.
-func Match(l layout.Layout, features []cgo.Feature) error {
+func Match(l layout.Layout, features []signature.Feature) error {
 	if err := checkSparse(l, features); err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func Match(l layout.Layout, features []cgo.Feature) error {
 }
 
 // checkSparse refuses features that the rows of LIBSVM files cannot supply.
-func checkSparse(l layout.Layout, features []cgo.Feature) error {
+func checkSparse(l layout.Layout, features []signature.Feature) error {
 	for _, f := range features {
 		if l.Sparse && (f.Categorical || !l.Implies(f.Name)) {
 			return fault.File(l.First, f.Name, "%q cannot be a feature: those of LIBSVM files are the numbers f0, f1 and so on, and no others", f.Name)

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/layout"
+	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -29,9 +29,9 @@ func TooManyCategories(role, name string) error {
 // Roles is the columns of a training job.
 type Roles struct {
 	// Features have no Categories until those are agreed, unless they come from a model.
-	Features []cgo.Feature
+	Features []signature.Feature
 	// Fields names the columns of the labels, weights and base margins.
-	Fields map[cgo.Field][]string
+	Fields map[signature.Field][]string
 	// Group is the column whose equal values stay together: the job's Group or SplitBy.
 	Group string
 	// Kinds gives the kind of each of those columns in the training set.
@@ -41,20 +41,20 @@ type Roles struct {
 }
 
 // FieldOrder is the order in which the columns of fields follow the features.
-var FieldOrder = []cgo.Field{cgo.Label, cgo.LabelLower, cgo.LabelUpper, cgo.Weight, cgo.BaseMargin}
+var FieldOrder = []signature.Field{signature.Label, signature.LabelLower, signature.LabelUpper, signature.Weight, signature.BaseMargin}
 
 // Describe returns what messages call a field.
-func Describe(field cgo.Field) string { return strings.ReplaceAll(string(field), "_", " ") }
+func Describe(field signature.Field) string { return strings.ReplaceAll(string(field), "_", " ") }
 
 // Assign gives the training set's columns their roles. If inherited is set, those are the features.
-func Assign(j job.Job, l layout.Layout, inherited []cgo.Feature) (Roles, error) {
+func Assign(j job.Job, l layout.Layout, inherited []signature.Feature) (Roles, error) {
 	if len(l.Columns) > layout.MaxColumns && !l.Sparse {
 		return Roles{}, fault.File(l.First, "", "it has %d columns; the limit is %d", len(l.Columns), layout.MaxColumns)
 	}
-	r := Roles{Group: cmp.Or(j.Group, j.SplitBy), Fields: map[cgo.Field][]string{}, Kinds: map[string]layout.Kind{}}
-	for field, names := range map[cgo.Field][]string{
-		cgo.Label: j.Labels, cgo.LabelLower: {j.LabelLower}, cgo.LabelUpper: {j.LabelUpper},
-		cgo.Weight: {j.Weight}, cgo.BaseMargin: j.BaseMargin,
+	r := Roles{Group: cmp.Or(j.Group, j.SplitBy), Fields: map[signature.Field][]string{}, Kinds: map[string]layout.Kind{}}
+	for field, names := range map[signature.Field][]string{
+		signature.Label: j.Labels, signature.LabelLower: {j.LabelLower}, signature.LabelUpper: {j.LabelUpper},
+		signature.Weight: {j.Weight}, signature.BaseMargin: j.BaseMargin,
 	} {
 		if len(names) > 0 && names[0] != "" {
 			r.Fields[field] = names
@@ -111,8 +111,8 @@ func Assign(j job.Job, l layout.Layout, inherited []cgo.Feature) (Roles, error) 
 	return r, checkSparse(l, r.Features)
 }
 
-func featureOf(c layout.Column, declared bool) (cgo.Feature, error) {
-	feature := cgo.Feature{Name: c.Name, Categorical: declared || c.Kind == layout.Text || (c.Dictionary && c.Kind == layout.Integer)}
+func featureOf(c layout.Column, declared bool) (signature.Feature, error) {
+	feature := signature.Feature{Name: c.Name, Categorical: declared || c.Kind == layout.Text || (c.Dictionary && c.Kind == layout.Integer)}
 	switch {
 	case c.Conflict != nil:
 		return feature, c.Conflict
@@ -160,7 +160,7 @@ func (r Roles) TextLabel() bool { return r.labelsAre(layout.Text) }
 func (r Roles) BoolLabels() bool { return r.labelsAre(layout.Bool) }
 
 func (r Roles) labelsAre(kind layout.Kind) bool {
-	labels := r.Fields[cgo.Label]
+	labels := r.Fields[signature.Label]
 	return len(labels) > 0 && !slices.ContainsFunc(labels, func(name string) bool { return r.Kinds[name] != kind })
 }
 
@@ -183,8 +183,8 @@ func (r Roles) Columns() []string {
 }
 
 // Places returns where the columns of each field are in Columns.
-func (r Roles) Places() map[cgo.Field][]int {
-	places, next := map[cgo.Field][]int{}, len(r.Features)
+func (r Roles) Places() map[signature.Field][]int {
+	places, next := map[signature.Field][]int{}, len(r.Features)
 	for _, field := range FieldOrder {
 		for range r.Fields[field] {
 			places[field], next = append(places[field], next), next+1

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
 	"github.com/xgbrun/xgbrun/internal/ubjson"
 )
 
@@ -32,7 +32,7 @@ type Set struct {
 
 // Choose returns twins for all features that have missing values, or none if
 // that would leave any, or cost more than it saves. edges has the lower ends of the bins.
-func Choose(features []cgo.Feature, incomplete []bool, edges [][]float32) Set {
+func Choose(features []signature.Feature, incomplete []bool, edges [][]float32) Set {
 	s, categorical := Set{Features: len(features)}, 0
 	for f, feature := range features {
 		if feature.Categorical {
@@ -70,7 +70,7 @@ func (s Set) Edges(edges [][]float32) [][]float32 {
 }
 
 // Extend returns the features followed by their twins.
-func (s Set) Extend(features []cgo.Feature) []cgo.Feature {
+func (s Set) Extend(features []signature.Feature) []signature.Feature {
 	features = slices.Clip(features)
 	for _, t := range s.Twins {
 		features = append(features, features[t.Feature])

@@ -1,4 +1,4 @@
-package modelspec
+package modelspec_test
 
 import (
 	"errors"
@@ -9,10 +9,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/internal/params"
-	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/internal/train/library"
+	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -51,7 +51,7 @@ func layoutOf(j job.Job) layout.Layout {
 
 // tested is a spec, with the warnings that it has given.
 type tested struct {
-	*Spec
+	*modelspec.Spec
 	warnings []string
 }
 
@@ -68,8 +68,9 @@ func (s setup) try() (*tested, error) {
 	}
 	r := &tested{}
 	warn := func(warning string) { r.warnings = append(r.warnings, warning) }
-	task := wire.Train{Job: j, Params: parsed, InitModel: s.initial}
-	r.Spec, err = New(task, []layout.Layout{layoutOf(j), layoutOf(j)}, max(s.workers, 1), warn)
+	layouts := []layout.Layout{layoutOf(j), layoutOf(j)}
+	request := modelspec.Request{Job: j, Params: parsed, InitModel: s.initial, Layouts: layouts, Workers: max(s.workers, 1)}
+	r.Spec, err = modelspec.New(request, library.XGBoost{}, warn)
 	return r, err
 }
 
@@ -93,12 +94,16 @@ type share struct {
 
 // agree completes the spec, for a table of so many rows.
 func (r *tested) agree(rows int64, shares ...share) error {
-	var found []control.Found
+	var found []modelspec.Found
 	for _, s := range shares {
 		categories := []cgo.Categories{{}, {}, {Ints: s.codes}, {Text: s.cities}}
-		found = append(found, control.Found{Categories: categories, Classes: s.classes, MaxLabel: s.maxLabel, Weight: s.weight})
+		found = append(found, modelspec.Found{Categories: categories, Classes: s.classes, MaxLabel: s.maxLabel, Weight: s.weight})
 	}
-	return r.Agree(found, rows)
+	agreed, err := r.Agree(found, rows)
+	if err == nil {
+		r.Spec = agreed
+	}
+	return err
 }
 
 func succeed(t *testing.T, err error) {

@@ -1,4 +1,4 @@
-package modelspec
+package modelspec_test
 
 import (
 	"encoding/json"
@@ -10,6 +10,7 @@ import (
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/annotation"
 	"github.com/xgbrun/xgbrun/internal/metric"
+	"github.com/xgbrun/xgbrun/internal/train/library"
 	"github.com/xgbrun/xgbrun/internal/version"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -117,7 +118,7 @@ func TestTheModelRecordsWhatShapedIt(t *testing.T) {
 	}}.make(t)
 	saved, err := r.Finish(modelOf(t), metric.Stopping{Best: 5})
 	succeed(t, err)
-	got, err := About(saved)
+	got, err := library.Annotation(saved)
 	succeed(t, err)
 	want := annotation.Annotation{
 		Labels:  []string{"flag"},

@@ -10,18 +10,28 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/internal/metric"
+	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
 	"github.com/xgbrun/xgbrun/internal/objective"
 	"github.com/xgbrun/xgbrun/internal/params"
 	"github.com/xgbrun/xgbrun/internal/roles"
-	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// Spec describes the model of one job.
+// Request is a job as far as it shapes the model.
+type Request struct {
+	// Job has its defaults filled in. Params and InitModel replace its fields of those names.
+	Job       job.Job
+	Params    params.Set
+	InitModel []byte
+	// Layouts describes the training set, and then each validation set that has files of its own.
+	Layouts []layout.Layout
+	Workers int
+}
+
+// Spec describes the model of one job. It does not change once it is made.
 type Spec struct {
 	Roles roles.Roles
 	// Params lacks the objective of a text label, and num_class, until Agree.
@@ -29,73 +39,75 @@ type Spec struct {
 	// Classes names the classes of a text or bool label.
 	Classes []string
 
-	task    wire.Train
+	request Request
+	library Library
 	warn    func(string)
-	initial *initial
+	// initial is the model that the job adds to, or nil.
+	initial *Model
 	// metrics has the library's names for those of each round, in order.
 	metrics []string
 }
 
 // New checks a job against the layouts of its training and validation sets.
-func New(task wire.Train, layouts []layout.Layout, workers int, warn func(string)) (r *Spec, err error) {
-	r = &Spec{task: task, Params: task.Params, warn: warn}
-	var inherited []cgo.Feature
-	if task.InitModel != nil {
-		if r.initial, err = readInitial(task.InitModel); err != nil {
-			return nil, fault.Locate(err, task.Job.InitModel, 0)
+func New(request Request, library Library, warn func(string)) (s *Spec, err error) {
+	s = &Spec{request: request, library: library, Params: request.Params, warn: warn}
+	var inherited []signature.Feature
+	if request.InitModel != nil {
+		if s.initial, err = s.readInitial(); err != nil {
+			return nil, fault.Locate(err, request.Job.InitModel, 0)
 		}
-		inherited = r.initial.features
+		inherited = s.initial.Features
 	}
-	if r.Roles, err = roles.Assign(task.Job, layouts[0], inherited); err != nil {
+	if s.Roles, err = roles.Assign(request.Job, request.Layouts[0], inherited); err != nil {
 		return nil, err
 	}
-	for _, valid := range layouts[1:] {
-		if err := r.Roles.CheckValid(valid); err != nil {
+	for _, valid := range request.Layouts[1:] {
+		if err := s.Roles.CheckValid(valid); err != nil {
 			return nil, err
 		}
 	}
-	if err := r.inherit(); err != nil {
+	if err := s.inherit(); err != nil {
 		return nil, err
 	}
-	if err := r.chooseObjective(); err != nil {
+	if err := s.chooseObjective(); err != nil {
 		return nil, err
 	}
-	if workers > 1 {
-		if err := r.Params.CheckDistributed(task.Job.Weight != ""); err != nil {
+	if request.Workers > 1 {
+		if err := s.Params.CheckDistributed(request.Job.Weight != ""); err != nil {
 			return nil, err
 		}
 	}
-	r.Params, err = r.Params.ResolveConstraints(r.Roles.FeatureNames(), func(i int) bool { return r.Roles.Features[i].Categorical })
+	s.Params, err = s.Params.ResolveConstraints(s.Roles.FeatureNames(), func(i int) bool { return s.Roles.Features[i].Categorical })
 	if err != nil {
 		return nil, err
 	}
-	return r, r.rehearseEarly()
+	return s, s.rehearseEarly()
 }
 
-func (r *Spec) chooseObjective() error {
-	j := r.task.Job
-	if r.Params.Objective() == "" && !r.Roles.TextLabel() {
+func (s *Spec) chooseObjective() error {
+	j := s.request.Job
+	if s.Params.Objective() == "" && !s.Roles.TextLabel() {
 		name := "reg:squarederror"
 		switch {
 		case j.LabelLower != "":
 			name = "survival:aft"
 		case j.Group != "":
 			name = "rank:ndcg"
-		case r.Params.Values["num_class"] != "":
+		case s.Params.Values["num_class"] != "":
 			name = "multi:softprob"
-		case r.Roles.BoolLabels():
+		case s.Roles.BoolLabels():
 			name = "binary:logistic"
 		}
-		r.Params = r.Params.With("objective", name)
+		s.Params = s.Params.With("objective", name)
 	}
-	name := r.Params.Objective()
+	name := s.Params.Objective()
 	classifies := name == "" || objective.IsBinary(name) || objective.IsMulticlass(name)
-	if r.Roles.BoolLabels() && len(j.Labels) == 1 && classifies {
-		r.Classes = []string{"false", "true"}
+	if s.Roles.BoolLabels() && len(j.Labels) == 1 && classifies {
+		s.Classes = []string{"false", "true"}
 	}
 	switch {
-	case r.Roles.TextLabel() && !classifies:
-		if err := r.Params.KnownObjective(); err != nil {
+	case s.Roles.TextLabel() && !classifies:
+		if err := s.Params.KnownObjective(); err != nil {
 			return err
 		}
 		return fault.File("", j.Labels[0], "label %q is text, but %s needs numbers", j.Labels[0], name)
@@ -105,68 +117,68 @@ func (r *Spec) chooseObjective() error {
 		return fault.Input("%s needs --group, the column that tells queries apart", name)
 	case !objective.IsRanking(name) && j.Group != "" && j.Weight != "":
 		return fault.Input("with --group, libxgboost takes one weight for each query, which only the rank: objectives can use")
-	case !objective.IsMulticlass(name) && name != "" && r.Params.Values["num_class"] != "":
+	case !objective.IsMulticlass(name) && name != "" && s.Params.Values["num_class"] != "":
 		return fault.Input("num_class needs the objective multi:softprob or multi:softmax, not %s", name)
-	case j.EarlyStopping > 0 && r.Params.DropsTrees():
+	case j.EarlyStopping > 0 && s.Params.DropsTrees():
 		return fault.Input("early stopping cannot be combined with dropout: later rounds rescale earlier trees, so the best model cannot be restored")
 	}
 	return nil
 }
 
 // DependsOnSplit reports whether another number of workers gives another model.
-func (r *Spec) DependsOnSplit() bool {
-	return r.Params.SamplesRows() || r.task.Job.Sketch == job.SketchLibrary
+func (s *Spec) DependsOnSplit() bool {
+	return s.Params.SamplesRows() || s.request.Job.Sketch == job.SketchLibrary
 }
 
 // Classifies reports whether each row has one class.
-func (r *Spec) Classifies() bool {
-	return len(r.task.Job.Labels) == 1 && (objective.IsBinary(r.Params.Objective()) || objective.IsMulticlass(r.Params.Objective()))
+func (s *Spec) Classifies() bool {
+	return len(s.request.Job.Labels) == 1 && (objective.IsBinary(s.Params.Objective()) || objective.IsMulticlass(s.Params.Objective()))
 }
 
 // Areas lists the metrics that the coordinator computes. Within queries, the library's are exact.
-func (r *Spec) Areas() []string {
-	if r.task.Job.Group != "" || len(r.task.Job.Labels) == 0 {
+func (s *Spec) Areas() []string {
+	if s.request.Job.Group != "" || len(s.request.Job.Labels) == 0 {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(r.metrics), func(name string) bool { return !metric.IsArea(name) })
+	return slices.DeleteFunc(slices.Clone(s.metrics), func(name string) bool { return !metric.IsArea(name) })
 }
 
 // LibraryParams returns the workers' parameters, and whether the library has any metric to compute.
-func (r *Spec) LibraryParams() (p params.Set, evaluates bool) {
-	areas := r.Areas()
-	rest := slices.DeleteFunc(slices.Clone(r.metrics), func(name string) bool { return slices.Contains(areas, name) })
+func (s *Spec) LibraryParams() (p params.Set, evaluates bool) {
+	areas := s.Areas()
+	rest := slices.DeleteFunc(slices.Clone(s.metrics), func(name string) bool { return slices.Contains(areas, name) })
 	// A default metric is left unnamed, because the objective configures it.
-	if p = r.Params; len(p.Metrics) > 0 {
+	if p = s.Params; len(p.Metrics) > 0 {
 		p.Metrics = rest
 	}
 	return p, len(rest) > 0
 }
 
 // Watched names the metric that early stopping follows.
-func (r *Spec) Watched() string {
-	all := slices.Concat([]string{""}, r.metrics, r.task.Job.CustomMetrics)
+func (s *Spec) Watched() string {
+	all := slices.Concat([]string{""}, s.metrics, s.request.Job.CustomMetrics)
 	return all[len(all)-1]
 }
 
 // Settings identifies the job in a checkpoint, by all that shapes the model or
 // its history and is known before the rows are read. The keys are part of that format.
-func (r *Spec) Settings() map[string]string {
-	j := r.task.Job
+func (s *Spec) Settings() map[string]string {
+	j := s.request.Job
 	settings := map[string]string{
-		"the list of features":        digest(r.Roles.FeatureNames()),
+		"the list of features":        digest(s.Roles.FeatureNames()),
 		"the group column":            j.Group,
 		"the sketch":                  string(j.Sketch),
 		"early stopping":              strconv.Itoa(j.EarlyStopping),
-		"parameter eval_metric":       strings.Join(r.Params.Metrics, ","),
+		"parameter eval_metric":       strings.Join(s.Params.Metrics, ","),
 		"the list of validation sets": "",
 	}
 	for _, valid := range j.Valid {
 		settings["the list of validation sets"] += "[" + valid.Name + "]"
 	}
-	for field, names := range r.Roles.Fields {
+	for field, names := range s.Roles.Fields {
 		settings["the "+roles.Describe(field)+" column"] = fmt.Sprintf("%q", names)
 	}
-	for name, value := range r.Params.Values {
+	for name, value := range s.Params.Values {
 		if name != "verbosity" {
 			settings["parameter "+name] = value
 		}
@@ -177,16 +189,16 @@ func (r *Spec) Settings() map[string]string {
 	if j.ValidFraction > 0 {
 		settings["the fraction that is held out"], settings["the column to split by"] = fmt.Sprint(j.ValidFraction), j.SplitBy
 	}
-	if r.initial != nil {
-		settings["the initial model"] = fmt.Sprintf("#%x", sha256.Sum256(r.task.InitModel))
+	if s.initial != nil {
+		settings["the initial model"] = fmt.Sprintf("#%x", sha256.Sum256(s.request.InitModel))
 	}
 	return settings
 }
 
 // Vocabulary identifies the agreed categories and classes in a checkpoint.
-func (r *Spec) Vocabulary() map[string]string {
-	vocabulary := map[string]string{"the list of classes": digest(r.Classes)}
-	for _, feature := range r.Roles.Features {
+func (s *Spec) Vocabulary() map[string]string {
+	vocabulary := map[string]string{"the list of classes": digest(s.Classes)}
+	for _, feature := range s.Roles.Features {
 		if feature.Categorical {
 			names := slices.Clone(feature.Categories.Text)
 			for _, name := range feature.Categories.Ints {

@@ -1,4 +1,4 @@
-package modelspec
+package modelspec_test
 
 import (
 	"slices"

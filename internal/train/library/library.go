@@ -1,0 +1,99 @@
+// Package library does for the coordinator what only libxgboost can: it reads models, tries parameters and
+// saves models. It stands apart so that the coordinator builds, and is tested, without cgo.
+package library
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/internal/annotation"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/params"
+	"github.com/xgbrun/xgbrun/internal/train/modelspec"
+)
+
+// XGBoost is the modelspec.Library of a real job.
+type XGBoost struct{}
+
+// Inspect implements modelspec.Library.
+func (XGBoost) Inspect(file []byte) (model modelspec.Model, err error) {
+	err = withBooster(file, func(booster *cgo.Booster, config cgo.Config) (err error) {
+		model = modelspec.Model{Objective: config.Objective, Classes: config.Classes, Outputs: config.Outputs, Levels: config.Levels}
+		if model.Features, err = booster.Features(); err != nil {
+			return err
+		}
+		if model.Annotation, err = annotation.Read(booster); err != nil {
+			return err
+		}
+		if model.Rounds, err = booster.Rounds(); err != nil {
+			return err
+		}
+		model.UBJSON, err = booster.Save(cgo.UBJSON)
+		return err
+	})
+	return model, err
+}
+
+// Export implements modelspec.Library.
+func (XGBoost) Export(model []byte, options modelspec.Export) (file []byte, err error) {
+	err = withBooster(model, func(whole *cgo.Booster, _ cgo.Config) error {
+		kept, err := whole.Head(options.Rounds)
+		if err != nil {
+			return err
+		}
+		for name, value := range options.Attributes {
+			if err := kept.SetAttr(name, value); err != nil {
+				return err
+			}
+		}
+		if err := options.Annotation.Write(kept); err != nil {
+			return err
+		}
+		format := cgo.UBJSON
+		if options.JSON {
+			format = cgo.JSON
+		}
+		file, err = kept.Save(format)
+		return err
+	})
+	return file, err
+}
+
+// Annotation returns what xgbrun has stored in a model file.
+func Annotation(file []byte) (stored annotation.Annotation, err error) {
+	err = withBooster(file, func(booster *cgo.Booster, _ cgo.Config) (err error) {
+		stored, err = annotation.Read(booster)
+		return err
+	})
+	return stored, err
+}
+
+// withBooster loads a model file for the time of one call of use.
+func withBooster(file []byte, use func(*cgo.Booster, cgo.Config) error) error {
+	thread, err := cgo.NewThread(cgo.ThreadOptions{Threads: 1})
+	if err != nil {
+		return err
+	}
+	defer thread.Close()
+	booster, config, err := thread.LoadBooster(file)
+	if err != nil {
+		return fault.Input("cannot load the model: %v", err)
+	}
+	return use(booster, config)
+}
+
+// Arguments returns parameters as a booster takes them.
+func Arguments(p params.Set, threads int) []cgo.Param {
+	// Seeding each round by its number makes a resumed job draw the same samples.
+	p = p.With("tree_method", "hist").With("seed_per_iteration", "true").With("nthread", strconv.Itoa(threads))
+	var arguments []cgo.Param
+	for _, name := range slices.Sorted(maps.Keys(p.Values)) {
+		arguments = append(arguments, cgo.Param{Name: name, Value: p.Values[name]})
+	}
+	for _, name := range p.Metrics {
+		arguments = append(arguments, cgo.Param{Name: "eval_metric", Value: name})
+	}
+	return arguments
+}
