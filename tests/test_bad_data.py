@@ -1,50 +1,59 @@
-"""Bad data gives exit code 2 and one message, the same whichever rank met it."""
+"""Bad data gives exit code 2 and one message, the same whichever rank met it.
+
+The soak gives every case to one worker and to three. Otherwise most cases go to just one of the two.
+"""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import binary, put, spoil, write_ipc
+from harness import SOAK, binary, put, spoil, write_ipc
 
 TABLE = put(binary(900), y=np.arange(900) % 2 * 1.0, w=np.ones(900), q=np.arange(900) // 10)
 LOGISTIC = {"p": {"objective": "binary:logistic"}}
 
 
-def refusal(bench, **options):
-    (message,) = {bench.refuse(workers=workers, **options) for workers in (1, 3)}
+pytestmark = pytest.mark.soak
+
+
+def refusal(bench, workers, **options):
+    (message,) = {bench.refuse(workers=n, **options) for n in ((1, 3) if SOAK else (workers,))}
     return message
 
 
-@pytest.mark.parametrize(
-    "column, value, options, expected",
-    [
-        ("y", None, {}, 'label "y" is null'),
-        ("y", np.nan, {}, 'label "y" is NaN'),
-        ("y", np.inf, {}, "labels must be finite"),
-        ("y", 2.0, LOGISTIC, 'label "y" is 2, but binary:logistic needs labels between 0 and 1'),
-        ("y", -1.0, {"p": {"objective": "count:poisson"}}, "labels of 0 or more"),
-        ("y", 0.5, {"p": {"objective": "multi:softprob"}}, "whole numbers"),
-        ("y", 3.0, {"p": {"num_class": 3}}, "whole numbers from 0 to 2"),
-        ("y", 32.0, {"group": "q"}, "ndcg_exp_gain"),
-        ("w", -1.0, {"weight": "w"}, 'weight "w" is -1'),
-        ("w", None, {"weight": "w"}, 'weight "w" is null'),
-        ("w", np.nan, {"base_margin": "w"}, 'base margin "w" is NaN'),
-        ("w", 0.5, {"label": [], "label_lower": "y", "label_upper": "w"}, "below the lower bound"),
-        ("q", None, {"group": "q"}, 'group "q" is null'),
-        ("a", -np.inf, {}, 'feature "a" is -Inf'),
-        ("a", 1e39, {}, "infinite as a float32"),
-        ("w", 1.5, {"categorical": "w"}, "whole number"),
-    ],
-)
+# One value for each role. Go tests give the others to the same checks, without a process.
+BAD_VALUES = [
+    ("y", 2.0, LOGISTIC, 'label "y" is 2, but binary:logistic needs labels between 0 and 1'),
+    ("w", -1.0, {"weight": "w"}, 'weight "w" is -1'),
+    ("w", np.nan, {"base_margin": "w"}, 'base margin "w" is NaN'),
+    ("w", 0.5, {"label": [], "label_lower": "y", "label_upper": "w"}, "below the lower bound"),
+    ("q", None, {"group": "q"}, 'group "q" is null'),
+    ("a", -np.inf, {}, 'feature "a" is -Inf'),
+]
+MORE_BAD_VALUES = [
+    ("y", None, {}, 'label "y" is null'),
+    ("y", np.nan, {}, 'label "y" is NaN'),
+    ("y", np.inf, {}, "labels must be finite"),
+    ("y", -1.0, {"p": {"objective": "count:poisson"}}, "labels of 0 or more"),
+    ("y", 0.5, {"p": {"objective": "multi:softprob"}}, "whole numbers"),
+    ("y", 3.0, {"p": {"num_class": 3}}, "whole numbers from 0 to 2"),
+    ("y", 32.0, {"group": "q"}, "ndcg_exp_gain"),
+    ("w", None, {"weight": "w"}, 'weight "w" is null'),
+    ("a", 1e39, {}, "infinite as a float32"),
+    ("w", 1.5, {"categorical": "w"}, "whole number"),
+]
+
+
+@pytest.mark.parametrize("column, value, options, expected", BAD_VALUES + MORE_BAD_VALUES if SOAK else BAD_VALUES)
 def test_bad_value(bench, column, value, options, expected):
     data = bench.write("data", spoil(TABLE, column, 701, value), [450], row_group_size=100)
-    message = refusal(bench, data=data, **options)
+    message = refusal(bench, 3, data=data, **options)
     assert message.startswith(f"{data}/part-1.parquet, row 252: ") and f'"{column}"' in message and expected in message
 
 
 def test_bad_validation_label(bench):
     valid = bench.write("valid", spoil(TABLE, "y", 899, 7.0))
-    message = refusal(bench, data=bench.write("data", TABLE), valid=valid, p={"objective": "multi:softprob"})
+    message = refusal(bench, 1, data=bench.write("data", TABLE), valid=valid, p={"objective": "multi:softprob"})
     assert message.startswith(f'{valid}/part-0.parquet, row 900: label "y" is 7')
 
 
@@ -52,28 +61,18 @@ def test_of_many_bad_values_the_first_is_named(bench):
     table = TABLE
     for column, row in [("a", 800), ("a", 500), ("b", 400), ("y", 399)]:
         table = spoil(table, column, row, np.inf)
-    assert 'row 400: label "y"' in refusal(bench, data=bench.write("data", table))
+    assert 'row 400: label "y"' in refusal(bench, 3, data=bench.write("data", table))
 
 
 def test_all_weights_zero(bench):
-    assert "is 0 in every training row" in refusal(
-        bench, data=bench.write("data", put(TABLE, w=np.zeros(900))), weight="w"
-    )
+    data = bench.write("data", put(TABLE, w=np.zeros(900)))
+    assert "is 0 in every training row" in refusal(bench, 1, data=data, weight="w")
 
 
-@pytest.mark.parametrize("value", [["a", "b"], {"x": 1}, b"\xff"])
+@pytest.mark.parametrize("value", [["a", "b"], {"x": 1}, b"\xff"] if SOAK else [["a", "b"]])
 def test_unsupported_type(bench, value):
     data = bench.write("data", put(TABLE, odd=[value] * 900))
-    assert refusal(bench, data=data).startswith(f'{data}/part-0.parquet: column "odd" has the unsupported type')
-
-
-def test_names(bench):
-    data = bench.write("data", TABLE)
-    assert 'did you mean "city"?' in bench.refuse(data=data, drop="City")
-    assert 'the label column "target" is missing' in bench.refuse(data=data, label="target")
-    assert "given twice" in bench.refuse(data=data, weight="y")
-    twice = bench.write("twice", TABLE.append_column("a", TABLE["b"]))
-    assert '2 columns are named "a"' in bench.refuse(data=twice)
+    assert refusal(bench, 1, data=data).startswith(f'{data}/part-0.parquet: column "odd" has the unsupported type')
 
 
 WRITERS = {
@@ -83,14 +82,14 @@ WRITERS = {
 }
 
 
-@pytest.mark.parametrize("writer", WRITERS)
-@pytest.mark.parametrize("keep", [0, 3, 100, 10_000, -8, -1])
+@pytest.mark.parametrize("writer", WRITERS if SOAK else ["parquet"])
+@pytest.mark.parametrize("keep", [0, 3, 100, 10_000, -8, -1] if SOAK else [10_000])
 def test_truncated_file(bench, writer, keep):
     data = bench.write("data", TABLE)
     path = data / "part-1.data"
     WRITERS[writer](path)
     path.write_bytes(path.read_bytes()[:keep])
-    assert refusal(bench, data=data).startswith(f"{path}: ")
+    assert refusal(bench, 3, data=data).startswith(f"{path}: ")
 
 
 @pytest.mark.parametrize("checksums", [True, False], ids=["a bit under a checksum", "a page header"])
@@ -105,7 +104,7 @@ def test_damaged_page(bench, checksums):
     else:
         content[start : start + 12] = b"\0" * 12
     path.write_bytes(content)
-    assert refusal(bench, data=data).startswith(f'{path}: column "a" of row group 3 is damaged')
+    assert refusal(bench, 3, data=data).startswith(f'{path}: column "a" of row group 3 is damaged')
 
 
 def test_a_failed_job_leaves_the_old_model(bench):

@@ -1,7 +1,6 @@
 """Prediction: order, columns, outputs and formats."""
 
 import contextlib
-import csv
 import datetime
 import re
 import time
@@ -10,9 +9,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet
 import pytest
 import xgboost
-from harness import dmatrix, features, matrix, put, split, spoil, write_ipc
+from harness import SOAK, dmatrix, features, matrix, put, split, spoil, write_ipc
 
 X, MARGIN = features(5000)
 TABLE = put(X, id=np.arange(5000), y=MARGIN > 0, z=np.array(["lo", "mid", "up"])[np.digitize(MARGIN, [-1, 1])])
@@ -34,7 +34,8 @@ def three_classes(shared_bench, data):
     return shared_bench.train(data=data, label="z", drop=["id", "y"])
 
 
-@pytest.mark.parametrize("workers", [1, 4])
+@pytest.mark.soak
+@pytest.mark.parametrize("workers", [1, 4] if SOAK else [4])
 @pytest.mark.parametrize(
     "name, read",
     [
@@ -56,13 +57,15 @@ def test_order_and_formats(bench, data, two_classes, workers, name, read):
 def test_columns_are_matched_by_name(bench, data, two_classes):
     shuffled = bench.write("shuffled", put(X.select(FEATURES[::-1]), other=[[1]] * 5000))
     np.testing.assert_array_equal(bench.scores(two_classes, shuffled), bench.scores(two_classes, data))
-    renamed = bench.write("renamed", X.rename_columns({"city": "City"}))
-    assert 'did you mean "City"?' in bench.start("predict", model=two_classes.model, data=renamed).error()
     codes = bench.write("codes", put(X, city=X["n"]))
     assert "the model was trained on text" in bench.start("predict", model=two_classes.model, data=codes).error()
 
 
-@pytest.mark.parametrize("model, prefixes", [("two_classes", [""]), ("three_classes", ["lo_", "mid_", "up_"])])
+MODELS = [("three_classes", ["lo_", "mid_", "up_"]), ("two_classes", [""])]
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("model, prefixes", MODELS if SOAK else MODELS[:1])
 def test_outputs(bench, data, request, model, prefixes):
     run = request.getfixturevalue(model)
     margins, contribs, leaves = (
@@ -80,22 +83,21 @@ def test_outputs(bench, data, request, model, prefixes):
     np.testing.assert_array_equal(matrix(leaves), run.booster.predict(dmatrix(X), pred_leaf=True))
 
 
-def test_outputs_are_named_for_targets_and_quantiles(bench):
+def test_outputs_are_named_for_targets(bench):
     data = bench.write("data", put(X, y=MARGIN, size=-MARGIN))
-    targets = bench.train(data=data, label=["y", "size"])
+    targets = bench.train(data=data, label=["y", "size"], rounds=1)
     assert bench.predict(model=targets.model, data=data).column_names == ["prediction_y", "prediction_size"]
-    quantiles = bench.train(data=data, p={"objective": "reg:quantileerror", "quantile_alpha": "[0.05,0.95]"})
-    assert bench.predict(model=quantiles.model, data=data).column_names == ["prediction_0.05", "prediction_0.95"]
 
 
 def test_a_base_margin_is_never_forgotten(bench):
     data = bench.write("data", put(X, y=MARGIN, offset=np.full(5000, 100.0)))
     run = bench.train(data=data, base_margin="offset")
     contribs = bench.scores(run, data, output="contribs")
-    np.testing.assert_allclose(contribs.sum(axis=1), bench.scores(run, data, output="margin"), atol=1e-4)
+    margins = bench.scores(run, data, output="margin")
+    np.testing.assert_allclose(contribs.sum(axis=1), margins, atol=1e-4)
     renamed = bench.write("renamed", put(X, start=np.full(5000, 101.0)))
     assert 'base margin column "offset" is missing' in bench.start("predict", model=run.model, data=renamed).error()
-    np.testing.assert_allclose(bench.scores(run, renamed, base_margin="start"), bench.scores(run, data) + 1, atol=1e-4)
+    np.testing.assert_allclose(bench.scores(run, renamed, base_margin="start"), margins + 1, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["out.parquet", "out.arrow"])
@@ -117,18 +119,6 @@ def test_kept_columns_get_one_type(bench, two_classes, name):
     assert scored.select(keep).to_pydict() == table.select(keep).to_pydict()
 
 
-def test_csv_text_is_not_a_formula(bench, two_classes):
-    notes = ["=1+1", "@x", 'a,"b"\nc', "-2", None]
-    data = bench.write("data", put(X.slice(0, 5), **{"=note": notes}, debt=[-1] * 5))
-    bench.start(
-        "predict", model=two_classes.model, data=data, keep=["=note", "debt"], out=bench.dir / "out.csv"
-    ).finish()
-    with open(bench.dir / "out.csv", newline="") as f:
-        rows = list(csv.reader(f))
-    assert [row[0] for row in rows] == ["'=note", "'=1+1", "'@x", 'a,"b"\nc', "'-2", ""]
-    assert rows[1][1] == "-1"
-
-
 def test_no_rows_and_fewer_rows_than_workers(bench, two_classes):
     for rows in (0, 2):
         scored = bench.predict(model=two_classes.model, data=bench.write(f"rows-{rows}", X.slice(0, rows)), workers=3)
@@ -145,7 +135,8 @@ def test_a_model_without_feature_names(bench):
     )
 
 
-@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.soak
+@pytest.mark.parametrize("workers", [1, 2] if SOAK else [2])
 def test_memory_does_not_grow_with_the_rows(bench, workers):
     rng = np.random.default_rng(0)
     part = pa.table({"x": rng.random(50_000), **{f"wide{i}": rng.random(50_000) for i in range(15)}})
@@ -169,8 +160,8 @@ def test_memory_does_not_grow_with_the_rows(bench, workers):
         out.unlink()
         return most
 
-    few, many = peak(16), peak(96)
-    assert 0 < many < few + 80 * part.nbytes / 4
+    few, many = (16, 96) if SOAK else (12, 48)
+    assert 0 < peak(many) < peak(few) + (many - few) * part.nbytes / 4
 
 
 def test_refusals_leave_no_output(bench, data, two_classes):

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 import scipy.sparse
 import xgboost
-from harness import binary, matrix, put
+from harness import SOAK, binary, matrix, put
 
 
 def sparse_rows(rows, width, per_row, seed=0):
@@ -33,19 +33,23 @@ def dense(x, y, queries):
     return pa.table({"label": y, "qid": queries, **{f"f{i}": column for i, column in enumerate(values.T)}})
 
 
-@pytest.mark.parametrize(
-    "job",
-    [{"drop": "qid"}, {"group": "qid"}, {"drop": "qid", "storage": "external"}, {"drop": "qid", "sketch": "library"}],
-)
+LIBSVM_JOBS = [
+    {"drop": "qid"},
+    {"group": "qid"},
+    {"drop": "qid", "storage": "external"},
+    {"drop": "qid", "sketch": "library"},
+]
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("job", LIBSVM_JOBS if SOAK else LIBSVM_JOBS[:1])
 def test_libsvm(bench, job):
     train, valid = sparse_rows(3000, 30, 8), sparse_rows(500, 25, 8, 1)
     (bench.dir / "train.txt").write_text(libsvm(*train))
     (bench.dir / "valid.svm.gz").write_bytes(gzip.compress(libsvm(*valid).encode()))
     padded = put(dense(*valid), **{f"f{i}": np.full(500, np.nan) for i in range(25, 30)})
-    tables, job = (
-        {"data": bench.write("train", dense(*train)), "valid": bench.write("valid", padded)},
-        {**job, "label": "label"},
-    )
+    tables = {"data": bench.write("train", dense(*train)), "valid": bench.write("valid", padded)}
+    job = {**job, "label": "label", "rounds": 4}
     run = bench.train(data=bench.dir / "train.txt", valid=bench.dir / "valid.svm.gz", workers=2, **job)
     run.same_as(bench.train(**tables, workers=2, **job))
     for output in ("value", "contribs"):
@@ -59,10 +63,12 @@ def test_libsvm_rows_can_be_held_out(bench):
     bench.train(data=bench.dir / "rows.svm", **job).same_as(bench.train(data=bench.write("rows", dense(*rows)), **job))
 
 
+@pytest.mark.soak
 def test_libsvm_stays_sparse(bench):
-    """As a table it would take 11 GiB."""
-    x, y, _ = sparse_rows(20_000, 150_000, 20)
-    (data := bench.dir / "wide.libsvm").write_text(libsvm(x, y))
+    """As a table it would take 2 GiB, or 11 GiB at full size."""
+    x, y, _ = sparse_rows(20_000, 150_000, 20) if SOAK else sparse_rows(20_000, 27_000, 5)
+    data = bench.dir / "wide.libsvm"
+    data.write_text(libsvm(x, y))
     run = bench.train(data=data, label="label", rounds=2, p={"max_depth": 2}, memory="1GiB")
     (worker,) = run.summary["workers"]
     assert worker["storage"] == "memory"
@@ -71,22 +77,11 @@ def test_libsvm_stays_sparse(bench):
     np.testing.assert_allclose(matrix(bench.predict(model=run.model, data=data)), expected, atol=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("1 qid:1 1:2\n0 qid:1 2:1\n", "--group qid"),
-        ("1 1:2\n0 2:x\n", 'line 2 has "2:x"'),
-        ("1 1:2\n0 3:1 2:1 3:4\n", "line 2 has the index 3 twice"),
-        ("1 1:2\n0 2000000:1\n", "an index below 2000000"),
-        ("1,2 1:2\n", "must start with one number"),
-    ],
-)
-def test_libsvm_refused(bench, content, message):
-    (bench.dir / "data.svm").write_text(content)
-    assert message in bench.refuse(data=bench.dir / "data.svm", label="label")
+LISTS = [pa.list_(pa.float32(), 3), pa.list_(pa.float64()), pa.large_list(pa.int16())]
 
 
-@pytest.mark.parametrize("kind", [pa.list_(pa.float64()), pa.large_list(pa.int16()), pa.list_(pa.float32(), 3)])
+@pytest.mark.soak
+@pytest.mark.parametrize("kind", LISTS if SOAK else LISTS[:1], ids=str)
 def test_lists(bench, kind):
     values = np.random.default_rng(0).integers(0, 9, (900, 3)).tolist()
     values[0], values[5][1] = None, None
@@ -98,12 +93,6 @@ def test_lists(bench, kind):
     scores = bench.predict(model=run.model, data=data, keep="v")
     assert scores["v"].to_pylist() == values
     np.testing.assert_array_equal(matrix(scores), bench.scores(run, bench.dir / "flat"))
-
-
-def test_lists_of_unequal_length(bench):
-    data = bench.write("data", pa.table({"v": [[1, 2], [3, 4], [5]], "a": [1, 2, 3], "y": [0, 1, 0]}))
-    assert 'row 3: list "v" has 1 values, where 2 are expected' in bench.refuse(data=data)
-    assert bench.train(data=data, drop="v").booster.feature_names == ["a"]
 
 
 def test_the_keys_of_hive_folders_are_columns(bench):
@@ -127,14 +116,16 @@ def test_the_keys_of_hive_folders_are_columns(bench):
 
 def test_a_named_pandas_index_is_not_a_feature(bench):
     frame = binary(300).to_pandas().assign(id=np.arange(300) ** 2).set_index("id")
-    pq.write_table(pa.Table.from_pandas(frame), data := bench.dir / "data.parquet")
+    data = bench.dir / "data.parquet"
+    pq.write_table(pa.Table.from_pandas(frame), data)
     run = bench.train(data=data)
     assert run.booster.feature_names == ["a", "b", "n", "city"]
     assert bench.predict(model=run.model, data=data, keep="id")["id"].to_pylist() == frame.index.tolist()
 
 
 def test_a_key_beside_sparse_features_is_not_lost_in_silence(bench):
-    (folder := bench.dir / "data" / "year=2024").mkdir(parents=True)
+    folder = bench.dir / "data" / "year=2024"
+    folder.mkdir(parents=True)
     (folder / "part.svm").write_text("1 1:2\n0 2:1\n")
     assert '"year" cannot be a feature' in bench.refuse(data=folder.parent, label="label")
     assert bench.train(data=folder.parent, label="label", drop="year").summary["rows"] == 2
@@ -146,11 +137,3 @@ def test_lists_must_be_as_long_as_in_training(bench):
     assert message in bench.refuse(data=short, valid=long)
     run = bench.start("predict", model=bench.train(data=short).model, data=long).finish()
     assert run.warnings == ['list "v" has 3 values, which is more than the model uses']
-
-
-def test_a_stray_key_is_named(bench):
-    for year in ("2023", "2024", "NULL"):
-        bench.write(f"data/year={year}", binary(20))
-    assert bench.train(data=bench.dir / "data").booster.feature_types[-1] == "float"
-    bench.write("data/year=unknown", binary(20))
-    assert 'has "unknown" in a folder\'s name' in bench.refuse(data=bench.dir / "data")

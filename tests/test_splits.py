@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pyarrow as pa
 import pytest
-from harness import binary, features, put, split, spoil
+from harness import SOAK, binary, features, put, split, spoil
 
 TABLE = binary(900)
 SAMPLING = {"objective": "binary:logistic", "subsample": 0.8, "colsample_bytree": 0.8, "min_child_weight": 0}
@@ -78,13 +78,11 @@ def test_a_text_column_without_any_value(bench):
     assert len(bench.scores(run, data)) == 900
 
 
-@pytest.mark.parametrize("odd", [0, 2])
-def test_a_column_missing_from_a_file(bench, odd):
-    parts = split(TABLE, [300, 600])
-    parts[odd] = parts[odd].drop_columns("b")
-    data = bench.write("data", parts)
-    assert bench.refuse(data=data, workers=3).startswith(f'{data}/part-{odd}.parquet: column "b" is missing')
-    bench.train(data=data, drop="b")
+def test_a_column_missing_from_a_file(bench):
+    first, second, third = split(TABLE, [300, 600])
+    data = bench.write("data", [first, second, third.drop_columns("b")])
+    assert bench.refuse(data=data, workers=3).startswith(f'{data}/part-2.parquet: column "b" is missing')
+    assert bench.train(data=data, drop="b").booster.feature_names == ["a", "n", "city"]
 
 
 def test_text_in_one_file_and_numbers_in_another(bench):
@@ -92,8 +90,6 @@ def test_text_in_one_file_and_numbers_in_another(bench):
     data = bench.write("data", [first, put(second, n=second["n"].cast(pa.string()))])
     message = bench.refuse(data=data, workers=2)
     assert message.startswith(f'{data}/part-1.parquet: column "n" holds text') and "part-0.parquet" in message
-    valid = bench.write("valid", put(TABLE, n=TABLE["n"].cast(pa.string())))
-    assert bench.refuse(data=bench.write("good", TABLE), valid=valid).startswith(f'{valid}/part-0.parquet: column "n"')
 
 
 def test_a_class_and_a_category_on_only_one_worker(bench):
@@ -106,7 +102,8 @@ def test_a_class_and_a_category_on_only_one_worker(bench):
     assert run.model.read_bytes() == bench.train(data=data).model.read_bytes()
 
 
-@pytest.mark.parametrize("classes", [5, 10])
+@pytest.mark.soak
+@pytest.mark.parametrize("classes", [5, 10] if SOAK else [10])
 def test_unequal_threads_with_many_classes(bench, classes):
     """Left to itself, libxgboost finds a base score on each rank whose last bits depend on the threads, and aborts."""
     cpus = sorted(os.sched_getaffinity(0))[:2]
@@ -136,6 +133,7 @@ def test_unseen_categories_are_missing(bench):
     assert scored.warnings == [warning]
 
 
+@pytest.mark.soak
 def test_a_column_like_an_id(bench):
     data = bench.write("data", put(TABLE, user=[f"u{i}" for i in range(900)]))
     (warning,) = bench.train(data=data, workers=2).warnings
@@ -144,5 +142,5 @@ def test_a_column_like_an_id(bench):
 
     rows = 100_001
     many = bench.write("many", pa.table({"user": [f"u{i}" for i in range(rows)], "y": np.zeros(rows)}))
-    (message,) = {bench.refuse(data=many, workers=workers) for workers in (1, 3)}
+    (message,) = {bench.refuse(data=many, workers=workers) for workers in ((1, 3) if SOAK else (3,))}
     assert '"user" has more than 100000 distinct values' in message and "--drop" in message

@@ -7,8 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 import xgboost
-from harness import dmatrix, features, put
-from sklearn.metrics import mean_squared_error
+from harness import SOAK, dmatrix, features, put
 
 
 def twinned(rows, seed=0, nulls_are=3.0):
@@ -25,7 +24,15 @@ def trees(model):
     ]
 
 
-@pytest.mark.parametrize("p", [{}, {"max_bin": 90}, {"rate_drop": 0.3}, {"grow_policy": "lossguide", "max_leaves": 9}])
+def mean_squared_error(truth, scores):
+    return np.mean((np.asarray(truth) - scores) ** 2)
+
+
+PARAMS = [{}, {"rate_drop": 0.3}, {"max_bin": 90}, {"grow_policy": "lossguide", "max_leaves": 9}]
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("p", PARAMS if SOAK else PARAMS[:2])
 def test_the_training_rows_score_as_with_python(bench, p):
     table, valid = twinned(6000), twinned(2000, 1)
     valid = put(valid, a=pa.array(valid["a"].to_numpy(), mask=np.arange(2000) % 9 == 0), b=pc.multiply(valid["b"], 3))
@@ -56,7 +63,8 @@ def test_a_full_set_of_bins_and_several_targets(bench):
     assert mean_squared_error(truth[:, 1], scores[:, 1]) < 0.05
 
 
-@pytest.mark.parametrize("suffix", ["ubj", "json"])
+@pytest.mark.soak
+@pytest.mark.parametrize("suffix", ["json", "ubj"] if SOAK else ["json"])
 def test_going_on_equals_training_longer(bench, suffix):
     job = {"data": bench.write("train", twinned(4000)), "workers": 2}
     start = bench.train(**job, rounds=4, checkpoint=bench.dir / "kept", model=bench.dir / f"start.{suffix}")

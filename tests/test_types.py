@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import binary, put, write_ipc
+from harness import SOAK, binary, put, split, write_ipc
 
 ROWS = 600
 VALUES = [None if i % 7 == 0 else i * 37 % 100 for i in range(ROWS)]
@@ -43,16 +43,20 @@ COLUMNS = {
 }
 
 
-@pytest.mark.parametrize("write", [lambda path, table: pq.write_table(table, path), write_ipc], ids=["parquet", "ipc"])
-def test_numeric_types(bench, write):
+@pytest.mark.soak
+def test_numeric_types(bench):
     # One feature a tree, so that every column shapes the model.
-    options = {"p": {"colsample_bytree": 0.01}, "rounds": 200, "workers": 3}
+    options = {"p": {"colsample_bytree": 0.01}, "rounds": 200}
     typed = pa.table({**{name: pair[0] for name, pair in COLUMNS.items()}, "y": LABELS})
     plain = pa.table({**{name: pa.array(pair[1], pa.float64()) for name, pair in COLUMNS.items()}, "y": LABELS})
-    write(bench.dir / "typed", typed)
-    run = bench.train(data=bench.dir / "typed", **options)
-    assert set(run.booster.get_score()) == set(COLUMNS) - {"null"}
-    assert run.model.read_bytes() == bench.train(data=bench.write("plain", plain), **options).model.read_bytes()
+    expected = bench.train(data=bench.write("plain", plain), **options)
+    assert set(expected.booster.get_score()) == set(COLUMNS) - {"null"}
+    write_ipc(bench.dir / "ipc", typed)
+    for data in (bench.write("parquet", typed), bench.dir / "ipc"):
+        assert (
+            bench.train(data=data, workers=3 if SOAK else 1, **options).model.read_bytes()
+            == expected.model.read_bytes()
+        )
 
 
 def test_zero_is_not_missing(bench):
@@ -115,21 +119,28 @@ WRITERS = {
 }
 
 
-@pytest.fixture(scope="module")
-def plain_model(shared_bench):
-    return shared_bench.train(data=shared_bench.write("plain", binary(2000))).model.read_bytes()
+@pytest.mark.soak
+@pytest.mark.parametrize(
+    "writers",
+    [list(WRITERS)] + [[name] for name in WRITERS if SOAK],
+    ids=lambda names: names[0] if len(names) == 1 else "all",
+)
+def test_formats(bench, writers):
+    """Each writer writes one file of the table. Workers start in the middle of a file that is alone."""
+    rows = 2000 * len(writers)
+    plain = binary(rows)
+    table, others = with_bystanders(plain)
+    folder = bench.dir / "data"
+    folder.mkdir()
+    for i, part in enumerate(split(table, range(2000, rows, 2000))):
+        WRITERS[writers[i]](folder / f"part-{i}", part)
+    run = bench.train(data=folder, drop=others, workers=3)
+    assert run.model.read_bytes() == bench.train(data=bench.write("plain", plain)).model.read_bytes()
 
 
-@pytest.mark.parametrize("writer", WRITERS)
-def test_formats(bench, plain_model, writer):
-    table, others = with_bystanders(binary(2000))
-    WRITERS[writer](bench.dir / "data", table)
-    assert bench.train(data=bench.dir / "data", drop=others, workers=3).model.read_bytes() == plain_model
-
-
-def test_pandas_index_is_not_a_feature(bench, plain_model):
-    binary(2000).to_pandas().set_index(np.arange(2000) ** 2).to_parquet(bench.dir / "data")
-    assert bench.train(data=bench.dir / "data").model.read_bytes() == plain_model
+def test_pandas_index_is_not_a_feature(bench):
+    binary(300).to_pandas().set_index(np.arange(300) ** 2).to_parquet(bench.dir / "data")
+    bench.train(data=bench.dir / "data").same_as(bench.train(data=bench.write("plain", binary(300))))
 
 
 def test_integer_categories_however_they_are_stored(bench):
