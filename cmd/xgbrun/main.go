@@ -23,7 +23,11 @@ const (
 
 func main() {
 	worker.Main(worker.Config{Store: files.Store{}})
+	os.Exit(execute())
+}
 
+// execute runs the command in os.Args, and returns its exit code.
+func execute() int {
 	root := &cobra.Command{
 		Use:           "xgbrun",
 		Short:         "Distributed XGBoost whose answer does not depend on the split of the data, or on lost workers",
@@ -48,17 +52,17 @@ func main() {
 
 	command, err := root.ExecuteC()
 	if err == nil {
-		return
+		return 0
 	}
 	if !running {
 		fmt.Fprintf(os.Stderr, "xgbrun: %v\nSee %s --help.\n", err, command.CommandPath())
-		os.Exit(exitBadInput)
+		return exitBadInput
 	}
 	fmt.Fprintf(os.Stderr, "xgbrun: %v\n", err)
 	if typed, ok := errors.AsType[*job.Error](err); ok && typed.Kind == job.ErrorInput {
-		os.Exit(exitBadInput)
+		return exitBadInput
 	}
-	os.Exit(exitFailure)
+	return exitFailure
 }
 
 // interruptible returns a context that Ctrl-C and SIGTERM end.
