@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/xgbrun/xgbrun/job"
+	"github.com/xgbrun/xgbrun/model"
 )
 
 func TestAStragglerIsMarkedInItsPhase(t *testing.T) {
@@ -35,5 +36,40 @@ func TestCurvesThatAreFlatOrUndefined(t *testing.T) {
 		if err != nil || strings.Contains(chart, "NaN") || strings.Contains(chart, "Inf") || !strings.Contains(chart, "<text") {
 			t.Errorf("%v: %v\n%s", v, err, chart)
 		}
+	}
+}
+
+func TestThePageShowsTheRunAndEscapesItsNames(t *testing.T) {
+	history := []job.Metrics{{"valid": {"rmse": 1}}, {"valid": {"rmse": 0}}}
+	page, err := Run{
+		Model:   "<m>.ubj",
+		Summary: job.Summary{Rounds: 2, BestRound: 2, Metrics: history[1], Workers: []job.Worker{{Rows: 12_345}}},
+		History: history,
+		Description: model.Description{Features: []model.Feature{
+			{Name: "minor", Splits: 1, Gain: 1},
+			{Name: "<img>", Splits: 1, Gain: 4, Categories: []any{"<script>", "plain"}},
+		}},
+		Events:  []job.Event{{Kind: job.EventRestart, Cause: "rank 1", Round: 1}, {Kind: job.EventWarning, Message: "<b>"}},
+		Command: []string{"xgbrun", "train", "--data", "my data"},
+		Folder:  "/home/me",
+	}.Page()
+	if err != nil {
+		t.Fatal(err)
+	}
+	rest := string(page)
+	for _, want := range []string{
+		"<title>&lt;m&gt;.ubj · xgbrun</title>",
+		`points="252.0,18.6 448.0,191.4 "`, // The plot is 392 by 190, and has a margin of a twentieth.
+		"&lt;img&gt;", "width: 100.0%", "2: &lt;script&gt;, plain",
+		"minor", "width: 25.0%",
+		"12,345",
+		"Lost rank 1. The job went on after round 1.", "Warning: &lt;b&gt;",
+		"cd /home/me\nxgbrun train --data &#39;my data&#39;",
+	} {
+		_, after, found := strings.Cut(rest, want)
+		if !found {
+			t.Fatalf("%q does not follow in:\n%s", want, rest)
+		}
+		rest = after
 	}
 }
