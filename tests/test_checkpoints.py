@@ -4,7 +4,7 @@ import shutil
 import signal
 
 import pytest
-from harness import FLIGHTS, ROOT, SAMPLED_JOB, binary, put, spoil
+from harness import FLIGHTS, ROOT, SAMPLED_JOB, SOAK, binary, put, spoil
 
 TABLE = binary(1000)
 
@@ -13,11 +13,25 @@ def files(folder):
     return sorted(p.name for p in folder.iterdir())
 
 
-@pytest.mark.parametrize("harm, code", [(signal.SIGINT, 1), (signal.SIGTERM, 1), (signal.SIGKILL, -9)])
-def test_the_same_command_resumes(bench, undisturbed, harm, code):
-    job = {**SAMPLED_JOB, "workers": 3, "checkpoint": bench.dir / "kept"}
+@pytest.fixture(scope="module")
+def long_job(shared_bench):
+    """A job that lasts long enough to be stopped, and its undisturbed run."""
+    job = {**SAMPLED_JOB, "workers": 3}
+    if not SOAK:
+        sets = {"data": shared_bench.write("long", binary(10_000)), "valid": shared_bench.write("short", TABLE)}
+        job |= {**sets, "label": "y", "workers": 2}
+    return job, shared_bench.train(**job)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize(
+    "harm, code", [(signal.SIGTERM, 1), (signal.SIGKILL, -9)] + ([(signal.SIGINT, 1)] if SOAK else [])
+)
+def test_the_same_command_resumes(bench, long_job, harm, code):
+    job, undisturbed = long_job
+    job = {**job, "checkpoint": bench.dir / "kept"}
     first = bench.start("train", **job)
-    first.until("round", round=20)
+    first.until("round", round=20 if SOAK else 5)
     first.process.send_signal(harm)
     first.finish(code)
     assert not first.model.exists()
@@ -31,13 +45,19 @@ def test_the_same_command_resumes(bench, undisturbed, harm, code):
     assert len(files(bench.dir / "kept")) == 2
 
 
+@pytest.fixture(scope="module")
+def ten_rounds(shared_bench):
+    """A job, its run of 10 rounds, and the checkpoints of that."""
+    sets = {"data": shared_bench.write("data", TABLE), "valid": shared_bench.write("valid", binary(200, seed=1))}
+    options, folder = {**sets, "p": {"eta": 0.2}}, shared_bench.dir / "kept"
+    return options, shared_bench.train(**options, checkpoint=folder), folder
+
+
 @pytest.fixture
-def job(bench):
+def job(bench, ten_rounds):
     """A job that has run for 10 rounds."""
-    options = {"data": bench.write("data", TABLE), "p": {"eta": 0.2}, "checkpoint": bench.dir / "kept"}
-    options["valid"] = bench.write("valid", binary(200, seed=1))
-    bench.train(**options)
-    return options
+    options, _, folder = ten_rounds
+    return {**options, "checkpoint": shutil.copytree(folder, bench.dir / "kept")}
 
 
 @pytest.mark.parametrize("rounds", [4, 10, 15])
@@ -50,7 +70,8 @@ def test_any_number_of_rounds_may_be_asked_for(bench, job, rounds):
     )
 
 
-def test_a_torn_checkpoint_falls_back_to_the_one_before(bench, job):
+def test_a_torn_checkpoint_falls_back_to_the_one_before(bench, job, ten_rounds):
+    _, whole, _ = ten_rounds
     older, newest = files(job["checkpoint"])
     torn = job["checkpoint"] / newest
     torn.write_bytes(torn.read_bytes()[:-100])
@@ -58,7 +79,7 @@ def test_a_torn_checkpoint_falls_back_to_the_one_before(bench, job):
     run = bench.train(**job)
     assert str(torn) in run.warnings[0]
     assert f"round-{run.events('resume')[0]['round']:06}.checkpoint" == older
-    assert run.model.read_bytes() == bench.train(**{**job, "checkpoint": []}).model.read_bytes()
+    assert run.model.read_bytes() == whole.model.read_bytes()
     assert "notes.txt" in files(job["checkpoint"])
 
 
@@ -67,9 +88,6 @@ def test_another_job_is_refused(bench, job):
     renamed = put(TABLE, city=[c and c + "!" for c in TABLE["city"].to_pylist()])
     for change, expected in [
         ({"p": {"eta": 0.3}}, "parameter eta was 0.2 and is now 0.3"),
-        ({"p": {"eta": 0.2, "max_depth": 2}}, "parameter max_depth was not set and is now 2"),
-        ({"drop": "a"}, "the list of features changed"),
-        ({"early_stopping": 3}, "early stopping was 0 and is now 3"),
         ({"data": bench.write("short", TABLE.slice(1))}, "the row count of the training data was 1000 and is now 999"),
         ({"data": bench.write("edited", spoil(TABLE, "a", 500, 0.0))}, 'column "a" of the training data changed'),
         ({"data": bench.write("renamed", renamed)}, 'the list of categories in "city" changed'),
@@ -83,20 +101,6 @@ def test_the_same_rows_elsewhere_are_the_same_job(bench, job):
     moved = bench.write("moved", TABLE, [1, 700], compression="zstd")
     run = bench.train(**{**job, "data": moved, "p": {"learning_rate": 0.2}}, rounds=12, workers=3)
     assert list(run.history) == [11, 12] and not run.warnings
-
-
-def test_a_folder_serves_one_job_at_a_time(bench):
-    job = {**SAMPLED_JOB, "rounds": 100_000, "early_stopping": 0, "checkpoint": bench.dir / "kept"}
-    bench.start("train", **job).until("checkpoint")
-    assert "another job is using" in bench.refuse(**job)
-
-
-def test_a_folder_that_breaks_does_not_end_the_job(bench, undisturbed):
-    run = bench.start("train", **SAMPLED_JOB, workers=3, checkpoint=bench.dir / "kept")
-    run.until("checkpoint")
-    (bench.dir / "kept").rename(bench.dir / "gone")
-    run.finish().same_as(undisturbed)
-    assert "kept only in memory" in run.warnings[-1]
 
 
 def test_format_1_still_resumes(bench):

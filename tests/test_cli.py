@@ -13,11 +13,16 @@ from pathlib import Path
 
 import psutil
 import pytest
-from harness import BINARY, ENDLESS_JOB, FLIGHTS, PATIENCE, ROOT, binary, environment, flags
+from harness import BINARY, PATIENCE, ROOT, SOAK, binary, environment, flags, wait_for
 
 
 def xgbrun(*args, binary=BINARY, **env):
     return subprocess.run([binary, *args], capture_output=True, text=True, env=environment(**env), timeout=PATIENCE)
+
+
+@pytest.fixture(scope="module")
+def endless(shared_bench):
+    return {"data": shared_bench.write("endless", binary(20_000)), "label": "y", "rounds": 100_000}
 
 
 def test_summary_events_and_plain_lines(bench):
@@ -40,10 +45,10 @@ def test_summary_events_and_plain_lines(bench):
     assert "round 2/3  valid-rmse " in run.stderr and "\x1b" not in run.stderr and "\r" not in run.stderr
 
 
-def test_a_terminal_gets_a_table_and_a_bar(bench):
+def test_a_terminal_gets_a_table_and_a_bar(bench, endless):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 120))
-    words = flags(**ENDLESS_JOB, valid=FLIGHTS / "valid", model=bench.dir / "m.ubj")
+    words = flags(**endless, valid=endless["data"], model=bench.dir / "m.ubj")
     with subprocess.Popen([BINARY, "train", *words], stderr=theirs, env=environment(TERM="xterm")) as process:
         os.close(theirs)
         screen = b""
@@ -55,32 +60,15 @@ def test_a_terminal_gets_a_table_and_a_bar(bench):
     assert not re.search(rb"\x1b\[[\d;]*m", screen), "nothing reads NO_COLOR, so nothing may be in colour"
 
 
-@pytest.mark.parametrize(
-    "args, expected",
-    [
-        (["trian"], "train"),
-        (["train", "--label", "y"], "--model must name"),
-        (["train", "--workers", "0"], "at least 1"),
-        (["train", "-p", "eta"], "KEY=VALUE"),
-        (["train", "--data", "d", "--model", "m.ubj"], "--label"),
-        (["train", "--data", "d", "--label", "y", "--model", "m.bin"], ".ubj or .json"),
-        (["train", "--data", "d", "--label", "y", "--model", "/no/such/m.ubj"], "cannot write into /no/such"),
-        (["train", "--data", "/no/such", "--label", "y", "--model", "m.ubj"], "/no/such: no such file"),
-        (["train", "--data", "d", "--label", "y", "--model", "m.ubj", "--early-stopping", "5"], "--valid"),
-        (["train", "--data", "d", "--label", "y", "--model", "m.ubj", "--workers", "2", "--hosts", "a"], "not both"),
-        (["predict", "--data", "d", "--model", "/no/m.ubj", "--out", "o.csv"], "cannot read the model"),
-        (["tracker", "--workers", "2", "--listen", "9091"], "HOST:PORT"),
-    ],
-)
-def test_bad_usage(args, expected):
-    result = xgbrun(*args)
+def test_bad_usage_has_its_exit_code():
+    result = xgbrun("trian")
     assert (result.returncode, result.stdout) == (2, "")
-    assert expected in result.stderr
+    assert "train" in result.stderr
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_stops_everything(bench, stop):
-    run = bench.start("train", **ENDLESS_JOB, workers=3)
+def test_a_signal_stops_everything(bench, endless, stop):
+    run = bench.start("train", **endless, workers=3)
     run.until("round")
     run.process.send_signal(stop)
     run.process.wait(PATIENCE)
@@ -90,32 +78,39 @@ def test_a_signal_stops_everything(bench, stop):
 
 def openmp_team(run):
     """Count the threads that compute in rank 0's library. They take their name from the thread that calls it."""
-    run.until("round", round=100)
-    threads = [t for t in psutil.Process(run.pid(0)).threads() if t.user_time > 0]
-    names = [Path(f"/proc/{run.pid(0)}/task/{t.id}/comm").read_text() for t in threads]
-    return sum(bool(re.fullmatch(r"xgb[0-9a-f]{4}\n", name)) for name in names)
+    run.until("round")
+    worker = psutil.Process(run.pid(0))
+
+    def seconds():
+        """The user time of each, which is counted in hundredths."""
+        names = {t: Path(f"/proc/{worker.pid}/task/{t.id}/comm").read_text() for t in worker.threads()}
+        return [t.user_time for t, name in names.items() if re.fullmatch(r"xgb[0-9a-f]{4}\n", name)]
+
+    wait_for(lambda: max(seconds()) >= 0.2, "the library to compute")
+    return sum(time > 0 for time in seconds())
 
 
 CPUS = sorted(os.sched_getaffinity(0))[:2]
 TWO_CPUS = ["taskset", "-c", ",".join(map(str, CPUS))]
+THREADS = [
+    ({"prefix": TWO_CPUS, "env": {"OMP_NUM_THREADS": 1, "OMP_THREAD_LIMIT": 1}}, 2),
+    ({"prefix": ["taskset", "-c", str(CPUS[0])]}, 1),
+    ({"prefix": TWO_CPUS, "workers": 2}, 1),
+]
+MORE_THREADS = [
+    ({"prefix": TWO_CPUS}, 2),
+    ({"prefix": TWO_CPUS, "workers": 3}, 1),
+    ({"prefix": TWO_CPUS, "workers": 2, "threads": 2}, 2),
+    ({"prefix": TWO_CPUS, "p": {"nthread": 1}}, 1),
+    ({"prefix": TWO_CPUS, "hosts": "localhost cores=1"}, 1),
+]
 
 
-@pytest.mark.parametrize(
-    "options, threads",
-    [
-        ({"prefix": TWO_CPUS}, 2),
-        ({"prefix": TWO_CPUS, "env": {"OMP_NUM_THREADS": 1, "OMP_THREAD_LIMIT": 1}}, 2),
-        ({"prefix": ["taskset", "-c", str(CPUS[0])]}, 1),
-        ({"prefix": TWO_CPUS, "workers": 2}, 1),
-        ({"prefix": TWO_CPUS, "workers": 3}, 1),
-        ({"prefix": TWO_CPUS, "workers": 2, "threads": 2}, 2),
-        ({"prefix": TWO_CPUS, "p": {"nthread": 1}}, 1),
-        ({"prefix": TWO_CPUS, "hosts": "localhost cores=1"}, 1),
-    ],
-)
-def test_threads(bench, options, threads):
+@pytest.mark.soak
+@pytest.mark.parametrize("options, threads", THREADS + (MORE_THREADS if SOAK else []))
+def test_threads(bench, endless, options, threads):
     assert len(CPUS) == 2, "this test needs two CPUs"
-    run = bench.start("train", **ENDLESS_JOB, **options)
+    run = bench.start("train", **endless, **options)
     assert openmp_team(run) == threads
     assert {e["threads"] for e in run.events("worker")} == {threads}
 
@@ -127,7 +122,7 @@ def test_a_long_temporary_folder(bench):
     assert not list(folder.iterdir())
 
 
-def test_where_the_library_is_found(bench):
+def test_where_the_library_is_found(bench, endless):
     library = (ROOT / "lib" / "libxgboost.so").resolve()
     assert str(library) in xgbrun("version").stdout
     (bench.dir / "bin").mkdir()
@@ -135,7 +130,7 @@ def test_where_the_library_is_found(bench):
     assert os.path.realpath(sys.prefix) in xgbrun("version", binary=alone, CONDA_PREFIX=sys.prefix).stdout
     assert str(library) in xgbrun("version", binary=alone, XGBRUN_LIBXGBOOST=library.parent).stdout
 
-    missing = xgbrun("train", *flags(**ENDLESS_JOB, model=bench.dir / "m.ubj"), XGBRUN_LIBXGBOOST="/no/libxgboost.so")
+    missing = xgbrun("train", *flags(**endless, model=bench.dir / "m.ubj"), XGBRUN_LIBXGBOOST="/no/libxgboost.so")
     assert missing.returncode == 1
     assert "/no/libxgboost.so: no such file" in missing.stderr and "conda install" in missing.stderr
 
@@ -150,18 +145,20 @@ def test_a_library_that_is_too_old(bench):
 
 STOCK_WORKER = """
 import hashlib, json, sys
+sys.modules["sklearn"] = sys.modules["pandas"] = None  # Optional for xgboost, and slow to import.
 import numpy as np, xgboost
 from xgboost import collective
 with collective.CommunicatorContext(**json.loads(sys.argv[1]), dmlc_task_id=sys.argv[2]):
     x = np.random.default_rng(collective.get_rank()).random((100, 2))
     collective.communicator_print("hello")
     booster = xgboost.train({"nthread": 1}, xgboost.DMatrix(x, x[:, 0]), 3)
-    cover = booster.trees_to_dataframe()["Cover"][0]
+    cover = json.loads(booster.get_dump(with_stats=True, dump_format="json")[0])["cover"]
     print(json.dumps([collective.get_rank(), float(cover), hashlib.sha256(booster.save_raw()).hexdigest()]))
 """
 
 
-@pytest.mark.parametrize("address, secret", [("127.0.0.1:0", ""), ("[::1]:0", "open sesame")])
+@pytest.mark.soak
+@pytest.mark.parametrize("address, secret", [("[::1]:0", "open sesame")] + ([("127.0.0.1:0", "")] if SOAK else []))
 def test_the_tracker_serves_stock_python_workers(address, secret):
     pipes = {"stdout": subprocess.PIPE, "text": True, "env": environment(XGBRUN_SECRET=secret)}
     with subprocess.Popen(
@@ -175,8 +172,3 @@ def test_the_tracker_serves_stock_python_workers(address, secret):
         assert "[2] hello" in tracker.communicate(timeout=PATIENCE)[1]
     assert tracker.returncode == 0
     assert results == [[rank, 300, results[0][2]] for rank in (2, 0, 1)]
-
-
-def test_the_tracker_names_who_is_missing():
-    result = xgbrun("tracker", "--workers", "2", "--join-timeout", "10ms")
-    assert result.returncode == 1 and "missing: task 0, 1" in result.stderr

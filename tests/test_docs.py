@@ -3,8 +3,9 @@
 import re
 import subprocess
 
+import pyarrow.parquet as pq
 import pytest
-from harness import ROOT, environment
+from harness import FLIGHTS, ROOT, SOAK, environment
 
 
 def test_every_test_named_in_the_docs_exists():
@@ -16,10 +17,22 @@ def test_every_test_named_in_the_docs_exists():
     assert named - defined == set()
 
 
+def write_every_hundredth_flight(folder):
+    for path in FLIGHTS.rglob("*.parquet"):
+        copy = folder / path.relative_to(ROOT)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        table = pq.read_table(path)
+        pq.write_table(table.take(list(range(0, len(table), 100))), copy)
+
+
+@pytest.mark.soak
 @pytest.mark.parametrize("page", ["README.md", "docs/workflow.md", "docs/cli.md"])
 def test_the_commands_on_the_sample_data_run(tmp_path, page):
-    for name in ("bin", "testdata"):
-        (tmp_path / name).symlink_to(ROOT / name)
+    (tmp_path / "bin").symlink_to(ROOT / "bin")
+    if SOAK:
+        (tmp_path / "testdata").symlink_to(ROOT / "testdata")
+    else:
+        write_every_hundredth_flight(tmp_path)
     (tmp_path / "demo").mkdir()
     text = (ROOT / page).read_text().replace("\\\n", "")
     commands = re.findall(r"^bin/xgbrun (?!tracker).*", text, re.M)

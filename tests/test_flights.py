@@ -5,9 +5,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xgboost
-from harness import FLIGHTS, frame, put
+from harness import FLIGHTS, SOAK, frame, put
 from sklearn.metrics import roc_auc_score
 
+pytestmark = pytest.mark.soak
+
+ROUNDS = 100 if SOAK else 15
+WORKERS = [1, 2, 3] if SOAK else [3]
 FEATURES = ["day_of_year", "weekday", "departure", "distance", "origin", "destination"]
 PARAMS = {"objective": "binary:logistic", "eval_metric": "auc"}
 TRAIN = pa.concat_tables(pq.read_table(FLIGHTS / "train" / f"part-{i}.parquet") for i in (1, 2, 3, 4, 10))
@@ -25,13 +29,13 @@ def known(table):
 @pytest.fixture(scope="module")
 def python_model():
     data = xgboost.QuantileDMatrix(frame(TRAIN, FEATURES), TRAIN["late"], enable_categorical=True)
-    return xgboost.train(PARAMS, data, 100)
+    return xgboost.train(PARAMS, data, ROUNDS)
 
 
-@pytest.mark.parametrize("workers", [1, 2, 3])
+@pytest.mark.parametrize("workers", WORKERS)
 def test_quality_matches_python(bench, python_model, workers):
     run = bench.train(
-        data=FLIGHTS / "train", valid=FLIGHTS / "valid", label="late", p=PARAMS, rounds=100, workers=workers
+        data=FLIGHTS / "train", valid=FLIGHTS / "valid", label="late", p=PARAMS, rounds=ROUNDS, workers=workers
     )
     assert [w["rows"] for w in run.summary["workers"]] == [len(TRAIN) // workers] * workers
     assert len({e["pid"] for e in run.events("worker")}) == workers
@@ -43,7 +47,7 @@ def test_quality_matches_python(bench, python_model, workers):
     np.testing.assert_allclose(run.booster.inplace_predict(known(VALID)), scores, atol=1e-6, rtol=0)
 
 
-@pytest.mark.parametrize("workers", [1, 2, 3])
+@pytest.mark.parametrize("workers", WORKERS)
 def test_every_row_is_used_once(bench, workers):
     # A leaf for each row, with no shrinkage: its cover counts how often that row was used.
     rows = 200

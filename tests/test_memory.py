@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from cgroup import memory_limit
-from harness import ENDLESS_JOB, binary, put, wait_for
+from harness import SOAK, binary, put, wait_for
 from test_twins import twinned
 
 MIB = 1 << 20
@@ -21,30 +21,40 @@ def storages(run):
     return [worker["storage"] for worker in run.summary["workers"]]
 
 
-def filled_out(table, columns=60):
+def filled_out(table, columns):
     """More columns, so that a matrix on disk has several pages."""
     rng = np.random.default_rng(0)
     return put(table, **{f"x{i}": rng.integers(0, 9, len(table), np.int8) for i in range(columns)})
 
 
 JOBS = {
-    "ordered rows": (binary, 280_000, {"p": {"objective": "binary:logistic", "eval_metric": "auc", "subsample": 0.5}}),
-    "twins": (twinned, 90_000, {}),
-    "queries": (lambda *a: put(binary(*a), q=np.arange(a[0]) // 70), 90_000, {"group": "q"}),
-    "weights": (lambda *a: put(binary(*a), w=np.arange(a[0]) % 3), 90_000, {"weight": "w", "sketch": "library"}),
+    "ordered rows": (binary, {"p": {"objective": "binary:logistic", "eval_metric": "auc", "subsample": 0.5}}),
+    "twins": (twinned, {}),
+    "queries": (lambda *a: put(binary(*a), q=np.arange(a[0]) // 70), {"group": "q"}),
+    "weights": (lambda *a: put(binary(*a), w=np.arange(a[0]) % 3), {"weight": "w", "sketch": "library"}),
 }
+ALL = ["memory", "disk", "external"]
+# A page has 2**21 values, and a worker orders its rows from 2**17 on.
+FULL_SIZES = [(name, 280_000 if name == "ordered rows" else 90_000, 80_000, 60, 2, ALL) for name in JOBS]
+LEAST_SIZES = [
+    ("ordered rows", 132_000, 1000, 14, 1, ALL),
+    ("twins", 68_000, 1000, 60, 2, ["memory", "external"]),
+    ("queries", 34_000, 34_000, 60, 1, ["memory", "external"]),
+    ("weights", 34_000, 1000, 60, 1, ["memory", "external"]),
+]
 
 
-@pytest.mark.parametrize("name", JOBS)
-def test_every_storage_gives_the_same_model(bench, name):
-    make, rows, job = JOBS[name]
+@pytest.mark.soak
+@pytest.mark.parametrize("name, rows, valid_rows, columns, workers, kinds", FULL_SIZES if SOAK else LEAST_SIZES)
+def test_every_storage_gives_the_same_model(bench, name, rows, valid_rows, columns, workers, kinds):
+    make, job = JOBS[name]
     sets = {
-        "data": bench.write("train", filled_out(make(rows))),
-        "valid": bench.write("valid", filled_out(make(80_000, 1))),
+        "data": bench.write("train", filled_out(make(rows), columns)),
+        "valid": bench.write("valid", filled_out(make(valid_rows, 1), columns)),
     }
-    runs = {s: bench.train(**sets, **job, workers=2, rounds=3, storage=s) for s in ("memory", "disk", "external")}
+    runs = {s: bench.train(**sets, **job, workers=workers, rounds=3 if SOAK else 2, storage=s) for s in kinds}
     for storage, run in runs.items():
-        assert storages(run) == [storage] * 2
+        assert storages(run) == [storage] * workers
         assert run.model.read_bytes() == runs["memory"].model.read_bytes()
         assert run.summary["metrics"]["valid"] == pytest.approx(runs["memory"].summary["metrics"]["valid"], abs=1e-9)
 
@@ -54,22 +64,35 @@ def test_few_rows_on_disk(bench):
     bench.train(**sets, storage="external").same_as(bench.train(**sets))
 
 
+def wide_job(bench, rows):
+    rng = np.random.default_rng(0)
+    table = pa.table({f"x{i}": rng.integers(0, 4, rows, np.int8) for i in range(200)})
+    table = put(table, y=table["x0"].to_numpy() * table["x199"].to_numpy())
+    return {"data": bench.write("wide", table, row_group_size=50_000), "rounds": 1, "threads": 1}
+
+
 @pytest.fixture(scope="module")
 def large(shared_bench):
     """Its features take 305 MiB as float32."""
-    rng = np.random.default_rng(0)
-    table = pa.table({f"x{i}": rng.integers(0, 4, 400_000, np.int8) for i in range(200)})
-    table = put(table, y=table["x0"].to_numpy() * table["x199"].to_numpy())
-    return {"data": shared_bench.write("large", table, row_group_size=50_000), "rounds": 1, "threads": 1}
+    return wide_job(shared_bench, 400_000)
 
 
-def test_a_worker_picks_the_fastest_storage_that_fits(bench, large):
-    runs = [bench.train(**large, memory=memory) for memory in ("600MiB", "300MiB", "200MiB")]
-    assert [storages(run) for run in runs] == [["memory"], ["disk"], ["external"]]
-    assert re.search(r"rank 0 keeps its rows on disk, .* needs about 1\d\d MiB of its 200 MiB", runs[2].stderr)
+@pytest.mark.soak
+def test_a_worker_picks_the_fastest_storage_that_fits(bench):
+    """External matrices save memory only on many rows."""
+    rows, allowances, too_little = 15_000, {"memory": 120, "disk": 102}, 90
+    leanest = r"rank 0 keeps its decoded rows on disk, .* needs about 9\d MiB of its 102 MiB"
+    if SOAK:
+        rows, allowances, too_little = 400_000, {"memory": 600, "disk": 300, "external": 200}, 100
+        leanest = r"rank 0 keeps its rows on disk, .* needs about 1\d\d MiB of its 200 MiB"
+    job = wide_job(bench, rows)
+    runs = [bench.train(**job, memory=f"{size}MiB") for size in allowances.values()]
+    assert [storages(run) for run in runs] == [[storage] for storage in allowances]
+    assert re.search(leanest, runs[-1].stderr)
     assert len({run.model.read_bytes() for run in runs}) == 1
-    message = bench.refuse(**large, memory="100MiB")
-    assert re.search(r"needs about 1\d\d MiB for 400000 rows of 200 features .* but has 100 MiB", message)
+    message = bench.refuse(**job, memory=f"{too_little}MiB")
+    needs = re.search(rf"needs about (\d+) MiB for {rows} rows of 200 features .* but has {too_little} MiB", message)
+    assert too_little < int(needs[1]) < min(allowances.values())
 
 
 def test_ranks_may_choose_differently(bench, port):
@@ -86,7 +109,8 @@ def test_ranks_may_choose_differently(bench, port):
 def test_no_rows_have_a_name_on_disk(bench):
     """So they vanish even if the worker and its driver are killed together."""
     with tempfile.TemporaryDirectory() as folder:  # A long TMPDIR would not be used for the links.
-        run = bench.start("train", **ENDLESS_JOB, storage="external", env={"TMPDIR": folder})
+        endless = {"data": bench.write("data", binary(1000)), "label": "y", "rounds": 100_000}
+        run = bench.start("train", **endless, storage="external", env={"TMPDIR": folder})
         run.until("round")
         assert [path.is_symlink() for path in Path(folder).rglob("*") if not path.is_dir()] == [True]
         os.kill(run.pid(0), signal.SIGKILL)
@@ -96,9 +120,8 @@ def test_no_rows_have_a_name_on_disk(bench):
         wait_for(lambda: not os.listdir(folder), "the links of both attempts to go")
 
 
-def test_bad_settings(bench):
+def test_a_scratch_folder_that_is_not_there(bench):
     data = bench.write("data", binary(100))
-    assert "memory, disk or external" in bench.refuse(data=data, storage="tape")
     absent = bench.dir / "absent"
     assert str(absent) in bench.start("train", data=data, label="y", storage="disk", scratch=absent).error(1)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import xgboost
-from harness import binary, dmatrix, features, frame, put
+from harness import SOAK, binary, dmatrix, features, frame, put
 from sklearn import metrics
 
 
@@ -24,9 +24,10 @@ def library_metrics(run, table, names, **info):
     }
 
 
-@pytest.mark.parametrize("rounds", [1, 15], ids=["many ties", "few ties"])
-@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.soak
+@pytest.mark.parametrize("weighted, rounds", [(True, 1), (False, 15)] + ([(False, 1), (True, 15)] if SOAK else []))
 def test_binary(bench, weighted, rounds):
+    """One round leaves many ties among the scores."""
     train, one, two = (sorted_by_margin(seed, lambda m: {"y": 1 * (m > 0.5)}) for seed in range(3))
     valid = [bench.write("one", one), f"other={bench.write('two', two)}"]
     params = {"objective": "binary:logistic", "eval_metric": ["auc", "logloss", "aucpr", "error@0.70"]}
@@ -48,9 +49,8 @@ def test_binary(bench, weighted, rounds):
 def test_multiclass(bench, objective):
     train, valid = (sorted_by_margin(seed, lambda m: {"y": np.digitize(m, [-1, 1])}) for seed in range(2))
     params = {"objective": objective, "eval_metric": ["auc", "aucpr", "mlogloss", "merror"]}
-    run = bench.train(
-        data=bench.write("train", train), valid=bench.write("valid", valid), p=params, weight="w", workers=3
-    )
+    sets = {"data": bench.write("train", train), "valid": bench.write("valid", valid)}
+    run = bench.train(**sets, p=params, weight="w", rounds=4, workers=3)
     y, w = valid["y"].to_numpy(), valid["w"].to_numpy()
     p = np.exp(run.booster.inplace_predict(frame(valid), predict_type="margin").astype(float))
     p /= p.sum(axis=1, keepdims=True)
@@ -82,7 +82,8 @@ def test_auc_of_one_class_is_null(bench):
     assert run.summary["metrics"] == {"valid": {"auc": None}}
 
 
-@pytest.mark.parametrize("watched, best", [("auc", max), ("logloss", min)])
+@pytest.mark.soak
+@pytest.mark.parametrize("watched, best", [("auc", max), ("logloss", min)] if SOAK else [("auc", max)])
 def test_early_stopping_saves_the_best_model(bench, watched, best):
     data, held_out = bench.write("data", binary(1000)), binary(1000, seed=1)
     valid = bench.write("valid", held_out)
@@ -101,4 +102,4 @@ def test_early_stopping_saves_the_best_model(bench, watched, best):
     np.testing.assert_allclose(run.booster.inplace_predict(frame(held_out)), expected, atol=1e-6)
     np.testing.assert_allclose(classifier.predict_proba(frame(held_out))[:, 1], expected, atol=1e-6)
     assert run.booster.best_iteration == best_round - 1
-    assert "best_iteration" not in bench.train(init_model=run.model, **options).booster.attributes()
+    assert "best_iteration" not in bench.train(init_model=run.model, rounds=1, **options).booster.attributes()

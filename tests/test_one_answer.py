@@ -6,15 +6,22 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import xgboost
-from harness import binary, dmatrix, features, put, split, write_ipc
+from harness import SOAK, binary, dmatrix, features, put, split, write_ipc
+
+pytestmark = pytest.mark.soak
+
+# More than the 65,536 values that are sampled for bins, and than the 131,072 rows from which a worker reorders them.
+MANY_ROWS = 150_000 if SOAK else 132_000
+WEIGHTED, UNWEIGHTED = pytest.param({"weight": "w"}, id="weighted"), pytest.param({"drop": "w"}, id="unweighted")
 
 
 def test_same_bytes_every_time_with_sampling(bench):
     data = bench.write("data", binary(5000), [100, 4000])
     params = {"objective": "binary:logistic", "subsample": 0.6, "colsample_bytree": 0.7, "colsample_bynode": 0.7}
-    models = {bench.train(data=data, p=params, workers=4).model.read_bytes() for _ in range(5)}
+    job = {"data": data, "workers": 4 if SOAK else 3, "rounds": 10 if SOAK else 4}
+    models = {bench.train(**job, p=params).model.read_bytes() for _ in range(5 if SOAK else 2)}
     assert len(models) == 1
-    assert bench.train(data=data, p={**params, "seed": 1}, workers=4).model.read_bytes() not in models
+    assert bench.train(**job, p={**params, "seed": 1}).model.read_bytes() not in models
 
 
 def awkward_table(rows):
@@ -56,13 +63,14 @@ def relayout(bench, name, table, rng):
     return folder
 
 
-@pytest.mark.parametrize("roles", [{"weight": "w"}, {"drop": "w"}], ids=["weighted", "unweighted"])
+@pytest.mark.parametrize("roles", [WEIGHTED, UNWEIGHTED] if SOAK else [WEIGHTED])
 def test_one_table_many_layouts_one_result(bench, roles):
-    table, rng = awkward_table(150_000), np.random.default_rng(7)
-    plain, options = bench.write("plain", table), {"p": {"colsample_bytree": 0.8}, "rounds": 25, **roles}
+    table, rng = awkward_table(MANY_ROWS), np.random.default_rng(7)
+    plain = bench.write("plain", table)
+    options = {"p": {"colsample_bytree": 0.8}, "rounds": 25 if SOAK else 4, **roles}
     first = bench.train(data=plain, valid=plain, **options)
     expected = bench.scores(first, plain)
-    for workers in (1, 2, 3, 5, 8):
+    for workers in (1, 2, 3, 5, 8) if SOAK else (2, 5):
         data = relayout(bench, f"layout-{workers}", table, rng)
         run = bench.train(
             data=data, valid=data, workers=workers, threads=rng.integers(1, 3) if workers < 3 else 1, **options
@@ -71,21 +79,22 @@ def test_one_table_many_layouts_one_result(bench, roles):
         assert run.summary["metrics"]["valid"] == pytest.approx(first.summary["metrics"]["valid"], abs=1e-6)
 
 
-@pytest.mark.parametrize("roles", [{"weight": "w"}, {"drop": "w"}], ids=["weighted", "unweighted"])
+@pytest.mark.parametrize("roles", [WEIGHTED, UNWEIGHTED] if SOAK else [UNWEIGHTED])
 def test_loss_is_no_worse_than_with_the_library_sketch(bench, roles):
-    table = awkward_table(400_000)
+    table = awkward_table(400_000 if SOAK else MANY_ROWS)
     held_out = np.arange(len(table)) % 2 == 0
     train, valid = bench.write("train", table.filter(~held_out)), bench.write("valid", table.filter(held_out))
-    options = {"data": train, "valid": valid, "rounds": 60, "p": {"eta": 0.15}, **roles}
+    options = {"data": train, "valid": valid, "rounds": 60 if SOAK else 15, "p": {"eta": 0.15}, **roles}
     ours, theirs = (bench.train(sketch=s, **options).summary["metrics"]["valid"]["rmse"] for s in ("global", "library"))
     assert ours < 1.003 * theirs
 
 
 def test_scattered_queries_on_any_number_of_workers(bench):
-    table, margin = features(150_000)
+    table, margin = features(MANY_ROWS if SOAK else 70_000)
     queries = np.random.default_rng(0).integers(0, 10_000, len(table))
-    data = bench.write("data", put(table, y=np.digitize(margin, [-1, 0, 1]), q=queries), [70_000])
-    one, three = (bench.scores(bench.train(data=data, group="q", workers=w), data) for w in (1, 3))
+    data = bench.write("data", put(table, y=np.digitize(margin, [-1, 0, 1]), q=queries), [len(table) * 7 // 15])
+    job = {"data": data, "group": "q", "rounds": 10 if SOAK else 2}
+    one, three = (bench.scores(bench.train(**job, workers=w), data) for w in (1, 3))
     np.testing.assert_allclose(three, one, atol=1e-5, rtol=0)
 
 
@@ -107,15 +116,17 @@ def test_an_outlier_is_on_the_same_side_in_training_and_prediction(bench):
     np.testing.assert_allclose(bench.scores(run, data), missing, atol=1e-5)
 
 
-@pytest.mark.parametrize("sampling", [{}, {"subsample": 0.7, "colsample_bylevel": 0.7}], ids=["all", "sampled"])
-@pytest.mark.parametrize("weighted", [False, True])
-def test_library_sketch_reproduces_python(bench, sampling, weighted):
-    table = put(binary(150_000), w=np.random.default_rng(0).random(150_000))
+@pytest.mark.parametrize(
+    "sampled, weighted", [(False, False), (True, True)] + ([(False, True), (True, False)] if SOAK else [])
+)
+def test_library_sketch_reproduces_python(bench, sampled, weighted):
+    table, rounds = put(binary(MANY_ROWS), w=np.random.default_rng(0).random(MANY_ROWS)), 10 if SOAK else 2
+    sampling = {"subsample": 0.7, "colsample_bylevel": 0.7} if sampled else {}
     params = {"objective": "binary:logistic", **sampling}
     roles = {"weight": "w"} if weighted else {"drop": "w"}
-    run = bench.train(data=bench.write("data", table, [10, 90_000]), p=params, sketch="library", **roles)
+    run = bench.train(data=bench.write("data", table, [10, 90_000]), p=params, rounds=rounds, sketch="library", **roles)
     data = dmatrix(table, quantile=True, label=table["y"], weight=table["w"] if weighted else None)
-    theirs = xgboost.train({**params, "seed_per_iteration": True}, data, 10)
+    theirs = xgboost.train({**params, "seed_per_iteration": True}, data, rounds)
     ours, theirs = (json.loads(b.save_raw("json"))["learner"] for b in (run.booster, theirs))
     assert ours["gradient_booster"]["model"]["trees"] == theirs["gradient_booster"]["model"]["trees"]
     assert ours["learner_model_param"] == theirs["learner_model_param"]

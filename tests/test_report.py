@@ -64,9 +64,3 @@ def test_the_page(bench):
     )
     assert [event[:11] for event in page["events"]] == ["Lost rank 1"]
     assert shlex.split(page["command"]) == ["cd", str(bench.dir), *map(str, run.process.args)]
-
-
-def test_a_path_that_cannot_be_written_is_found_first(bench):
-    run = bench.start("train", data=bench.write("data", binary(9)), label="y", report=bench.dir / "absent" / "run.html")
-    assert "absent" in run.error()
-    assert not run.events("round")

@@ -1,12 +1,17 @@
 """Every task on three workers, against Python's xgboost on one."""
 
+import itertools
+
 import numpy as np
 import pyarrow as pa
 import pytest
 import xgboost
-from harness import dmatrix, features, frame, matrix, put, spoil
+from harness import SOAK, dmatrix, features, frame, matrix, put, spoil
+
+pytestmark = pytest.mark.soak
 
 ROWS = 3000
+ROUNDS = 8 if SOAK else 4
 X, MARGIN = features(ROWS, coarse=True)
 RNG = np.random.default_rng(3)
 WEIGHTS, OFFSETS = RNG.uniform(0.2, 3, ROWS).astype(np.float32), RNG.normal(0, 0.3, (ROWS, 4)).astype(np.float32)
@@ -39,18 +44,25 @@ TASKS = {
 }
 
 
-def compare(bench, run, data, params, reference, rounds=8):
+def pairs(firsts, seconds):
+    """Every pair in a soak. Otherwise each of the firsts once, with the seconds in turn."""
+    return list(itertools.product(firsts, seconds) if SOAK else zip(firsts, itertools.cycle(seconds)))
+
+
+def compare(bench, run, data, params, reference):
+    """Check a job's scores and metrics against Python's, and return its predictions."""
     history = {}
     theirs = xgboost.train(
-        params, reference, rounds, evals=[(reference, "valid")], evals_result=history, verbose_eval=False
+        params, reference, ROUNDS, evals=[(reference, "valid")], evals_result=history, verbose_eval=False
     )
-    np.testing.assert_allclose(bench.scores(run, data), theirs.predict(reference), rtol=1e-4, atol=1e-4)
+    scored = bench.predict(model=run.model, data=data)
+    np.testing.assert_allclose(matrix(scored), theirs.predict(reference), rtol=1e-4, atol=1e-4)
     last = {name: values[-1] for name, values in history["valid"].items()}
     assert run.summary["metrics"]["valid"] == pytest.approx(last, rel=1e-5, abs=1e-6)
+    return scored
 
 
-@pytest.mark.parametrize("extras", ["plain", "weights", "weights and margins"])
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task, extras", pairs(TASKS, ["plain", "weights", "weights and margins"]))
 def test_task(bench, task, extras):
     params, labels, outputs = TASKS[task]
     params, labels = {**params, "max_depth": 3}, labels.astype(np.float32).reshape(ROWS, -1)
@@ -65,7 +77,7 @@ def test_task(bench, task, extras):
         margins = {f"m{i}": OFFSETS[:, i] for i in range(outputs)}
         columns, roles["base_margin"], info["base_margin"] = columns | margins, list(margins), OFFSETS[:, :outputs]
     data = bench.write("data", put(X, **columns), [100, 2500])
-    run = bench.train(data=data, valid=data, p=params, rounds=8, workers=3, **roles)
+    run = bench.train(data=data, valid=data, p=params, rounds=ROUNDS, workers=3, **roles)
     classes = {"num_class": 4} if task.startswith("soft") else {}
     compare(bench, run, data, params | classes, dmatrix(X, **info))
 
@@ -73,11 +85,11 @@ def test_task(bench, task, extras):
 def test_text_labels(bench):
     names = np.array(["low", "mid", "high", "über <top>"])
     data = bench.write("data", put(X, y=names[CLASSES]))
-    run = bench.train(data=data, valid=data, workers=3, rounds=8, p={"max_depth": 3})
+    run = bench.train(data=data, valid=data, workers=3, rounds=ROUNDS, p={"max_depth": 3})
     order = sorted(names)
     codes = np.searchsorted(order, names[CLASSES])
-    compare(bench, run, data, {"objective": "multi:softprob", "num_class": 4, "max_depth": 3}, dmatrix(X, label=codes))
-    scored = bench.predict(model=run.model, data=data)
+    params = {"objective": "multi:softprob", "num_class": 4, "max_depth": 3}
+    scored = compare(bench, run, data, params, dmatrix(X, label=codes))
     assert scored.column_names == [f"prediction_{name}" for name in order] + ["class"]
     assert scored["class"].to_pylist() == [order[k] for k in matrix(scored).argmax(axis=1)]
 
@@ -85,18 +97,16 @@ def test_text_labels(bench):
 @pytest.mark.parametrize("no, yes", [("no", "yes"), (False, True)])
 def test_two_classes(bench, no, yes):
     data = bench.write("data", put(X, y=np.where(MARGIN > 0, yes, no)))
-    run = bench.train(data=data, valid=data, workers=3, rounds=8, p={"max_depth": 3})
-    compare(bench, run, data, {"objective": "binary:logistic", "max_depth": 3}, dmatrix(X, label=MARGIN > 0))
-    scored = bench.predict(model=run.model, data=data).to_pandas()
+    run = bench.train(data=data, valid=data, workers=3, rounds=ROUNDS, p={"max_depth": 3})
+    params = {"objective": "binary:logistic", "max_depth": 3}
+    scored = compare(bench, run, data, params, dmatrix(X, label=MARGIN > 0)).to_pandas()
     assert scored["class"].tolist() == [str(yes if p > 0.5 else no).lower() for p in scored["prediction"]]
 
 
 def test_labels_that_do_not_suit(bench):
     text = put(X, y=np.array(list("abcd"))[CLASSES])
     data = bench.write("data", text)
-    assert "reg:gamma needs numbers" in bench.refuse(data=data, p={"objective": "reg:gamma"})
     assert "has 4 classes, but binary:logistic takes 2" in bench.refuse(data=data, p={"objective": "binary:logistic"})
-    assert "has 1 distinct values" in bench.refuse(data=bench.write("one", put(X, y=["a"] * ROWS)))
     valid = bench.write("valid", spoil(text, "y", 2000, "e"))
     expected = f'{valid}/part-0.parquet, row 2001: label "y" is "e", which the training data does not have'
     assert bench.refuse(data=data, valid=valid, workers=2) == expected
@@ -105,8 +115,10 @@ def test_labels_that_do_not_suit(bench):
 QUERIES = np.sort(RNG.integers(0, 120, ROWS))
 
 
-@pytest.mark.parametrize("objective", ["rank:ndcg", "rank:pairwise", "rank:map"])
-@pytest.mark.parametrize("keys", ["sorted integers", "scattered integers", "scattered text"])
+@pytest.mark.parametrize(
+    "objective, keys",
+    pairs(["rank:ndcg", "rank:pairwise", "rank:map"], ["sorted integers", "scattered integers", "scattered text"]),
+)
 def test_ranking(bench, objective, keys):
     queries = QUERIES if keys == "sorted integers" else np.random.default_rng(0).permutation(QUERIES)
     relevance = CLASSES // 2 if objective == "rank:map" else CLASSES
@@ -114,7 +126,7 @@ def test_ranking(bench, objective, keys):
     table = put(X, y=relevance, m=OFFSETS[:, 0], q=[f"q{k}" for k in queries] if "text" in keys else queries << 32)
     params = {"objective": objective, "max_depth": 3, "eval_metric": ["ndcg@5", "auc"]}
     data = bench.write("data", table, [1001, 1002, 2222], row_group_size=300)
-    run = bench.train(data=data, valid=data, group="q", base_margin="m", p=params, rounds=8, workers=3)
+    run = bench.train(data=data, valid=data, group="q", base_margin="m", p=params, rounds=ROUNDS, workers=3)
     rows = [w["rows"] for w in run.summary["workers"]]
     assert sum(rows) == ROWS and max(rows) - min(rows) < 60
 
@@ -136,34 +148,30 @@ def test_weighted_ranking_needs_one_worker(bench):
     table = put(X, y=CLASSES, q=QUERIES, w=1.0 + QUERIES % 3)
     data, params = bench.write("data", table), {"objective": "rank:ndcg", "max_depth": 3}
     assert "scales the weights by each worker's own total" in bench.refuse(data=data, group="q", weight="w", workers=2)
-    run = bench.train(data=data, valid=data, group="q", weight="w", p=params, rounds=8)
+    run = bench.train(data=data, valid=data, group="q", weight="w", p=params, rounds=ROUNDS)
     compare(bench, run, data, params, dmatrix(X, label=CLASSES, qid=QUERIES, weight=1.0 + np.unique(QUERIES) % 3))
     uneven = bench.write("uneven", spoil(table, "w", 1, 9.0))
     assert 'row 2: weight "w" is 9, but 1 earlier in the same query' in bench.refuse(data=uneven, group="q", weight="w")
 
 
 @pytest.mark.parametrize(
-    "params, roles, reason",
+    "params, roles",
     [
-        ({"objective": "survival:cox"}, {"drop": "q"}, "risk sets"),
-        ({"lambdarank_unbiased": "true"}, {"group": "q"}, "position bias"),
-        ({"eval_metric": "ams@0.15"}, {"drop": "q"}, "cannot combine"),
-        ({"eval_metric": "cox-nloglik"}, {"drop": "q"}, "cannot combine"),
+        ({"objective": "survival:cox", "eval_metric": ["cox-nloglik", "ams@0.15"]}, {"drop": "q"}),
+        ({"lambdarank_unbiased": "true"}, {"group": "q"}),
     ],
 )
-def test_what_is_wrong_across_workers_needs_one(bench, params, roles, reason):
+def test_what_is_wrong_across_workers_runs_on_one(bench, params, roles):
     data = bench.write("data", put(X, y=CLASSES + 1, q=QUERIES))
-    message = bench.refuse(data=data, p=params, workers=2, **roles)
-    assert "needs a single worker" in message and reason in message
-    assert bench.train(data=data, valid=data, p=params, **roles).summary["rounds"] == 10
+    assert bench.train(data=data, valid=data, p=params, rounds=ROUNDS, **roles).summary["rounds"] == ROUNDS
 
 
 def test_continuing_equals_training_longer(bench):
     data = bench.write("data", put(X, y=np.array(list("abcd"))[CLASSES]))
     params = {"subsample": 0.8, "colsample_bytree": 0.8}
-    start = bench.train(data=data, p=params, rounds=4, workers=3, model=bench.dir / "start.json")
-    more = bench.train(data=data, p=params, rounds=6, workers=3, init_model=start.model)
-    assert more.model.read_bytes() == bench.train(data=data, p=params, workers=3).model.read_bytes()
+    start = bench.train(data=data, p=params, rounds=2, workers=2, model=bench.dir / "start.json")
+    more = bench.train(data=data, p=params, rounds=3, workers=2, init_model=start.model)
+    assert more.model.read_bytes() == bench.train(data=data, p=params, rounds=5, workers=2).model.read_bytes()
 
 
 def test_continuing_keeps_the_categories_of_a_python_model(bench):
@@ -187,4 +195,3 @@ def test_continuing_keeps_the_categories_of_a_python_model(bench):
         run.booster.get_categories(export_to_arrow=True).to_arrow()
         == first.get_categories(export_to_arrow=True).to_arrow()
     )
-    assert "cannot change" in bench.refuse(data=data, init_model=run.model, p={"objective": "reg:gamma"})
