@@ -100,8 +100,13 @@ func TestManyGoroutinesScoreWithoutGrowth(t *testing.T) {
 		return status(t, "Threads"), status(t, "VmRSS")
 	}
 	threads, kilobytes := score(1000)
-	// Keeping just the input of each call would take 80 MB.
-	if nowThreads, nowKilobytes := score(10_000); nowThreads > threads+4 || nowKilobytes > kilobytes+15_000 {
+	// Keeping just the input of each call would take 8 MB for each thousand.
+	calls := 3000
+	if os.Getenv("XGBRUN_SOAK") == "1" {
+		calls = 10_000
+	}
+	nowThreads, nowKilobytes := score(calls)
+	if nowThreads > threads+4 || nowKilobytes > kilobytes+15_000 {
 		t.Errorf("%d threads and %d kB became %d and %d", threads, kilobytes, nowThreads, nowKilobytes)
 	}
 

@@ -70,7 +70,7 @@ def test_no_header(bench):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("workers", [1, 3] if SOAK else [3])
+@pytest.mark.parametrize("workers", [1, 3] if SOAK else [2])
 def test_the_schema_comes_from_all_rows_of_all_files(bench, workers):
     """At full size, the files are long enough to be read from their middles."""
     rows = 240_000 if SOAK else 2400

@@ -31,7 +31,7 @@ def two_classes(shared_bench, data):
 
 @pytest.fixture(scope="module")
 def three_classes(shared_bench, data):
-    return shared_bench.train(data=data, label="z", drop=["id", "y"])
+    return shared_bench.train(data=data, label="z", drop=["id", "y"], p={"max_depth": 3})
 
 
 @pytest.mark.soak
@@ -144,7 +144,7 @@ def test_memory_does_not_grow_with_the_rows(bench, workers):
 
     def peak(copies):
         """The most that the driver or any worker held."""
-        folder = bench.write(f"data-{copies}", part)
+        folder = bench.write(f"data-{copies}", part, compression="none", use_dictionary=False)
         for i in range(1, copies):
             (folder / f"part-{i}.parquet").hardlink_to(folder / "part-0.parquet")
         out = bench.dir / "out.arrow"
@@ -155,13 +155,14 @@ def test_memory_does_not_grow_with_the_rows(bench, workers):
                 with contextlib.suppress(OSError):
                     found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
                     most = max(most, 1024 * int(found[1]) if found else 0)
-            time.sleep(0.02)
+            time.sleep(0.05)
         assert run.finish().summary["rows"] == copies * len(part)
         out.unlink()
         return most
 
-    few, many = (16, 96) if SOAK else (12, 48)
-    assert 0 < peak(many) < peak(few) + (many - few) * part.nbytes / 4
+    few, many = (16, 96) if SOAK else (8, 32)
+    with_few, with_many = peak(few), peak(many)
+    assert 0 < with_many < with_few + (many - few) * part.nbytes / 4
 
 
 def test_refusals_leave_no_output(bench, data, two_classes):

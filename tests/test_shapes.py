@@ -65,8 +65,8 @@ def test_libsvm_rows_can_be_held_out(bench):
 
 @pytest.mark.soak
 def test_libsvm_stays_sparse(bench):
-    """As a table it would take 2 GiB, or 11 GiB at full size."""
-    x, y, _ = sparse_rows(20_000, 150_000, 20) if SOAK else sparse_rows(20_000, 27_000, 5)
+    """As a table it would take 1.5 GiB, or 11 GiB at full size."""
+    x, y, _ = sparse_rows(20_000, 150_000, 20) if SOAK else sparse_rows(40_000, 10_000, 2)
     data = bench.dir / "wide.libsvm"
     data.write_text(libsvm(x, y))
     run = bench.train(data=data, label="label", rounds=2, p={"max_depth": 2}, memory="1GiB")
