@@ -34,10 +34,22 @@ var functions = map[string]worker.Function{
 		return fmt.Appendf(nil, "hello %s, from rank %d of %d", name, g.Rank, ranks[0]), err
 	},
 	"collect": func(_ context.Context, g *worker.Group, _ []byte) ([]byte, error) {
-		c := collected{Rank: g.Rank, World: g.WorldSize, Sum: []int64{int64(g.Rank), 1 << 40}, Min: []float32{1.5 - float32(g.Rank)}, Max: []uint8{uint8(g.Rank)}}
+		c := collected{
+			Rank:  g.Rank,
+			World: g.WorldSize,
+			Sum:   []int64{int64(g.Rank), 1 << 40},
+			Min:   []float32{1.5 - float32(g.Rank)},
+			Max:   []uint8{uint8(g.Rank)},
+		}
 		text, err := worker.Broadcast(g, []byte(strings.Repeat("x", g.Rank+1)), g.WorldSize-1)
 		c.Text = string(text)
-		if err = errors.Join(err, worker.Allreduce(g, c.Sum, worker.Sum), worker.Allreduce(g, c.Min, worker.Min), worker.Allreduce(g, c.Max, worker.Max)); err != nil {
+		err = errors.Join(
+			err,
+			worker.Allreduce(g, c.Sum, worker.Sum),
+			worker.Allreduce(g, c.Min, worker.Min),
+			worker.Allreduce(g, c.Max, worker.Max),
+		)
+		if err != nil {
 			return nil, err
 		}
 		g.Logf("rank %d is done", g.Rank)
@@ -108,7 +120,14 @@ func TestCallRunsInsideOneGroup(t *testing.T) {
 		}))
 		var want []collected
 		for rank := range n {
-			want = append(want, collected{rank, n, []int64{int64(n * (n - 1) / 2), int64(n) << 40}, []float32{2.5 - float32(n)}, []uint8{uint8(n - 1)}, strings.Repeat("x", n)})
+			want = append(want, collected{
+				Rank:  rank,
+				World: n,
+				Sum:   []int64{int64(n * (n - 1) / 2), int64(n) << 40},
+				Min:   []float32{2.5 - float32(n)},
+				Max:   []uint8{uint8(n - 1)},
+				Text:  strings.Repeat("x", n),
+			})
 		}
 		if diff := cmp.Diff(want, got); diff != "" || len(lines) != n {
 			t.Errorf("%d workers logged %q and returned:\n%s", n, lines, diff)
@@ -130,10 +149,12 @@ func TestEveryRowIsInOneShare(t *testing.T) {
 				if owner, ok := owners[query]; (ok && owner != rank && c.group != "") || strings.Count(query, "query") != 1 {
 					t.Fatalf("%+v: row %d of %q is repeated, or on two workers", c, id, query)
 				}
-				ids, owners[query] = append(ids, id), rank
+				ids = append(ids, id)
+				owners[query] = rank
 			}
 		}
-		if slices.Sort(ids); len(ids) != c.rows || len(slices.Compact(ids)) != c.rows {
+		slices.Sort(ids)
+		if len(ids) != c.rows || len(slices.Compact(ids)) != c.rows {
 			t.Errorf("%+v: the shares have %d rows", c, len(ids))
 		}
 	}

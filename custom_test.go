@@ -63,7 +63,8 @@ func TestACustomMetricIsExactOverUnevenShares(t *testing.T) {
 	alone := train(t, regression(t, 1)).History
 	for round, sets := range train(t, j).History {
 		for name, got := range sets {
-			if want := alone[round][name]["rmse"]; math.Abs(got["root"]-want) > 1e-6 || math.Abs(got["mean"]-want*want) > 1e-6 || want == 0 {
+			want := alone[round][name]["rmse"]
+			if math.Abs(got["root"]-want) > 1e-6 || math.Abs(got["mean"]-want*want) > 1e-6 || want == 0 {
 				t.Errorf("round %d of %s has %v, but the library's rmse is %v", round+1, name, got, want)
 			}
 		}
@@ -72,7 +73,9 @@ func TestACustomMetricIsExactOverUnevenShares(t *testing.T) {
 
 func TestEarlyStoppingFollowsACustomMetric(t *testing.T) {
 	j := regression(t, 2)
-	j.Valid, j.Rounds, j.EarlyStopping = j.Valid[:1], 200, 5
+	j.Valid = j.Valid[:1]
+	j.Rounds = 200
+	j.EarlyStopping = 5
 	want := train(t, j).Summary
 	for _, name := range []string{"root", "negated"} {
 		j.CustomMetrics = []string{name}

@@ -103,7 +103,10 @@ func TestReadersAreReplayedAfterALoss(t *testing.T) {
 	rows, valid := batches(t, 0, 1000, 3000), batches(t, 3000, 3500)
 	newJob := func() xgbrun.Job {
 		j := sampleJob(xgbrun.Data{Readers: []array.RecordReader{readerOf(t, rows...)}}, 2)
-		j.Valid, j.Rounds, j.EarlyStopping, j.Params["subsample"] = []xgbrun.Data{{Frame: partition.FrameOf(valid...)}}, 500, 30, 0.7
+		j.Valid = []xgbrun.Data{{Frame: partition.FrameOf(valid...)}}
+		j.Rounds = 500
+		j.EarlyStopping = 30
+		j.Params["subsample"] = 0.7
 		return j
 	}
 	want := train(t, newJob())
@@ -111,12 +114,14 @@ func TestReadersAreReplayedAfterALoss(t *testing.T) {
 	var pid int
 	var once sync.Once
 	got := train(t, newJob(), xgbrun.WithEvents(func(e xgbrun.Event) {
-		if pid = max(pid, e.PID); e.Kind == job.EventCheckpoint {
+		pid = max(pid, e.PID)
+		if e.Kind == job.EventCheckpoint {
 			once.Do(func() { _ = syscall.Kill(pid, syscall.SIGKILL) })
 		}
 	}))
 	if got.Summary.Restarts != 1 || !bytes.Equal(got.Model, want.Model) || len(got.History) != len(want.History) || len(got.History) == 500 {
-		t.Errorf("after %d restarts and %d rounds, the model is not that of %d undisturbed ones", got.Summary.Restarts, len(got.History), len(want.History))
+		t.Errorf("after %d restarts and %d rounds, the model is not that of %d undisturbed ones",
+			got.Summary.Restarts, len(got.History), len(want.History))
 	}
 }
 
@@ -124,7 +129,8 @@ func TestPredictReturnsABatchForEachPartition(t *testing.T) {
 	trained := train(t, sampleJob(frame(t, 0, 2000), 1))
 	input := batches(t, 0, 0, 7, 1500, 1500, 4000)
 	result, err := xgbrun.Predict(t.Context(), xgbrun.PredictJob{
-		ModelBytes: trained.Model, Data: xgbrun.Data{Frame: partition.FrameOf(input...)}, Keep: []string{"id"}, Cluster: xgbrun.Cluster{Workers: 3},
+		ModelBytes: trained.Model, Data: xgbrun.Data{Frame: partition.FrameOf(input...)}, Keep: []string{"id"},
+		Cluster: xgbrun.Cluster{Workers: 3},
 	})
 	if err != nil || len(result.Batches) != len(input) {
 		t.Fatal(result, err)
@@ -150,7 +156,8 @@ func TestAModelContinuesFromItsBytes(t *testing.T) {
 	j := sampleJob(frame(t, 0, 2000), 2)
 	want := train(t, j).Model
 	j.Rounds = 4
-	if j.InitModelBytes = train(t, j).Model; !bytes.Equal(train(t, j).Model, want) {
+	j.InitModelBytes = train(t, j).Model
+	if !bytes.Equal(train(t, j).Model, want) {
 		t.Error("4 and 4 rounds differ from 8")
 	}
 }
@@ -183,7 +190,8 @@ func TestAFailedJobDoesNotHarmTheNext(t *testing.T) {
 	}
 
 	cause := errors.New("the database went away")
-	_, err = xgbrun.Train(t.Context(), sampleJob(xgbrun.Data{Readers: []array.RecordReader{brokenReader{readerOf(t, batches(t, 0, 50)...), cause}}}, 2))
+	broken := brokenReader{readerOf(t, batches(t, 0, 50)...), cause}
+	_, err = xgbrun.Train(t.Context(), sampleJob(xgbrun.Data{Readers: []array.RecordReader{broken}}, 2))
 	if !errors.Is(failure(t, err, job.ErrorInput), cause) {
 		t.Errorf("%v hides the reader's error", err)
 	}

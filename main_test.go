@@ -19,6 +19,10 @@ import (
 // The test binary is its own worker.
 func TestMain(m *testing.M) {
 	worker.Main(worker.Config{Store: files.Store{}, Functions: functions, Objectives: objectives, Metrics: metrics})
+	// Spinning OpenMP threads are slow on a busy machine. Workers inherit the variable.
+	if err := os.Setenv("OMP_WAIT_POLICY", "passive"); err != nil {
+		panic(err)
+	}
 	os.Exit(m.Run())
 }
 
@@ -46,7 +50,7 @@ func frame(t *testing.T, edges ...int) xgbrun.Data {
 func sampleJob(data xgbrun.Data, workers int) xgbrun.Job {
 	return xgbrun.Job{
 		Data: data, Labels: []string{"y"}, Drop: []string{"id", "query"}, Rounds: 8,
-		Params: xgbrun.Params{"objective": "binary:logistic"}, Cluster: xgbrun.Cluster{Workers: workers},
+		Params: xgbrun.Params{"objective": "binary:logistic", "max_depth": 4}, Cluster: xgbrun.Cluster{Workers: workers},
 	}
 }
 

@@ -15,7 +15,10 @@ func TestAPreview(t *testing.T) {
 		Objective: "reg:gamma",
 		Rows:      101,
 		ValidRows: map[string]int64{"test": 7},
-		Columns:   []job.PreviewColumn{{Name: "city", Holds: "text", Role: "categorical feature"}, {Name: "a\tb", Holds: "bools", Role: "label"}},
+		Columns: []job.PreviewColumn{
+			{Name: "city", Holds: "text", Role: "categorical feature"},
+			{Name: "a\tb", Holds: "bools", Role: "label"},
+		},
 		Workers: []job.PreviewWorker{
 			{Worker: *worker(0, 51, job.StorageDisk), Memory: 100 << 20, Allowance: 1 << 30},
 			{Worker: *worker(1, 50, ""), Memory: 100 << 20, Allowance: 10 << 20},

@@ -27,7 +27,8 @@ func pretend(j job.Job, onEvent func(job.Event)) (*job.Preview, error) {
 			onEvent(job.Event{Kind: job.EventWarning, Message: "slow disk"})
 		}
 		for range max(host.Slots, 1) {
-			preview.Workers = append(preview.Workers, job.PreviewWorker{Worker: job.Worker{Placement: job.Placement{Host: name}, Threads: 4}})
+			worker := job.Worker{Placement: job.Placement{Host: name}, Threads: 4}
+			preview.Workers = append(preview.Workers, job.PreviewWorker{Worker: worker})
 		}
 	}
 	return preview, nil

@@ -10,7 +10,10 @@ const mebibyte = 1 << 20
 
 // large has features that take 305 MiB as float32.
 func large() Job {
-	return Job{Train: Set{Rows: 400_000}, Features: 200, Fields: 1, Outputs: 1, Threads: 1, Depth: 6, Bins: 800, MostBins: 256, Binned: true}
+	return Job{
+		Train: Set{Rows: 400_000}, Features: 200, Fields: 1, Outputs: 1,
+		Threads: 1, Depth: 6, Bins: 800, MostBins: 256, Binned: true,
+	}
 }
 
 func TestTheFastestStorageThatFitsIsChosen(t *testing.T) {

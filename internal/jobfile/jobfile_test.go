@@ -42,6 +42,7 @@ func TestTheFileOfTheFirstReleaseOpens(t *testing.T) {
 }
 
 func TestShortForms(t *testing.T) {
+	oneSlotEach := job.Cluster{Hosts: []job.Host{{Address: "a", Slots: 1}, {Address: "b", Slots: 1}}}
 	for text, want := range map[string]job.Job{
 		"data: [a, b]":                        {Data: job.Data{Paths: []string{"a", "b"}}},
 		"valid: a":                            {Valid: []job.Data{{Paths: []string{"a"}}}},
@@ -49,7 +50,7 @@ func TestShortForms(t *testing.T) {
 		"labels: [2024, no, null, 1.50]":      {Labels: []string{"2024", "no", "null", "1.50"}},
 		"drop: &ids [a]\ncategorical: *ids":   {Drop: []string{"a"}, Categorical: []string{"a"}},
 		"rounds:\nweight: ~":                  {},
-		"cluster: {hosts: 'a,b'}":             {Cluster: job.Cluster{Hosts: []job.Host{{Address: "a", Slots: 1}, {Address: "b", Slots: 1}}}},
+		"cluster: {hosts: 'a,b'}":             {Cluster: oneSlotEach},
 		"cluster: {hosts: [a, {address: b}]}": {Cluster: job.Cluster{Hosts: []job.Host{{Address: "a"}, {Address: "b"}}}},
 		"cluster: {memory: 3 MB}":             {Cluster: job.Cluster{Memory: 3_000_000}},
 		"cluster: {max_restarts: 0}":          {Cluster: job.Cluster{MaxRestarts: new(0)}},

@@ -12,7 +12,8 @@ import (
 
 func TestAStragglerIsMarkedInItsPhase(t *testing.T) {
 	worker := func(scan, boostCPU float64) job.Worker {
-		return job.Worker{Threads: 2, Usage: &job.Usage{Phases: map[string]job.Phase{"scan": {Seconds: scan}, "boost": {Seconds: 60, CPUSeconds: boostCPU}}}}
+		phases := map[string]job.Phase{"scan": {Seconds: scan}, "boost": {Seconds: 60, CPUSeconds: boostCPU}}
+		return job.Worker{Threads: 2, Usage: &job.Usage{Phases: phases}}
 	}
 	run := Run{Summary: job.Summary{Workers: []job.Worker{worker(10, 50), worker(30, 52), worker(11, 118), {Standby: true}}}}
 	var slow []string
