@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 pytestmark = pytest.mark.soak
 
-ROUNDS = 100 if SOAK else 15
+ROUNDS = 100 if SOAK else 6
 WORKERS = [1, 2, 3] if SOAK else [3]
 FEATURES = ["day_of_year", "weekday", "departure", "distance", "origin", "destination"]
 PARAMS = {"objective": "binary:logistic", "eval_metric": "auc"}
@@ -29,7 +29,7 @@ def known(table):
 @pytest.fixture(scope="module")
 def python_model():
     data = xgboost.QuantileDMatrix(frame(TRAIN, FEATURES), TRAIN["late"], enable_categorical=True)
-    return xgboost.train(PARAMS, data, ROUNDS)
+    return xgboost.train({**PARAMS, "nthread": 1}, data, ROUNDS)
 
 
 @pytest.mark.parametrize("workers", WORKERS)

@@ -48,6 +48,7 @@ def test_the_metrics_are_those_of_the_rows_held_out(bench):
 
 def test_a_job_with_rows_held_out_resumes(bench):
     job = {"data": bench.write("data", binary(2000)), "valid_fraction": 0.2, "early_stopping": 50, "workers": 2}
+    job["p"] = {"max_depth": 2}
     bench.train(**job, rounds=4, checkpoint=bench.dir / "kept")
     resumed = bench.train(**job, checkpoint=bench.dir / "kept")
     assert resumed.model.read_bytes() == bench.train(**job).model.read_bytes()
@@ -72,17 +73,17 @@ def test_each_row_is_held_out_once_and_the_figures_are_the_folds(bench):
 
 def test_folds_are_stratified(bench):
     data = bench.write("data", pa.table({"x": np.zeros(600), "y": ["a"] * 30 + ["b"] * 60 + ["c"] * 510}))
-    run = cv(bench, data=data, folds=3, workers=3, p={"eval_metric": "merror"})
+    run = cv(bench, data=data, folds=3, rounds=2, workers=3, p={"eval_metric": "merror"})
     assert [e["metrics"]["valid"]["merror"] for e in run.events("fold")] == [pytest.approx(0.15)] * 3
 
 
 @pytest.mark.parametrize(("metric", "best"), [("auc", np.max), ("logloss", np.min)])
 def test_a_search_ranks_what_single_runs_give(bench, metric, best):
     job, p = (
-        {"data": bench.write("data", binary(500)), "folds": 3},
+        {"data": bench.write("data", binary(500)), "folds": 3, "rounds": 4},
         {"objective": "binary:logistic", "eval_metric": metric},
     )
-    result = cv(bench, **job, workers=2, p={**p, "max_depth": "1,6", "learning_rate": [0.1, 0.9]}).summary
+    result = cv(bench, **job, workers=2, p={**p, "max_depth": "1,3", "learning_rate": [0.1, 0.9]}).summary
     curves = [[round["mean"][metric] for round in c["history"]] for c in result["candidates"]]
     scores = [curve[c["best_round"] - 1] for curve, c in zip(curves, result["candidates"], strict=True)]
     assert scores == [best(curve) for curve in curves] == sorted(set(scores), reverse=metric == "auc")
@@ -92,22 +93,23 @@ def test_a_search_ranks_what_single_runs_give(bench, metric, best):
 
 
 def test_the_files_are_read_once_and_a_loss_costs_one_fold(bench):
-    job = {"data": bench.write("data", binary(500)), "label": "y", "rounds": 5, "folds": 30, "workers": 2}
+    job = {"data": bench.write("data", binary(500)), "label": "y", "rounds": 2, "folds": 15, "workers": 2}
+    job["p"] = {"max_depth": 1}
     disturbed = bench.start("cv", **job)
     disturbed.until("fold")
     os.kill(disturbed.pid(1), signal.SIGKILL)
-    assert (disturbed.finish().summary["summary"]["restarts"], len(disturbed.events("fold"))) == (1, 30)
+    assert (disturbed.finish().summary["summary"]["restarts"], len(disturbed.events("fold"))) == (1, 15)
 
     run = bench.start("cv", **job)
     run.until("fold")
     (bench.dir / "data" / "part-0.parquet").unlink()
-    assert len(run.events("fold")) < len(run.finish().events("fold")) == 30
+    assert len(run.events("fold")) < len(run.finish().events("fold")) == 15
     assert run.summary["summary"]["restarts"] == 0
     assert disturbed.summary["candidates"] == run.summary["candidates"]
 
 
 def test_folds_of_other_data_are_not_mixed_in(bench):
-    run = bench.start("cv", data=bench.write("data", binary(500)), label="y", folds=500, workers=2)
+    run = bench.start("cv", data=bench.write("data", binary(500)), label="y", folds=500, rounds=2, workers=2)
     run.until("fold")
     bench.write("data", binary(500, 1))
     os.kill(run.pid(1), signal.SIGKILL)

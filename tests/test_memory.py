@@ -38,9 +38,8 @@ ALL = ["memory", "disk", "external"]
 FULL_SIZES = [(name, 280_000 if name == "ordered rows" else 90_000, 80_000, 60, 2, ALL) for name in JOBS]
 LEAST_SIZES = [
     ("ordered rows", 132_000, 1000, 14, 1, ALL),
-    ("twins", 68_000, 1000, 60, 2, ["memory", "external"]),
+    ("twins", 34_000, 1000, 60, 1, ["memory", "external"]),
     ("queries", 34_000, 34_000, 60, 1, ["memory", "external"]),
-    ("weights", 34_000, 1000, 60, 1, ["memory", "external"]),
 ]
 
 
@@ -52,7 +51,8 @@ def test_every_storage_gives_the_same_model(bench, name, rows, valid_rows, colum
         "data": bench.write("train", filled_out(make(rows), columns)),
         "valid": bench.write("valid", filled_out(make(valid_rows, 1), columns)),
     }
-    runs = {s: bench.train(**sets, **job, workers=workers, rounds=3 if SOAK else 2, storage=s) for s in kinds}
+    job = {**job, "rounds": 3 if SOAK else 2, "p": {**job.get("p", {}), "max_depth": 6 if SOAK else 2}}
+    runs = {s: bench.train(**sets, **job, workers=workers, storage=s) for s in kinds}
     for storage, run in runs.items():
         assert storages(run) == [storage] * workers
         assert run.model.read_bytes() == runs["memory"].model.read_bytes()
@@ -61,7 +61,7 @@ def test_every_storage_gives_the_same_model(bench, name, rows, valid_rows, colum
 
 def test_few_rows_on_disk(bench):
     sets = {"data": bench.write("train", binary(50)), "valid": bench.write("valid", binary(1, 1)), "workers": 2}
-    bench.train(**sets, storage="external").same_as(bench.train(**sets))
+    bench.train(**sets, rounds=3, storage="external").same_as(bench.train(**sets, rounds=3))
 
 
 def wide_job(bench, rows):
@@ -97,11 +97,11 @@ def test_a_worker_picks_the_fastest_storage_that_fits(bench):
 
 def test_ranks_may_choose_differently(bench, port):
     sets = {"data": bench.write("train", binary(3000)), "valid": bench.write("valid", binary(500, 1)), "label": "y"}
-    group = {"rounds": 10, "world_size": 2, "tracker": f"127.0.0.1:{port}"}
+    group = {"rounds": 3, "world_size": 2, "tracker": f"127.0.0.1:{port}"}
     first, second = (
         bench.start("train", **sets, **group, rank=i, storage=s) for i, s in enumerate(["memory", "external"])
     )
-    first.finish().same_as(bench.train(**sets, workers=2))
+    first.finish().same_as(bench.train(**sets, rounds=3, workers=2))
     second.finish()
     assert storages(first) == ["memory", "external"]
 

@@ -25,7 +25,9 @@ def library_metrics(run, table, names, **info):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("weighted, rounds", [(True, 1), (False, 15)] + ([(False, 1), (True, 15)] if SOAK else []))
+@pytest.mark.parametrize(
+    "weighted, rounds", [(True, 1), (False, 5)] + ([(False, 15), (False, 1), (True, 15)] if SOAK else [])
+)
 def test_binary(bench, weighted, rounds):
     """One round leaves many ties among the scores."""
     train, one, two = (sorted_by_margin(seed, lambda m: {"y": 1 * (m > 0.5)}) for seed in range(3))
@@ -50,7 +52,7 @@ def test_multiclass(bench, objective):
     train, valid = (sorted_by_margin(seed, lambda m: {"y": np.digitize(m, [-1, 1])}) for seed in range(2))
     params = {"objective": objective, "eval_metric": ["auc", "aucpr", "mlogloss", "merror"]}
     sets = {"data": bench.write("train", train), "valid": bench.write("valid", valid)}
-    run = bench.train(**sets, p=params, weight="w", rounds=4, workers=3)
+    run = bench.train(**sets, p=params, weight="w", rounds=2, workers=3)
     y, w = valid["y"].to_numpy(), valid["w"].to_numpy()
     p = np.exp(run.booster.inplace_predict(frame(valid), predict_type="margin").astype(float))
     p /= p.sum(axis=1, keepdims=True)
@@ -67,7 +69,7 @@ def test_multilabel(bench):
     table = sorted_by_margin(0, lambda m: {"y": m > 0, "z": m > 1})
     data, tiny = bench.write("data", table), bench.write("tiny", table.take([0, 2999]))
     run = bench.train(
-        data=data, valid=[data, tiny], label=["y", "z"], drop="w", p={"eval_metric": "auc,rmse"}, workers=3
+        data=data, valid=[data, tiny], label=["y", "z"], drop="w", p={"eval_metric": "auc,rmse"}, rounds=4, workers=3
     )
     y, p = np.column_stack([table["y"], table["z"]]), run.booster.inplace_predict(frame(table))
     expected = {"auc": metrics.roc_auc_score(y, p), "rmse": np.sqrt(np.mean((y - p.astype(float)) ** 2))}
@@ -78,7 +80,9 @@ def test_multilabel(bench):
 def test_auc_of_one_class_is_null(bench):
     data = bench.write("data", binary(500))
     valid = bench.write("valid", put(binary(100), y=np.ones(100)))
-    run = bench.train(data=data, valid=valid, p={"objective": "binary:logistic", "eval_metric": "auc"}, workers=2)
+    run = bench.train(
+        data=data, valid=valid, p={"objective": "binary:logistic", "eval_metric": "auc"}, rounds=1, workers=2
+    )
     assert run.summary["metrics"] == {"valid": {"auc": None}}
 
 

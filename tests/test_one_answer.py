@@ -18,7 +18,7 @@ WEIGHTED, UNWEIGHTED = pytest.param({"weight": "w"}, id="weighted"), pytest.para
 def test_same_bytes_every_time_with_sampling(bench):
     data = bench.write("data", binary(5000), [100, 4000])
     params = {"objective": "binary:logistic", "subsample": 0.6, "colsample_bytree": 0.7, "colsample_bynode": 0.7}
-    job = {"data": data, "workers": 4 if SOAK else 3, "rounds": 10 if SOAK else 4}
+    job = {"data": data, "workers": 4 if SOAK else 3, "rounds": 10 if SOAK else 2}
     models = {bench.train(**job, p=params).model.read_bytes() for _ in range(5 if SOAK else 2)}
     assert len(models) == 1
     assert bench.train(**job, p={**params, "seed": 1}).model.read_bytes() not in models
@@ -67,10 +67,10 @@ def relayout(bench, name, table, rng):
 def test_one_table_many_layouts_one_result(bench, roles):
     table, rng = awkward_table(MANY_ROWS), np.random.default_rng(7)
     plain = bench.write("plain", table)
-    options = {"p": {"colsample_bytree": 0.8}, "rounds": 25 if SOAK else 4, **roles}
+    options = {"p": {"colsample_bytree": 0.8}, "rounds": 25 if SOAK else 3, **roles}
     first = bench.train(data=plain, valid=plain, **options)
     expected = bench.scores(first, plain)
-    for workers in (1, 2, 3, 5, 8) if SOAK else (2, 5):
+    for workers in (1, 2, 3, 5, 8) if SOAK else (3,):
         data = relayout(bench, f"layout-{workers}", table, rng)
         run = bench.train(
             data=data, valid=data, workers=workers, threads=rng.integers(1, 3) if workers < 3 else 1, **options
@@ -84,7 +84,7 @@ def test_loss_is_no_worse_than_with_the_library_sketch(bench, roles):
     table = awkward_table(400_000 if SOAK else MANY_ROWS)
     held_out = np.arange(len(table)) % 2 == 0
     train, valid = bench.write("train", table.filter(~held_out)), bench.write("valid", table.filter(held_out))
-    options = {"data": train, "valid": valid, "rounds": 60 if SOAK else 15, "p": {"eta": 0.15}, **roles}
+    options = {"data": train, "valid": valid, "rounds": 60 if SOAK else 10, "p": {"eta": 0.15}, **roles}
     ours, theirs = (bench.train(sketch=s, **options).summary["metrics"]["valid"]["rmse"] for s in ("global", "library"))
     assert ours < 1.003 * theirs
 
@@ -126,7 +126,7 @@ def test_library_sketch_reproduces_python(bench, sampled, weighted):
     roles = {"weight": "w"} if weighted else {"drop": "w"}
     run = bench.train(data=bench.write("data", table, [10, 90_000]), p=params, rounds=rounds, sketch="library", **roles)
     data = dmatrix(table, quantile=True, label=table["y"], weight=table["w"] if weighted else None)
-    theirs = xgboost.train({**params, "seed_per_iteration": True}, data, rounds)
+    theirs = xgboost.train({**params, "seed_per_iteration": True, "nthread": 1}, data, rounds)
     ours, theirs = (json.loads(b.save_raw("json"))["learner"] for b in (run.booster, theirs))
     assert ours["gradient_booster"]["model"]["trees"] == theirs["gradient_booster"]["model"]["trees"]
     assert ours["learner_model_param"] == theirs["learner_model_param"]

@@ -11,7 +11,7 @@ from harness import SOAK, dmatrix, features, frame, matrix, put, spoil
 pytestmark = pytest.mark.soak
 
 ROWS = 3000
-ROUNDS = 8 if SOAK else 4
+ROUNDS = 8 if SOAK else 2
 X, MARGIN = features(ROWS, coarse=True)
 RNG = np.random.default_rng(3)
 WEIGHTS, OFFSETS = RNG.uniform(0.2, 3, ROWS).astype(np.float32), RNG.normal(0, 0.3, (ROWS, 4)).astype(np.float32)
@@ -42,6 +42,8 @@ TASKS = {
         1,
     ),
 }
+# The slice for the default run. Its tasks differ most in their labels, outputs and base scores.
+FEW_TASKS = ["absolute", "quantiles", "aft", "poisson", "unbalanced", "softprob", "softmax", "vector leaves"]
 
 
 def pairs(firsts, seconds):
@@ -52,6 +54,7 @@ def pairs(firsts, seconds):
 def compare(bench, run, data, params, reference):
     """Check a job's scores and metrics against Python's, and return its predictions."""
     history = {}
+    params = {**params, "nthread": 1}  # Idle threads spin, which takes longer than the training.
     theirs = xgboost.train(
         params, reference, ROUNDS, evals=[(reference, "valid")], evals_result=history, verbose_eval=False
     )
@@ -62,7 +65,9 @@ def compare(bench, run, data, params, reference):
     return scored
 
 
-@pytest.mark.parametrize("task, extras", pairs(TASKS, ["plain", "weights", "weights and margins"]))
+@pytest.mark.parametrize(
+    "task, extras", pairs(TASKS if SOAK else FEW_TASKS, ["plain", "weights", "weights and margins"])
+)
 def test_task(bench, task, extras):
     params, labels, outputs = TASKS[task]
     params, labels = {**params, "max_depth": 3}, labels.astype(np.float32).reshape(ROWS, -1)
@@ -168,7 +173,7 @@ def test_what_is_wrong_across_workers_runs_on_one(bench, params, roles):
 
 def test_continuing_equals_training_longer(bench):
     data = bench.write("data", put(X, y=np.array(list("abcd"))[CLASSES]))
-    params = {"subsample": 0.8, "colsample_bytree": 0.8}
+    params = {"subsample": 0.8, "colsample_bytree": 0.8, "max_depth": 3}
     start = bench.train(data=data, p=params, rounds=2, workers=2, model=bench.dir / "start.json")
     more = bench.train(data=data, p=params, rounds=3, workers=2, init_model=start.model)
     assert more.model.read_bytes() == bench.train(data=data, p=params, rounds=5, workers=2).model.read_bytes()
