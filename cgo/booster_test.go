@@ -33,9 +33,9 @@ func TestAnUndefinedMetricIsNaN(t *testing.T) {
 func TestTheHeadOfAModelKeepsItsFeaturesInEitherFormat(t *testing.T) {
 	thread := newThread(t)
 	features := []Feature{
-		{`a <"b"> \ größe`, false, Categories{}},
-		{"city", true, Categories{Text: []string{"", "Lima", "Oslo"}}},
-		{"zip", true, Categories{Ints: []int64{-5, 0, 1 << 40}}},
+		{Name: `a <"b"> \ größe`},
+		{Name: "city", Categorical: true, Categories: Categories{Text: []string{"", "Lima", "Oslo"}}},
+		{Name: "zip", Categorical: true, Categories: Categories{Ints: []int64{-5, 0, 1 << 40}}},
 	}
 	var columns []Column
 	for _, f := range features {

@@ -82,7 +82,12 @@ func TestNullAndNaNAreMissingAndZeroIsNot(t *testing.T) {
 func TestBadValuesNameTheirColumnAndRow(t *testing.T) {
 	label := Column{Name: "y", Role: "label", Required: true}
 	class := Column{Name: "y", Role: "label", Required: true, Dictionary: DictionaryOf(cgo.Categories{Text: []string{"cat"}})}
-	weight := Column{Name: "w", Role: "weight", Check: func(v float32) string { return map[bool]string{true: "it must not be negative"}[v < 0] }}
+	weight := Column{Name: "w", Role: "weight", Check: func(v float32) string {
+		if v < 0 {
+			return "it must not be negative"
+		}
+		return ""
+	}}
 	nullEntry := array.NewDictionaryArray(dictionaryOf(float64s), parse(arrow.PrimitiveTypes.Int8, "0, 1"), parse(float64s, "1, null"))
 	for _, c := range []struct {
 		column Column

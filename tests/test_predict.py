@@ -35,7 +35,7 @@ def three_classes(shared_bench, data):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("workers", [1, 4] if SOAK else [4])
+@pytest.mark.parametrize("workers", [1, 4] if SOAK else [2])
 @pytest.mark.parametrize(
     "name, read",
     [

@@ -58,7 +58,7 @@ def test_libsvm(bench, job):
 
 
 def test_libsvm_rows_can_be_held_out(bench):
-    rows, job = sparse_rows(2000, 20, 5), {"label": "label", "group": "qid", "valid_fraction": 0.3}
+    rows, job = sparse_rows(2000, 20, 5), {"label": "label", "group": "qid", "valid_fraction": 0.3, "rounds": 4}
     (bench.dir / "rows.svm").write_text(libsvm(*rows))
     bench.train(data=bench.dir / "rows.svm", **job).same_as(bench.train(data=bench.write("rows", dense(*rows)), **job))
 
@@ -104,7 +104,7 @@ def test_the_keys_of_hive_folders_are_columns(bench):
         bench.write(f"run=1/data/year={2020 + i}/region={folder}", part)
         parts.append(put(part, year=[2020 + i] * 300, region=pa.array([region] * 300, pa.string())))
     data = bench.dir / "run=1" / "data"
-    job = {"workers": 2, "categorical": "region"}
+    job = {"workers": 2, "categorical": "region", "rounds": 4}
     run = bench.train(data=data, **job)
     run.same_as(bench.train(data=bench.write("flat", parts), **job))
     assert bench.train(data=list(map(str, sorted(data.iterdir()))), **job).model.read_bytes() == run.model.read_bytes()

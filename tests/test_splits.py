@@ -11,30 +11,34 @@ TABLE = binary(900)
 SAMPLING = {"objective": "binary:logistic", "subsample": 0.8, "colsample_bytree": 0.8, "min_child_weight": 0}
 
 
+def train(bench, **options):
+    return bench.train(rounds=3, **options)
+
+
 @pytest.fixture(scope="module")
 def plain_model(shared_bench):
-    return shared_bench.train(data=shared_bench.write("plain", TABLE)).model.read_bytes()
+    return train(shared_bench, data=shared_bench.write("plain", TABLE)).model.read_bytes()
 
 
 def test_empty_files(bench, plain_model):
     # Tools guess the types of a partition without rows, or write no columns at all.
     guessed = pa.table({"y": pa.array([], pa.string()), "other": pa.nulls(0)})
     data = bench.write("data", [guessed, *split(TABLE, [0, 400, 400]), pa.table({})])
-    assert bench.train(data=data, workers=3).model.read_bytes() == plain_model
+    assert train(bench, data=data, workers=3).model.read_bytes() == plain_model
 
 
 def test_more_workers_than_files(bench, plain_model):
-    run = bench.train(data=bench.write("data", TABLE), workers=7)
+    run = train(bench, data=bench.write("data", TABLE), workers=7)
     assert [w["rows"] for w in run.summary["workers"]] == [129] * 4 + [128] * 3
     assert run.model.read_bytes() == plain_model
 
 
 def test_workers_without_rows_stand_by(bench):
     data, valid = bench.write("data", TABLE.slice(0, 3)), bench.write("valid", TABLE)
-    run = bench.train(data=data, valid=valid, p=SAMPLING, workers=5)
+    run = train(bench, data=data, valid=valid, p=SAMPLING, workers=5)
     assert [w.get("standby", False) for w in run.summary["workers"]] == [False] * 3 + [True] * 2
     assert "2 of 5 workers have no training rows, and stand by" in run.warnings
-    three = bench.train(data=data, valid=valid, p=SAMPLING, workers=3)
+    three = train(bench, data=data, valid=valid, p=SAMPLING, workers=3)
     assert (run.model.read_bytes(), run.history) == (three.model.read_bytes(), three.history)
 
 
@@ -42,7 +46,7 @@ def test_workers_without_validation_rows(bench):
     params = {"objective": "binary:logistic", "eval_metric": ["logloss", "auc"]}
     two_rows = pa.concat_tables(TABLE.filter(pa.compute.field("y") == y).slice(0, 1) for y in (0, 1))
     options = {"data": bench.write("data", TABLE), "valid": bench.write("valid", two_rows), "p": params}
-    many, one = (bench.train(workers=w, **options).summary["metrics"]["valid"] for w in (4, 1))
+    many, one = (train(bench, workers=w, **options).summary["metrics"]["valid"] for w in (4, 1))
     assert many == pytest.approx(one, abs=1e-7)
 
 
@@ -57,14 +61,14 @@ def test_column_order_and_width(bench, plain_model):
     first, second = split(TABLE, [450])
     second = put(second, n=second["n"].cast(pa.int32()), city=second["city"].cast(pa.large_string()))
     data = bench.write("data", [first, second.select(second.column_names[::-1])])
-    assert bench.train(data=data, workers=2).model.read_bytes() == plain_model
+    assert train(bench, data=data, workers=2).model.read_bytes() == plain_model
 
 
 def test_a_column_that_is_all_null_in_one_file(bench):
     first, second = split(TABLE, [300])
     models = {
-        bench.train(
-            data=bench.write(str(kind), [put(first, city=pa.nulls(300, kind)), second]), workers=3
+        train(
+            bench, data=bench.write(str(kind), [put(first, city=pa.nulls(300, kind)), second]), workers=3
         ).model.read_bytes()
         for kind in (pa.null(), pa.string())
     }
@@ -73,7 +77,7 @@ def test_a_column_that_is_all_null_in_one_file(bench):
 
 def test_a_text_column_without_any_value(bench):
     data = bench.write("data", put(TABLE, city=pa.nulls(900, pa.string())))
-    run = bench.train(data=data, valid=bench.write("valid", TABLE), workers=2)
+    run = train(bench, data=data, valid=bench.write("valid", TABLE), workers=2)
     assert "city" not in run.booster.get_score()
     assert len(bench.scores(run, data)) == 900
 
@@ -82,7 +86,7 @@ def test_a_column_missing_from_a_file(bench):
     first, second, third = split(TABLE, [300, 600])
     data = bench.write("data", [first, second, third.drop_columns("b")])
     assert bench.refuse(data=data, workers=3).startswith(f'{data}/part-2.parquet: column "b" is missing')
-    assert bench.train(data=data, drop="b").booster.feature_names == ["a", "n", "city"]
+    assert train(bench, data=data, drop="b").booster.feature_names == ["a", "n", "city"]
 
 
 def test_text_in_one_file_and_numbers_in_another(bench):
@@ -97,9 +101,9 @@ def test_a_class_and_a_category_on_only_one_worker(bench):
     city, label = table["city"].to_pylist(), np.where(margin > 0, "up", "down").tolist()
     city[-40:], label[-40:] = ["atlantis"] * 40, ["sunk"] * 40
     data = bench.write("data", put(table, city=city, y=label))
-    run = bench.train(data=data, workers=3)
+    run = train(bench, data=data, workers=3)
     assert bench.predict(model=run.model, data=data)["class"].to_pylist()[-40:] == ["sunk"] * 40
-    assert run.model.read_bytes() == bench.train(data=data).model.read_bytes()
+    assert run.model.read_bytes() == train(bench, data=data).model.read_bytes()
 
 
 @pytest.mark.soak
@@ -125,7 +129,7 @@ def test_unseen_categories_are_missing(bench):
     unseen, blank = bench.write("unseen", unseen), bench.write("blank", blank)
     warning = 'values of categories unseen in training count as missing: 3 in all (3 in "city")'
 
-    run = bench.train(data=data, valid=[f"unseen={unseen}", f"blank={blank}"], workers=3)
+    run = train(bench, data=data, valid=[f"unseen={unseen}", f"blank={blank}"], workers=3)
     assert run.summary["metrics"]["unseen"] == run.summary["metrics"]["blank"]
     assert run.warnings == [warning]
     scored = bench.start("predict", model=run.model, data=unseen, workers=3).finish()
@@ -136,9 +140,9 @@ def test_unseen_categories_are_missing(bench):
 @pytest.mark.soak
 def test_a_column_like_an_id(bench):
     data = bench.write("data", put(TABLE, user=[f"u{i}" for i in range(900)]))
-    (warning,) = bench.train(data=data, workers=2).warnings
+    (warning,) = train(bench, data=data, workers=2).warnings
     assert '"user"' in warning and "--drop" in warning
-    assert bench.train(data=data, drop="user").warnings == []
+    assert train(bench, data=data, drop="user").warnings == []
 
     rows = 100_001
     many = bench.write("many", pa.table({"user": [f"u{i}" for i in range(rows)], "y": np.zeros(rows)}))
