@@ -21,6 +21,7 @@ os.environ.update(
     PYSPARK_PYTHON=sys.executable,
     SPARK_LOCAL_IP="127.0.0.1",
     RAY_USAGE_STATS_ENABLED="0",
+    OPENBLAS_NUM_THREADS="1",
 )
 
 
@@ -45,7 +46,11 @@ def client(shared_client):
 
 @pytest.fixture(
     scope="module",
-    params=["dask", pytest.param("ray", marks=pytest.mark.isolated), pytest.param("spark", marks=pytest.mark.isolated)],
+    params=[
+        "dask",
+        pytest.param("ray", marks=pytest.mark.isolated),
+        pytest.param("spark", marks=[pytest.mark.isolated, pytest.mark.spark]),
+    ],
 )
 def engine(request):
     if request.param == "dask":

@@ -16,10 +16,30 @@ def isolate():
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
 
+@functools.cache
+def configure_dask():
+    """Turn off Dask's own monitoring, and fork workers from a process that has done the imports, which take seconds."""
+    import dask
+    import distributed.utils
+
+    dask.config.set(
+        {
+            "distributed.admin.system-monitor.gil.enabled": False,
+            "distributed.admin.system-monitor.interval": "10s",
+            "distributed.admin.tick.interval": "1s",
+            "distributed.worker.memory.monitor-interval": "10s",
+            "distributed.worker.multiprocessing-method": "forkserver",
+            "distributed.worker.profile.enabled": False,
+        }
+    )
+    distributed.utils.get_mp_context().set_forkserver_preload(["distributed", "dask.array", "xgboost", "xgbrun.dask"])
+
+
 @contextlib.contextmanager
 def dask_client(workers=2, threads=1, **options):
     import distributed
 
+    configure_dask()
     settings = {
         "host": "127.0.0.1",
         "protocol": "tcp",

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
+import pyarrow.parquet as pq
 import xgboost
 
 ROOT = Path(__file__).parents[2]
@@ -18,8 +19,8 @@ FLIGHTS = ROOT / "testdata" / "flights"
 PATIENCE = 180  # Only a hang takes this long.
 
 BINARY_JOB = {"label": "y", "rounds": 10, "params": {"objective": "binary:logistic"}}
-# It is long enough to disturb, and its sampling makes the model depend on which rank has which rows.
-LONG_JOB = {"label": "y", "rounds": 1500, "params": {"objective": "binary:logistic", "subsample": 0.7, "max_depth": 3}}
+# It outlasts several of the bridge's polls, so it can be disturbed. Its sampling ties the model to the ranks' shares.
+LONG_JOB = {"label": "y", "rounds": 300, "params": {"objective": "binary:logistic", "subsample": 0.7, "max_depth": 3}}
 ENDLESS_JOB = {**LONG_JOB, "rounds": 1_000_000}
 
 
@@ -32,6 +33,15 @@ def rows(count, seed=0):
         {"a": a, "n": pd.array(n, "Int64"), "city": [f"city {k}" for k in city], "y": (margin > 0) * 1}
     )
     return frame.assign(n=frame.n.mask(rng.random(count) < 0.1), city=frame.city.mask(rng.random(count) < 0.05))
+
+
+def few_flights(folder):
+    """Copy every tenth row of each file of the sample flights, to the same paths under a folder."""
+    for path in FLIGHTS.glob("*/*.parquet"):
+        copy = folder / path.relative_to(ROOT)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pq.read_table(path)[::10], copy)
+    return folder / FLIGHTS.relative_to(ROOT)
 
 
 def queries(count, seed=0):

@@ -7,10 +7,10 @@ from sklearn.metrics import roc_auc_score
 from support import (
     BINARY_JOB,
     ENDLESS_JOB,
-    FLIGHTS,
     LONG_JOB,
     Watcher,
     cli_train,
+    few_flights,
     killer,
     queries,
     rows,
@@ -23,7 +23,7 @@ import xgbrun
 
 @pytest.fixture(scope="module")
 def data(engine, tmp_path_factory):
-    return engine.read(write(tmp_path_factory.mktemp("data") / "train", rows(4000), parts=4))
+    return engine.read(write(tmp_path_factory.mktemp("data") / "train", rows(1000), parts=4))
 
 
 @pytest.fixture(scope="module")
@@ -32,27 +32,28 @@ def undisturbed(engine, data):
 
 
 def test_held_out_quality_is_that_of_the_command_line(engine, tmp_path):
-    job = {"label": "late", "rounds": 30, "params": {"objective": "binary:logistic", "eval_metric": "auc"}}
-    model, summary = cli_train(tmp_path, FLIGHTS / "train", "--valid", FLIGHTS / "valid", "--early-stopping", 5, **job)
+    flights, params = few_flights(tmp_path), {"objective": "binary:logistic", "eval_metric": "auc", "max_depth": 3}
+    job = {"label": "late", "rounds": 30, "params": params}
+    model, summary = cli_train(tmp_path, flights / "train", "--valid", flights / "valid", "--early-stopping", 5, **job)
     watcher = Watcher()
     result = engine.train(
-        engine.read(FLIGHTS / "train"), valid=engine.read(FLIGHTS / "valid"), early_stopping=5, on_event=watcher, **job
+        engine.read(flights / "train"), valid=engine.read(flights / "valid"), early_stopping=5, on_event=watcher, **job
     )
 
-    held_out = pd.read_parquet(FLIGHTS / "valid")
-    known = pd.read_parquet(FLIGHTS / "train")
+    held_out = pd.read_parquet(flights / "valid")
+    known = pd.read_parquet(flights / "train")
     held_out = held_out[held_out.origin.isin(known.origin) & held_out.destination.isin(known.destination)]
     scores = stock_scores(result.model, held_out)
     np.testing.assert_allclose(scores, stock_scores(model, held_out), atol=1e-5)
     assert roc_auc_score(held_out.late, scores) > 0.6
     assert result.metrics["valid"]["auc"] == pytest.approx(summary["metrics"]["valid"]["auc"], abs=1e-6)
-    assert (result.rows, result.rounds, result.best_round) == (120_000, summary["rounds"], summary["best_round"])
+    assert (result.rows, result.rounds, result.best_round) == (12_000, summary["rounds"], summary["best_round"])
     assert result.booster().num_boosted_rounds() == result.best_round
     assert result.history["valid"]["auc"] == [e["metrics"]["valid"]["auc"] for e in watcher.of("round")]
     assert len(result.history["valid"]["auc"]) == result.rounds
     assert [(w.rank, w.local_rank, w.node_rank, w.threads) for w in result.workers] == [(0, 0, 0, 1), (1, 1, 0, 1)]
     assert all(w.rows for w in result.workers)
-    assert watcher.events[-1]["summary"]["rows"] == 120_000
+    assert watcher.events[-1]["summary"]["rows"] == 12_000
 
 
 def test_roles_and_options_mean_what_the_flags_do(engine, tmp_path):
@@ -138,7 +139,7 @@ def test_failures_give_their_root_cause_and_leave_the_cluster_usable(engine, dat
     with pytest.raises(Exception, match="division by zero"):
         engine.train(engine.broken(data), **BINARY_JOB, on_event=watcher)
     assert not watcher.of("restart")
-    assert engine.train(data, **BINARY_JOB).rows == 4000
+    assert engine.train(data, **BINARY_JOB).rows == 1000
 
 
 def test_an_interrupt_stops_everything(engine, data):
@@ -147,4 +148,4 @@ def test_an_interrupt_stops_everything(engine, data):
 
     with pytest.raises(KeyboardInterrupt):
         engine.train(data, **ENDLESS_JOB, on_event=Watcher(interrupt), progress=False)
-    assert engine.train(data, **BINARY_JOB).rows == 4000
+    assert engine.train(data, **BINARY_JOB).rows == 1000

@@ -58,7 +58,7 @@ def test_scoring_is_lazy_but_columns_are_checked_at_once(client, result):
 def test_classifier(client, names):
     frame = rows(1200)
     truth = pd.Series(np.array(names)[(frame.y + (frame.a > 1) * (len(names) - 2)).to_numpy()], name="kind")
-    x, y = dd.from_pandas(frame.drop(columns="y"), npartitions=3), dd.from_pandas(truth, npartitions=3)
+    x, y = dd.from_pandas(frame.drop(columns="y"), npartitions=2), dd.from_pandas(truth, npartitions=2)
     model = Classifier(n_estimators=8, max_depth=3, client=client).fit(x, y, eval_set=[(x, y)])
     assert model.classes_.tolist() == sorted(names)
 
@@ -66,8 +66,9 @@ def test_classifier(client, names):
     expected = stock_scores(model.result_.model, frame)
     np.testing.assert_allclose(odds, expected if len(names) > 2 else np.c_[1 - expected, expected], atol=1e-6)
     assert chosen.tolist() == odds.idxmax(axis=1).tolist()
-    assert model.score(x, y) == pytest.approx(accuracy_score(truth, chosen))
-    assert model.score(x, y) > 0.75
+    accuracy = model.score(x, y)
+    assert accuracy == pytest.approx(accuracy_score(truth, chosen))
+    assert accuracy > 0.75
     assert [len(values) for values in model.evals_result()["validation_0"].values()] == [8]
 
 
@@ -75,7 +76,7 @@ def test_regressor_on_arrays(client):
     rng = np.random.default_rng(0)
     features, weights = rng.standard_normal((1500, 3)), rng.random(1500)
     truth = 3 * features[:, 1] + rng.standard_normal(1500)
-    x, y, w = (da.from_array(values, 400) for values in (features, truth, weights))
+    x, y, w = (da.from_array(values, 800) for values in (features, truth, weights))
     template = Regressor(early_stopping_rounds=3, random_state=1, n_jobs=-1, client=client)
     model = (
         clone(template)

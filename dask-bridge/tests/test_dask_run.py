@@ -10,7 +10,7 @@ import pytest
 import xgboost
 from engines import dask_client
 from sklearn.metrics import roc_auc_score
-from support import ROOT, rows, run_manual, stock_scores
+from support import few_flights, rows, run_manual, stock_scores
 from xgboost import collective
 
 import xgbrun
@@ -77,10 +77,11 @@ def test_local_data_outside_run():
         local_data(da.zeros(3))
 
 
-def test_the_manual(client, monkeypatch):
-    monkeypatch.setattr(dd, "read_parquet", lambda path, read=dd.read_parquet: read(ROOT / path))
+def test_the_manual(client, monkeypatch, tmp_path):
+    few_flights(tmp_path)
+    monkeypatch.setattr(dd, "read_parquet", lambda path, read=dd.read_parquet: read(tmp_path / path))
     names = run_manual("Dask", client=client)
     scores, odds = client.compute([names["scores"], names["odds"]], sync=True)
     assert roc_auc_score(scores.late, scores.prediction) == pytest.approx(names["result"].metrics["valid"]["auc"])
-    assert odds.shape == (120_000, 2)
+    assert odds.shape == (12_000, 2)
     assert [booster.num_boosted_rounds() for booster in names["boosters"].values()] == [10, 10]

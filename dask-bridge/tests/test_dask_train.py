@@ -22,7 +22,7 @@ SAMPLED_JOB = {**LONG_JOB, "rounds": 10, "progress": False}
 
 
 def test_five_runs_give_one_model_wherever_the_partitions_lie(client, tmp_path):
-    folder = write(tmp_path / "train", rows(4000), parts=4)
+    folder = write(tmp_path / "train", rows(1000), parts=4)
     lazy = dd.read_parquet(folder)
     first, second = client.nthreads()
     forms = [lazy, lazy, client.persist(lazy), client.persist(lazy.assign(a=lazy.a + 0), workers=[first])]
@@ -131,23 +131,23 @@ def test_every_worker_of_eight_takes_part_with_its_own_threads():
 
 
 def test_a_worker_that_stays_gone_leaves_all_rows_to_the_others():
-    frame = rows(4000)
+    frame = rows(1000)
     job = {**LONG_JOB, "params": {"max_depth": 3}, "progress": False}
     with dask_client() as client:
-        data = client.persist(dd.from_map(lambda i: frame.iloc[1000 * i : 1000 * i + 1000], range(4)))
+        data = client.persist(dd.from_map(lambda i: frame.iloc[250 * i : 250 * i + 250], range(4)))
         expected = train(client, data, **job)
 
         def end(processes):
             processes["rank"].suspend()
             client.retire_workers(names=[1], close_workers=True)
 
-        result = train(client, data, **job, on_event=Watcher(end), join_timeout=5)
-    assert ([w.rows for w in result.workers], result.restarts) == ([4000], 1)
+        result = train(client, data, **job, on_event=Watcher(end), join_timeout=2)
+    assert ([w.rows for w in result.workers], result.restarts) == ([1000], 1)
     np.testing.assert_allclose(stock_scores(result.model, frame), stock_scores(expected.model, frame), atol=1e-5)
 
 
 def test_persisted_partitions_of_a_killed_worker_are_computed_again(client, tmp_path):
-    data = client.persist(dd.read_parquet(write(tmp_path / "train", rows(4000), parts=4)))
+    data = client.persist(dd.read_parquet(write(tmp_path / "train", rows(1000), parts=4)))
     job = {**LONG_JOB, "progress": False, "join_timeout": PATIENCE}
     assert train(client, data, **job, on_event=killer("engine")).model == train(client, data, **job).model
 

@@ -50,6 +50,7 @@ def test_ranks_follow_the_nodes_of_ray(tmp_path):
     ]
 
 
+@pytest.mark.spark
 def test_spark(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     with Spark.start("local[4]", **{"spark.task.cpus": "2"}) as engine:

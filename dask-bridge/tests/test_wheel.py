@@ -9,6 +9,8 @@ import sysconfig
 import pytest
 from support import ROOT
 
+pytestmark = pytest.mark.builds
+
 SCRIPT = """
 import pathlib, shutil, sys, dask.datasets, distributed, xgbrun.dask
 
