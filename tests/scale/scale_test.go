@@ -1,4 +1,5 @@
 // Package scale has the tests of the Go API that are too large for the race detector.
+// They have their full size under make soak.
 package scale
 
 import (
@@ -35,6 +36,16 @@ func TestMain(m *testing.M) {
 		return
 	}
 	os.Exit(m.Run())
+}
+
+var soak = os.Getenv("XGBRUN_SOAK") == "1"
+
+// size picks between a test's size under make test and under make soak.
+func size(slice, full int) int {
+	if soak {
+		return full
+	}
+	return slice
 }
 
 // noise has the columns y, x1, x2 and so on, with whole numbers below 2^20.
@@ -74,14 +85,14 @@ func sum(_ context.Context, g *worker.Group, _ []byte) ([]byte, error) {
 }
 
 func TestAFrameOfSeveralGigabytes(t *testing.T) {
-	const copies = 70 // of 64 MB. Each worker gets more than 2^31 bytes.
+	copies := size(2, 70) // of 64 MB. At full size, each worker gets more than 2^31 bytes.
 	batch := noise(500_000, 16)
 	j := xgbrun.Job{
 		Data:    xgbrun.Data{Frame: partition.Frame{partition.FromBatches("rows", slices.Repeat([]arrow.RecordBatch{batch}, copies)...)}},
 		Cluster: xgbrun.Cluster{Workers: 2},
 	}
 	sums, err := xgbrun.Call(t.Context(), j, "sum", nil)
-	if want := fmt.Sprint(copies * total(batch)); err != nil || string(sums[0]) != want {
+	if want := fmt.Sprint(int64(copies) * total(batch)); err != nil || string(sums[0]) != want {
 		t.Fatalf("got %s and %v, want %s", sums, err, want)
 	}
 }
@@ -92,14 +103,16 @@ func TestAModelOver100MegabytesPassesEveryWay(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer p.Close()
+	// The slice still passes gRPC's limit of 4 MiB for a message.
+	trees, leastBytes := size(4, 60), size(5e6, 100e6)
 	data := xgbrun.Data{Frame: partition.FrameOf(noise(30_000, 6))}
 	task := plugin.Task{Job: xgbrun.Job{
 		Data: data, Labels: []string{"y"}, Rounds: 1,
-		Params: xgbrun.Params{"max_depth": 40, "max_bin": 16, "num_parallel_tree": 60, "min_child_weight": 0, "lambda": 0},
+		Params: xgbrun.Params{"max_depth": 40, "max_bin": 16, "num_parallel_tree": trees, "min_child_weight": 0, "lambda": 0},
 	}}
 	task.OnCheckpoint = func(_ int, data []byte) { task.Resume = data }
 	first, err := p.Submit(t.Context(), task)
-	if err != nil || len(first.Model) < 100e6 {
+	if err != nil || len(first.Model) < leastBytes {
 		t.Fatal(len(first.Model), err)
 	}
 	resumed, err := p.Submit(t.Context(), task)
@@ -163,7 +176,7 @@ func TestNothingLeaksOver200Jobs(t *testing.T) {
 	}
 	before := goleak.IgnoreCurrent()
 	descriptors, _, heap := usage()
-	for i := range 200 {
+	for i := range size(10, 200) {
 		run(i)
 	}
 	goleak.VerifyNone(t, before)
