@@ -1,7 +1,9 @@
+import gc
+import os
 import socket
 
 import pytest
-from harness import SAMPLED_JOB, Bench
+from harness import SHORT_JOB, Bench
 from network import Network, isolate
 
 
@@ -9,6 +11,30 @@ from network import Network, isolate
 def pytest_runtest_setup(item):
     if item.get_closest_marker("hosts"):
         isolate()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # A collection over all imported modules would make a test miss its moment in a short job.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def race_reports(tmp_path_factory):
+    """The folder into which any process that has the race detector writes its report, before it halts."""
+    folder = tmp_path_factory.mktemp("races")
+    os.environ["GORACE"] = f"halt_on_error=1 exitcode=66 atexit_sleep_ms=0 log_path='{folder}/race'"
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def no_data_race(race_reports):
+    """A driver restarts a worker that halts and may still succeed, so only the reports are sure to show a race."""
+    yield
+    text = ""
+    for report in race_reports.iterdir():
+        text += report.read_text()
+        report.unlink()
+    if text:
+        pytest.fail(text, pytrace=False)
 
 
 @pytest.fixture
@@ -27,7 +53,8 @@ def shared_bench(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def undisturbed(tmp_path_factory):
-    return Bench(tmp_path_factory.mktemp("undisturbed")).train(**SAMPLED_JOB, workers=3)
+    """SHORT_JOB on three workers, with nothing in its way."""
+    return Bench(tmp_path_factory.mktemp("undisturbed")).train(**SHORT_JOB, workers=3)
 
 
 @pytest.fixture(scope="session")

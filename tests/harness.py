@@ -4,7 +4,9 @@ import contextlib
 import json
 import os
 import re
+import signal
 import subprocess
+import sys
 import time
 import uuid
 from dataclasses import dataclass
@@ -18,6 +20,7 @@ import xgboost
 
 ROOT = Path(__file__).parent.parent
 BINARY = Path(os.environ.get("XGBRUN_TEST_BINARY", ROOT / "bin" / "xgbrun"))
+RACE_BINARY = ROOT / "bin" / "xgbrun-race"  # It has the race detector, and so have the workers that it starts.
 FLIGHTS = ROOT / "testdata" / "flights"
 PATIENCE = 120  # Only a hang takes this long.
 # Set by make soak. A test that is marked "soak" reads it to choose between all of its cases and a short slice.
@@ -34,9 +37,25 @@ SAMPLED_JOB = {
     "early_stopping": 20,
     "p": {"objective": "binary:logistic", "eval_metric": ["logloss", "auc"], "subsample": 0.8, "colsample_bytree": 0.8},
 }
+# The same on 3,500 rows. Its rounds take a fraction of a second in all, so disturb it at once, or use Run.paused.
+SHORT_JOB = {
+    **SAMPLED_JOB,
+    "data": FLIGHTS / "train" / "part-2.parquet",
+    "valid": FLIGHTS / "train" / "part-4.parquet",
+    "rounds": 30,
+    "p": {**SAMPLED_JOB["p"], "eta": 0.05, "max_depth": 3},
+}
 # Without row sampling, the number of workers does not matter either.
-UNSAMPLED_JOB = {**SAMPLED_JOB, "p": {**SAMPLED_JOB["p"], "subsample": 1}}
-ENDLESS_JOB = {"data": FLIGHTS / "train", "label": "late", "rounds": 100_000}
+UNSAMPLED_JOB = {**SHORT_JOB, "p": {**SHORT_JOB["p"], "subsample": 1}}
+ENDLESS_JOB = {"data": SHORT_JOB["data"], "label": "late", "rounds": 100_000}
+
+# The example for xgbrun exec. xgboost imports pandas and scikit-learn if it can, which takes longer than all the rest.
+EXEC_EXAMPLE = [
+    sys.executable,
+    "-c",
+    "import runpy, sys; sys.modules.update(pandas=None, sklearn=None); runpy.run_path(sys.argv[1], {}, '__main__')",
+    ROOT / "examples" / "exec" / "train.py",
+]
 
 
 def environment(**more):
@@ -79,7 +98,7 @@ def alive(pid):
 class Run:
     """One xgbrun command with events, from its start. Its files go into a new folder under parent."""
 
-    def __init__(self, parent, command, *args, env=None, cwd=None, prefix=(), **options):
+    def __init__(self, parent, command, *args, env=None, cwd=None, prefix=(), binary=BINARY, **options):
         self.dir = Path(parent) / f"run-{uuid.uuid4().hex[:8]}"
         self.dir.mkdir()
         self._events, self._read = [], 0
@@ -89,7 +108,7 @@ class Run:
             self.out = Path(options.setdefault("out", self.dir / "out.parquet"))
         if command != "exec":
             options["json"] = True
-        words = [*prefix, BINARY, command, *flags(events=self.dir / "events", **options), *args]
+        words = [*prefix, binary, command, *flags(events=self.dir / "events", **options), *args]
         with open(self.dir / "stdout", "w") as out, open(self.dir / "stderr", "w") as err:
             self.process = subprocess.Popen(words, stdout=out, stderr=err, env=environment(**env or {}), cwd=cwd)
 
@@ -147,6 +166,18 @@ class Run:
 
     def pid(self, rank):
         return [e["pid"] for e in self.events("worker") if e["rank"] == rank][-1]
+
+    @contextlib.contextmanager
+    def paused(self, round):
+        """Hold the job soon after a round, by stopping its last rank, for less than the heartbeat timeout."""
+        self.until("round", round=round)
+        pid = self.events("worker")[-1]["pid"]
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGCONT)
 
     def survivors(self):
         return [e["pid"] for e in self.events("worker") if alive(e["pid"])]

@@ -2,11 +2,10 @@
 
 import signal
 import subprocess
-import sys
 
 import numpy as np
 import pytest
-from harness import BINARY, ENDLESS_JOB, ROOT, SAMPLED_JOB, SECRET, binary, environment, put, split
+from harness import BINARY, ENDLESS_JOB, EXEC_EXAMPLE, ROOT, SECRET, SHORT_JOB, binary, environment, put, split
 
 TABLE = binary(600)
 
@@ -77,7 +76,7 @@ def test_a_busy_agent_refuses_and_the_others_are_released(bench):
 
 def test_sigterm_drains(bench, undisturbed):
     agent = bench.agent()
-    run = bench.start("train", **SAMPLED_JOB, hosts=f"{agent.address} slots=3")
+    run = bench.start("train", **SHORT_JOB, hosts=f"{agent.address} slots=3")
     run.until("round")
     run.process.send_signal(signal.SIGSTOP)  # keeps the job in progress
     agent.process.terminate()
@@ -96,6 +95,7 @@ def test_a_host_that_is_not_there(bench):
     assert agent.address in message and "refused" in message
 
 
+@pytest.mark.builds
 def test_versions_of_xgbrun_are_compared(bench):
     other = bench.dir / "xgbrun"
     stamp = "-X github.com/xgbrun/xgbrun/internal/version.Version=99.0.0"
@@ -153,6 +153,6 @@ def test_local_data_is_never_given_up(bench):
 
 
 def test_exec_notices_a_rank_that_never_joins(bench):
-    script = f'[ $XGBRUN_RANK = 1 ] || exec "{sys.executable}" "{ROOT}/examples/exec/train.py"'
-    message = bench.start("exec", "--", "sh", "-c", script, workers=2).error(1)
+    script = '[ $XGBRUN_RANK = 1 ] || exec "$@"'
+    message = bench.start("exec", "--", "sh", "-c", script, "sh", *EXEC_EXAMPLE, workers=2).error(1)
     assert message.startswith("rank 1 on ") and "without joining" in message

@@ -1,36 +1,60 @@
-"""Kill or freeze a random rank at a random moment. CHAOS_SEEDS=100 runs more seeds."""
+"""Kill or freeze a random rank at a random moment. The workers run under the race detector."""
 
 import contextlib
-import os
 import random
 import signal
 import time
 
 import psutil
 import pytest
-from harness import SAMPLED_JOB, alive, wait_for
+from harness import RACE_BINARY, SHORT_JOB, SOAK, alive, wait_for
+
+# Rounds take most of the time, so the seeds aim at the short phases on purpose.
+PHASES = ["join", "load", "boost", "report"]
+# How a job describes each fault, in a restart's cause or, while the workers start, in a warning.
+SYMPTOMS = {signal.SIGKILL: ["SIGKILL"], signal.SIGSTOP: ["frozen", "did not start in time"]}
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("CHAOS_SEEDS", 8))))
-def test_chaos(bench, undisturbed, seed, record_property):
-    rng, seconds = random.Random(seed), undisturbed.summary["seconds"]
-    run = bench.start("train", **SAMPLED_JOB, workers=3, heartbeat_timeout="2s")
-    driver = psutil.Process(run.process.pid)
-    workers = wait_for(lambda: len(found := driver.children()) == 3 and found, "three workers")
-    # Rounds take most of the time, so aim at the short phases on purpose.
-    phase = ["join", "load", "boost", "report"][seed % 4]
+def wait_for_the_moment(run, phase, rng, calm, earlier):
+    """Sleep until a random moment of a phase. A larger `earlier` moves that towards the start of the job."""
+    seconds, last = calm["seconds"], calm["rounds"]
     if phase == "join":
-        time.sleep(rng.uniform(0, seconds["join"] + 0.05))
+        span = seconds["join"] + 0.05
     elif phase == "load":
         run.until("worker")
-        time.sleep(rng.uniform(0, seconds["scan"] + seconds["agree"] + seconds["build"]))
+        span = seconds["scan"] + seconds["agree"] + seconds["build"]
+    elif phase == "boost":
+        run.until("round", round=max(1, rng.randrange(1, last) - earlier))
+        span = seconds["boost"] / last
     else:
-        last = undisturbed.summary["rounds"]
-        run.until("round", round=rng.randrange(1, last) if phase == "boost" else last - 1)
-        time.sleep(rng.uniform(0, seconds["boost"] / last + (seconds["report"] if phase == "report" else 0)))
+        run.until("round", round=max(1, last - 1 - earlier))
+        span = seconds["boost"] / last + seconds["report"]
+    time.sleep(rng.uniform(0, span) / (1 + earlier))
+
+
+def disturb(bench, undisturbed, phase, harm, rng, earlier):
+    """Run the job with one fault. Return what the job says it met, which is nothing if the fault came too late."""
+    timeout = "1s" if harm == signal.SIGSTOP else "1h"
+    run = bench.start("train", **SHORT_JOB, workers=3, heartbeat_timeout=timeout, binary=RACE_BINARY)
+    driver = psutil.Process(run.process.pid)
+    workers = wait_for(lambda: len(found := driver.children()) == 3 and found, "three workers")
+    wait_for_the_moment(run, phase, rng, undisturbed.summary, earlier)
     with contextlib.suppress(psutil.NoSuchProcess):
-        rng.choice(workers).send_signal(rng.choice([signal.SIGKILL, signal.SIGSTOP]))
+        rng.choice(workers).send_signal(harm)
 
     run.finish().same_as(undisturbed)
     assert not any(alive(worker.pid) for worker in workers)
-    record_property("restarts", run.summary["restarts"])
+    return [e["cause"] for e in run.events("restart")] + [w for w in run.warnings if "trying again" in w]
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("seed", range(100) if SOAK else [0, 3, 5, 6])
+def test_chaos(bench, undisturbed, seed):
+    rng = random.Random(seed)
+    phase, harm = PHASES[seed % 4], [signal.SIGKILL, signal.SIGSTOP][seed // 4 % 2]
+    # A fault after the last round changes nothing and shows nothing, so then the seed aims earlier.
+    for earlier in (0, 1, 3, 9, 27):
+        if met := disturb(bench, undisturbed, phase, harm, rng, earlier):
+            break
+    assert met, "the fault never landed"
+    assert any(symptom in met[0] for symptom in SYMPTOMS[harm]), met

@@ -2,11 +2,10 @@
 
 import os
 import signal
-import sys
 
 import numpy as np
 import pytest
-from harness import ENDLESS_JOB, FLIGHTS, ROOT, SAMPLED_JOB, SECRET, alive, binary, spoil, wait_for
+from harness import ENDLESS_JOB, EXEC_EXAMPLE, SECRET, SHORT_JOB, alive, binary, spoil, wait_for
 
 ON_HOSTS = pytest.mark.hosts
 
@@ -29,9 +28,10 @@ def cluster(request, bench):
 
 
 def test_train_and_predict(bench, cluster, undisturbed):
-    run = bench.train(**SAMPLED_JOB, **cluster)
+    run = bench.train(**SHORT_JOB, **cluster)
     run.same_as(undisturbed)
-    np.testing.assert_array_equal(bench.scores(run, FLIGHTS / "valid", **cluster), bench.scores(run, FLIGHTS / "valid"))
+    rows = SHORT_JOB["valid"]
+    np.testing.assert_array_equal(bench.scores(run, rows, **cluster), bench.scores(run, rows))
 
 
 def test_paths_and_names_stay_text(bench, cluster):
@@ -52,8 +52,8 @@ def test_bad_data_is_not_retried(bench, cluster):
 @pytest.mark.parametrize("harm", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_lost_worker_does_not_change_the_answer(bench, cluster, undisturbed, rank, harm):
     # A kill must be noticed without the help of heartbeats.
-    run = bench.start("train", **SAMPLED_JOB, **cluster, heartbeat_timeout="2s" if harm == signal.SIGSTOP else "1h")
-    run.until("round", round=15)
+    run = bench.start("train", **SHORT_JOB, **cluster, heartbeat_timeout="2s" if harm == signal.SIGSTOP else "1h")
+    run.until("round", round=5)
     os.kill(run.pid(rank), harm)
     run.finish().same_as(undisturbed)
     (restart,) = run.events("restart")
@@ -76,7 +76,7 @@ def test_workers_end_with_their_driver(bench, cluster, harm):
 
 
 def test_exec_trains_with_python(bench, cluster):
-    run = bench.start("exec", "--", sys.executable, ROOT / "examples/exec/train.py", **cluster).finish()
+    run = bench.start("exec", "--", *EXEC_EXAMPLE, **cluster).finish()
     assert {f"[{r}] rank {r} of 3 trained on 3000 rows" for r in range(3)} <= set(run.stdout.splitlines())
     assert not run.warnings
 

@@ -7,6 +7,8 @@ import subprocess
 import pytest
 from harness import BINARY, FLIGHTS, ROOT, environment
 
+pytestmark = pytest.mark.builds
+
 LIBRARY = {"XGBRUN_LIBXGBOOST": ROOT / "lib"}
 ON_PATH = {"PATH": f"{BINARY.parent}{os.pathsep}{os.environ['PATH']}"}
 
@@ -17,8 +19,9 @@ def run(*words, cwd=ROOT, **env):
     return done.stdout
 
 
-def test_a_driver_needs_no_cgo_and_finds_its_workers_on_the_path():
-    printed = run("go", "run", "./examples/frames", CGO_ENABLED=0, **ON_PATH)
+def test_a_driver_without_the_binding_finds_its_workers_on_the_path():
+    """TestTheDriverSideBuildsWithoutCgo checks that this program needs no cgo."""
+    printed = run("go", "run", "./examples/frames", **ON_PATH)
     assert printed == "partition 0: [150 310]\npartition 1: [240 420]\n"
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from harness import ENDLESS_JOB, FLIGHTS, SAMPLED_JOB, SECRET, UNSAMPLED_JOB, alive, binary, spoil, wait_for
+from harness import ENDLESS_JOB, SECRET, SHORT_JOB, UNSAMPLED_JOB, alive, binary, spoil, wait_for
 
 pytestmark = pytest.mark.hosts
 
@@ -35,27 +35,28 @@ def listening_ports(pid):
 
 
 def test_the_tracker_is_on_the_first_worker_and_admits_no_stranger(bench, network, undisturbed):
-    run = bench.start("train", **SAMPLED_JOB, **network.ssh, ports="9100-9110")
-    run.until("round")
-    assert not psutil.Process(run.process.pid).net_connections("inet")
+    run = bench.start("train", **SHORT_JOB, **network.ssh, ports="9100-9110")
     greetings = []
-    for port in listening_ports(run.pid(0)) & set(range(9100, 9111)):
-        with socket.create_connection((network.a.ip, port)) as stranger:
-            greetings.append(stranger.recv(4))
-            for message in (b'{"rank":0,"task_id":"0","world_size":3}', b'{"cmd":3,"msg":"stop","code":0}'):
-                stranger.sendall(
-                    (greetings[-1] if b"task" in message else b"") + len(message).to_bytes(4, "little") + message
-                )
+    with run.paused(round=1):
+        assert not psutil.Process(run.process.pid).net_connections("inet")
+        for port in listening_ports(run.pid(0)) & set(range(9100, 9111)):
+            with socket.create_connection((network.a.ip, port)) as stranger:
+                greetings.append(stranger.recv(4))
+                for message in (b'{"rank":0,"task_id":"0","world_size":3}', b'{"cmd":3,"msg":"stop","code":0}'):
+                    stranger.sendall(
+                        (greetings[-1] if b"task" in message else b"") + len(message).to_bytes(4, "little") + message
+                    )
     assert greetings == [(0xFF99).to_bytes(4, "little")]
     run.finish().same_as(undisturbed)
 
 
 def test_a_stray_connection_to_the_library_costs_a_restart(bench, network, undisturbed):
-    run = bench.start("train", **SAMPLED_JOB, **network.ssh)
-    run.until("round")
-    (error_port,) = listening_ports(run.pid(1)) - {22}
-    with socket.create_connection((network.b.ip, error_port)) as stray:
-        stray.sendall((1).to_bytes(4, "little"))
+    run = bench.start("train", **SHORT_JOB, **network.ssh)
+    with run.paused(round=1):
+        (error_port,) = listening_ports(run.pid(1)) - {22}
+        with socket.create_connection((network.b.ip, error_port)) as stray:
+            stray.sendall((1).to_bytes(4, "little"))
+        wait_for(lambda: not alive(run.pid(1)) or run.events("restart"), "the library to end its worker")
     run.finish().same_as(undisturbed)
     (restart,) = run.events("restart")
     assert restart["cause"].startswith("rank 1 on node-b: the worker exited with status 255")
@@ -65,13 +66,13 @@ def test_ipv6(bench, network, undisturbed):
     for host in network.hosts:
         host.filter("iifname != lo meta nfproto ipv4 drop")
     cluster = over_agents(bench, network, lambda host: f"[{host.ip6}]")
-    bench.train(**SAMPLED_JOB, **cluster).same_as(undisturbed)
+    bench.train(**SHORT_JOB, **cluster).same_as(undisturbed)
     two_slots = f"{network.a.ip6} slots=2,{network.b.ip6}"
-    bench.train(**SAMPLED_JOB, **{**network.ssh, "hosts": two_slots}).same_as(undisturbed)
+    bench.train(**SHORT_JOB, **{**network.ssh, "hosts": two_slots}).same_as(undisturbed)
 
 
 def test_the_driver_as_the_first_host(bench, network, undisturbed):
-    bench.train(**SAMPLED_JOB, **{**network.ssh, "hosts": "localhost slots=2,node-b"}).same_as(undisturbed)
+    bench.train(**SHORT_JOB, **{**network.ssh, "hosts": "localhost slots=2,node-b"}).same_as(undisturbed)
 
 
 @pytest.mark.parametrize("how", ["interface", "advertise"])
@@ -82,7 +83,7 @@ def test_a_second_network(bench, network, undisturbed, how):
     if how == "advertise":
         network.names.write_text("".join(f"{h.back_ip} back-{h.name}\n" for h in network.hosts))
         options = {"hosts": ",".join(f"{h.name} bind=0.0.0.0 advertise=back-{h.name}" for h in network.hosts)}
-    bench.train(**SAMPLED_JOB, **{**network.ssh, **options}).same_as(undisturbed)
+    bench.train(**SHORT_JOB, **{**network.ssh, **options}).same_as(undisturbed)
 
 
 def test_an_advertised_address_behind_nat(bench, network, undisturbed):
@@ -94,21 +95,21 @@ def test_an_advertised_address_behind_nat(bench, network, undisturbed):
     for host in (network.b, network.c):
         host.sh(f"ip route replace {outer} via {network.a.ip}")
     hosts = f"node-a bind={network.a.ip} advertise={outer},node-b,node-c"
-    bench.train(**SAMPLED_JOB, **{**network.ssh, "hosts": hosts}).same_as(undisturbed)
+    bench.train(**SHORT_JOB, **{**network.ssh, "hosts": hosts}).same_as(undisturbed)
 
 
 def test_a_firewall_with_a_port_range(bench, network, undisturbed):
     for host in network.hosts:
         host.filter("iifname != lo tcp flags == syn tcp dport != { 22, 9200-9204 } drop")
-    message = bench.start("train", **SAMPLED_JOB, **network.ssh, join_timeout="3s").error(1)
+    message = bench.start("train", **SHORT_JOB, **network.ssh, join_timeout="3s").error(1)
     assert "cannot reach rank 0 on node-a" in message and "--ports" in message
     hosts = "node-a slots=2,node-b"
-    bench.train(**SAMPLED_JOB, **{**network.ssh, "hosts": hosts}, ports="9200-9204").same_as(undisturbed)
+    bench.train(**SHORT_JOB, **{**network.ssh, "hosts": hosts}, ports="9200-9204").same_as(undisturbed)
 
 
 def test_a_restart_waits_for_the_ports_of_the_attempt_before(bench, undisturbed):
-    run = bench.start("train", **SAMPLED_JOB, workers=3, ports="9300-9319", heartbeat_timeout="1h")
-    run.until("round", round=10)
+    run = bench.start("train", **SHORT_JOB, workers=3, ports="9300-9319", heartbeat_timeout="1h")
+    run.until("round", round=5)
     run.process.send_signal(signal.SIGSTOP)
     for pid in run.survivors():
         os.kill(pid, signal.SIGKILL)
@@ -127,9 +128,7 @@ def test_a_restart_waits_for_the_ports_of_the_attempt_before(bench, undisturbed)
 
 def test_a_name_that_resolves_late(bench, network, undisturbed):
     cluster = over_agents(bench, network)
-    run = bench.start(
-        "train", **SAMPLED_JOB, **{**cluster, "hosts": cluster["hosts"].replace(network.b.ip, "late.test")}
-    )
+    run = bench.start("train", **SHORT_JOB, **{**cluster, "hosts": cluster["hosts"].replace(network.b.ip, "late.test")})
     assert "late.test" in run.until("warning")["message"]
     network.names.write_text(f"{network.b.ip} late.test\n")
     run.finish().same_as(undisturbed)
@@ -137,14 +136,14 @@ def test_a_name_that_resolves_late(bench, network, undisturbed):
 
 def test_two_ranks_that_cannot_reach_each_other(bench, network):
     network.c.filter(f"ip saddr {network.b.ip} drop")
-    message = bench.start("train", **SAMPLED_JOB, **network.ssh, heartbeat_timeout="2s").error(1)
+    message = bench.start("train", **SHORT_JOB, **network.ssh, heartbeat_timeout="2s").error(1)
     assert message.startswith(f"rank 1 on node-b: it cannot reach rank 2 on node-c, at {network.c.ip}:")
 
 
 def test_a_link_between_two_ranks_is_cut_and_mended(bench, network, cluster, undisturbed):
-    run = bench.start("train", **SAMPLED_JOB, **cluster, heartbeat_timeout="2s")
-    run.until("round", round=10)
-    network.c.filter(f"ip saddr {network.b.ip} drop")
+    run = bench.start("train", **SHORT_JOB, **cluster, heartbeat_timeout="2s")
+    with run.paused(round=5):
+        network.c.filter(f"ip saddr {network.b.ip} drop")
     assert run.until("restart")["cause"].startswith("the group hangs")
     network.mend()
     run.finish().same_as(undisturbed)
@@ -161,13 +160,14 @@ def test_a_link_that_stays_cut_is_named(bench, network):
 @pytest.mark.parametrize("index", [0, 1])
 def test_a_host_is_cut_off_for_good(bench, network, cluster, index):
     run = bench.start("train", **UNSAMPLED_JOB, **cluster, heartbeat_timeout="2s")
-    run.until("round", round=10)
-    network.hosts[index].cut_off()
+    with run.paused(round=5):
+        network.hosts[index].cut_off()
     assert run.until("restart")["cause"].startswith(f"rank {index} on {network.hosts[index].name}: ")
     summary = run.finish().summary
-    assert (summary["rows"], len(summary["workers"])) == (120_000, 2)
+    assert (summary["rows"], len(summary["workers"])) == (3500, 2)
     calm = bench.train(**UNSAMPLED_JOB)
-    np.testing.assert_allclose(bench.scores(run, FLIGHTS / "valid"), bench.scores(calm, FLIGHTS / "valid"), atol=1e-5)
+    rows = SHORT_JOB["valid"]
+    np.testing.assert_allclose(bench.scores(run, rows), bench.scores(calm, rows), atol=1e-5)
     home = str(network.hosts[index].home)
     wait_for(
         lambda: not [p for p in psutil.process_iter(["exe"]) if home in (p.info["exe"] or "")], "the host to clean up"
@@ -175,9 +175,9 @@ def test_a_host_is_cut_off_for_good(bench, network, cluster, index):
 
 
 def test_a_host_is_cut_off_and_comes_back(bench, network, cluster, undisturbed):
-    run = bench.start("train", **SAMPLED_JOB, **cluster, heartbeat_timeout="4s")
-    run.until("round", round=10)
-    network.b.cut_off()
+    run = bench.start("train", **SHORT_JOB, **cluster, heartbeat_timeout="4s")
+    with run.paused(round=5):
+        network.b.cut_off()
     run.until("restart")
     network.mend()
     run.finish().same_as(undisturbed)

@@ -6,6 +6,8 @@ import subprocess
 import pytest
 from harness import FLIGHTS, ROOT, environment
 
+pytestmark = pytest.mark.builds
+
 TRAIN = ["train", "--data", FLIGHTS / "valid", "--label", "late", "--rounds", "2", "--workers", "2", "--model", "m.ubj"]
 MODULE = "github.com/xgbrun/xgbrun"
 

@@ -162,8 +162,8 @@ def test_a_rank_whose_rows_come_late_is_waited_for(start):
 
 
 def test_a_loss_is_told_from_a_failure_and_a_retry_gives_the_same_model(start):
-    job = {**JOB, "rounds": 300, "params": {"subsample": 0.7}}
-    each = [{"sets": [[part]]} for part in split(binary(6000), [1000, 4000])]
+    job = {**JOB, "rounds": 60, "params": {"subsample": 0.7, "max_depth": 2}}
+    each = [{"sets": [[part]]} for part in split(binary(1500), [250, 1000])]
     plugins = [start() for _ in range(3)]
     expected = run_ranks(plugins, job, each)[0].outputs["KIND_MODEL"]
 
@@ -211,16 +211,14 @@ def test_predictions_come_back_by_partition(start, bench):
 @pytest.mark.parametrize(
     ("job", "inputs", "words"),
     [
-        ({**JOB, "round": 3}, {}, 'unknown field "round"'),
-        ({**JOB, "cluster": {"worker": 3}}, {}, 'unknown field "worker"'),
         (JOB, {}, "needs a file, folder, glob or frame"),
-        (JOB, {"sets": [[binary(9)], [binary(9)]]}, "not one that this job takes"),
         (JOB, {"sets": [[encode(binary(900))[:5000]]]}, "cannot read it"),
         (JOB, {"sets": [[b"not Arrow at all"]]}, "cannot read it"),
         (JOB, {"sets": [[binary(9)]], "checkpoint": b"torn"}, "cannot resume"),
     ],
 )
 def test_bad_requests_are_refused(start, job, inputs, words):
+    """TestBadRequestsAreRefused has those that are refused before a job starts."""
     outcome = start().call("Submit", job, **inputs)
     assert outcome.code == grpc.StatusCode.INVALID_ARGUMENT
     assert words in outcome.error.message
@@ -236,9 +234,10 @@ def test_no_plugin_outlives_its_host(tmp_path_factory):
     wait_for(lambda: not alive(plugin.pid), "the plugin to end")
 
 
+@pytest.mark.builds
 def test_the_example_scheduler_retries_to_the_same_model(tmp_path):
     def go(*words):
-        env = environment(CGO_ENABLED=0)
+        env = environment()
         return subprocess.run(["go", *words], cwd=ROOT, env=env, check=True, capture_output=True, text=True).stdout
 
     imports = go("list", "-f", '{{join .Imports " "}}', "./examples/scheduler").split()

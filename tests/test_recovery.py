@@ -11,15 +11,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import ENDLESS_JOB, FLIGHTS, SAMPLED_JOB, UNSAMPLED_JOB, binary, features, put, spoil, wait_for
+from harness import ENDLESS_JOB, FLIGHTS, SHORT_JOB, UNSAMPLED_JOB, binary, features, put, spoil, wait_for
 
 
 def test_a_round_may_outlast_the_timeout(bench):
-    run = bench.train(
-        **{**ENDLESS_JOB, "rounds": 1}, p={"num_parallel_tree": 400}, workers=2, heartbeat_timeout="500ms"
-    )
-    assert run.summary["restarts"] == 0
-    assert run.summary["seconds"]["boost"] > 1, "the round was too short to show anything"
+    job = {**ENDLESS_JOB, "rounds": 1, "workers": 2, "heartbeat_timeout": "500ms"}
+    trees, seconds = 40, 0
+    while seconds <= 1:  # Only a round of two timeouts shows anything. The last try tells how many trees that takes.
+        summary = bench.train(**job, p={"num_parallel_tree": trees}).summary
+        assert summary["restarts"] == 0
+        seconds = summary["seconds"]["boost"]
+        trees = int(trees * 1.4 / seconds)
 
 
 def test_a_worker_that_waits_for_its_files_is_waited_for(bench):
@@ -30,7 +32,7 @@ def test_a_worker_that_waits_for_its_files_is_waited_for(bench):
         fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
         run = bench.start("train", data=data, label="y", workers=2, heartbeat_timeout="500ms")
         wait_for(lambda: fcntl.fcntl(file, fcntl.F_GETLEASE) != fcntl.F_WRLCK, "a worker to open the file")
-        time.sleep(2)
+        time.sleep(1.5)
         assert not run.events()
     signal.signal(signal.SIGIO, previous)
     assert run.finish().summary["restarts"] == 0
@@ -51,17 +53,17 @@ def stall_io_thread(pid):
 
 
 def test_a_group_that_hangs_in_a_collective_is_restarted(bench, undisturbed):
-    run = bench.start("train", **SAMPLED_JOB, workers=3, heartbeat_timeout="1s")
-    run.until("round", round=10)
-    stall_io_thread(run.pid(1))
+    run = bench.start("train", **SHORT_JOB, workers=3, heartbeat_timeout="1s")
+    with run.paused(round=5):
+        stall_io_thread(run.pid(1))
     run.finish().same_as(undisturbed)
     assert [e["cause"].split(":")[0] for e in run.events("restart")] == ["the group hangs"]
 
 
 def test_early_stopping_survives_a_loss_after_the_best_round(bench):
     # At this rate the loss is lowest within a few rounds. AUC would go on rising for hundreds.
-    params = {**SAMPLED_JOB["p"], "eta": 1, "eval_metric": ["auc", "logloss"]}
-    job = {**SAMPLED_JOB, "p": params, "rounds": 500, "early_stopping": 100, "workers": 2}
+    params = {**SHORT_JOB["p"], "eta": 1, "eval_metric": ["auc", "logloss"]}
+    job = {**SHORT_JOB, "p": params, "rounds": 500, "early_stopping": 100, "workers": 2}
     calm = bench.train(**job)
     assert calm.summary["rounds"] == calm.summary["best_round"] + 100
     # Checkpoints go by time, so a shorter job makes sure of one in which some patience is used up.
@@ -79,7 +81,7 @@ def test_early_stopping_survives_a_loss_after_the_best_round(bench):
 
 @pytest.mark.parametrize("task", ["classes", "ranking", "dropout", "library sketch"])
 def test_other_tasks_resume_exactly(bench, task):
-    table, margin = features(20_000)
+    table, margin = features(2000)
     options = {
         "classes": {"label": "name", "drop": ["q", "y"], "p": {"subsample": 0.7}},
         "ranking": {"group": "q", "drop": "name", "p": {"lambdarank_pair_method": "mean"}},
@@ -87,7 +89,7 @@ def test_other_tasks_resume_exactly(bench, task):
         "library sketch": {"drop": ["q", "name"], "sketch": "library"},
     }[task]
     grade = np.digitize(margin, [-1, 1])
-    data = bench.write("data", put(table, y=grade, name=np.array(["x", "y", "z"])[grade], q=np.arange(20_000) % 900))
+    data = bench.write("data", put(table, y=grade, name=np.array(["x", "y", "z"])[grade], q=np.arange(2000) % 90))
     job = {"data": data, "valid": data, "workers": 2, **options}
     bench.train(**job, rounds=4, checkpoint=bench.dir / "kept")
     resumed = bench.train(**job, rounds=9, checkpoint=bench.dir / "kept")
@@ -114,7 +116,7 @@ def test_a_crash_is_a_loss_without_a_stack_trace(bench):
 
 
 def test_a_loss_after_the_last_round_costs_nothing(bench, undisturbed):
-    run = bench.start("train", **SAMPLED_JOB, workers=3, max_restarts=0)
+    run = bench.start("train", **SHORT_JOB, workers=3, max_restarts=0)
     run.until("round", round=undisturbed.summary["rounds"])
     for pid in run.survivors():
         with contextlib.suppress(ProcessLookupError):
@@ -123,8 +125,8 @@ def test_a_loss_after_the_last_round_costs_nothing(bench, undisturbed):
 
 
 def test_a_suspended_driver_blames_nobody_for_good(bench, undisturbed):
-    run = bench.start("train", **SAMPLED_JOB, workers=3, heartbeat_timeout="1s")
-    run.until("round", round=10)
+    run = bench.start("train", **SHORT_JOB, workers=3, heartbeat_timeout="1s")
+    run.until("round", round=5)
     run.process.send_signal(signal.SIGSTOP)
     wait_for(lambda: not run.survivors(), "the workers to give up on their driver")
     run.process.send_signal(signal.SIGCONT)
@@ -141,7 +143,12 @@ def test_a_restart_never_goes_on_with_other_data(bench):
 
 
 def test_prediction_starts_over(bench, undisturbed):
-    options = {"model": undisturbed.model, "data": FLIGHTS / "valid", "output": "contribs", "workers": 2}
+    options = {
+        "model": undisturbed.model,
+        "data": FLIGHTS / "valid" / "part-2.parquet",
+        "output": "contribs",
+        "workers": 2,
+    }
     run = bench.start("predict", **options)
     os.kill(run.until("worker", count=2)["pid"], signal.SIGKILL)
     assert run.finish().summary["restarts"] == 1
@@ -151,34 +158,35 @@ def test_prediction_starts_over(bench, undisturbed):
 def lose_an_agent(bench, job, index, **options):
     agents = [bench.agent() for _ in range(3)]
     run = bench.start("train", **job, hosts=",".join(a.address for a in agents), heartbeat_timeout="2s", **options)
-    run.until("round", round=10)
-    agents[index].process.kill()
+    with run.paused(round=5):
+        agents[index].process.kill()
     return run, agents[index]
 
 
 @pytest.mark.parametrize("index", [0, 2])
 def test_the_job_goes_on_without_a_host(bench, index):
     run, gone = lose_an_agent(bench, UNSAMPLED_JOB, index)
-    assert [w["rows"] for w in run.finish().summary["workers"]] == [60_000, 60_000]
+    assert [w["rows"] for w in run.finish().summary["workers"]] == [1750, 1750]
     assert any(gone.address in w and "going on without it" in w for w in run.warnings)
     assert not any("will differ" in w for w in run.warnings)
     calm = bench.train(**UNSAMPLED_JOB)
-    np.testing.assert_allclose(bench.scores(run, FLIGHTS / "valid"), bench.scores(calm, FLIGHTS / "valid"), atol=1e-5)
+    rows = SHORT_JOB["valid"]
+    np.testing.assert_allclose(bench.scores(run, rows), bench.scores(calm, rows), atol=1e-5)
 
 
 def test_fewer_workers_with_row_sampling_is_a_warning(bench):
-    run, _ = lose_an_agent(bench, SAMPLED_JOB, 1)
+    run, _ = lose_an_agent(bench, SHORT_JOB, 1)
     assert any("the model will differ" in w for w in run.finish().warnings)
 
 
 def test_min_workers(bench):
-    run, gone = lose_an_agent(bench, SAMPLED_JOB, 1, min_workers=3)
+    run, gone = lose_an_agent(bench, SHORT_JOB, 1, min_workers=3)
     message = run.error(1)
     assert gone.address in message and "--min-workers 3" in message
 
 
 def test_a_host_that_comes_back_is_used(bench, undisturbed):
-    run, gone = lose_an_agent(bench, SAMPLED_JOB, 0)
+    run, gone = lose_an_agent(bench, SHORT_JOB, 0)
     run.until("restart")
     bench.agent(gone.address)
     run.finish().same_as(undisturbed)

@@ -5,13 +5,13 @@ import os
 import signal
 
 import pytest
-from harness import ENDLESS_JOB, FLIGHTS, ROOT, SAMPLED_JOB, SECRET, flags, wait_for
+from harness import ENDLESS_JOB, ROOT, SECRET, SHORT_JOB, flags, wait_for
 from slurm import Slurm
 
 pytestmark = pytest.mark.hosts
 
 MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe"]
-SMALL_JOB = {"data": FLIGHTS / "valid", "label": "late", "rounds": 2}
+SMALL_JOB = {"data": SHORT_JOB["data"], "label": "late", "rounds": 2}
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,7 @@ def on_hosts(bench, network, **job):
 
 
 def test_ranks_on_hosts_wait_for_a_name_that_resolves_late(bench, network, undisturbed):
-    runs = on_hosts(bench, network, **SAMPLED_JOB)
+    runs = on_hosts(bench, network, **SHORT_JOB)
     wait_for(lambda: all("the tracker is at" in run.stderr for run in runs), "the ranks to start")
     network.names.write_text(f"127.0.0.1 localhost\n{network.a.ip} node-a.test\n")
     first, *_ = [run.finish() for run in runs]
@@ -46,7 +46,7 @@ def test_a_rank_that_is_cut_off_is_named(bench, network):
 
 @pytest.mark.usefixtures("hosts")
 def test_mpirun(bench, undisturbed):
-    run = bench.train(prefix=[*MPIRUN, "-n", "3"], **SAMPLED_JOB)
+    run = bench.train(prefix=[*MPIRUN, "-n", "3"], **SHORT_JOB)
     run.same_as(undisturbed)
     assert all(f"rank {rank} of 3, from Open MPI" in run.stderr for rank in range(3))
 
@@ -57,7 +57,7 @@ def test_mpirun(bench, undisturbed):
 
 
 def test_srun(bench, slurm, undisturbed):
-    run = bench.train(prefix=["srun", "--ntasks=3", "--cpus-per-task=2"], env=slurm.env, **SAMPLED_JOB)
+    run = bench.train(prefix=["srun", "--ntasks=3", "--cpus-per-task=2"], env=slurm.env, **SHORT_JOB)
     run.same_as(undisturbed)
     assert all(f"rank {rank} of 3, from Slurm" in run.stderr for rank in range(3))
     assert [w["threads"] for w in run.summary["workers"]] == [2, 2, 2]
@@ -82,7 +82,7 @@ def test_a_command_in_a_batch_script(bench, slurm, inside, found):
 
 
 def test_the_example_script_requeues_and_resumes(bench, slurm):
-    long = {**SAMPLED_JOB, "rounds": 150, "early_stopping": 0}
+    long = {**SHORT_JOB, "rounds": 300, "early_stopping": 0}
     events, log = bench.dir / "events", bench.dir / "log"
     layout = ["--nodes=1", "--ntasks-per-node=3", "--cpus-per-task=1", f"--output={log}"]
     script = [ROOT / "examples/slurm/train.sbatch", *flags(**long, model="model.ubj", events=events)]

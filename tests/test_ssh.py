@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from harness import ENDLESS_JOB, ROOT, SAMPLED_JOB, binary
+from harness import ENDLESS_JOB, ROOT, SHORT_JOB, binary
 
 pytestmark = pytest.mark.hosts
 
@@ -113,10 +113,10 @@ def test_a_host_of_another_architecture(bench, network):
 
 
 def test_a_broken_ssh_connection_is_a_loss(bench, network, undisturbed):
-    run = bench.start("train", **SAMPLED_JOB, **network.ssh, heartbeat_timeout="1h")
-    run.until("round", round=10)
-    (ssh,) = [p for p in psutil.Process(run.process.pid).children() if "node-b" in p.cmdline()]
-    ssh.kill()
+    run = bench.start("train", **SHORT_JOB, **network.ssh, heartbeat_timeout="1h")
+    with run.paused(round=5):
+        (ssh,) = [p for p in psutil.Process(run.process.pid).children() if "node-b" in p.cmdline()]
+        ssh.kill()
     run.finish().same_as(undisturbed)
     (restart,) = run.events("restart")
     assert restart["cause"].startswith("rank 1 on node-b: ")
@@ -126,7 +126,7 @@ def test_the_driver_on_a_first_host_that_knows_itself_as_loopback(bench, network
     """Debian gives a machine's own name the address 127.0.1.1."""
     network.names.write_text(f"{network.a.ip} own-name.test\n")
     options = {**network.ssh, "hosts": "own-name.test slots=2,node-b", "prefix": network.a.prefix}
-    bench.train(**SAMPLED_JOB, **options).same_as(undisturbed)
+    bench.train(**SHORT_JOB, **options).same_as(undisturbed)
 
 
 @pytest.mark.parametrize(
