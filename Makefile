@@ -2,27 +2,37 @@
 
 TOOLS := $(CURDIR)/.tools
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool) 2>/dev/null)))
-# Results are never cached: Go does not see what the library and the tests' own processes read.
-GO_TEST := XGBRUN_LIBXGBOOST="$(CURDIR)/lib" go test -count 1 -timeout 30m
+# Results are never cached: Go does not see what the library and the tests' own processes read. make lint runs vet.
+GO_TEST := XGBRUN_LIBXGBOOST="$(CURDIR)/lib" go test -count 1 -vet off -timeout 30m
 PYTEST := "$(TOOLS)/test/bin/python" -m pytest
 BRIDGE_PYTEST := "$(TOOLS)/bridge/bin/python" -m pytest dask-bridge
+# Runs suites side by side, so that one has the cores while another waits. Each prints when it has ended.
+SIDE_BY_SIDE := --jobs --keep-going --output-sync=target --no-print-directory
 
-# The build cache is keyed by this flag. With it everywhere, building and testing compile the dependencies once.
+# The build cache is keyed by this flag. With it everywhere, the dependencies are compiled twice in all:
+# plainly, and for the race detector. Each further set of flags or tags would cost minutes.
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-# The packages that must build without cgo, and so can run under the race detector.
-GO_ONLY := . ./job/... ./partition/... ./plugin/... ./tracker/... \
-	$(addprefix ./internal/,checkpoint cores cuts dice driver frames holdout hostlist jobfile launch layout metric natural \
-		network objective params radix scheduler secure text wire)
+# Packages that import sync, sync/atomic or errgroup are tested under the race detector. Those in tests/ are too large for it.
+TESTED = go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}} {{join .Imports " "}} {{end}}' ./...
+CONCURRENT = $$1 !~ /\/tests\// && /[ \/]sync[ \/]/
 
-.PHONY: build demo test test-clusters soak lint dist wheel bench proto clean
+.PHONY: build bin/xgbrun bin/xgbrun-race tools demo test test-clusters test-builds soak lint record-release
+.PHONY: suite-go suite-race suite-python suite-dask suite-hosts suite-ray suite-spark dist wheel bench proto clean
 
-build: $(if $(XGBRUN_LIBXGBOOST),,.tools/runtime/ready)
-	go build -o bin/xgbrun ./cmd/xgbrun
+build: bin/xgbrun $(if $(XGBRUN_LIBXGBOOST),,.tools/runtime/ready)
 	@mkdir -p lib
 	@library="$${XGBRUN_LIBXGBOOST:-$(TOOLS)/runtime/lib}"; \
 	if [ -d "$$library" ]; then library="$$library/libxgboost.so"; fi; \
 	ln -sfn "$$(realpath -m "$$library")" lib/libxgboost.so
+
+bin/xgbrun:
+	go build -o $@ ./cmd/xgbrun
+
+bin/xgbrun-race:
+	go build -race -o $@ ./cmd/xgbrun
+
+tools: .tools/runtime/ready .tools/test/ready .tools/bridge/ready .tools/lint/ready
 
 demo: build
 	@mkdir -p demo
@@ -30,28 +40,59 @@ demo: build
 		-p objective=binary:logistic -p eval_metric=auc --early-stopping 10 --workers 3 --model demo/model.ubj
 	bin/xgbrun predict --model demo/model.ubj --data testdata/flights/valid --keep late --out demo/scores.parquet
 
-test: build .tools/test/ready .tools/bridge/ready
-	CGO_ENABLED=0 go build $(GO_ONLY)
-	$(GO_TEST) -race $(GO_ONLY)
-	$(GO_TEST) $$(go list ./... | grep -vxF "$$(go list $(GO_ONLY))")
-	$(PYTEST) -m 'not hosts' --numprocesses 2 --dist loadfile
-	$(BRIDGE_PYTEST) -m 'not isolated'
+test: build bin/xgbrun-race .tools/test/ready .tools/bridge/ready
+	$(MAKE) $(SIDE_BY_SIDE) suite-go suite-race suite-python suite-dask
 
 # Needs root, iproute2, nftables, OpenSSH, Open MPI, Slurm and Chromium. All hosts are network namespaces inside one of its own.
 test-clusters: build .tools/test/ready .tools/bridge/ready
-	unshare --net --mount $(PYTEST) -m hosts
-	unshare --net $(BRIDGE_PYTEST) -m isolated
+	$(MAKE) $(SIDE_BY_SIDE) suite-hosts suite-ray suite-spark
+
+# The tests that compile or install something: the examples, other modules, the bundle and the wheel.
+test-builds: build .tools/test/ready .tools/bridge/ready
+	$(PYTEST) -m builds
+	$(BRIDGE_PYTEST) -m builds
 
 # With XGBRUN_SOAK=1 a test runs all of its seeds and cases, at full size. Without it, it runs a short slice of them.
 soak: export XGBRUN_SOAK := 1
-soak: build .tools/test/ready
-	$(GO_TEST) ./...
+soak: build bin/xgbrun-race .tools/test/ready
+	$(MAKE) --no-print-directory suite-go suite-race
 	$(PYTEST) -m 'soak and not hosts' --numprocesses 2
 
-# The linter's rules go by path, so it must share no cached result with another checkout. Its own cache holds paths,
-# and so does the code that cgo generates, which -trimpath would share.
+# The parts of the targets above, which build what they need.
+suite-go:
+	$(GO_TEST) -p 1 $$($(TESTED) | awk 'NF && !($(CONCURRENT)) {print $$1}')
+
+suite-race:
+	$(GO_TEST) -p 1 -race -exec '"$(CURDIR)/tests/fail-on-race.sh"' $$($(TESTED) | awk '$(CONCURRENT) {print $$1}')
+
+suite-python:
+	$(PYTEST) -m 'not hosts and not builds' --numprocesses 3 --dist loadfile
+
+suite-dask:
+	$(BRIDGE_PYTEST) -m 'not isolated and not builds'
+
+suite-hosts:
+	unshare --net --mount $(PYTEST) -m hosts
+
+suite-ray:
+	unshare --net $(BRIDGE_PYTEST) -m 'isolated and not spark'
+
+suite-spark:
+	unshare --net $(BRIDGE_PYTEST) -m 'isolated and spark'
+
+# Run it at a release. See testdata/released/README.md.
+record-release: export RECORD_RELEASE := 1
+record-release: build .tools/test/ready .tools/bridge/ready
+	$(GO_TEST) ./tests/released
+	$(PYTEST) tests/test_released.py
+	unshare --net $(BRIDGE_PYTEST)/tests/test_released.py
+
+# The linter's rules go by path, so it must share no cached result with another checkout. Its own cache holds paths, and
+# so does the code that cgo generates. The compiler's -D has no effect on that package, but gives it a cache key of its own.
+CHECKOUT = $(firstword $(shell pwd | cksum))
 lint: .tools/lint/ready .tools/bridge/ready
-	GOFLAGS="$(GOFLAGS) -trimpath=false" GOLANGCI_LINT_CACHE="$(TOOLS)/lint/cache" .tools/lint/bin/golangci-lint run
+	GOFLAGS="$(GOFLAGS) -gcflags=github.com/xgbrun/xgbrun/cgo=-D=checkout$(CHECKOUT)" \
+		GOLANGCI_LINT_CACHE="$(TOOLS)/lint/cache/$(CHECKOUT)" .tools/lint/bin/golangci-lint run
 	.tools/lint/bin/ruff check
 	.tools/lint/bin/ruff format --check
 	.tools/lint/bin/mypy --python-executable .tools/bridge/bin/python
