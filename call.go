@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 )
 
 // Call runs a worker.Function on every worker, inside one group, and returns what
@@ -18,14 +18,14 @@ func Call(ctx context.Context, j Job, function string, argument []byte, options 
 		j.Cluster.MaxRestarts = new(0)
 	}
 	r, err := start(j.Cluster, options)
-	var done wire.Done
+	var done protocol.Done
 	if err == nil {
-		done, err = r.call(ctx, j, wire.Call{Function: function, Argument: argument})
+		done, err = r.call(ctx, j, protocol.Call{Function: function, Argument: argument})
 	}
 	return done.Returns, r.finish(done.Summary, err)
 }
 
-func (r *run) call(ctx context.Context, j Job, task wire.Call) (done wire.Done, err error) {
+func (r *run) call(ctx context.Context, j Job, task protocol.Call) (done protocol.Done, err error) {
 	task.Matrices = namesLabel(j)
 	switch {
 	case r.Seat != nil:
@@ -47,7 +47,7 @@ func (r *run) call(ctx context.Context, j Job, task wire.Call) (done wire.Done, 
 func namesLabel(j Job) bool { return len(j.Labels) > 0 || j.LabelLower != "" || j.LabelUpper != "" }
 
 // optionalData checks a job that need not have a label, or data. Without data, it returns no task and no sets.
-func (r *run) optionalData(ctx context.Context, j Job) (_ *wire.Train, sets []Data, err error) {
+func (r *run) optionalData(ctx context.Context, j Job) (_ *protocol.Train, sets []Data, err error) {
 	if namesLabel(j) {
 		err = checkJob(j)
 	} else if len(j.Valid) > 0 || j.ValidFraction != 0 {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/params"
-	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -17,7 +17,7 @@ const maxFolds, maxCandidates = 1000, 10_000
 // The workers read their rows once. After a loss, only the fold in progress is trained again.
 func CV(ctx context.Context, j CVJob, options ...Option) (*CVResult, error) {
 	r, err := start(j.Cluster, options)
-	var done wire.Done
+	var done protocol.Done
 	if err == nil {
 		done, err = r.cv(ctx, j)
 	}
@@ -28,8 +28,8 @@ func CV(ctx context.Context, j CVJob, options ...Option) (*CVResult, error) {
 	return done.CV, nil
 }
 
-func (r *run) cv(ctx context.Context, j CVJob) (done wire.Done, err error) {
-	task := wire.CV{Folds: j.Folds}
+func (r *run) cv(ctx context.Context, j CVJob) (done protocol.Done, err error) {
+	task := protocol.CV{Folds: j.Folds}
 	if task.Folds == 0 {
 		task.Folds = job.DefaultFolds
 	}
@@ -54,7 +54,7 @@ func (r *run) cv(ctx context.Context, j CVJob) (done wire.Done, err error) {
 	if task.Train.InitModel, err = readInitModel(ctx, j.Job); err != nil {
 		return done, err
 	}
-	r.Trial = func(trial wire.Trial) { task.Trials = append(task.Trials, trial) }
+	r.Trial = func(trial protocol.Trial) { task.Trials = append(task.Trials, trial) }
 	r.Task = func() (any, int, error) { return task, 0, nil }
 	return r.drive(ctx, j.Text, j.Data)
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/xgbrun/xgbrun/internal/frames"
 	"github.com/xgbrun/xgbrun/internal/launch"
 	"github.com/xgbrun/xgbrun/internal/output"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/text"
-	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -54,9 +54,9 @@ func start(cluster Cluster, given []Option) (r *run, err error) {
 }
 
 // drive runs the job on some sets, the first of which is its Data.
-func (r *run) drive(ctx context.Context, format TextFormat, sets ...Data) (wire.Done, error) {
+func (r *run) drive(ctx context.Context, format TextFormat, sets ...Data) (protocol.Done, error) {
 	if err := text.Check(format); err != nil {
-		return wire.Done{}, err
+		return protocol.Done{}, err
 	}
 	r.Text = format
 	for i := range sets {
@@ -65,7 +65,7 @@ func (r *run) drive(ctx context.Context, format TextFormat, sets ...Data) (wire.
 			flag = "--valid"
 		}
 		if err := r.resolve(&sets[i], flag); err != nil {
-			return wire.Done{}, err
+			return protocol.Done{}, err
 		}
 	}
 	source, release := frames.Gather(ctx, sets, r.Cluster.Scratch)

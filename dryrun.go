@@ -5,7 +5,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/output"
-	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 )
 
 // DryRun starts a job's workers, checks all that can be checked without decoding its
@@ -13,25 +13,25 @@ import (
 // no label only has its workers, their connections and its Data checked, if it has any.
 func DryRun(ctx context.Context, j Job, options ...Option) (*Preview, error) {
 	r, err := start(j.Cluster, options)
-	var done wire.Done
+	var done protocol.Done
 	if err == nil {
 		done, err = r.dryRun(ctx, j)
 	}
 	return done.Preview, r.finish(done.Summary, err)
 }
 
-func (r *run) dryRun(ctx context.Context, j Job) (wire.Done, error) {
+func (r *run) dryRun(ctx context.Context, j Job) (protocol.Done, error) {
 	if r.Seat != nil {
-		return wire.Done{}, fault.Input("DryRun cannot run as a Rank")
+		return protocol.Done{}, fault.Input("DryRun cannot run as a Rank")
 	}
-	task := wire.Preview{Trains: namesLabel(j)}
+	task := protocol.Preview{Trains: namesLabel(j)}
 	var sets []Data
 	var err error
 	if task.Train, sets, err = r.optionalData(ctx, j); err == nil && j.Model != "" {
 		err = output.Check(ctx, j.Model)
 	}
 	if err != nil {
-		return wire.Done{}, err
+		return protocol.Done{}, err
 	}
 	r.Task = func() (any, int, error) { return task, 0, nil }
 	return r.drive(ctx, j.Text, sets...)

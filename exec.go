@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 )
 
 // Exec runs a program on every worker, with a tracker up and its address in the
@@ -14,7 +14,7 @@ import (
 func Exec(ctx context.Context, j ExecJob, options ...Option) error {
 	j.Cluster.MaxRestarts = new(0)
 	r, err := start(j.Cluster, options)
-	var done wire.Done
+	var done protocol.Done
 	switch {
 	case err != nil:
 	case len(j.Command) == 0:
@@ -23,7 +23,7 @@ func Exec(ctx context.Context, j ExecJob, options ...Option) error {
 		err = fault.Input("Exec cannot run as a Rank")
 	default:
 		dir, _ := os.Getwd() // Without it, each program starts where its worker does.
-		r.Task = func() (any, int, error) { return wire.Exec{Command: j.Command, Dir: dir}, 0, nil }
+		r.Task = func() (any, int, error) { return protocol.Exec{Command: j.Command, Dir: dir}, 0, nil }
 		done, err = r.drive(ctx, TextFormat{})
 	}
 	return r.finish(done.Summary, err)

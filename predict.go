@@ -9,7 +9,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/frames"
 	"github.com/xgbrun/xgbrun/internal/output"
-	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 )
 
 // Predict scores data on workers, and writes or returns the results in the order
@@ -30,7 +30,7 @@ func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) 
 	if err := checkPredictJob(j); err != nil {
 		return err
 	}
-	task := wire.Predict{Job: j}
+	task := protocol.Predict{Job: j}
 	task.Job.Data, task.Job.ModelBytes, task.Job.Cluster = plain(j.Data), nil, Cluster{}
 	if r.Seat != nil {
 		r.Seat.Job = []any{j.Keep, j.Output, j.BaseMargin, j.Text}
@@ -63,7 +63,7 @@ func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) 
 		_, err := stream.Write(data)
 		return err
 	}
-	r.Deliver = func(done wire.Done) (err error) {
+	r.Deliver = func(done protocol.Done) (err error) {
 		if file != nil {
 			return file.Commit()
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/output"
 	"github.com/xgbrun/xgbrun/internal/params"
-	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -18,7 +18,7 @@ import (
 // step fails, it returns the Result along with the error.
 func Train(ctx context.Context, j Job, options ...Option) (*Result, error) {
 	r, err := start(j.Cluster, options)
-	var done wire.Done
+	var done protocol.Done
 	if err == nil {
 		done, err = r.train(ctx, j)
 	}
@@ -28,13 +28,13 @@ func Train(ctx context.Context, j Job, options ...Option) (*Result, error) {
 	return &Result{Model: done.Model, Summary: done.Summary, History: done.History}, err
 }
 
-func (r *run) train(ctx context.Context, j Job) (wire.Done, error) {
+func (r *run) train(ctx context.Context, j Job) (protocol.Done, error) {
 	if err := checkJob(j); err != nil {
-		return wire.Done{}, err
+		return protocol.Done{}, err
 	}
 	task, err := r.trainTask(j)
 	if err != nil {
-		return wire.Done{}, err
+		return protocol.Done{}, err
 	}
 	if r.Seat != nil { // Paths may differ from rank to rank.
 		common := task.Job
@@ -61,7 +61,7 @@ func (r *run) train(ctx context.Context, j Job) (wire.Done, error) {
 		return task, task.Resume.Round(), err
 	}
 	r.Checkpoint = kept.keep
-	r.Deliver = func(done wire.Done) error {
+	r.Deliver = func(done protocol.Done) error {
 		for _, event := range done.Events {
 			r.Emit(event)
 		}
@@ -77,7 +77,7 @@ func (r *run) train(ctx context.Context, j Job) (wire.Done, error) {
 }
 
 // trainTask parses the parameters and fills in the defaults.
-func (r *run) trainTask(j Job) (task wire.Train, err error) {
+func (r *run) trainTask(j Job) (task protocol.Train, err error) {
 	if task.Params, err = params.Parse(j.Params); err != nil {
 		return task, err
 	}

@@ -4,48 +4,48 @@ import (
 	"math"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/cuts"
 	"github.com/xgbrun/xgbrun/internal/parallel"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 )
 
 // agree helps the coordinator to find the cuts and to form the ring, until it says to build.
-func (t *trainer) agree() (control.Build, error) {
+func (t *trainer) agree() (protocol.Build, error) {
 	t.meter.book("scan")
 	defer t.meter.book("agree")
 	var answer any = t.survey()
 	for {
 		request, err := exchange[any](t.worker, answer)
 		if err != nil {
-			return control.Build{}, err
+			return protocol.Build{}, err
 		}
 		switch request := request.(type) {
-		case control.Draw:
+		case protocol.Draw:
 			answer = t.draw(request)
-		case control.Listen:
+		case protocol.Listen:
 			answer, err = t.reservePort()
-		case control.Probe:
-			answer, err = control.Ready{}, t.probe(request.Peers)
-		case control.Build:
+		case protocol.Probe:
+			answer, err = protocol.Ready{}, t.probe(request.Peers)
+		case protocol.Build:
 			return request, nil
 		default:
 			err = unexpected(request)
 		}
 		if err != nil {
-			return control.Build{}, err
+			return protocol.Build{}, err
 		}
 	}
 }
 
-func (t *trainer) survey() control.Survey {
-	var survey control.Survey
+func (t *trainer) survey() protocol.Survey {
+	var survey protocol.Survey
 	features := t.sets[0].Features
 	if t.agreed.Profiles {
 		survey.Profiles = make([]cuts.Profile, len(features))
 	}
 	for i, s := range t.sets {
 		s.missing = make([]int64, len(features))
-		part := control.SetSurvey{Rows: int64(s.Spool.Rows()), Fingerprints: make([]uint64, len(s.columns)), Missing: s.missing, Unseen: map[string]int64{}}
+		part := protocol.SetSurvey{Rows: int64(s.Spool.Rows()), Fingerprints: make([]uint64, len(s.columns)), Missing: s.missing, Unseen: map[string]int64{}}
 		parallel.For(len(s.columns), t.plan.Worker.Threads, func(c int) {
 			defer s.Spool.Rest()
 			values, weights, d := s.column(c)
@@ -78,8 +78,8 @@ func (t *trainer) survey() control.Survey {
 	return survey
 }
 
-func (t *trainer) draw(request control.Draw) control.Sample {
-	train, sample := t.sets[0], control.Sample{Values: make([]control.Floats, len(request.Rates))}
+func (t *trainer) draw(request protocol.Draw) protocol.Sample {
+	train, sample := t.sets[0], protocol.Sample{Values: make([]protocol.Floats, len(request.Rates))}
 	parallel.For(len(request.Rates), t.plan.Worker.Threads, func(i int) {
 		defer train.Spool.Rest()
 		values, weights, d := train.column(request.First + i)

@@ -6,15 +6,15 @@ import (
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/dmatrix"
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/objective"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/scratch"
 	"github.com/xgbrun/xgbrun/internal/train/library"
 	"github.com/xgbrun/xgbrun/job"
 )
 
 // build joins the ring, turns the spools into matrices, and makes the booster.
-func (t *trainer) build(build control.Build) (err error) {
+func (t *trainer) build(build protocol.Build) (err error) {
 	defer t.meter.book("build")
 	p, train := build.Params.ForLocalRank(t.plan.Worker.LocalRank), t.sets[0]
 	if err := t.settleStorage(build); err != nil {
@@ -67,7 +67,7 @@ func (t *trainer) build(build control.Build) (err error) {
 	return t.booster.SetFeatures(features)
 }
 
-func (w *worker) joinRing(library *cgo.Thread, ticket control.Ticket) error {
+func (w *worker) joinRing(library *cgo.Thread, ticket protocol.Ticket) error {
 	group, err := w.takeTicket(ticket)
 	if err != nil {
 		return err
@@ -76,7 +76,7 @@ func (w *worker) joinRing(library *cgo.Thread, ticket control.Ticket) error {
 }
 
 // buildMatrices releases each spool as soon as its matrix stands.
-func (t *trainer) buildMatrices(build control.Build, maxBin int, ref *cgo.Matrix) (matrices []*cgo.Matrix, err error) {
+func (t *trainer) buildMatrices(build protocol.Build, maxBin int, ref *cgo.Matrix) (matrices []*cgo.Matrix, err error) {
 	for _, s := range t.sets {
 		s.dice, s.columns, s.selection, s.rows, s.Twins = nil, nil, dmatrix.Selection{}, s.Spool.Rows(), build.Twins
 	}

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/coordinator"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 )
 
 // Truth is what is known of one worker's rows. Do not change it.
@@ -45,13 +45,13 @@ type Metric struct {
 
 func (c Config) provides() (names []string) {
 	for name := range c.Functions {
-		names = append(names, control.Provision("function", name))
+		names = append(names, protocol.Provision("function", name))
 	}
 	for name := range c.Objectives {
-		names = append(names, control.Provision("objective", name))
+		names = append(names, protocol.Provision("objective", name))
 	}
 	for name := range c.Metrics {
-		names = append(names, control.Provision("metric", name))
+		names = append(names, protocol.Provision("metric", name))
 	}
 	slices.Sort(names)
 	return names
@@ -82,11 +82,11 @@ func (c Config) combiners() map[string]coordinator.Metric {
 func runCustom(kind, name string, run func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the %s panicked at %s: %v", control.Provision(kind, name), panicSite(), cause)
+			err = fmt.Errorf("the %s panicked at %s: %v", protocol.Provision(kind, name), panicSite(), cause)
 		}
 	}()
 	if err := run(); err != nil {
-		return fmt.Errorf("the %s failed: %w", control.Provision(kind, name), err)
+		return fmt.Errorf("the %s failed: %w", protocol.Provision(kind, name), err)
 	}
 	return nil
 }

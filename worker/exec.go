@@ -10,13 +10,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/job"
 )
 
 // execute runs a program. It stays in the worker's process group, and so ends with it.
-func (w *worker) execute(run control.Run) error {
+func (w *worker) execute(run protocol.Run) error {
 	if w.slot.NoExec {
 		return fault.Failed("this agent runs no commands; start it with --allow-exec")
 	}
@@ -52,7 +52,7 @@ func (w *worker) execute(run control.Run) error {
 	return nil
 }
 
-func (w *worker) environment(run control.Run) ([]string, error) {
+func (w *worker) environment(run protocol.Run) ([]string, error) {
 	group, err := w.takeTicket(run.Ticket)
 	if err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/dmatrix"
-	"github.com/xgbrun/xgbrun/internal/control"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -35,11 +35,11 @@ type Group struct {
 
 	worker  *worker
 	library *cgo.Thread
-	request control.Invoke
+	request protocol.Invoke
 }
 
 // invoke runs a function. t is nil unless the matrices are built.
-func (w *worker) invoke(request control.Invoke, t *trainer) (returned control.Returned, err error) {
+func (w *worker) invoke(request protocol.Invoke, t *trainer) (returned protocol.Returned, err error) {
 	g := &Group{Worker: request.Worker, worker: w, request: request}
 	if t != nil {
 		g.library, g.Booster, g.Matrix = t.library, t.booster, t.sets[0].matrix

@@ -1,9 +1,8 @@
 package worker
 
 import (
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -24,7 +23,7 @@ func (w *worker) hearDriver(replies chan<- any) {
 }
 
 func (w *worker) hearCoordinator(index int) {
-	placed := control.Placed{Placement: job.Placement{Rank: index}, First: w.coordinatorHost}
+	placed := protocol.Placed{Placement: job.Placement{Rank: index}, First: w.coordinatorHost}
 	for {
 		message, err := w.coordinator.Receive(w.ctx)
 		if err != nil {
@@ -32,13 +31,13 @@ func (w *worker) hearCoordinator(index int) {
 			return
 		}
 		switch message := message.(type) {
-		case control.Placed:
+		case protocol.Placed:
 			placed = message
 			_ = w.driver.Send(message.Placement) // Without a driver, this process is about to end.
-		case wire.Verdict:
-			var end any = wire.Done{Summary: message.Summary}
+		case protocol.Verdict:
+			var end any = protocol.Done{Summary: message.Summary}
 			if message.Err != nil {
-				end = wire.Failure{Err: message.Err, Judged: true}
+				end = protocol.Failure{Err: message.Err, Judged: true}
 			}
 			_ = w.driver.Send(end)
 			return
@@ -49,10 +48,10 @@ func (w *worker) hearCoordinator(index int) {
 }
 
 // describeLoss blames rank 0 only under a scheduler. A driver of all workers can see for itself which end is gone.
-func (w *worker) describeLoss(placed control.Placed, cause error) wire.Failure {
+func (w *worker) describeLoss(placed protocol.Placed, cause error) protocol.Failure {
 	if w.order.Seat == nil {
-		return wire.Failure{Err: fault.Lost("its connection to rank 0, at %s, is lost: %v", w.coordinatorHost, cause), Consequence: true}
+		return protocol.Failure{Err: fault.Lost("its connection to rank 0, at %s, is lost: %v", w.coordinatorHost, cause), Consequence: true}
 	}
 	lost := fault.Lost("it is gone, frozen or cut off from rank %d: %v", placed.Rank, cause)
-	return wire.Failure{Err: fault.At(lost, 0, placed.First), Judged: true}
+	return protocol.Failure{Err: fault.At(lost, 0, placed.First), Judged: true}
 }

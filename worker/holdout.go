@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/control"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 )
 
 // eachUnit visits the queries of a set if it has any, and otherwise its rows.
@@ -26,7 +26,7 @@ func (s *set) eachUnit(byClass bool, visit func(stratum, rows int)) {
 	}
 }
 
-func (s *set) strata(byClass bool) (strata control.Strata) {
+func (s *set) strata(byClass bool) (strata protocol.Strata) {
 	s.eachUnit(byClass, func(stratum, _ int) {
 		for len(strata.Counts) <= stratum {
 			strata.Counts = append(strata.Counts, 0)
@@ -37,7 +37,7 @@ func (s *set) strata(byClass bool) (strata control.Strata) {
 }
 
 // holdOut makes a training and a validation set of the rows that were read.
-func (t *trainer) holdOut(whole *set, request control.Split) error {
+func (t *trainer) holdOut(whole *set, request protocol.Split) error {
 	t.sets, t.plan.Params = make([]*set, 2), request.Params
 	for side := range t.sets {
 		s := &set{Table: whole.Table, columns: slices.Clone(whole.columns), sparse: whole.sparse}

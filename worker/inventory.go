@@ -9,15 +9,15 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/xgbrun/xgbrun/dmatrix"
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/layout"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
 // skim leaves errors for open to find.
-func (w *worker) skim(request control.Skim) control.Skimmed {
-	skimmed := control.Skimmed{Surveys: map[string][]byte{}}
+func (w *worker) skim(request protocol.Skim) protocol.Skimmed {
+	skimmed := protocol.Skimmed{Surveys: map[string][]byte{}}
 	sets, _ := w.rows.Sets(w.ctx)
 	store, _ := w.store(nil)
 	if texts, ok := store.(textStore); ok {
@@ -29,23 +29,23 @@ func (w *worker) skim(request control.Skim) control.Skimmed {
 }
 
 // open reads the footers of the job's files, and learns of the driver's frames.
-func (w *worker) open(surveys map[string][]byte) (inventory control.Inventory) {
+func (w *worker) open(surveys map[string][]byte) (inventory protocol.Inventory) {
 	sets, err := w.rows.Sets(w.ctx)
 	if err != nil {
-		return control.Inventory{Err: fault.From(err)}
+		return protocol.Inventory{Err: fault.From(err)}
 	}
 	for _, source := range sets {
 		frame := source.Frame
 		if len(source.Paths) > 0 {
 			if frame, err = w.openFiles(source.Paths, surveys); err != nil {
-				return control.Inventory{Err: fault.From(err)}
+				return protocol.Inventory{Err: fault.From(err)}
 			}
 		}
 		frame = dmatrix.Flatten(w.ctx, frame)
-		set := control.Set{Layout: layout.Of(frame)}
+		set := protocol.Set{Layout: layout.Of(frame)}
 		for _, p := range frame {
 			info := p.Info()
-			set.Partitions = append(set.Partitions, control.Partition{Name: info.Name, Digest: info.Digest, Rows: info.Rows()})
+			set.Partitions = append(set.Partitions, protocol.Partition{Name: info.Name, Digest: info.Digest, Rows: info.Rows()})
 		}
 		w.frames, inventory.Sets = append(w.frames, frame), append(inventory.Sets, set)
 	}
@@ -108,7 +108,7 @@ func (noStore) NewWriter(io.Writer, string, *arrow.Schema) (partition.Writer, er
 	return nil, errNoStore
 }
 
-func (w *worker) census(request control.Census) (control.Queries, error) {
+func (w *worker) census(request protocol.Census) (protocol.Queries, error) {
 	queries, err := dmatrix.FindQueries(w.ctx, w.frames[request.Set], request.Share, request.Column)
-	return control.Queries{Queries: queries}, err
+	return protocol.Queries{Queries: queries}, err
 }

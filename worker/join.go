@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/coordinator"
 	"github.com/xgbrun/xgbrun/internal/cores"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/network"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/secure"
 	"github.com/xgbrun/xgbrun/internal/version"
 	"github.com/xgbrun/xgbrun/internal/wire"
@@ -34,9 +34,9 @@ func (w *worker) join() error {
 	message := <-replies
 	var stream net.Conn
 	switch message := message.(type) {
-	case wire.Lead:
+	case protocol.Lead:
 		stream, err = w.lead(message, join.Advertise, replies)
-	case wire.Meet:
+	case protocol.Meet:
 		join.Index = message.Index
 		stream, err = w.meet(message)
 	default:
@@ -51,10 +51,10 @@ func (w *worker) join() error {
 	return w.coordinator.Send(join)
 }
 
-func (w *worker) greet() (join control.Join, err error) {
+func (w *worker) greet() (join protocol.Join, err error) {
 	// OpenMP reads these once, as it is loaded, and they would cap the threads that we set.
 	_, _ = os.Unsetenv("OMP_THREAD_LIMIT"), os.Unsetenv("OMP_DYNAMIC")
-	hello := wire.Hello{Version: version.Version, Node: w.slot.Node, Own: w.slot.Own, Driver: w.slot.Driver}
+	hello := protocol.Hello{Version: version.Version, Node: w.slot.Node, Own: w.slot.Own, Driver: w.slot.Driver}
 	if library, err := cgo.Load(); err != nil {
 		join.LibraryErr = err.Error()
 	} else {
@@ -69,7 +69,7 @@ func (w *worker) greet() (join control.Join, err error) {
 	if err := w.driver.Send(hello); err != nil {
 		return join, err
 	}
-	if w.order, err = wire.Expect[wire.Order](w.ctx, w.driver); err != nil {
+	if w.order, err = wire.Expect[protocol.Order](w.ctx, w.driver); err != nil {
 		return join, err
 	}
 	w.driver.Watch(w.order.Cluster.HeartbeatTimeout, nil)
@@ -91,7 +91,7 @@ func (w *worker) greet() (join control.Join, err error) {
 	return join, err
 }
 
-func (w *worker) lead(lead wire.Lead, advertise string, replies <-chan any) (net.Conn, error) {
+func (w *worker) lead(lead protocol.Lead, advertise string, replies <-chan any) (net.Conn, error) {
 	listen := func() (net.Listener, error) {
 		return network.Listen(w.ctx, w.order.Host.Bind, w.order.Cluster.Ports, w.warn)
 	}
@@ -103,7 +103,7 @@ func (w *worker) lead(lead wire.Lead, advertise string, replies <-chan any) (net
 		return nil, err
 	}
 	bind, port := network.Split(listener.Addr())
-	listening := wire.Listening{Host: advertise, Local: bind.String(), Port: port}
+	listening := protocol.Listening{Host: advertise, Local: bind.String(), Port: port}
 	if bind.IsUnspecified() {
 		listening.Local = "127.0.0.1"
 	}
@@ -119,7 +119,7 @@ func (w *worker) lead(lead wire.Lead, advertise string, replies <-chan any) (net
 	return ours, nil
 }
 
-func (w *worker) meet(meet wire.Meet) (net.Conn, error) {
+func (w *worker) meet(meet protocol.Meet) (net.Conn, error) {
 	config, err := secure.Config(w.order.Secret)
 	if err != nil {
 		return nil, err

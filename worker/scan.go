@@ -7,10 +7,10 @@ import (
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/dmatrix"
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/dice"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/objective"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/roles"
 )
 
@@ -67,7 +67,7 @@ func (t *trainer) scan() error {
 	if err != nil {
 		return err
 	}
-	if t.agreed, err = exchange[control.Agreed](t.worker, t.describe(train)); err != nil {
+	if t.agreed, err = exchange[protocol.Agreed](t.worker, t.describe(train)); err != nil {
 		return err
 	}
 	before := t.columns()
@@ -154,7 +154,7 @@ func (t *trainer) read(i int) (s *set, err error) {
 	return s, s.checkRows(t.plan.Ranks)
 }
 
-func (w *worker) selectRows(set int, assigned control.Assignment, group string) (dmatrix.Selection, error) {
+func (w *worker) selectRows(set int, assigned protocol.Assignment, group string) (dmatrix.Selection, error) {
 	if group == "" {
 		return dmatrix.Select(w.frames[set], assigned.Share), nil
 	}
@@ -187,8 +187,8 @@ func (s *set) checkRows(ranks bool) error {
 	return nil
 }
 
-func (t *trainer) describe(train *set) control.Found {
-	found := control.Found{Categories: make([]cgo.Categories, len(train.Features))}
+func (t *trainer) describe(train *set) protocol.Found {
+	found := protocol.Found{Categories: make([]cgo.Categories, len(train.Features))}
 	for i, column := range train.columns {
 		switch {
 		case column.Dictionary == nil:

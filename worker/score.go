@@ -9,10 +9,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/keep"
 	"github.com/xgbrun/xgbrun/internal/layout"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/scratch"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/model"
@@ -20,7 +20,7 @@ import (
 
 // score scores a share, and returns the last part of its delivery. Unless it is
 // this worker's turn to deliver, the results wait on disk.
-func (w *worker) score(request control.Score) (last control.Scores, err error) {
+func (w *worker) score(request protocol.Score) (last protocol.Scores, err error) {
 	limitThreads(request.Threads)
 	m, err := model.Parse(request.Model, model.Options{Threads: request.Threads})
 	if err != nil {
@@ -53,12 +53,12 @@ func (w *worker) score(request control.Score) (last control.Scores, err error) {
 	if err := out.Flush(); err != nil {
 		return last, err
 	}
-	return control.Scores{Unseen: s.scorer.Unseen()}, s.awaitTurn()
+	return protocol.Scores{Unseen: s.scorer.Unseen()}, s.awaitTurn()
 }
 
 type scoring struct {
 	*worker
-	control.Score
+	protocol.Score
 	scorer   *model.Scorer
 	features int
 }
@@ -67,13 +67,13 @@ func (s *scoring) Write(p []byte) (int, error) {
 	if err := s.awaitTurn(); err != nil {
 		return 0, err
 	}
-	return len(p), s.coordinator.Send(control.Scores{Data: p})
+	return len(p), s.coordinator.Send(protocol.Scores{Data: p})
 }
 
 func (s *scoring) awaitTurn() error {
 	request, err := s.next()
 	if err == nil {
-		_, err = wire.As[control.Deliver](request)
+		_, err = wire.As[protocol.Deliver](request)
 	}
 	return err
 }

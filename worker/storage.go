@@ -8,9 +8,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/xgbrun/xgbrun/dmatrix"
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/footprint"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -32,7 +32,7 @@ func (t *trainer) planStorage() error {
 }
 
 // settleStorage decides where the matrices go, now that their size is known, and says so.
-func (t *trainer) settleStorage(build control.Build) error {
+func (t *trainer) settleStorage(build protocol.Build) error {
 	t.footprint = t.plan.Footprint()
 	f, features, edges := &t.footprint, build.Twins.Extend(t.sets[0].Features), build.Twins.Edges(build.Edges)
 	sets := make([]footprint.Set, len(t.sets))

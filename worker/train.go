@@ -6,18 +6,18 @@ import (
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/dmatrix"
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/footprint"
 	"github.com/xgbrun/xgbrun/internal/metric"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/job"
 )
 
 // trainer is a worker that has training rows.
 type trainer struct {
 	*worker
-	plan    control.Plan
-	agreed  control.Agreed
+	plan    protocol.Plan
+	agreed  protocol.Agreed
 	library *cgo.Thread
 	// sets has the training set, then the validation sets.
 	sets    []*set
@@ -29,7 +29,7 @@ type trainer struct {
 	spools    dmatrix.SpoolOptions
 }
 
-func (w *worker) train(plan control.Plan) error {
+func (w *worker) train(plan protocol.Plan) error {
 	t, err := w.prepare(plan)
 	if err != nil {
 		return err
@@ -42,7 +42,7 @@ func (w *worker) train(plan control.Plan) error {
 		return err
 	}
 	whole := t.sets[0]
-	split, err := exchange[control.Split](w, whole.strata(t.agreed.ByClass))
+	split, err := exchange[protocol.Split](w, whole.strata(t.agreed.ByClass))
 	for err == nil {
 		if err = t.holdOut(whole, split); err == nil {
 			split, err = t.fit()
@@ -56,18 +56,18 @@ func (w *worker) train(plan control.Plan) error {
 }
 
 // fit trains a model on the sets. It returns only if the coordinator asks for another.
-func (t *trainer) fit() (control.Split, error) {
+func (t *trainer) fit() (protocol.Split, error) {
 	build, err := t.agree()
 	if err == nil {
 		err = t.build(build)
 	}
 	if err != nil {
-		return control.Split{}, err
+		return protocol.Split{}, err
 	}
 	return t.boost(build)
 }
 
-func (w *worker) prepare(plan control.Plan) (t *trainer, err error) {
+func (w *worker) prepare(plan protocol.Plan) (t *trainer, err error) {
 	w.meter.book("")
 	t = &trainer{worker: w, plan: plan}
 	if t.library, err = w.startLibrary(plan.Worker.Threads); err != nil {
@@ -116,35 +116,35 @@ func (t *trainer) checkDevice() error {
 }
 
 // boost serves rounds and checkpoints until the driver ends the process, or the next fold begins.
-func (t *trainer) boost(build control.Build) (control.Split, error) {
-	var answer any = control.Built{Storage: t.storage}
+func (t *trainer) boost(build protocol.Build) (protocol.Split, error) {
+	var answer any = protocol.Built{Storage: t.storage}
 	for iteration := 0; ; {
 		request, err := exchange[any](t.worker, answer)
 		if err != nil {
-			return control.Split{}, err
+			return protocol.Split{}, err
 		}
 		switch request := request.(type) {
-		case control.Boost:
+		case protocol.Boost:
 			answer, err = t.round(iteration, build)
 			iteration++
-		case control.Save:
+		case protocol.Save:
 			answer, err = t.save(request)
-		case control.Invoke:
+		case protocol.Invoke:
 			answer, err = t.invoke(request, t)
-		case control.Split:
+		case protocol.Split:
 			return request, nil
 		default:
 			err = unexpected(request)
 		}
 		if err != nil {
-			return control.Split{}, err
+			return protocol.Split{}, err
 		}
 	}
 }
 
-func (t *trainer) round(iteration int, build control.Build) (control.Round, error) {
+func (t *trainer) round(iteration int, build protocol.Build) (protocol.Round, error) {
 	valid := t.sets[1:]
-	round := control.Round{Metrics: make([][]cgo.Metric, len(valid)), Scores: make([]control.Floats, len(valid))}
+	round := protocol.Round{Metrics: make([][]cgo.Metric, len(valid)), Scores: make([]protocol.Floats, len(valid))}
 	round.Sums = make([][][]float64, len(valid))
 	err := t.update(iteration, build.CustomObjective)
 	for i, set := range valid {
@@ -171,10 +171,10 @@ func (t *trainer) scores(matrix *cgo.Matrix) ([]float32, error) {
 	return margins, err
 }
 
-func (t *trainer) save(request control.Save) (control.Saved, error) {
+func (t *trainer) save(request protocol.Save) (protocol.Saved, error) {
 	model, err := t.booster.Save(cgo.UBJSON)
 	t.meter.book("boost")
-	saved := control.Saved{Hash: sha256.Sum256(model), Usage: t.meter.usage}
+	saved := protocol.Saved{Hash: sha256.Sum256(model), Usage: t.meter.usage}
 	if request.Send {
 		saved.Model = model
 	}

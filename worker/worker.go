@@ -18,10 +18,10 @@ import (
 	"time"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/frames"
 	"github.com/xgbrun/xgbrun/internal/launch"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition"
@@ -61,7 +61,7 @@ type worker struct {
 	ctx    context.Context
 	slot   launch.Slot
 	config Config
-	order  wire.Order
+	order  protocol.Order
 
 	driver, coordinator *wire.Conn
 	// inbox has the coordinator's requests, and rows reads the driver's frames.
@@ -89,23 +89,23 @@ func (w *worker) live() error {
 	for err == nil {
 		var answer any
 		switch request := request.(type) {
-		case control.Skim:
+		case protocol.Skim:
 			answer = w.skim(request)
-		case control.Open:
+		case protocol.Open:
 			answer = w.open(request.Surveys)
-		case control.Census:
+		case protocol.Census:
 			answer, err = w.census(request)
-		case control.Plan:
+		case protocol.Plan:
 			err = w.train(request)
-		case control.Score:
+		case protocol.Score:
 			answer, err = w.score(request)
-		case control.Listen:
+		case protocol.Listen:
 			answer, err = w.reservePort()
-		case control.Probe:
-			answer, err = control.Ready{}, w.probe(request.Peers)
-		case control.Run:
-			answer, err = control.Exited{}, w.execute(request)
-		case control.Invoke:
+		case protocol.Probe:
+			answer, err = protocol.Ready{}, w.probe(request.Peers)
+		case protocol.Run:
+			answer, err = protocol.Exited{}, w.execute(request)
+		case protocol.Invoke:
 			answer, err = w.invoke(request, nil)
 		default:
 			err = unexpected(request)
@@ -164,9 +164,9 @@ func (w *worker) idle() func() bool {
 
 // report sends a failure to whoever can weigh it against the others'.
 func (w *worker) report(err error) {
-	failure := wire.Failure{Err: fault.From(err)}
+	failure := protocol.Failure{Err: fault.From(err)}
 	if library, ok := errors.AsType[*cgo.Error](err); ok && library.Collective {
-		failure = wire.Failure{Err: fault.Lost("it lost touch with another rank: %v", err), Consequence: true}
+		failure = protocol.Failure{Err: fault.Lost("it lost touch with another rank: %v", err), Consequence: true}
 	}
 	// If the coordinator is out of reach, join has told the driver.
 	_ = cmp.Or(w.coordinator, w.driver).Send(failure)

@@ -9,18 +9,18 @@ import (
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/checkpoint"
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/cuts"
 	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/internal/metric"
 	"github.com/xgbrun/xgbrun/internal/parallel"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/twin"
 	"github.com/xgbrun/xgbrun/job"
 )
 
 // read has the workers read their training rows, and agrees on categories and classes.
 func (t *training) read() error {
-	found, err := ask[control.Found](t.group, t.working, func(i int) any { return t.plans[i] })
+	found, err := ask[protocol.Found](t.group, t.working, func(i int) any { return t.plans[i] })
 	for i := 0; err == nil && i < len(t.recipes); i++ {
 		t.recipes[i], err = t.recipes[i].Agree(found, t.rows[0])
 	}
@@ -28,18 +28,18 @@ func (t *training) read() error {
 	return err
 }
 
-func (t *training) agreed() control.Agreed {
+func (t *training) agreed() protocol.Agreed {
 	r := t.recipe
-	return control.Agreed{
+	return protocol.Agreed{
 		Features: r.Roles.Features, Classes: r.Classes, Params: r.Params,
 		Profiles: t.task.Job.Sketch != job.SketchLibrary, Labels: len(r.Areas()) > 0, ByClass: r.Classifies(),
 	}
 }
 
 // survey has the workers get their validation rows, and describe all sets.
-func (t *training) survey() ([]control.Survey, error) {
+func (t *training) survey() ([]protocol.Survey, error) {
 	if t.rule.Share() == 0 {
-		return askAll[control.Survey](t.group, t.working, t.agreed())
+		return askAll[protocol.Survey](t.group, t.working, t.agreed())
 	}
 	if err := t.countStrata(); err != nil {
 		return nil, err
@@ -48,7 +48,7 @@ func (t *training) survey() ([]control.Survey, error) {
 }
 
 // review checks the rows against the checkpoint, and keeps what the metrics need.
-func (t *training) review(surveys []control.Survey) error {
+func (t *training) review(surveys []protocol.Survey) error {
 	t.state.Data = t.fingerprint(surveys)
 	if resume := t.task.Resume; resume != nil {
 		if err := t.refuseChanges(checkpoint.Changes(resume.Data, t.state.Data)); err != nil {
@@ -69,7 +69,7 @@ func (t *training) review(surveys []control.Survey) error {
 }
 
 // fingerprint identifies the data by its values, so that it stays the same when files move or are rewritten.
-func (t *training) fingerprint(surveys []control.Survey) map[string]string {
+func (t *training) fingerprint(surveys []protocol.Survey) map[string]string {
 	data := map[string]string{}
 	columns := t.recipe.Roles.Columns()
 	if group := t.recipe.Roles.Group; group != "" {
@@ -111,7 +111,7 @@ func (g *group) warnOfUnseen(counts map[string]int64) {
 	}
 }
 
-func (t *training) collectLabels(surveys []control.Survey) {
+func (t *training) collectLabels(surveys []protocol.Survey) {
 	t.areas = make([]metric.Areas, len(t.sets)-1)
 	for v := range t.areas {
 		areas := &t.areas[v]
@@ -127,7 +127,7 @@ func (t *training) collectLabels(surveys []control.Survey) {
 }
 
 // agreeCuts returns the edges of each feature's bins, or nil if the library is to sketch.
-func (t *training) agreeCuts(surveys []control.Survey) ([][]float32, error) {
+func (t *training) agreeCuts(surveys []protocol.Survey) ([][]float32, error) {
 	if t.task.Job.Sketch == job.SketchLibrary {
 		return nil, nil
 	}
@@ -141,14 +141,14 @@ func (t *training) agreeCuts(surveys []control.Survey) ([][]float32, error) {
 	edges := make([][]float32, len(profiles))
 	for first, next := 0, 0; first < len(profiles); first = next {
 		// Samples come for a few features at a time, which bounds their memory.
-		draw := control.Draw{First: first}
+		draw := protocol.Draw{First: first}
 		for bins := 0; next < len(profiles) && bins < 16*256; next++ {
 			rate := profiles[next].Rate(maxBin, weighted)
 			if draw.Rates = append(draw.Rates, rate); rate > 0 {
 				bins += maxBin
 			}
 		}
-		samples, err := askAll[control.Sample](t.group, t.working, draw)
+		samples, err := askAll[protocol.Sample](t.group, t.working, draw)
 		if err != nil {
 			return nil, err
 		}
@@ -164,7 +164,7 @@ func (t *training) agreeCuts(surveys []control.Survey) ([][]float32, error) {
 }
 
 // agreeTwins settles the twins, and returns the model to go on from as the workers are to load it.
-func (t *training) agreeTwins(surveys []control.Survey, edges [][]float32) []byte {
+func (t *training) agreeTwins(surveys []protocol.Survey, edges [][]float32) []byte {
 	t.twins = twin.Set{}
 	model := t.recipe.InitialModel()
 	if t.task.Resume != nil {

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/cores"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/network"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/secure"
 	"github.com/xgbrun/xgbrun/internal/suggest"
 	"github.com/xgbrun/xgbrun/internal/wire"
@@ -57,7 +57,7 @@ func (g *group) assemble() error {
 		}
 	}
 	g.place()
-	if _, ok := g.Task.(wire.Exec); ok { // The program brings its own library.
+	if _, ok := g.Task.(protocol.Exec); ok { // The program brings its own library.
 		return nil
 	}
 	for _, m := range g.members {
@@ -77,7 +77,7 @@ func (g *group) admit(ctx context.Context, stream net.Conn, joined chan<- *membe
 	m.from, _ = network.Split(stream.RemoteAddr())
 	m.to, _ = network.Split(stream.LocalAddr())
 	var err error
-	if m.Join, err = wire.Expect[control.Join](ctx, m.conn); err == nil {
+	if m.Join, err = wire.Expect[protocol.Join](ctx, m.conn); err == nil {
 		m.conn.Watch(g.Cluster.HeartbeatTimeout, nil)
 		select {
 		case joined <- m:
@@ -100,7 +100,7 @@ func (g *group) place() {
 		go g.listen(m)
 	}
 	if g.Seat != nil {
-		tell(g.members, func(i int) any { return control.Placed{Placement: g.members[i].Placement, First: g.members[0].Host} })
+		tell(g.members, func(i int) any { return protocol.Placed{Placement: g.members[i].Placement, First: g.members[0].Host} })
 	}
 }
 
@@ -128,7 +128,7 @@ func (g *group) absentees() error {
 
 // require checks that every worker's program has some Go code.
 func (g *group) require(kind, name string) error {
-	wanted := control.Provision(kind, name)
+	wanted := protocol.Provision(kind, name)
 	for _, m := range g.members {
 		if !slices.Contains(m.Provides, wanted) {
 			return fault.Input("the program of %v has no %s; it must pass one to worker.Main, and be the one that workers run%s", m, wanted, suggest.Hint(wanted, m.Provides))

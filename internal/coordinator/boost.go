@@ -8,9 +8,8 @@ import (
 	"time"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -22,7 +21,7 @@ const (
 
 // boost leads the rounds. Every rank confirms each, because libxgboost can report
 // success on one whose peer died.
-func (t *training) boost() (done wire.Done, err error) {
+func (t *training) boost() (done protocol.Done, err error) {
 	stopping := t.stopping()
 	over := func() bool { return stopping.Rounds == t.task.Job.Rounds || stopping.Stopped() }
 	record := func(metrics job.Metrics) {
@@ -70,7 +69,7 @@ func (t *training) boost() (done wire.Done, err error) {
 }
 
 func (t *training) round() (job.Metrics, error) {
-	rounds, err := askAll[control.Round](t.group, t.working, control.Boost{})
+	rounds, err := askAll[protocol.Round](t.group, t.working, protocol.Boost{})
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +113,7 @@ func (t *training) diverged(i int, what string) error {
 
 // confirmModel fetches the model, and accepts it only if all ranks have the same.
 func (t *training) confirmModel(last bool) error {
-	saved, err := ask[control.Saved](t.group, t.working, func(i int) any { return control.Save{Send: i == 0, Last: last} })
+	saved, err := ask[protocol.Saved](t.group, t.working, func(i int) any { return protocol.Save{Send: i == 0, Last: last} })
 	if err != nil {
 		return err
 	}
@@ -142,7 +141,7 @@ func (t *training) checkpoint() error {
 	}
 	select {
 	case reply := <-t.Replies:
-		if verdict, over := reply.(wire.Verdict); over {
+		if verdict, over := reply.(protocol.Verdict); over {
 			t.verdict = &verdict
 			return verdict.Err
 		}

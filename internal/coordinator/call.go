@@ -1,24 +1,23 @@
 package coordinator
 
 import (
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 )
 
 // call runs a Go function on every worker, inside one ring.
-func call(g *group, task wire.Call) (done wire.Done, err error) {
+func call(g *group, task protocol.Call) (done protocol.Done, err error) {
 	if err := g.require("function", task.Function); err != nil {
 		return done, err
 	}
-	requests, prepare := make([]control.Invoke, len(g.members)), g.prepareShares
+	requests, prepare := make([]protocol.Invoke, len(g.members)), g.prepareShares
 	if task.Matrices {
 		prepare = g.prepareMatrices
 	}
 	if err := prepare(task.Train, requests); err != nil {
 		return done, err
 	}
-	returns, err := ask[control.Returned](g, g.members, func(i int) any {
+	returns, err := ask[protocol.Returned](g, g.members, func(i int) any {
 		request := requests[i]
 		request.Function, request.Argument, request.Worker = task.Function, task.Argument, g.members[i].Worker
 		if task.Train != nil {
@@ -33,7 +32,7 @@ func call(g *group, task wire.Call) (done wire.Done, err error) {
 	return done, err
 }
 
-func (g *group) prepareMatrices(task *wire.Train, requests []control.Invoke) error {
+func (g *group) prepareMatrices(task *protocol.Train, requests []protocol.Invoke) error {
 	t := newTraining(g, *task)
 	t.exposed = true
 	if err := t.prepare(); err != nil {
@@ -49,7 +48,7 @@ func (g *group) prepareMatrices(task *wire.Train, requests []control.Invoke) err
 }
 
 // prepareShares divides the data, if task is not nil.
-func (g *group) prepareShares(task *wire.Train, requests []control.Invoke) error {
+func (g *group) prepareShares(task *protocol.Train, requests []protocol.Invoke) error {
 	if task != nil {
 		pools, layouts, err := g.inventory()
 		if err != nil {

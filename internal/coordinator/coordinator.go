@@ -11,6 +11,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition"
@@ -18,8 +19,8 @@ import (
 
 // Config is what the coordinator works with.
 type Config struct {
-	wire.Order
-	wire.Lead
+	protocol.Order
+	protocol.Lead
 	// Listener accepts the other workers, and Self leads to the one in this process.
 	Listener net.Listener
 	Self     net.Conn
@@ -56,27 +57,27 @@ func Run(ctx context.Context, config Config) {
 	}
 }
 
-func (g *group) run() (wire.Done, error) {
+func (g *group) run() (protocol.Done, error) {
 	if err := g.assemble(); err != nil {
-		return wire.Done{}, err
+		return protocol.Done{}, err
 	}
 	switch task := g.Task.(type) {
-	case wire.Train:
+	case protocol.Train:
 		return train(g, task)
-	case wire.CV:
+	case protocol.CV:
 		return crossValidate(g, task)
-	case wire.Preview:
+	case protocol.Preview:
 		return preview(g, task)
-	case wire.Predict:
+	case protocol.Predict:
 		return predict(g, task)
-	case wire.Exec:
-		return wire.Done{}, execute(g, task)
-	case wire.Call:
+	case protocol.Exec:
+		return protocol.Done{}, execute(g, task)
+	case protocol.Call:
 		return call(g, task)
 	case nil:
-		return wire.Done{}, errors.New("the first rank cannot start the job")
+		return protocol.Done{}, errors.New("the first rank cannot start the job")
 	}
-	return wire.Done{}, fmt.Errorf("internal error: unknown task %T", g.Task)
+	return protocol.Done{}, fmt.Errorf("internal error: unknown task %T", g.Task)
 }
 
 // phase books the time since the last phase ended.

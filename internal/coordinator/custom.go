@@ -3,7 +3,7 @@ package coordinator
 import (
 	"fmt"
 
-	"github.com/xgbrun/xgbrun/internal/control"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 )
 
 func (t *training) checkCustom() error {
@@ -19,7 +19,7 @@ func (t *training) checkCustom() error {
 }
 
 // combineCustom adds the custom metrics of one validation set to values.
-func (t *training) combineCustom(values map[string]float64, rounds []control.Round, set int) (err error) {
+func (t *training) combineCustom(values map[string]float64, rounds []protocol.Round, set int) (err error) {
 	for k, name := range t.task.Job.CustomMetrics {
 		var total []float64
 		for _, round := range rounds {

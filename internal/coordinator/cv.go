@@ -10,13 +10,13 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/holdout"
 	"github.com/xgbrun/xgbrun/internal/metric"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
-	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
 
 // crossValidate reads the rows once, and then trains each candidate on each fold.
-func crossValidate(g *group, task wire.CV) (done wire.Done, err error) {
+func crossValidate(g *group, task protocol.CV) (done protocol.Done, err error) {
 	t := newTraining(g, task.Train)
 	t.rule, t.candidates = holdout.Rule{Folds: task.Folds}, task.Candidates
 	if err := t.load(); err != nil {
@@ -76,7 +76,7 @@ func spell(params map[string]string) string {
 }
 
 // trial trains one model, and keeps only its metrics.
-func (t *training) trial(r *modelspec.Spec, rule holdout.Rule) (trial wire.Trial, err error) {
+func (t *training) trial(r *modelspec.Spec, rule holdout.Rule) (trial protocol.Trial, err error) {
 	t.recipe = r
 	surveys, err := t.holdOut(rule)
 	if err == nil {
@@ -104,11 +104,11 @@ func (t *training) trial(r *modelspec.Spec, rule holdout.Rule) (trial wire.Trial
 }
 
 // combine takes the mean and the spread of the folds, for as many rounds as all have.
-func (t *training) combine(params map[string]string, folds []wire.Trial) job.Candidate {
+func (t *training) combine(params map[string]string, folds []protocol.Trial) job.Candidate {
 	c, set, n := job.Candidate{Params: params}, t.sets[1].Name, float64(len(folds))
 	stopping := t.stopping()
 	stopping.Patience = math.MaxInt
-	shortest := slices.MinFunc(folds, func(a, b wire.Trial) int { return len(a.History) - len(b.History) })
+	shortest := slices.MinFunc(folds, func(a, b protocol.Trial) int { return len(a.History) - len(b.History) })
 	for round, example := range shortest.History {
 		means, spreads := map[string]float64{}, map[string]float64{}
 		for name := range example[set] {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"time"
 
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/wire"
 )
 
 // execute runs a program on every worker. The first one to fail ends all.
-func execute(g *group, task wire.Exec) error {
+func execute(g *group, task protocol.Exec) error {
 	r, err := g.formRing(g.members)
 	if err != nil {
 		return err
@@ -18,7 +18,7 @@ func execute(g *group, task wire.Exec) error {
 	g.allot(g.members)
 	g.phase("join")
 	tell(g.members, func(i int) any {
-		return control.Run{Command: task.Command, Dir: task.Dir, Worker: g.members[i].Worker, Ticket: r.tickets[i]}
+		return protocol.Run{Command: task.Command, Dir: task.Dir, Worker: g.members[i].Worker, Ticket: r.tickets[i]}
 	})
 
 	ticker := time.NewTicker(100 * time.Millisecond)
@@ -27,7 +27,7 @@ func execute(g *group, task wire.Exec) error {
 	for len(exited) < len(g.members) {
 		select {
 		case a := <-g.arrivals:
-			if _, err := wire.As[control.Exited](a.message); err != nil {
+			if _, err := wire.As[protocol.Exited](a.message); err != nil {
 				return g.blame(a.from, err)
 			}
 			exited = append(exited, a.from)

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -27,12 +27,12 @@ type group struct {
 	seconds  map[string]float64
 	since    time.Time
 	// verdict is set if the driver has ended the job before the coordinator did.
-	verdict *wire.Verdict
+	verdict *protocol.Verdict
 }
 
 type member struct {
 	job.Worker
-	control.Join
+	protocol.Join
 	conn *wire.Conn
 	// from and to are the ends of its connection. The worker in this process has none.
 	from, to netip.Addr
@@ -50,7 +50,7 @@ func (g *group) listen(m *member) {
 	for {
 		message, err := m.conn.Receive(g.ctx)
 		if err != nil {
-			message = wire.Failure{Err: fault.Lost("%s", describeLoss(err, g.members[0]))}
+			message = protocol.Failure{Err: fault.Lost("%s", describeLoss(err, g.members[0]))}
 		}
 		if event, ok := message.(job.Event); ok {
 			g.emit(event)
@@ -106,7 +106,7 @@ func gather[T any](g *group, members []*member) ([]T, error) {
 	for len(pending) > 0 {
 		select {
 		case a := <-g.arrivals:
-			if failure, ok := a.message.(wire.Failure); ok {
+			if failure, ok := a.message.(protocol.Failure); ok {
 				return nil, g.rootCause(a.from, failure, pending)
 			}
 			i, due := pending[a.from]
@@ -131,7 +131,7 @@ func gather[T any](g *group, members []*member) ([]T, error) {
 // rootCause waits briefly when a better cause may be on its way. A broken ring
 // follows from some other failure. And bad input on a lower rank comes earlier in
 // the data, so it is what a single worker would have reported.
-func (g *group) rootCause(from *member, cause wire.Failure, pending map[*member]int) error {
+func (g *group) rootCause(from *member, cause protocol.Failure, pending map[*member]int) error {
 	delete(pending, from)
 	settled := func() bool {
 		if cause.Err.Kind != job.ErrorInput {
@@ -148,7 +148,7 @@ func (g *group) rootCause(from *member, cause wire.Failure, pending map[*member]
 		select {
 		case a := <-g.arrivals:
 			delete(pending, a.from)
-			other, failed := a.message.(wire.Failure)
+			other, failed := a.message.(protocol.Failure)
 			if failed && !other.Consequence && (cause.Consequence || (other.Err.Kind == job.ErrorInput && a.from.Rank < from.Rank)) {
 				from, cause = a.from, other
 			}
@@ -167,7 +167,7 @@ func (g *group) blame(m *member, err error) error {
 	return placed
 }
 
-func (g *group) failure(err error) wire.Failure {
+func (g *group) failure(err error) protocol.Failure {
 	// The driver may have seen the lost process itself, and know how it ended.
-	return wire.Failure{Err: fault.From(err), Consequence: fault.IsLost(err), Judged: true}
+	return protocol.Failure{Err: fault.From(err), Consequence: fault.IsLost(err), Judged: true}
 }

@@ -3,14 +3,14 @@ package coordinator
 import (
 	"slices"
 
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/holdout"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 )
 
 // countStrata hands out what was agreed, and learns how many units of each stratum come before each worker's.
 func (t *training) countStrata() error {
-	strata, err := askAll[control.Strata](t.group, t.working, t.agreed())
+	strata, err := askAll[protocol.Strata](t.group, t.working, t.agreed())
 	if err != nil {
 		return err
 	}
@@ -32,9 +32,9 @@ func (t *training) countStrata() error {
 }
 
 // holdOut has the workers split their rows into a training and a validation set.
-func (t *training) holdOut(rule holdout.Rule) ([]control.Survey, error) {
-	surveys, err := ask[control.Survey](t.group, t.working, func(i int) any {
-		return control.Split{Rule: rule, Before: t.before[i], Params: t.recipe.Params}
+func (t *training) holdOut(rule holdout.Rule) ([]protocol.Survey, error) {
+	surveys, err := ask[protocol.Survey](t.group, t.working, func(i int) any {
+		return protocol.Split{Rule: rule, Before: t.before[i], Params: t.recipe.Params}
 	})
 	if err != nil {
 		return nil, err

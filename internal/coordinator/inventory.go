@@ -4,15 +4,15 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/layout"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 )
 
 // pool is the workers that see the same files: all of them, unless data is local to each host.
 type pool struct {
 	members []*member
-	sets    []control.Set
+	sets    []protocol.Set
 }
 
 func (p pool) sizes(set int) []int64 {
@@ -37,7 +37,7 @@ func (g *group) inventory() ([]pool, []layout.Layout, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	views, err := ask[control.Inventory](g, g.members, func(i int) any { return control.Open{Skimmed: skimmed[g.diskOf(g.members[i])]} })
+	views, err := ask[protocol.Inventory](g, g.members, func(i int) any { return protocol.Open{Skimmed: skimmed[g.diskOf(g.members[i])]} })
 	if err != nil {
 		return nil, nil, err
 	}
@@ -60,7 +60,7 @@ func (g *group) inventory() ([]pool, []layout.Layout, error) {
 
 	layouts := make([]layout.Layout, len(views[0].Sets))
 	for s := range layouts {
-		holders := map[control.Partition]*member{}
+		holders := map[protocol.Partition]*member{}
 		for _, p := range pools {
 			if p.rows(s) > 0 {
 				layouts[s] = layouts[s].Merge(p.sets[s].Layout)
@@ -85,19 +85,19 @@ func (g *group) diskOf(m *member) int {
 }
 
 // skim divides the first pass over text files among the workers, and returns what they found on each disk.
-func (g *group) skim() (map[int]control.Skimmed, error) {
-	all, parts, taken := map[int]control.Skimmed{}, map[int]int{}, map[int]int{}
+func (g *group) skim() (map[int]protocol.Skimmed, error) {
+	all, parts, taken := map[int]protocol.Skimmed{}, map[int]int{}, map[int]int{}
 	if len(g.members) == 1 {
 		return all, nil
 	}
 	for _, m := range g.members {
 		parts[g.diskOf(m)]++
-		all[g.diskOf(m)] = control.Skimmed{Surveys: map[string][]byte{}}
+		all[g.diskOf(m)] = protocol.Skimmed{Surveys: map[string][]byte{}}
 	}
-	answers, err := ask[control.Skimmed](g, g.members, func(i int) any {
+	answers, err := ask[protocol.Skimmed](g, g.members, func(i int) any {
 		disk := g.diskOf(g.members[i])
 		taken[disk]++
-		return control.Skim{Part: taken[disk] - 1, Parts: parts[disk]}
+		return protocol.Skim{Part: taken[disk] - 1, Parts: parts[disk]}
 	})
 	for i, answer := range answers {
 		maps.Copy(all[g.diskOf(g.members[i])].Surveys, answer.Surveys)
@@ -106,19 +106,19 @@ func (g *group) skim() (map[int]control.Skimmed, error) {
 }
 
 // unreadable names the host only if the problem is not the same everywhere.
-func (g *group) unreadable(views []control.Inventory) error {
-	i := slices.IndexFunc(views, func(v control.Inventory) bool { return v.Err != nil })
+func (g *group) unreadable(views []protocol.Inventory) error {
+	i := slices.IndexFunc(views, func(v protocol.Inventory) bool { return v.Err != nil })
 	if i < 0 {
 		return nil
 	}
 	m, err := g.members[i], views[i].Err
-	if slices.ContainsFunc(views, func(v control.Inventory) bool { return v.Err == nil || *v.Err != *err }) {
+	if slices.ContainsFunc(views, func(v protocol.Inventory) bool { return v.Err == nil || *v.Err != *err }) {
 		err.Message += " (on " + m.Host + ")"
 	}
 	return fault.At(err, m.Rank, m.Host)
 }
 
-func compareViews(a *member, ours []control.Set, b *member, theirs []control.Set) error {
+func compareViews(a *member, ours []protocol.Set, b *member, theirs []protocol.Set) error {
 	for s := range ours {
 		if slices.Equal(ours[s].Partitions, theirs[s].Partitions) {
 			continue
@@ -126,9 +126,9 @@ func compareViews(a *member, ours []control.Set, b *member, theirs []control.Set
 		const advice = "; all workers must see the same files, unless --local-data says that each host has its own"
 		for _, pair := range []struct {
 			has, lacks   *member
-			files, other []control.Partition
+			files, other []protocol.Partition
 		}{{a, b, ours[s].Partitions, theirs[s].Partitions}, {b, a, theirs[s].Partitions, ours[s].Partitions}} {
-			others := map[string]control.Partition{}
+			others := map[string]protocol.Partition{}
 			for _, file := range pair.other {
 				others[file.Name] = file
 			}
@@ -145,7 +145,7 @@ func compareViews(a *member, ours []control.Set, b *member, theirs []control.Set
 }
 
 // warnOfCopies catches --local-data on a shared file system. Footers cannot prove that files are equal, so it only warns.
-func (g *group) warnOfCopies(holders map[control.Partition]*member, p pool, set int) {
+func (g *group) warnOfCopies(holders map[protocol.Partition]*member, p pool, set int) {
 	warned := false
 	for _, file := range p.sets[set].Partitions {
 		if other, ok := holders[file]; ok && file.Rows > 0 && file.Digest != "" && !warned {

@@ -3,16 +3,16 @@ package coordinator
 import (
 	"slices"
 
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/cores"
 	"github.com/xgbrun/xgbrun/internal/layout"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/job"
 )
 
 // plan shares out the rows. Workers without training rows stay out of the ring:
 // libxgboost's sampling goes out of step on an empty worker.
-func (t *training) plan(pools []pool, layouts []layout.Layout) ([]control.Plan, error) {
-	var plans []control.Plan
+func (t *training) plan(pools []pool, layouts []layout.Layout) ([]protocol.Plan, error) {
+	var plans []protocol.Plan
 	for s := range layouts {
 		shares, err := t.divide(pools, s, t.recipe.Roles.Group)
 		if err != nil {
@@ -25,7 +25,7 @@ func (t *training) plan(pools []pool, layouts []layout.Layout) ([]control.Plan, 
 					t.working, t.state.Shares = append(t.working, m), append(t.state.Shares, m.Rows)
 				}
 			}
-			plans = make([]control.Plan, len(t.working))
+			plans = make([]protocol.Plan, len(t.working))
 		}
 		for i, m := range t.working {
 			plans[i].Sets = append(plans[i].Sets, shares[m].Assignment)

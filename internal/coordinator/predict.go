@@ -9,10 +9,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/keep"
 	"github.com/xgbrun/xgbrun/internal/layout"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/roles"
 	"github.com/xgbrun/xgbrun/internal/wire"
 
@@ -22,7 +22,7 @@ import (
 )
 
 // predict has all workers score at once, and encodes their results one worker after the other.
-func predict(g *group, task wire.Predict) (done wire.Done, err error) {
+func predict(g *group, task protocol.Predict) (done protocol.Done, err error) {
 	pools, layouts, err := g.inventory()
 	if err != nil {
 		return done, err
@@ -57,7 +57,7 @@ func predict(g *group, task wire.Predict) (done wire.Done, err error) {
 
 	tell(working, func(i int) any {
 		m := working[i]
-		return control.Score{Job: task.Job, Model: task.Model, Threads: m.Threads, Share: shares[m].Share, Keep: kept, Direct: i == 0}
+		return protocol.Score{Job: task.Job, Model: task.Model, Threads: m.Threads, Share: shares[m].Share, Keep: kept, Direct: i == 0}
 	})
 	unseen := map[string]int64{}
 	for _, m := range working {
@@ -74,7 +74,7 @@ func predict(g *group, task wire.Predict) (done wire.Done, err error) {
 }
 
 // outputSchema checks the model against the data. It returns the output's schema, and the types of the kept columns that lead it.
-func (g *group) outputSchema(task wire.Predict, l layout.Layout) (*arrow.Schema, []layout.Type, error) {
+func (g *group) outputSchema(task protocol.Predict, l layout.Layout) (*arrow.Schema, []layout.Type, error) {
 	m, err := model.Parse(task.Model, model.Options{Threads: 1})
 	if err != nil {
 		return nil, nil, fault.Locate(err, task.Job.Model, 0)
@@ -162,7 +162,7 @@ func (d *delivery) Read(p []byte) (int, error) {
 		if d.ended {
 			return 0, io.EOF
 		}
-		parts, err := askAll[control.Scores](d.group, []*member{d.from}, control.Deliver{})
+		parts, err := askAll[protocol.Scores](d.group, []*member{d.from}, protocol.Deliver{})
 		if err != nil {
 			d.err, d.ended = err, true
 			return 0, err
@@ -177,4 +177,6 @@ func (d *delivery) Read(p []byte) (int, error) {
 
 type chunkWriter struct{ driver *wire.Conn }
 
-func (w chunkWriter) Write(p []byte) (int, error) { return len(p), w.driver.Send(wire.Chunk{Data: p}) }
+func (w chunkWriter) Write(p []byte) (int, error) {
+	return len(p), w.driver.Send(protocol.Chunk{Data: p})
+}

@@ -3,18 +3,17 @@ package coordinator
 import (
 	"cmp"
 
-	"github.com/xgbrun/xgbrun/internal/control"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/roles"
-	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
 
 // preview plans a job and checks that its workers reach each other, but decodes no features.
-func preview(g *group, task wire.Preview) (done wire.Done, err error) {
+func preview(g *group, task protocol.Preview) (done protocol.Done, err error) {
 	done.Preview = &job.Preview{Library: g.members[0].Library}
 	if task.Trains {
 		err = newTraining(g, *task.Train).preview(done.Preview)
-	} else if err = g.prepareShares(task.Train, make([]control.Invoke, len(g.members))); err == nil {
+	} else if err = g.prepareShares(task.Train, make([]protocol.Invoke, len(g.members))); err == nil {
 		for _, m := range g.members {
 			done.Preview.Rows, done.Preview.Workers = done.Preview.Rows+m.Rows, append(done.Preview.Workers, job.PreviewWorker{Worker: m.Worker})
 		}

@@ -6,13 +6,13 @@ import (
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/layout"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/text"
 	"github.com/xgbrun/xgbrun/internal/train/library"
-	"github.com/xgbrun/xgbrun/internal/wire"
 )
 
 // compareReading warns where the data to score would be read otherwise than that of training was.
-func (g *group) compareReading(task wire.Predict, l layout.Layout, features []cgo.Feature) error {
+func (g *group) compareReading(task protocol.Predict, l layout.Layout, features []cgo.Feature) error {
 	find, lengths, fromText := l.Finder(), l.Lists(), false
 	used := map[string]bool{}
 	for _, feature := range features {

@@ -7,16 +7,16 @@ import (
 	"net/netip"
 	"strconv"
 
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/network"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/tracker"
 )
 
 // ring is a tracker that waits for some members, and how each finds it and is found.
 type ring struct {
 	*tracker.Tracker
-	tickets   []control.Ticket
+	tickets   []protocol.Ticket
 	addresses []string
 }
 
@@ -47,7 +47,7 @@ func (g *group) startTracker(members []*member) (*ring, error) {
 	}
 	context.AfterFunc(g.ctx, r.Close)
 	for i, m := range members {
-		ticket := control.Ticket{TrackerPort: r.Env().Port, TaskID: config.Secret + ":" + config.Members[i].ID}
+		ticket := protocol.Ticket{TrackerPort: r.Env().Port, TaskID: config.Secret + ":" + config.Members[i].ID}
 		// A worker listens in the address family in which it reached the tracker.
 		if m.isHere() {
 			ticket.TrackerHost = here.String()
@@ -97,14 +97,14 @@ func (g *group) formRing(members []*member) (*ring, error) {
 	if err != nil {
 		return nil, err
 	}
-	ports, err := askAll[control.Port](g, members, control.Listen{})
+	ports, err := askAll[protocol.Port](g, members, protocol.Listen{})
 	if err != nil {
 		return nil, err
 	}
-	_, err = ask[control.Ready](g, members, func(i int) any {
-		var probe control.Probe
+	_, err = ask[protocol.Ready](g, members, func(i int) any {
+		var probe protocol.Probe
 		for _, peer := range dialled(i, len(members)) {
-			probe.Peers = append(probe.Peers, control.Peer{Name: members[peer].String(), Address: network.Join(r.addresses[peer], ports[peer].Port)})
+			probe.Peers = append(probe.Peers, protocol.Peer{Name: members[peer].String(), Address: network.Join(r.addresses[peer], ports[peer].Port)})
 		}
 		return probe
 	})

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -27,12 +27,12 @@ func (g *group) vet(m *member) *job.Error {
 }
 
 func turnAway(m *member, reason *job.Error) {
-	deliver(m, wire.Verdict{Err: reason})
+	deliver(m, protocol.Verdict{Err: reason})
 	m.conn.Close()
 }
 
 // deliver sends a verdict, and waits a moment for the worker to end: closing first could lose it.
-func deliver(m *member, verdict wire.Verdict) {
+func deliver(m *member, verdict protocol.Verdict) {
 	ctx, cancel := context.WithTimeout(m.conn.Context(), causeWait)
 	defer cancel()
 	go func() { _ = m.conn.Send(verdict) }() // It may be frozen or gone.
@@ -64,7 +64,7 @@ func (g *group) passVerdict() {
 	for g.verdict == nil {
 		select {
 		case reply := <-g.Replies:
-			if verdict, ok := reply.(wire.Verdict); ok {
+			if verdict, ok := reply.(protocol.Verdict); ok {
 				g.verdict = &verdict
 			}
 		case <-g.ctx.Done():
@@ -78,5 +78,5 @@ func (g *group) passVerdict() {
 		}
 	}
 	telling.Wait()
-	_ = g.Driver.Send(wire.Told{})
+	_ = g.Driver.Send(protocol.Told{})
 }

@@ -6,14 +6,14 @@ import (
 	"strconv"
 
 	"github.com/xgbrun/xgbrun/dmatrix"
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
 // share is a member's part of a set.
 type share struct {
-	control.Assignment
+	protocol.Assignment
 	rows int64
 }
 
@@ -32,7 +32,7 @@ func (g *group) divide(pools []pool, set int, groupColumn string) (map[*member]s
 		sizes := p.sizes(set)
 		parts := make([]share, len(takers))
 		for i, rows := range partition.Plan(sizes, len(takers)) {
-			parts[i] = share{control.Assignment{Share: rows}, rows.Rows()}
+			parts[i] = share{protocol.Assignment{Share: rows}, rows.Rows()}
 		}
 		if groupColumn != "" {
 			queries, err := g.census(takers, parts, set, groupColumn)
@@ -57,8 +57,8 @@ func (g *group) divide(pools []pool, set int, groupColumn string) (map[*member]s
 // census lists the queries of a pool, in the order in which they appear.
 func (g *group) census(members []*member, parts []share, set int, column string) (dmatrix.Queries, error) {
 	var all dmatrix.Queries
-	found, err := ask[control.Queries](g, members, func(i int) any {
-		return control.Census{Set: set, Share: parts[i].Share, Column: column}
+	found, err := ask[protocol.Queries](g, members, func(i int) any {
+		return protocol.Census{Set: set, Share: parts[i].Share, Column: column}
 	})
 	if err != nil {
 		return all, err

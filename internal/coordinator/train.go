@@ -4,35 +4,34 @@ import (
 	"strings"
 
 	"github.com/xgbrun/xgbrun/internal/checkpoint"
-	"github.com/xgbrun/xgbrun/internal/control"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/holdout"
 	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/internal/metric"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/library"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 	"github.com/xgbrun/xgbrun/internal/twin"
-	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
 
 // training is the state of one attempt at training.
 type training struct {
 	*group
-	task   wire.Train
+	task   protocol.Train
 	sets   []job.Data // the training set, then the validation sets
 	recipe *modelspec.Spec
 	// candidates has the parameters in which each of recipes differs from the task. recipe is the one in training.
 	candidates []map[string]string
 	recipes    []*modelspec.Spec
-	// rule, if set, makes the validation set of the training set. before is as in control.Split, for each worker.
+	// rule, if set, makes the validation set of the training set. before is as in protocol.Split, for each worker.
 	rule   holdout.Rule
 	before [][]int64
 	ring   *ring
 	// working is the members that have training rows.
 	working []*member
-	plans   []control.Plan // of those
-	rows    []int64        // in each set
+	plans   []protocol.Plan // of those
+	rows    []int64         // in each set
 	// areas has an entry for each validation set, if any metric needs it.
 	areas []metric.Areas
 	state checkpoint.Checkpoint
@@ -41,15 +40,15 @@ type training struct {
 	exposed bool
 }
 
-func train(g *group, task wire.Train) (wire.Done, error) {
+func train(g *group, task protocol.Train) (protocol.Done, error) {
 	t := newTraining(g, task)
 	if err := t.prepare(); err != nil {
-		return wire.Done{}, err
+		return protocol.Done{}, err
 	}
 	return t.boost()
 }
 
-func newTraining(g *group, task wire.Train) *training {
+func newTraining(g *group, task protocol.Train) *training {
 	return &training{
 		group: g, task: task, sets: append([]job.Data{task.Job.Data}, task.Job.Valid...),
 		candidates: []map[string]string{nil}, rule: holdout.Rule{Fraction: task.Job.ValidFraction},
@@ -90,7 +89,7 @@ func (t *training) load() error {
 }
 
 // ready goes from surveyed rows to a booster.
-func (t *training) ready(surveys []control.Survey) error {
+func (t *training) ready(surveys []protocol.Survey) error {
 	if err := t.review(surveys); err != nil {
 		return err
 	}
@@ -167,12 +166,12 @@ func (t *training) build(edges [][]float32, model []byte) (err error) {
 			return err
 		}
 	}
-	build := control.Build{Edges: edges, Twins: t.twins, Model: model, Scores: t.areas != nil}
+	build := protocol.Build{Edges: edges, Twins: t.twins, Model: model, Scores: t.areas != nil}
 	// Among equal times, the gradient of Cox depends on the order of the rows.
 	build.Reorder = !t.exposed && t.task.Job.CustomObjective == "" && t.recipe.Params.Objective() != "survival:cox"
 	build.CustomObjective, build.CustomMetrics = t.task.Job.CustomObjective, t.task.Job.CustomMetrics
 	build.Params, build.Metrics = t.recipe.LibraryParams()
-	built, err := ask[control.Built](t.group, t.working, func(i int) any {
+	built, err := ask[protocol.Built](t.group, t.working, func(i int) any {
 		if t.ring != nil {
 			build.Ticket = &t.ring.tickets[i]
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/frames"
 	"github.com/xgbrun/xgbrun/internal/launch"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/tracker"
@@ -34,12 +35,12 @@ type news struct {
 	message any
 }
 
-func (d *driver) attempt(ctx context.Context, task any) (wire.Done, error) {
-	workers, err := d.startWorkers(ctx, wire.Order{Secret: rand.Text(), Restarted: d.restarts > 0})
+func (d *driver) attempt(ctx context.Context, task any) (protocol.Done, error) {
+	workers, err := d.startWorkers(ctx, protocol.Order{Secret: rand.Text(), Restarted: d.restarts > 0})
 	if err != nil {
-		return wire.Done{}, err
+		return protocol.Done{}, err
 	}
-	lead := wire.Lead{Task: task}
+	lead := protocol.Lead{Task: task}
 	for i, w := range workers {
 		lead.Members = append(lead.Members, tracker.Member{ID: strconv.Itoa(i), Node: w.node()})
 	}
@@ -87,9 +88,9 @@ func (a *attempt) listen(ctx context.Context, w *worker) {
 		case rows.Handle(ctx, message):
 			continue
 		case errors.Is(err, wire.ErrSilent):
-			message = wire.Failure{Err: fault.Lost("it is frozen or cut off: %v", err)}
+			message = protocol.Failure{Err: fault.Lost("it is frozen or cut off: %v", err)}
 		case err != nil:
-			message = wire.Failure{Err: fault.Lost("%v", err)}
+			message = protocol.Failure{Err: fault.Lost("%v", err)}
 		}
 		select {
 		case a.news <- news{w, message}:
@@ -102,7 +103,7 @@ func (a *attempt) listen(ctx context.Context, w *worker) {
 }
 
 // follow handles what the workers say, until the job is done or has a root cause.
-func (a *attempt) follow(ctx context.Context) (wire.Done, error) {
+func (a *attempt) follow(ctx context.Context) (protocol.Done, error) {
 	var hearsay error
 	var settled <-chan time.Time
 	for {
@@ -110,13 +111,13 @@ func (a *attempt) follow(ctx context.Context) (wire.Done, error) {
 		select {
 		case n = <-a.news:
 		case <-settled:
-			return wire.Done{}, hearsay
+			return protocol.Done{}, hearsay
 		case <-ctx.Done():
-			return wire.Done{}, ctx.Err()
+			return protocol.Done{}, ctx.Err()
 		}
 		var err error
 		switch message := n.message.(type) {
-		case wire.Listening:
+		case protocol.Listening:
 			a.introduce(message)
 		case job.Placement:
 			n.from.Placement = message
@@ -125,15 +126,15 @@ func (a *attempt) follow(ctx context.Context) (wire.Done, error) {
 		case checkpoint.Checkpoint:
 			a.Checkpoint(&message)
 			a.send(n.from, wire.Ack{})
-		case wire.Trial:
+		case protocol.Trial:
 			a.Trial(message)
-		case wire.Chunk:
+		case protocol.Chunk:
 			err = a.Chunk(message.Data)
-		case wire.Done:
+		case protocol.Done:
 			return message, nil
-		case wire.Failure:
+		case protocol.Failure:
 			if !message.Consequence || a.Seat != nil {
-				return wire.Done{}, a.blame(n.from, message)
+				return protocol.Done{}, a.blame(n.from, message)
 			}
 			// What broke the connection will show within a heartbeat or two, if it shows at all.
 			if hearsay == nil {
@@ -143,13 +144,13 @@ func (a *attempt) follow(ctx context.Context) (wire.Done, error) {
 			err = fmt.Errorf("internal error: unexpected %T", message)
 		}
 		if err != nil {
-			return wire.Done{}, err
+			return protocol.Done{}, err
 		}
 	}
 }
 
 // blame names the worker that a failure is about.
-func (a *attempt) blame(from *worker, failure wire.Failure) error {
+func (a *attempt) blame(from *worker, failure protocol.Failure) error {
 	err := failure.Err
 	if !failure.Judged {
 		err = fault.At(err, from.Rank, from.Host)
@@ -167,11 +168,11 @@ func (a *attempt) blame(from *worker, failure wire.Failure) error {
 }
 
 // introduce tells the other workers where the first one listens.
-func (a *attempt) introduce(listening wire.Listening) {
+func (a *attempt) introduce(listening protocol.Listening) {
 	first := a.workers[0]
 	route, listed := launch.RouteTo(first.host.Address)
 	for i, w := range a.workers[1:] {
-		meet := wire.Meet{Index: i + 1, Name: "rank 0 on " + first.Host, Port: listening.Port}
+		meet := protocol.Meet{Index: i + 1, Name: "rank 0 on " + first.Host, Port: listening.Port}
 		switch {
 		case w.host == first.host:
 			meet.Hosts = []string{listening.Local}

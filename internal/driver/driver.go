@@ -13,7 +13,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/frames"
 	"github.com/xgbrun/xgbrun/internal/launch"
-	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -36,10 +36,10 @@ type Config struct {
 	Task func() (task any, round int, err error)
 	// Checkpoint, Trial and Chunk take what the coordinator sends on the way.
 	Checkpoint func(*checkpoint.Checkpoint)
-	Trial      func(wire.Trial)
+	Trial      func(protocol.Trial)
 	Chunk      func([]byte) error
 	// Deliver, if set, stores the outputs. Of a group of Seats, only the first calls any of these.
-	Deliver func(wire.Done) error
+	Deliver func(protocol.Done) error
 }
 
 type driver struct {
@@ -55,7 +55,7 @@ type driver struct {
 }
 
 // Run runs a job to its end. When it returns, no local worker is left. Its error is a *job.Error.
-func Run(ctx context.Context, config Config) (wire.Done, error) {
+func Run(ctx context.Context, config Config) (protocol.Done, error) {
 	d := &driver{Config: config, start: time.Now(), warned: map[string]bool{}}
 	d.bundle = sync.OnceValues(func() (launch.Bundle, error) { return d.findBundle(ctx) })
 	for i, entry := range config.Cluster.Hosts {
@@ -78,7 +78,7 @@ func Run(ctx context.Context, config Config) (wire.Done, error) {
 }
 
 // deliver completes a job that the coordinator has done.
-func (d *driver) deliver(done *wire.Done) (err error) {
+func (d *driver) deliver(done *protocol.Done) (err error) {
 	if d.Deliver != nil {
 		err = d.Deliver(*done)
 	}
@@ -87,10 +87,10 @@ func (d *driver) deliver(done *wire.Done) (err error) {
 	return err
 }
 
-func (d *driver) persist(ctx context.Context) (wire.Done, error) {
+func (d *driver) persist(ctx context.Context) (protocol.Done, error) {
 	task, _, err := d.Task()
 	for pause := 100 * time.Millisecond; err == nil; pause = min(2*pause, 10*time.Second) {
-		var done wire.Done
+		var done protocol.Done
 		var lost error
 		if done, lost = d.attempt(ctx, task); lost == nil {
 			return done, d.deliver(&done)
@@ -117,7 +117,7 @@ func (d *driver) persist(ctx context.Context) (wire.Done, error) {
 			err = ctx.Err()
 		}
 	}
-	return wire.Done{}, err
+	return protocol.Done{}, err
 }
 
 // emit shows each warning once, though every worker and attempt may raise it.

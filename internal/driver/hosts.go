@@ -13,6 +13,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/launch"
 	"github.com/xgbrun/xgbrun/internal/network"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/version"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
@@ -39,7 +40,7 @@ func (h *host) disconnect() {
 type worker struct {
 	*wire.Conn
 	host  *host
-	hello wire.Hello
+	hello protocol.Hello
 	job.Placement
 }
 
@@ -67,7 +68,7 @@ func isFinal(err error) bool {
 func (d *driver) patience() time.Duration { return max(d.Cluster.HeartbeatTimeout, 3*time.Second) }
 
 // startWorkers starts a worker in every slot. After a restart, it gives up hosts that stay gone.
-func (d *driver) startWorkers(ctx context.Context, order wire.Order) ([]*worker, error) {
+func (d *driver) startWorkers(ctx context.Context, order protocol.Order) ([]*worker, error) {
 	order.Cluster = d.Cluster
 	order.Cluster.Hosts = nil
 	order.Text, _ = json.Marshal(d.Text) // It holds only plain values.
@@ -119,7 +120,7 @@ func (d *driver) giveUp(gone []error, left int) error {
 	return nil
 }
 
-func (d *driver) startHost(ctx context.Context, h *host, order wire.Order) ([]*worker, error) {
+func (d *driver) startHost(ctx context.Context, h *host, order protocol.Order) ([]*worker, error) {
 	order.Host, order.HostIndex = h.Host, h.index
 	patience := d.Cluster.JoinTimeout
 	if d.restarts > 0 {
@@ -152,7 +153,7 @@ func (d *driver) startHost(ctx context.Context, h *host, order wire.Order) ([]*w
 	})
 }
 
-func (d *driver) startSlots(ctx context.Context, h *host, order wire.Order) ([]*worker, error) {
+func (d *driver) startSlots(ctx context.Context, h *host, order protocol.Order) ([]*worker, error) {
 	// Many processes at once start more slowly.
 	ctx, cancel := context.WithTimeout(ctx, d.patience()+time.Duration(h.Slots)*100*time.Millisecond)
 	defer cancel()
@@ -182,7 +183,7 @@ func greet(ctx context.Context, h *host) (*worker, error) {
 		return nil, err
 	}
 	w := &worker{Conn: wire.New(stream), host: h}
-	w.hello, err = wire.Expect[wire.Hello](ctx, w.Conn)
+	w.hello, err = wire.Expect[protocol.Hello](ctx, w.Conn)
 	switch _, explained := errors.AsType[*job.Error](err); {
 	case err == nil && w.hello.Version == version.Version:
 		return w, nil
@@ -198,7 +199,7 @@ func greet(ctx context.Context, h *host) (*worker, error) {
 }
 
 // Meet starts a local worker only to hear what it has. A driver itself loads no library.
-func Meet(ctx context.Context, binary string) (hello wire.Hello, err error) {
+func Meet(ctx context.Context, binary string) (hello protocol.Hello, err error) {
 	h := &host{Host: job.Host{Address: "localhost"}}
 	if h.conn, err = launch.Connect(ctx, ctx, h.Host, launch.Options{Binary: binary}); err != nil {
 		return hello, err

@@ -13,8 +13,8 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/network"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/version"
-	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/tracker"
 )
@@ -61,7 +61,7 @@ func CompleteSeat(c job.Cluster, rank job.Rank) (job.Cluster, error) {
 }
 
 // sit runs this seat's worker, once.
-func (d *driver) sit(ctx context.Context) (done wire.Done, err error) {
+func (d *driver) sit(ctx context.Context) (done protocol.Done, err error) {
 	order, err := d.seatOrder()
 	if err != nil {
 		return done, err
@@ -91,11 +91,11 @@ func (d *driver) sit(ctx context.Context) (done wire.Done, err error) {
 	defer end()
 	if !first {
 		number, _ := strconv.Atoi(port)
-		a.send(w, wire.Meet{Index: d.Seat.Index, Name: "rank 0", Hosts: []string{host}, Port: number})
+		a.send(w, protocol.Meet{Index: d.Seat.Index, Name: "rank 0", Hosts: []string{host}, Port: number})
 		return a.follow(ctx)
 	}
 
-	lead := wire.Lead{Task: task, Members: make([]tracker.Member, d.Seat.WorldSize)}
+	lead := protocol.Lead{Task: task, Members: make([]tracker.Member, d.Seat.WorldSize)}
 	for i := range lead.Members {
 		lead.Members[i].ID = strconv.Itoa(i)
 	}
@@ -108,23 +108,23 @@ func (d *driver) sit(ctx context.Context) (done wire.Done, err error) {
 	return done, err
 }
 
-func (d *driver) seatOrder() (wire.Order, error) {
+func (d *driver) seatOrder() (protocol.Order, error) {
 	hostname, err := os.Hostname()
 	if err != nil {
-		return wire.Order{}, err
+		return protocol.Order{}, err
 	}
 	common, err := json.Marshal([]any{d.Seat.WorldSize, d.Seat.OwnRows, d.Cluster.LocalData, d.Cluster.HeartbeatTimeout, d.Seat.Job})
 	if err != nil {
-		return wire.Order{}, err
+		return protocol.Order{}, err
 	}
-	seat := &wire.Seat{
+	seat := &protocol.Seat{
 		Version: version.Version, Node: cmp.Or(d.Seat.Node, hostname), Job: fmt.Sprintf("%x", sha256.Sum256(common)),
 		Cores: cmp.Or(d.Cluster.Threads, d.Seat.Cores), Disk: hostname,
 	}
 	if d.Cluster.Threads = 0; d.Seat.OwnRows {
 		d.Cluster.LocalData, seat.Disk = true, strconv.Itoa(d.Seat.Index)
 	}
-	return wire.Order{Secret: d.Seat.Secret, Seat: seat}, nil
+	return protocol.Order{Secret: d.Seat.Secret, Seat: seat}, nil
 }
 
 // listenAt opens the port that the other ranks know, for the worker to inherit.
@@ -149,7 +149,7 @@ func (d *driver) listenAt(host, port string) (err error) {
 
 // announce has the coordinator tell the other ranks how the job ended. If that fails, they report this one as lost.
 func (a *attempt) announce(ctx context.Context, summary job.Summary, err error) {
-	verdict, w := wire.Verdict{Summary: summary}, a.workers[0]
+	verdict, w := protocol.Verdict{Summary: summary}, a.workers[0]
 	if err != nil {
 		verdict.Err = fault.From(err)
 	}
@@ -157,7 +157,7 @@ func (a *attempt) announce(ctx context.Context, summary job.Summary, err error) 
 	for deadline := time.After(verdictWait); ; {
 		select {
 		case n := <-a.news:
-			if _, told := n.message.(wire.Told); !told {
+			if _, told := n.message.(protocol.Told); !told {
 				continue
 			}
 		case <-w.Context().Done():

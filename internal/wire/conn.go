@@ -167,11 +167,16 @@ func Expect[T any](ctx context.Context, c *Conn) (T, error) {
 // As returns a message that must be a T. A Failure is returned as its error.
 func As[T any](message any) (T, error) {
 	want, ok := message.(T)
-	if failure, failed := message.(Failure); failed {
-		return want, failure.Err
+	if failure, failed := message.(interface{ Reason() error }); failed {
+		return want, failure.Reason()
 	}
 	if !ok {
 		return want, fmt.Errorf("internal error: got a %T where a %T was due", message, want)
 	}
 	return want, nil
 }
+
+// Ack acknowledges a message.
+type Ack struct{}
+
+func init() { gob.Register(Ack{}) }

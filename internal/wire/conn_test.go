@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"encoding/gob"
 	"errors"
 	"io"
 	"net"
@@ -18,6 +19,22 @@ import (
 // These tests run on synctest's clock, which also fails them for a goroutine that is left behind.
 
 const timeout = 10 * time.Second
+
+// The messages of these tests.
+type (
+	Hello   struct{}
+	Meet    struct{ Index, Port int }
+	Chunk   struct{ Data []byte }
+	Failure struct{ Err *job.Error }
+)
+
+func (f Failure) Reason() error { return f.Err }
+
+func init() {
+	for _, message := range []any{Hello{}, Meet{}, Chunk{}, Failure{}} {
+		gob.Register(message)
+	}
+}
 
 // stream has room for writes that nobody has read yet, as a socket does.
 type stream struct {

@@ -1,10 +1,10 @@
-// Package control defines the messages between the coordinator and a worker.
+// Package protocol defines the messages between the coordinator and a worker.
 //
 // They go in lockstep: after Join, a worker sends one answer to each request,
 // and the coordinator collects all answers before it asks again. Only a
 // job.Event or a wire.Failure may come at any time, and the other way, Placed or a
 // wire.Verdict.
-package control
+package protocol
 
 import (
 	"encoding/gob"
@@ -13,7 +13,6 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/cores"
 	"github.com/xgbrun/xgbrun/internal/layout"
-	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition"
 )
@@ -42,7 +41,7 @@ type Join struct {
 	// Provides lists the Go code that the worker's program has, such as `objective "huber"`.
 	Provides []string
 	// Seat is set under a scheduler.
-	Seat *wire.Seat
+	Seat *Seat
 }
 
 // Provision is an entry of Join.Provides.

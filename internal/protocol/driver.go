@@ -1,4 +1,4 @@
-package wire
+package protocol
 
 import (
 	"encoding/gob"
@@ -19,7 +19,7 @@ import (
 // worker's job.Placement, and the first one's Verdict as a Done or a Failure.
 func init() {
 	for _, message := range []any{
-		Hello{}, Order{}, Lead{}, Listening{}, Meet{}, job.Event{}, checkpoint.Checkpoint{}, Ack{}, Chunk{}, Done{}, Failure{},
+		Hello{}, Order{}, Lead{}, Listening{}, Meet{}, job.Event{}, checkpoint.Checkpoint{}, Chunk{}, Done{}, Failure{},
 		Train{}, Predict{}, Exec{}, Call{}, CV{}, Trial{}, Preview{}, job.Placement{}, Verdict{}, Told{},
 	} {
 		gob.Register(message)
@@ -153,9 +153,6 @@ type Meet struct {
 	Port  int
 }
 
-// Ack acknowledges a checkpoint, and the start and end of a claim on an agent.
-type Ack struct{}
-
 // Chunk is the next bytes of a prediction's output: a file, or else an Arrow IPC stream.
 type Chunk struct{ Data []byte }
 
@@ -194,3 +191,6 @@ type Failure struct {
 	// Judged marks the coordinator's verdict, which names a worker only if one is to blame.
 	Judged bool
 }
+
+// Reason makes wire.Expect return a Failure as its error.
+func (f Failure) Reason() error { return f.Err }
