@@ -20,27 +20,28 @@ func Call(ctx context.Context, j Job, function string, argument []byte, options 
 	r, err := start(j.Cluster, options)
 	var done protocol.Done
 	if err == nil {
-		done, err = r.call(ctx, j, protocol.Call{Function: function, Argument: argument})
+		done, err = r.call(ctx, j, protocol.Function{Name: function, Argument: argument})
 	}
 	return done.Returns, r.finish(done.Summary, err)
 }
 
-func (r *run) call(ctx context.Context, j Job, task protocol.Call) (done protocol.Done, err error) {
+func (r *run) call(ctx context.Context, j Job, task protocol.Function) (done protocol.Done, err error) {
+	if err := r.Mode.RequireAllWorkers("Call"); err != nil {
+		return done, err
+	}
+	setsRounds := j.Rounds != 0 || j.ValidFraction != 0 || j.EarlyStopping != 0
+	hasCustomCode := j.CustomObjective != "" || len(j.CustomMetrics) > 0
+	if setsRounds || hasCustomCode || j.Model != "" || j.Checkpoint != "" {
+		return done, fault.Input("the function does its own training, " +
+			"so rounds, held-out rows, early stopping, custom code and outputs do not apply to Call")
+	}
 	task.Matrices = namesLabel(j)
-	switch {
-	case r.Seat != nil:
-		err = fault.Input("Call cannot run as a Rank")
-	case j.Rounds != 0 || j.ValidFraction != 0 || j.EarlyStopping != 0 || j.Model != "" || j.Checkpoint != "" || j.CustomObjective != "" || len(j.CustomMetrics) > 0:
-		err = fault.Input("the function does its own training, so rounds, held-out rows, early stopping, custom code and outputs do not apply to Call")
-	}
 	var sets []Data
-	if err == nil {
-		task.Train, sets, err = r.optionalData(ctx, j)
-	}
+	task.Train, sets, err = r.optionalData(ctx, j)
 	if err != nil {
 		return done, err
 	}
-	r.Task = func() (any, int, error) { return task, 0, nil }
+	r.Task = func() (protocol.Task, int, error) { return task, 0, nil }
 	return r.drive(ctx, j.Text, sets...)
 }
 

@@ -33,9 +33,10 @@ func (r *run) cv(ctx context.Context, j CVJob) (done protocol.Done, err error) {
 	if task.Folds == 0 {
 		task.Folds = job.DefaultFolds
 	}
+	if err := r.Mode.RequireAllWorkers("CV"); err != nil {
+		return done, err
+	}
 	switch {
-	case r.Seat != nil:
-		return done, fault.Input("CV cannot run as a Rank")
 	case task.Folds < 2 || task.Folds > maxFolds:
 		return done, fault.Input("--folds must be between 2 and %d", maxFolds)
 	case len(j.Valid) > 0 || j.ValidFraction != 0 || j.Model != "" || j.Checkpoint != "":
@@ -55,7 +56,7 @@ func (r *run) cv(ctx context.Context, j CVJob) (done protocol.Done, err error) {
 		return done, err
 	}
 	r.Trial = func(trial protocol.Trial) { task.Trials = append(task.Trials, trial) }
-	r.Task = func() (any, int, error) { return task, 0, nil }
+	r.Task = func() (protocol.Task, int, error) { return task, 0, nil }
 	return r.drive(ctx, j.Text, j.Data)
 }
 

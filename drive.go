@@ -3,7 +3,6 @@ package xgbrun
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,27 +28,21 @@ type run struct {
 
 // start does the checks that all kinds of job share.
 func start(cluster Cluster, given []Option) (r *run, err error) {
-	r = &run{options: options{emit: func(Event) {}, binary: "xgbrun"}}
+	r = &run{options: options{emit: func(Event) {}, binary: "xgbrun", mode: driver.AllWorkers{}}}
 	if self, err := os.Executable(); err == nil && launch.Serves() {
 		r.binary = self
 	}
 	for _, option := range given {
 		option(&r.options)
 	}
-	if r.Emit, r.Seat = r.emit, r.seat; r.Seat == nil {
-		r.Cluster, err = driver.Complete(cluster)
-	} else {
-		r.Cluster, err = driver.CompleteSeat(cluster, r.Seat.Rank)
-	}
-	if err != nil {
+	r.Config = driver.Config{Mode: r.mode, Connect: launch.Connect, Emit: r.emit}
+	if r.Cluster, err = r.Mode.Complete(cluster); err != nil {
 		return nil, err
 	}
 	if r.Binary, err = exec.LookPath(r.binary); err != nil {
 		return nil, fault.Failed("cannot find the program for workers: %v; put xgbrun on PATH, start main with worker.Main, or use WithWorkerBinary", err)
 	}
-	if s := r.Seat; s != nil && s.Scheduler != "" {
-		r.Emit(Event{Kind: job.EventScheduler, Message: fmt.Sprintf("rank %d of %d, from %s; the tracker is at %s", s.Index, s.WorldSize, s.Scheduler, s.Tracker)})
-	}
+	r.Mode.Introduce(r.Emit)
 	return r, nil
 }
 
@@ -88,7 +81,8 @@ func (r *run) resolve(data *Data, flag string) (err error) {
 	for _, n := range []int{len(data.Paths), len(data.Frame), len(data.Readers)} {
 		ways += min(n, 1)
 	}
-	switch ownRows := r.Seat != nil && r.Seat.OwnRows; {
+	ownRows := r.Mode.HasOwnRows()
+	switch {
 	case ways > 1:
 		return fault.Input("a set takes only one of Paths, Frame and Readers")
 	case ownRows && len(data.Paths) > 0:

@@ -3,7 +3,6 @@ package xgbrun
 import (
 	"context"
 
-	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/output"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 )
@@ -21,8 +20,8 @@ func DryRun(ctx context.Context, j Job, options ...Option) (*Preview, error) {
 }
 
 func (r *run) dryRun(ctx context.Context, j Job) (protocol.Done, error) {
-	if r.Seat != nil {
-		return protocol.Done{}, fault.Input("DryRun cannot run as a Rank")
+	if err := r.Mode.RequireAllWorkers("DryRun"); err != nil {
+		return protocol.Done{}, err
 	}
 	task := protocol.Preview{Trains: namesLabel(j)}
 	var sets []Data
@@ -33,6 +32,6 @@ func (r *run) dryRun(ctx context.Context, j Job) (protocol.Done, error) {
 	if err != nil {
 		return protocol.Done{}, err
 	}
-	r.Task = func() (any, int, error) { return task, 0, nil }
+	r.Task = func() (protocol.Task, int, error) { return task, 0, nil }
 	return r.drive(ctx, j.Text, sets...)
 }

@@ -15,16 +15,20 @@ func Exec(ctx context.Context, j ExecJob, options ...Option) error {
 	j.Cluster.MaxRestarts = new(0)
 	r, err := start(j.Cluster, options)
 	var done protocol.Done
-	switch {
-	case err != nil:
-	case len(j.Command) == 0:
-		err = fault.Input("there is no command to run")
-	case r.Seat != nil:
-		err = fault.Input("Exec cannot run as a Rank")
-	default:
-		dir, _ := os.Getwd() // Without it, each program starts where its worker does.
-		r.Task = func() (any, int, error) { return protocol.Exec{Command: j.Command, Dir: dir}, 0, nil }
-		done, err = r.drive(ctx, TextFormat{})
+	if err == nil {
+		done, err = r.exec(ctx, j)
 	}
 	return r.finish(done.Summary, err)
+}
+
+func (r *run) exec(ctx context.Context, j ExecJob) (protocol.Done, error) {
+	if len(j.Command) == 0 {
+		return protocol.Done{}, fault.Input("there is no command to run")
+	}
+	if err := r.Mode.RequireAllWorkers("Exec"); err != nil {
+		return protocol.Done{}, err
+	}
+	dir, _ := os.Getwd() // Without it, each program starts where its worker does.
+	r.Task = func() (protocol.Task, int, error) { return protocol.Exec{Command: j.Command, Dir: dir}, 0, nil }
+	return r.drive(ctx, TextFormat{})
 }

@@ -32,9 +32,7 @@ func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) 
 	}
 	task := protocol.Predict{Job: j}
 	task.Job.Data, task.Job.ModelBytes, task.Job.Cluster = plain(j.Data), nil, Cluster{}
-	if r.Seat != nil {
-		r.Seat.Job = []any{j.Keep, j.Output, j.BaseMargin, j.Text}
-	}
+	r.Identity = []any{j.Keep, j.Output, j.BaseMargin, j.Text}
 
 	var file *output.File
 	var stream bytes.Buffer
@@ -49,7 +47,7 @@ func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) 
 		}
 		return err
 	})
-	r.Task = func() (any, int, error) {
+	r.Task = func() (protocol.Task, int, error) {
 		err := prepare()
 		if stream.Reset(); file != nil {
 			err = file.Rewind()

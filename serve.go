@@ -34,7 +34,7 @@ func (p *runner) Describe(ctx context.Context) (slot plugin.Slot, err error) {
 	if err != nil {
 		return slot, err
 	}
-	hello, err := driver.Meet(ctx, r.Binary)
+	hello, err := driver.DescribeWorker(ctx, r.Binary)
 	if err != nil {
 		return slot, fault.From(err)
 	}
@@ -45,7 +45,7 @@ func (p *runner) Describe(ctx context.Context) (slot plugin.Slot, err error) {
 	if err != nil {
 		return slot, fault.From(err)
 	}
-	return plugin.Slot{Version: hello.Version, Library: hello.Library, Node: hello.Node, Cores: cores.Divide([]cores.Allotment{allotment})[0]}, nil
+	return plugin.Slot{Version: hello.Release, Library: hello.Library, Node: hello.Node, Cores: cores.Divide([]cores.Allotment{allotment})[0]}, nil
 }
 
 func (p *runner) StartTracker(_ context.Context, options plugin.TrackerOptions) (plugin.Env, error) {
@@ -68,14 +68,14 @@ func (p *runner) StartTracker(_ context.Context, options plugin.TrackerOptions) 
 }
 
 func (p *runner) RunRank(ctx context.Context, rank Rank, task plugin.Task) (*Result, error) {
-	seat := &driver.Seat{Rank: rank, OwnRows: len(task.Job.Data.Paths) == 0}
+	mode := driver.OneRank{Rank: rank, OwnRows: len(task.Job.Data.Paths) == 0}
 	p.mu.Lock()
 	if rank.Index == 0 && p.listener != nil && p.env == (plugin.Env{Tracker: rank.Tracker, Secret: rank.Secret}) {
-		seat.Listener, p.listener = p.listener, nil
-		defer seat.Listener.Close()
+		mode.Listener, p.listener = p.listener, nil
+		defer mode.Listener.Close()
 	}
 	p.mu.Unlock()
-	return Train(ctx, task.Job, append(p.optionsOf(task), func(o *options) { o.seat = seat })...)
+	return Train(ctx, task.Job, append(p.optionsOf(task), func(o *options) { o.mode = mode })...)
 }
 
 func (p *runner) Submit(ctx context.Context, task plugin.Task) (*Result, error) {

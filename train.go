@@ -36,11 +36,10 @@ func (r *run) train(ctx context.Context, j Job) (protocol.Done, error) {
 	if err != nil {
 		return protocol.Done{}, err
 	}
-	if r.Seat != nil { // Paths may differ from rank to rank.
-		common := task.Job
-		common.Data, common.Valid, common.Model, common.InitModel, common.Checkpoint = Data{}, nil, "", "", ""
-		r.Seat.Job = []any{common, task.Params, len(j.Valid)}
-	}
+	withoutPaths := task.Job // Those may differ from rank to rank.
+	withoutPaths.Data, withoutPaths.Valid = Data{}, nil
+	withoutPaths.Model, withoutPaths.InitModel, withoutPaths.Checkpoint = "", "", ""
+	r.Identity = []any{withoutPaths, task.Params, len(j.Valid)}
 
 	kept := &keeper{run: r}
 	defer kept.close()
@@ -55,7 +54,7 @@ func (r *run) train(ctx context.Context, j Job) (protocol.Done, error) {
 		}
 		return kept.open(ctx, j.Checkpoint)
 	})
-	r.Task = func() (any, int, error) {
+	r.Task = func() (protocol.Task, int, error) {
 		err := prepare()
 		task.Resume = kept.latest
 		return task, task.Resume.Round(), err

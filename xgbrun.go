@@ -53,7 +53,7 @@ type Option func(*options)
 type options struct {
 	emit   func(Event)
 	binary string
-	seat   *driver.Seat
+	mode   driver.Mode
 	// A plugin's host keeps the checkpoints itself.
 	resume       []byte
 	onCheckpoint func(round int, data []byte)
@@ -70,7 +70,7 @@ func WithWorkerBinary(path string) Option { return func(o *options) { o.binary =
 func WithRank(rank *Rank) Option {
 	return func(o *options) {
 		if rank != nil {
-			o.seat = &driver.Seat{Rank: *rank}
+			o.mode = driver.OneRank{Rank: *rank}
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/frames"
+	"github.com/xgbrun/xgbrun/internal/transport/chunks"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/plugin/internal/pb"
 )
@@ -49,9 +49,9 @@ func (c call) receiveInputs(inputs []*pb.Input, blobs map[pb.Kind]*[]byte, sets 
 }
 
 // nextInput reads chunks from its first use up to the last of an input.
-func (c call) nextInput() *frames.ChunkReader {
+func (c call) nextInput() *chunks.Reader {
 	ended := false
-	return &frames.ChunkReader{Next: func() ([]byte, error) {
+	return &chunks.Reader{Next: func() ([]byte, error) {
 		if ended {
 			return nil, io.EOF
 		}
@@ -67,7 +67,7 @@ func (c call) nextInput() *frames.ChunkReader {
 // upload is a partition that is still on its way, as a record reader.
 type upload struct {
 	name   string
-	chunks *frames.ChunkReader
+	chunks *chunks.Reader
 	reader *ipc.Reader
 	schema *arrow.Schema
 	err    error

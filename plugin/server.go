@@ -11,6 +11,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/frames"
+	"github.com/xgbrun/xgbrun/internal/transport/chunks"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/plugin/internal/pb"
 )
@@ -130,7 +131,7 @@ func (c call) fail(err error) error {
 
 func sendChunks(write func(io.Writer) error, send func(*pb.Chunk) error) error {
 	// gRPC may look at a message after Send has returned.
-	if err := frames.Chunked(write, func(data []byte) error { return send(&pb.Chunk{Data: slices.Clone(data)}) }); err != nil {
+	if err := chunks.Write(write, func(data []byte) error { return send(&pb.Chunk{Data: slices.Clone(data)}) }); err != nil {
 		return err
 	}
 	return send(&pb.Chunk{Last: true})

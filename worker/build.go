@@ -2,115 +2,158 @@ package worker
 
 import (
 	"runtime/debug"
-	"strconv"
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/dmatrix"
 	"github.com/xgbrun/xgbrun/internal/objective"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/scratch"
-	"github.com/xgbrun/xgbrun/internal/train/library"
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// build joins the ring, turns the spools into matrices, and makes the booster.
-func (t *trainer) build(build protocol.Build) (err error) {
-	defer t.meter.book("build")
-	p, train := build.Params.ForLocalRank(t.plan.Worker.LocalRank), t.sets[0]
-	if err := t.settleStorage(build); err != nil {
-		return err
-	}
-	features := build.Twins.Extend(train.Features)
-	var ref *cgo.Matrix
-	if edges := build.Twins.Edges(build.Edges); edges != nil {
-		for _, twin := range build.Twins.Twins { // It has one more bin, for its missing values.
-			p = p.With("max_bin", strconv.Itoa(max(p.MaxBin(), len(edges[twin.Feature]))))
-		}
-		if ref, err = dmatrix.Reference(t.library, features, edges, p.MaxBin()); err != nil {
-			return err
-		}
-		defer ref.Close()
-	}
-	if build.Ticket != nil {
-		if err := t.joinRing(t.library, *build.Ticket); err != nil {
-			return err
-		}
-	}
-	if build.Model == nil && p.Values["base_score"] == "" && (ref != nil || build.Ticket != nil || build.CustomObjective != "") {
-		score, err := objective.BaseScore(p, &objective.Rows{Labels: train.field(cgo.Label), Weights: train.weights(), Sum: t.library.Sum})
-		if err != nil {
-			return err
-		}
-		p = p.With("base_score", score)
-	}
-	for i, s := range t.sets {
-		if (i == 0 && build.CustomObjective != "") || (i > 0 && len(build.CustomMetrics) > 0) {
-			s.truth = s.copyTruth()
-		}
-	}
-	matrices, err := t.buildMatrices(build, p.MaxBin(), ref)
-	if err != nil {
-		return err
-	}
-
-	if t.booster, err = t.library.NewBooster(matrices...); err != nil {
-		return err
-	}
-	if build.Model != nil {
-		if err := t.booster.Load(build.Model); err != nil {
-			return err
-		}
-	}
-	if t.model, err = t.booster.Configure(library.Arguments(p, t.plan.Worker.Threads)...); err != nil {
-		return err
-	}
-	return t.booster.SetFeatures(features)
+// matrices is a worker's rows as libxgboost holds them. They serve any number of fits.
+type matrices struct {
+	train *matrix
+	valid []*matrix
+	// features includes the twins, and maxBin counts their bins for missing values.
+	features []cgo.Feature
+	maxBin   int
+	// customObjective and customMetrics are as in job.Job.
+	customObjective string
+	customMetrics   []string
 }
 
-func (w *worker) joinRing(library *cgo.Thread, ticket protocol.Ticket) error {
-	group, err := w.takeTicket(ticket)
-	if err != nil {
-		return err
-	}
-	return library.Join(group)
+// matrix is one set.
+type matrix struct {
+	*cgo.Matrix
+	rows int
+	// truth is kept only for custom objectives and metrics.
+	truth Truth
 }
 
-// buildMatrices releases each spool as soon as its matrix stands.
-func (t *trainer) buildMatrices(build protocol.Build, maxBin int, ref *cgo.Matrix) (matrices []*cgo.Matrix, err error) {
-	for _, s := range t.sets {
-		s.dice, s.columns, s.selection, s.rows, s.Twins = nil, nil, dmatrix.Selection{}, s.Spool.Rows(), build.Twins
+// all returns the training matrix, then the validation matrices.
+func (m *matrices) all() []*cgo.Matrix {
+	all := []*cgo.Matrix{m.train.Matrix}
+	for _, valid := range m.valid {
+		all = append(all, valid.Matrix)
+	}
+	return all
+}
+
+// build joins the ring, and turns the spools into matrices.
+func (w *worker) build(request protocol.BuildRequest) (reply protocol.BuildReply, err error) {
+	w.meter.endPhase("agree")
+	defer w.meter.endPhase("build")
+	data := w.dataset
+	train := data.sets[0]
+	room, err := w.planMatrices(request)
+	if err != nil {
+		return reply, err
+	}
+	reply.Storage = room.storage
+	thread, err := w.startLibrary(data.plan.Worker.Threads)
+	if err != nil {
+		return reply, err
+	}
+
+	m := &matrices{
+		features: request.Twins.Extend(train.Features), maxBin: request.MaxBin,
+		customObjective: request.CustomObjective, customMetrics: request.CustomMetrics,
+	}
+	// The reference is made outside the ring, in which making a matrix is a collective.
+	var reference *cgo.Matrix
+	if edges := request.Twins.Edges(request.Edges); edges != nil {
+		for _, twin := range request.Twins.Twins {
+			m.maxBin = max(m.maxBin, len(edges[twin.Feature]))
+		}
+		if reference, err = dmatrix.Reference(thread, m.features, edges, m.maxBin); err != nil {
+			return reply, err
+		}
+		defer reference.Close()
+	}
+	if err := w.joinRing(thread, request.Ticket); err != nil {
+		return reply, err
+	}
+	if reply.BaseScores, err = baseScores(thread, train, request); err != nil {
+		return reply, err
+	}
+
+	m.train = newMatrix(train, request.CustomObjective != "")
+	for _, valid := range data.sets[1:] {
+		m.valid = append(m.valid, newMatrix(valid, len(request.CustomMetrics) > 0))
+	}
+	prepareSpools(data, request)
+	if err := w.fillMatrices(thread, m, reference, room); err != nil {
+		return reply, err
+	}
+	w.matrices = m
+	return reply, nil
+}
+
+// baseScores returns the base score of each fit that needs one. It is a collective.
+func baseScores(thread *cgo.Thread, train *set, request protocol.BuildRequest) ([]string, error) {
+	scores := make([]string, len(request.Fits))
+	for i, fit := range request.Fits {
+		if !request.BaseScores || fit.Values["base_score"] != "" {
+			continue
+		}
+		rows := &objective.Rows{Labels: train.field(cgo.Label), Weights: train.weights(), Sum: thread.Sum}
+		var err error
+		if scores[i], err = objective.BaseScore(fit, rows); err != nil {
+			return nil, err
+		}
+	}
+	return scores, nil
+}
+
+// newMatrix returns a matrix that fillMatrices is yet to make.
+func newMatrix(s *set, keepTruth bool) *matrix {
+	m := &matrix{rows: s.Spool.Rows()}
+	if keepTruth {
+		m.truth = s.copyTruth()
+	}
+	return m
+}
+
+// prepareSpools frees all but the values of each set, and replaces the training values by their bins.
+func prepareSpools(data *dataset, request protocol.BuildRequest) {
+	for _, s := range data.sets {
+		*s = set{Table: s.Table}
+		s.Twins = request.Twins
 	}
 	debug.FreeOSMemory()
-	if train := t.sets[0]; ref != nil {
-		if train.Bin(build.Edges, t.plan.Worker.Threads); build.Reorder {
-			train.Order(t.plan.Worker.Threads)
-			debug.FreeOSMemory()
-		}
+	if request.Edges == nil {
+		return
 	}
+	train, threads := data.sets[0], data.plan.Worker.Threads
+	train.Bin(request.Edges, threads)
+	if request.Reorder {
+		train.Order(threads)
+		debug.FreeOSMemory()
+	}
+}
+
+// fillMatrices hands each set to the library, and releases its spool as soon as the matrix stands.
+func (w *worker) fillMatrices(thread *cgo.Thread, m *matrices, reference *cgo.Matrix, room matrixRoom) (err error) {
 	defer debug.FreeOSMemory()
-	debug.SetGCPercent(100)
-	for i, s := range t.sets {
-		if t.storage == job.StorageExternal {
-			f := t.footprint
-			bytes, shape := f.PagedQuantile(), f.Train
-			if i > 0 {
-				bytes, shape = f.Plain(f.Valid[i-1]), f.Valid[i-1]
-			}
-			s.PageRows = f.PageRows(shape)
-			if s.Pages, err = scratch.NewAlias(t.slot.Folder, t.scratchDir(), bytes); err != nil {
-				return nil, err
+	debug.SetGCPercent(100) // The decoders are done: see planSpools.
+	for i, s := range w.dataset.sets {
+		if room.storage == job.StorageExternal {
+			var bytes int64
+			s.PageRows, bytes = room.pages(i)
+			if s.Pages, err = scratch.NewAlias(w.slot.Folder, w.scratchDir(), bytes); err != nil {
+				return err
 			}
 		}
 		if i == 0 {
-			s.matrix, err = s.Quantile(t.library, maxBin, ref)
+			m.train.Matrix, err = s.Quantile(thread, m.maxBin, reference)
 		} else {
-			s.matrix, err = s.Plain(t.library)
+			m.valid[i-1].Matrix, err = s.Plain(thread)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 		s.Spool.Close()
-		matrices = append(matrices, s.matrix)
 	}
-	return matrices, nil
+	return nil
 }

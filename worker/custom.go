@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/coordinator"
+	"github.com/xgbrun/xgbrun/internal/coordinator/tasks"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 )
@@ -43,6 +43,7 @@ type Metric struct {
 	Maximize bool
 }
 
+// provides lists the program's Go code, for the coordinator to check that every worker has what a job names.
 func (c Config) provides() (names []string) {
 	for name := range c.Functions {
 		names = append(names, protocol.Provision("function", name))
@@ -57,10 +58,11 @@ func (c Config) provides() (names []string) {
 	return names
 }
 
-func (c Config) combiners() map[string]coordinator.Metric {
-	combiners := map[string]coordinator.Metric{}
+// combiners returns the coordinator's part of each metric.
+func (c Config) combiners() map[string]tasks.Metric {
+	combiners := map[string]tasks.Metric{}
 	for name, m := range c.Metrics {
-		combiners[name] = coordinator.Metric{Maximize: m.Maximize, Value: func(totals []float64) (value float64, err error) {
+		combiners[name] = tasks.Metric{Maximize: m.Maximize, Value: func(totals []float64) (value float64, err error) {
 			err = runCustom("metric", name, func() error {
 				switch {
 				case m.Value != nil:
@@ -96,7 +98,8 @@ func panicSite() string {
 	stack := make([]uintptr, 16)
 	frames := runtime.CallersFrames(stack[:runtime.Callers(3, stack)])
 	for {
-		if frame, more := frames.Next(); !more || !strings.Contains(frame.Function, "runtime") {
+		frame, more := frames.Next()
+		if !more || !strings.Contains(frame.Function, "runtime") {
 			return fmt.Sprintf("%s:%d", frame.File, frame.Line)
 		}
 	}
@@ -113,34 +116,48 @@ func (s *set) copyTruth() Truth {
 	return truth
 }
 
-func (t *trainer) update(iteration int, objective string) error {
-	train := t.sets[0]
-	if objective == "" {
-		return t.booster.Update(iteration, train.matrix)
-	}
-	train.truth.Outputs = t.model.Outputs
-	return t.booster.UpdateWith(iteration, train.matrix, t.model.Outputs, func(margins, grad, hess []float32) error {
-		if err := runCustom("objective", objective, func() error { return t.config.Objectives[objective](margins, train.truth, grad, hess) }); err != nil {
+// updateWith trains one round on the gradients of a custom objective.
+func (f *fit) updateWith(objective Objective) error {
+	truth := f.train.truth
+	truth.Outputs = f.config.Outputs
+	return f.booster.UpdateWith(f.rounds, f.train.Matrix, f.config.Outputs, func(margins, grad, hess []float32) error {
+		err := runCustom("objective", f.customObjective, func() error { return objective(margins, truth, grad, hess) })
+		if err != nil {
 			return err
 		}
-		for i := range grad { // The library would grow trees of NaN, or none, without a word.
-			if g, h := float64(grad[i]), float64(hess[i]); math.IsNaN(g+h) || math.IsInf(g+h, 0) || h < 0 {
-				return fault.Failed("the objective %q gave grad %v and hess %v at the margin %v; both must be finite, and hess not negative", objective, g, h, margins[i])
-			}
-		}
-		return nil
+		return checkGradients(f.customObjective, margins, grad, hess)
 	})
 }
 
-func (t *trainer) measure(s *set, metrics []string) ([][]float64, error) {
-	predictions, err := t.scores(s.matrix)
-	sums := make([][]float64, len(metrics))
-	s.truth.Outputs = len(predictions) / s.rows
-	for i := 0; err == nil && i < len(metrics); i++ {
-		err = runCustom("metric", metrics[i], func() (err error) {
-			sums[i], err = t.config.Metrics[metrics[i]].Sums(predictions, s.truth)
+// checkGradients refuses those of which the library would grow trees of NaN, or none, without a word.
+func checkGradients(objective string, margins, grad, hess []float32) error {
+	for i := range grad {
+		g, h := float64(grad[i]), float64(hess[i])
+		if math.IsNaN(g+h) || math.IsInf(g+h, 0) || h < 0 {
+			return fault.Failed("the objective %q gave grad %v and hess %v at the margin %v; both must be finite, and hess not negative",
+				objective, g, h, margins[i])
+		}
+	}
+	return nil
+}
+
+// customSums returns this worker's sums for each of the job's custom metrics.
+func (f *fit) customSums(valid *matrix, metrics map[string]Metric) ([][]float64, error) {
+	predictions, err := f.predict(valid)
+	if err != nil {
+		return nil, err
+	}
+	truth := valid.truth
+	truth.Outputs = len(predictions) / valid.rows
+	sums := make([][]float64, len(f.customMetrics))
+	for i, name := range f.customMetrics {
+		err := runCustom("metric", name, func() (err error) {
+			sums[i], err = metrics[name].Sums(predictions, truth)
 			return err
 		})
+		if err != nil {
+			return nil, err
+		}
 	}
-	return sums, err
+	return sums, nil
 }

@@ -15,8 +15,12 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
+func (w *worker) run(request protocol.RunRequest) (protocol.Nothing, error) {
+	return protocol.Nothing{}, w.execute(request)
+}
+
 // execute runs a program. It stays in the worker's process group, and so ends with it.
-func (w *worker) execute(run protocol.Run) error {
+func (w *worker) execute(run protocol.RunRequest) error {
 	if w.slot.NoExec {
 		return fault.Failed("this agent runs no commands; start it with --allow-exec")
 	}
@@ -34,7 +38,7 @@ func (w *worker) execute(run protocol.Run) error {
 		return &lineWriter{line: func(text string) {
 			// libxgboost prints the task id when it joins.
 			text = strings.Replace(text, "Task "+secret+":", "Task ", 1)
-			_ = w.coordinator.Send(job.Event{Kind: job.EventOutput, Worker: &run.Worker, Stream: stream, Message: text})
+			w.session.Emit(job.Event{Kind: job.EventOutput, Worker: &run.Worker, Stream: stream, Message: text})
 		}}
 	}
 	stdout, stderr := output("stdout"), output("stderr")
@@ -52,27 +56,38 @@ func (w *worker) execute(run protocol.Run) error {
 	return nil
 }
 
-func (w *worker) environment(run protocol.Run) ([]string, error) {
-	group, err := w.takeTicket(run.Ticket)
+// environment returns the variables that tell a program its place, and how to join the ring.
+func (w *worker) environment(run protocol.RunRequest) ([]string, error) {
+	entry, err := w.session.TakeTicket(run.Ticket)
 	if err != nil {
 		return nil, err
 	}
-	host, place := group.TrackerHost, run.Worker
-	rabit := map[string]any{"dmlc_tracker_uri": host, "dmlc_tracker_port": run.Ticket.TrackerPort, "dmlc_task_id": run.Ticket.TaskID}
-	if group.Port != 0 {
-		rabit["dmlc_worker_port"] = group.Port
+	rabit := map[string]any{"dmlc_tracker_uri": entry.TrackerHost, "dmlc_tracker_port": entry.TrackerPort, "dmlc_task_id": entry.TaskID}
+	if entry.Port != 0 {
+		rabit["dmlc_worker_port"] = entry.Port
 	}
 	encoded, err := json.Marshal(rabit)
+	if err != nil {
+		return nil, err
+	}
+	place := run.Worker
 	var variables []string
 	for name, value := range map[string]any{
 		"XGBRUN_RABIT_ARGS": string(encoded),
-		"DMLC_TRACKER_URI":  host, "DMLC_TRACKER_PORT": run.Ticket.TrackerPort, "DMLC_TASK_ID": run.Ticket.TaskID, "DMLC_NUM_WORKER": place.WorldSize,
-		"XGBRUN_RANK": place.Rank, "XGBRUN_LOCAL_RANK": place.LocalRank, "XGBRUN_NODE_RANK": place.NodeRank, "XGBRUN_WORLD_SIZE": place.WorldSize,
-		"OMP_NUM_THREADS": place.Threads, "PYTHONUNBUFFERED": 1,
+		"DMLC_TRACKER_URI":  entry.TrackerHost,
+		"DMLC_TRACKER_PORT": entry.TrackerPort,
+		"DMLC_TASK_ID":      entry.TaskID,
+		"DMLC_NUM_WORKER":   place.WorldSize,
+		"XGBRUN_RANK":       place.Rank,
+		"XGBRUN_LOCAL_RANK": place.LocalRank,
+		"XGBRUN_NODE_RANK":  place.NodeRank,
+		"XGBRUN_WORLD_SIZE": place.WorldSize,
+		"OMP_NUM_THREADS":   place.Threads,
+		"PYTHONUNBUFFERED":  1,
 	} {
 		variables = append(variables, fmt.Sprintf("%s=%v", name, value))
 	}
-	return variables, err
+	return variables, nil
 }
 
 // lineWriter passes on whole lines, and cuts very long ones.
@@ -85,7 +100,8 @@ func (l *lineWriter) Write(p []byte) (int, error) {
 	const longest = 1 << 20
 	for part := range bytes.Lines(p) {
 		text, whole := bytes.CutSuffix(part, []byte("\n"))
-		if l.pending = append(l.pending, text...); whole || len(l.pending) >= longest {
+		l.pending = append(l.pending, text...)
+		if whole || len(l.pending) >= longest {
 			l.line(string(l.pending))
 			l.pending = l.pending[:0]
 		}

@@ -35,30 +35,33 @@ type Group struct {
 
 	worker  *worker
 	library *cgo.Thread
-	request protocol.Invoke
+	request protocol.InvokeRequest
 }
 
-// invoke runs a function. t is nil unless the matrices are built.
-func (w *worker) invoke(request protocol.Invoke, t *trainer) (returned protocol.Returned, err error) {
+// invoke runs a function, with the matrices and the booster if there are any.
+func (w *worker) invoke(request protocol.InvokeRequest) (reply protocol.InvokeReply, err error) {
 	g := &Group{Worker: request.Worker, worker: w, request: request}
-	if t != nil {
-		g.library, g.Booster, g.Matrix = t.library, t.booster, t.sets[0].matrix
-		for _, s := range t.sets[1:] {
-			g.Valid = append(g.Valid, s.matrix)
+	if w.fit != nil {
+		g.library = w.library.Load()
+		g.Booster = w.fit.booster
+		g.Matrix = w.fit.train.Matrix
+		for _, valid := range w.fit.valid {
+			g.Valid = append(g.Valid, valid.Matrix)
 		}
-	} else if g.library, err = w.startLibrary(g.Threads); err != nil {
-		return returned, err
+	} else {
+		limitThreads(g.Threads)
+		if g.library, err = w.startLibrary(g.Threads); err != nil {
+			return reply, err
+		}
 	}
-	if request.Ticket != nil {
-		if err := w.joinRing(g.library, *request.Ticket); err != nil {
-			return returned, err
-		}
+	if err := w.joinRing(g.library, request.Ticket); err != nil {
+		return reply, err
 	}
 	err = runCustom("function", request.Function, func() (err error) {
-		returned.Value, err = w.config.Functions[request.Function](w.ctx, g, request.Argument)
+		reply.Value, err = w.config.Functions[request.Function](w.session.Context(), g, request.Argument)
 		return err
 	})
-	return returned, err
+	return reply, err
 }
 
 // Share yields this worker's rows of the job's Data, in their order there, with
@@ -74,13 +77,13 @@ func (g *Group) Share(columns ...string) iter.Seq2[arrow.RecordBatch, error] {
 				return
 			}
 		}
-		selection.Read(g.worker.ctx, columns...)(yield)
+		selection.Read(g.worker.session.Context(), columns...)(yield)
 	}
 }
 
 // Logf sends the driver a line, as a job.EventOutput. What a worker prints is not shown.
 func (g *Group) Logf(format string, args ...any) {
-	_ = g.worker.coordinator.Send(job.Event{Kind: job.EventOutput, Worker: &g.Worker, Stream: "stderr", Message: fmt.Sprintf(format, args...)})
+	g.worker.session.Emit(job.Event{Kind: job.EventOutput, Worker: &g.Worker, Stream: "stderr", Message: fmt.Sprintf(format, args...)})
 }
 
 // Reduction is a way to combine the values of all workers.
@@ -122,6 +125,7 @@ func Broadcast[T cgo.Number](g *Group, values []T, root int) ([]T, error) {
 func typeCode[T cgo.Number]() int64 { return int64(reflect.TypeFor[T]().Kind()) }
 
 // inStep checks that all workers are at the same collective. The library would exchange garbage.
+// a, b and c describe the collective. With their negatives, one maximum gives both bounds of each.
 func (g *Group) inStep(a, b, c int64) error {
 	bounds := []int64{a, b, c, -a, -b, -c}
 	if err := cgo.Allreduce(g.library, bounds, Max); err != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/dmatrix"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 )
 
@@ -26,44 +27,62 @@ func (s *set) eachUnit(byClass bool, visit func(stratum, rows int)) {
 	}
 }
 
-func (s *set) strata(byClass bool) (strata protocol.Strata) {
-	s.eachUnit(byClass, func(stratum, _ int) {
-		for len(strata.Counts) <= stratum {
-			strata.Counts = append(strata.Counts, 0)
+func (w *worker) countStrata(request protocol.CountStrataRequest) (protocol.CountStrataReply, error) {
+	var counts []int64
+	w.dataset.sets[0].eachUnit(request.ByClass, func(stratum, _ int) {
+		for len(counts) <= stratum {
+			counts = append(counts, 0)
 		}
-		strata.Counts[stratum]++
+		counts[stratum]++
 	})
-	return strata
+	return protocol.CountStrataReply{Counts: counts}, nil
 }
 
-// holdOut makes a training and a validation set of the rows that were read.
-func (t *trainer) holdOut(whole *set, request protocol.Split) error {
-	t.sets, t.plan.Params = make([]*set, 2), request.Params
-	for side := range t.sets {
-		s := &set{Table: whole.Table, columns: slices.Clone(whole.columns), sparse: whole.sparse}
-		s.Groups, t.sets[side] = nil, s
+// split makes a training and a validation set of the rows that were read. It keeps those only if there are folds.
+func (w *worker) split(request protocol.SplitRequest) (protocol.SplitReply, error) {
+	w.stopLibrary()
+	data := w.dataset
+	if data.whole == nil {
+		data.whole = data.sets[0]
 	}
-	for i := range t.sets[1].columns { // What a dictionary has not seen is counted once.
-		t.sets[1].columns[i].Dictionary = nil
+	whole := data.whole
+	train, valid := whole.withoutRows(), whole.withoutRows()
+	for i := range valid.columns { // What a dictionary has not seen is counted once, with the training set.
+		valid.columns[i].Dictionary = nil
 	}
-	held, next := make([]bool, 0, whole.Spool.Rows()), slices.Clone(request.Before)
-	whole.eachUnit(t.agreed.ByClass, func(stratum, rows int) {
-		holds, s := request.Rule.Holds(stratum, next[stratum]), t.sets[0]
-		if next[stratum]++; holds {
-			s = t.sets[1]
+
+	held := make([]bool, 0, whole.Spool.Rows())
+	nextUnit := slices.Clone(request.Before)
+	whole.eachUnit(request.ByClass, func(stratum, rows int) {
+		holds := request.Rule.Holds(stratum, nextUnit[stratum])
+		nextUnit[stratum]++
+		side := train
+		if holds {
+			side = valid
 		}
-		if t.plan.Ranks {
-			s.Groups = append(s.Groups, uint32(rows))
+		if data.plan.Ranks {
+			side.Groups = append(side.Groups, uint32(rows))
 		}
 		for range rows {
-			s.dice = append(s.dice, whole.dice[len(held)])
+			side.dice = append(side.dice, whole.dice[len(held)])
 			held = append(held, holds)
 		}
 	})
-	spools, err := whole.Spool.Split(held, request.Rule.Folds == 0, t.spools, t.plan.Worker.Threads)
-	t.sets[0].Spool, t.sets[1].Spool = spools[0], spools[1]
-	if request.Rule.Folds == 0 {
-		*whole = set{}
+
+	lastSplit := request.Rule.Folds == 0
+	spools, err := whole.Spool.Split(held, lastSplit, data.spools, data.plan.Worker.Threads)
+	if err != nil {
+		return protocol.SplitReply{}, err
 	}
-	return err
+	if lastSplit {
+		data.whole = nil
+	}
+	train.Spool, valid.Spool = spools[0], spools[1]
+	data.sets = []*set{train, valid}
+	return protocol.SplitReply{TrainRows: int64(train.Spool.Rows()), ValidRows: int64(valid.Spool.Rows())}, nil
+}
+
+// withoutRows returns a set with the same columns, and no spool.
+func (s *set) withoutRows() *set {
+	return &set{Table: dmatrix.Table{Features: s.Features, Fields: s.Fields}, columns: slices.Clone(s.columns), sparse: s.sparse}
 }

@@ -15,41 +15,51 @@ import (
 	"github.com/xgbrun/xgbrun/partition"
 )
 
-// skim leaves errors for open to find.
-func (w *worker) skim(request protocol.Skim) protocol.Skimmed {
-	skimmed := protocol.Skimmed{Surveys: map[string][]byte{}}
-	sets, _ := w.rows.Sets(w.ctx)
+// skim makes this worker's part of the first pass over text files. It leaves errors for open to find.
+func (w *worker) skim(request protocol.SkimRequest) (protocol.SkimReply, error) {
+	reply := protocol.SkimReply{Files: map[string][]byte{}}
+	sets, _ := w.session.Sets()
 	store, _ := w.store(nil)
-	if texts, ok := store.(textStore); ok {
-		for i, set := range sets { // Sets of one file each go to different workers.
-			maps.Copy(skimmed.Surveys, texts.Survey(w.ctx, set.Paths, (request.Part+i*(request.Parts-1))%request.Parts, request.Parts))
-		}
+	texts, readsText := store.(textStore)
+	if !readsText {
+		return reply, nil
 	}
-	return skimmed
+	for i, set := range sets {
+		// Each set shifts the parts by one, so that sets of one file each go to different workers.
+		part := (request.Part + i*(request.Parts-1)) % request.Parts
+		maps.Copy(reply.Files, texts.Survey(w.session.Context(), set.Paths, part, request.Parts))
+	}
+	return reply, nil
 }
 
 // open reads the footers of the job's files, and learns of the driver's frames.
-func (w *worker) open(surveys map[string][]byte) (inventory protocol.Inventory) {
-	sets, err := w.rows.Sets(w.ctx)
+func (w *worker) open(request protocol.OpenRequest) (reply protocol.OpenReply, err error) {
+	sets, err := w.session.Sets()
 	if err != nil {
-		return protocol.Inventory{Err: fault.From(err)}
+		return protocol.OpenReply{Err: fault.From(err)}, nil
 	}
 	for _, source := range sets {
 		frame := source.Frame
 		if len(source.Paths) > 0 {
-			if frame, err = w.openFiles(source.Paths, surveys); err != nil {
-				return protocol.Inventory{Err: fault.From(err)}
+			if frame, err = w.openFiles(source.Paths, request.Skimmed); err != nil {
+				return protocol.OpenReply{Err: fault.From(err)}, nil
 			}
 		}
-		frame = dmatrix.Flatten(w.ctx, frame)
-		set := protocol.Set{Layout: layout.Of(frame)}
+		frame = dmatrix.Flatten(w.session.Context(), frame)
+		set := protocol.Listing{Layout: layout.Of(frame)}
 		for _, p := range frame {
 			info := p.Info()
 			set.Partitions = append(set.Partitions, protocol.Partition{Name: info.Name, Digest: info.Digest, Rows: info.Rows()})
 		}
-		w.frames, inventory.Sets = append(w.frames, frame), append(inventory.Sets, set)
+		w.frames = append(w.frames, frame)
+		reply.Sets = append(reply.Sets, set)
 	}
-	return inventory
+	return reply, nil
+}
+
+func (w *worker) census(request protocol.CensusRequest) (protocol.Queries, error) {
+	queries, err := dmatrix.FindQueries(w.session.Context(), w.frames[request.Set], request.Share, request.Column)
+	return protocol.Queries(queries), err
 }
 
 // readAsText undoes the types that were guessed for some columns.
@@ -72,7 +82,7 @@ func (w *worker) openFiles(paths []string, surveys map[string][]byte) (partition
 	if err != nil {
 		return nil, err
 	}
-	return store.Open(w.ctx, paths)
+	return store.Open(w.session.Context(), paths)
 }
 
 // store returns the program's store, as the job and the agent want it.
@@ -80,7 +90,7 @@ func (w *worker) store(surveys map[string][]byte) (partition.Store, error) {
 	store := w.config.Store
 	if texts, ok := store.(textStore); ok {
 		var format partition.TextFormat
-		if err := json.Unmarshal(w.order.Text, &format); err != nil {
+		if err := json.Unmarshal(w.session.Order().Text, &format); err != nil {
 			return nil, err
 		}
 		store = texts.WithText(format, surveys)
@@ -106,9 +116,4 @@ func (noStore) Open(context.Context, []string) (partition.Frame, error) { return
 
 func (noStore) NewWriter(io.Writer, string, *arrow.Schema) (partition.Writer, error) {
 	return nil, errNoStore
-}
-
-func (w *worker) census(request protocol.Census) (protocol.Queries, error) {
-	queries, err := dmatrix.FindQueries(w.ctx, w.frames[request.Set], request.Share, request.Column)
-	return protocol.Queries{Queries: queries}, err
 }

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"bufio"
+	"context"
 	"io"
 	"slices"
 
@@ -14,77 +15,107 @@ import (
 	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/scratch"
-	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/internal/transport/chunks"
 	"github.com/xgbrun/xgbrun/model"
+	"github.com/xgbrun/xgbrun/partition"
 )
 
-// score scores a share, and returns the last part of its delivery. Unless it is
-// this worker's turn to deliver, the results wait on disk.
-func (w *worker) score(request protocol.Score) (last protocol.Scores, err error) {
+// scoring is a prediction that runs in the background, while the coordinator fetches its parts.
+type scoring struct {
+	ctx     context.Context
+	request protocol.ScoreRequest
+	frame   partition.Frame
+	model   *model.Model
+	scorer  *model.Scorer
+	// parts hands the next part to deliver. It has no room, so scoring goes at the pace of the output.
+	parts chan protocol.DeliverReply
+}
+
+// score starts to score a share.
+func (w *worker) score(request protocol.ScoreRequest) (none protocol.Nothing, err error) {
 	limitThreads(request.Threads)
-	m, err := model.Parse(request.Model, model.Options{Threads: request.Threads})
-	if err != nil {
-		return last, err
+	s := &scoring{ctx: w.session.Context(), request: request, frame: w.frames[0], parts: make(chan protocol.DeliverReply)}
+	if s.model, err = model.Parse(request.Model, model.Options{Threads: request.Threads}); err != nil {
+		return none, err
 	}
-	defer m.Close()
-	s := &scoring{worker: w, Score: request}
-	if s.scorer, err = m.Scorer(model.ScoreOptions{Output: request.Job.Output, BaseMargin: request.Job.BaseMargin}); err != nil {
-		return last, err
+	if s.scorer, err = s.model.Scorer(model.ScoreOptions{Output: request.Job.Output, BaseMargin: request.Job.BaseMargin}); err != nil {
+		return none, err
 	}
-	texts := map[string]bool{}
-	for _, feature := range m.Features() {
-		texts[feature.Name] = len(feature.Categories.Text) > 0
-	}
-	for i, name := range request.Job.Keep {
-		// A feature that is a number must stay one.
-		if _, feature := texts[name]; !feature {
-			texts[name] = request.Keep[i].ID() == arrow.STRING
+	w.readAsText(s.textColumns())
+	w.scoring = s
+	go func() {
+		defer s.model.Close()
+		if err := s.run(w.scratchDir()); err != nil {
+			w.session.Fail(err)
 		}
+	}()
+	return none, nil
+}
+
+// deliver waits for the next part of the scores.
+func (w *worker) deliver(protocol.DeliverRequest) (protocol.DeliverReply, error) {
+	select {
+	case part := <-w.scoring.parts:
+		return part, nil
+	case <-w.scoring.ctx.Done():
+		return protocol.DeliverReply{}, context.Cause(w.scoring.ctx)
 	}
-	w.readAsText(texts)
-	s.features = len(m.Features())
-	out, run := bufio.NewWriterSize(s, 1<<20), s.runThroughDisk
-	if request.Direct {
-		run = s.run
+}
+
+// textColumns tells which columns of text files are to be read as text, whatever they look like.
+func (s *scoring) textColumns() map[string]bool {
+	isText := map[string]bool{}
+	for i, name := range s.request.Job.Keep {
+		isText[name] = s.request.Keep[i].ID() == arrow.STRING
 	}
-	if err := run(out); err != nil {
-		return last, err
+	for _, feature := range s.model.Features() { // A column that is both kept and a feature is read as the model needs it.
+		isText[feature.Name] = len(feature.Categories.Text) > 0
+	}
+	return isText
+}
+
+// run scores the whole share. Unless it is this worker's turn to deliver, the results wait on disk.
+func (s *scoring) run(scratchDir string) error {
+	out := bufio.NewWriterSize(s, chunks.Size)
+	var err error
+	if s.request.Direct {
+		err = s.writeScores(out)
+	} else {
+		err = s.writeThroughDisk(out, scratchDir)
+	}
+	if err != nil {
+		return err
 	}
 	if err := out.Flush(); err != nil {
-		return last, err
+		return err
 	}
-	return protocol.Scores{Unseen: s.scorer.Unseen()}, s.awaitTurn()
+	return s.offer(protocol.DeliverReply{Unseen: s.scorer.Unseen()})
 }
 
-type scoring struct {
-	*worker
-	protocol.Score
-	scorer   *model.Scorer
-	features int
-}
-
-func (s *scoring) Write(p []byte) (int, error) {
-	if err := s.awaitTurn(); err != nil {
+// Write makes the next part of the bytes.
+func (s *scoring) Write(data []byte) (int, error) {
+	if err := s.offer(protocol.DeliverReply{Data: slices.Clone(data)}); err != nil {
 		return 0, err
 	}
-	return len(p), s.coordinator.Send(protocol.Scores{Data: p})
+	return len(data), nil
 }
 
-func (s *scoring) awaitTurn() error {
-	request, err := s.next()
-	if err == nil {
-		_, err = wire.As[protocol.Deliver](request)
+func (s *scoring) offer(part protocol.DeliverReply) error {
+	select {
+	case s.parts <- part:
+		return nil
+	case <-s.ctx.Done():
+		return context.Cause(s.ctx)
 	}
-	return err
 }
 
-func (s *scoring) runThroughDisk(out io.Writer) error {
-	file, err := scratch.File(s.scratchDir())
+func (s *scoring) writeThroughDisk(out io.Writer, scratchDir string) error {
+	file, err := scratch.File(scratchDir)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if err := s.run(file); err != nil {
+	if err := s.writeScores(file); err != nil {
 		return err
 	}
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
@@ -94,40 +125,48 @@ func (s *scoring) runThroughDisk(out io.Writer) error {
 	return err
 }
 
-// run writes the results as an Arrow IPC stream.
-func (s *scoring) run(out io.Writer) error {
-	var fields []arrow.Field
-	for i, name := range s.Job.Keep {
-		fields = append(fields, arrow.Field{Name: name, Type: s.Keep[i].DataType, Nullable: true})
-	}
-	schema := arrow.NewSchema(append(fields, s.scorer.Schema().Fields()...), nil)
+// writeScores writes the results as an Arrow IPC stream.
+func (s *scoring) writeScores(out io.Writer) error {
+	schema := outputSchema(s.request.Job.Keep, s.request.Keep, s.scorer)
 	writer := ipc.NewWriter(out, ipc.WithSchema(schema))
-	// Contributions and leaves can be far wider than the input.
-	step := int64(max(1<<22/schema.NumFields(), 1))
-	for _, r := range s.Share {
-		source, row, columns := s.frames[0][r.Partition], r.Start, append(s.scorer.Inputs(), s.Job.Keep...)
-		if layout.IsSparse(source.Info().Schema) {
-			columns = append(columns[s.features:], layout.SparseColumn)
-		}
-		for batch, err := range source.Read(s.ctx, slices.Compact(slices.Sorted(slices.Values(columns))), r.Start, r.End) {
-			if err != nil {
-				return err
-			}
-			for from := int64(0); from < batch.NumRows(); from += step {
-				part := batch.NewSlice(from, min(from+step, batch.NumRows()))
-				result, err := s.scoreBatch(part, schema)
-				if part.Release(); err != nil {
-					return fault.Locate(err, source.Info().Name, row+from)
-				}
-				err = writer.Write(result)
-				if result.Release(); err != nil {
-					return err
-				}
-			}
-			row += batch.NumRows()
+	for _, rows := range s.request.Share {
+		if err := s.scoreRange(rows, schema, writer); err != nil {
+			return err
 		}
 	}
 	return writer.Close()
+}
+
+func (s *scoring) scoreRange(rows partition.Range, schema *arrow.Schema, writer *ipc.Writer) error {
+	source := s.frame[rows.Partition]
+	columns := append(s.scorer.Inputs(), s.request.Job.Keep...)
+	if layout.IsSparse(source.Info().Schema) { // One column has all the features.
+		columns = append(columns[len(s.model.Features()):], layout.SparseColumn)
+	}
+	slices.Sort(columns)
+	// Contributions and leaves can be far wider than the input, so a batch is scored in slices.
+	step := int64(max(1<<22/schema.NumFields(), 1))
+	firstRow := rows.Start
+	for batch, err := range source.Read(s.ctx, slices.Compact(columns), rows.Start, rows.End) {
+		if err != nil {
+			return err
+		}
+		for from := int64(0); from < batch.NumRows(); from += step {
+			slice := batch.NewSlice(from, min(from+step, batch.NumRows()))
+			result, err := s.scoreBatch(slice, schema)
+			slice.Release()
+			if err != nil {
+				return fault.Locate(err, source.Info().Name, firstRow+from)
+			}
+			err = writer.Write(result)
+			result.Release()
+			if err != nil {
+				return err
+			}
+		}
+		firstRow += batch.NumRows()
+	}
+	return nil
 }
 
 func (s *scoring) scoreBatch(batch arrow.RecordBatch, schema *arrow.Schema) (arrow.RecordBatch, error) {
@@ -137,13 +176,23 @@ func (s *scoring) scoreBatch(batch arrow.RecordBatch, schema *arrow.Schema) (arr
 	}
 	defer scores.Release()
 	var columns []arrow.Array
-	for i, name := range s.Job.Keep {
-		kept, err := keep.Convert(s.ctx, batch.Column(batch.Schema().FieldIndices(name)[0]), s.Keep[i].DataType)
+	for i, name := range s.request.Job.Keep {
+		keptType := s.request.Keep[i]
+		kept, err := keep.Convert(s.ctx, batch.Column(batch.Schema().FieldIndices(name)[0]), keptType.DataType)
 		if err != nil {
-			return nil, fault.File("", name, "column %q cannot be kept as %v: %v", name, s.Keep[i], err)
+			return nil, fault.File("", name, "column %q cannot be kept as %v: %v", name, keptType, err)
 		}
 		defer kept.Release()
 		columns = append(columns, kept)
 	}
 	return array.NewRecordBatch(schema, append(columns, scores.Columns()...), batch.NumRows()), nil
+}
+
+// outputSchema has the kept columns, and then the scores.
+func outputSchema(kept []string, types []layout.Type, scorer *model.Scorer) *arrow.Schema {
+	var fields []arrow.Field
+	for i, name := range kept {
+		fields = append(fields, arrow.Field{Name: name, Type: types[i].DataType, Nullable: true})
+	}
+	return arrow.NewSchema(append(fields, scorer.Schema().Fields()...), nil)
 }

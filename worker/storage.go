@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -20,61 +21,118 @@ var storageWords = map[job.Storage]string{
 	job.StorageExternal: "keeps its rows on disk, in external-memory matrices",
 }
 
-// planStorage decides, before any row is read, whether the spools go to disk.
-func (t *trainer) planStorage() error {
+// planSpools decides, before any row is read, whether the decoded rows go to disk.
+func (w *worker) planSpools(plan protocol.ScanRequest) (dmatrix.SpoolOptions, error) {
+	cluster := w.session.Order().Cluster
 	// Garbage must not take what the rows need. Decoders make much of it, just when the spools are largest.
 	debug.SetGCPercent(50)
-	debug.SetMemoryLimit(t.plan.Allowance(t.order.Cluster) / 2)
-	t.footprint = t.plan.Footprint()
-	err := t.chooseStorage(t.plan.Storages())
-	t.spools = dmatrix.SpoolOptions{OnDisk: t.storage != job.StorageMemory, Dir: t.scratchDir()}
-	return err
+	debug.SetMemoryLimit(plan.Allowance(cluster) / 2)
+	storage, err := chooseStorage(plan, cluster, plan.Footprint(plan.Params), plan.Storages())
+	return dmatrix.SpoolOptions{OnDisk: storage != job.StorageMemory, Dir: w.scratchDir()}, err
 }
 
-// settleStorage decides where the matrices go, now that their size is known, and says so.
-func (t *trainer) settleStorage(build protocol.Build) error {
-	t.footprint = t.plan.Footprint()
-	f, features, edges := &t.footprint, build.Twins.Extend(t.sets[0].Features), build.Twins.Edges(build.Edges)
-	sets := make([]footprint.Set, len(t.sets))
-	for i, s := range t.sets {
-		if sets[i] = (footprint.Set{Rows: int64(s.Spool.Rows()), Sparse: s.sparse}); len(build.Twins.Twins) == 0 {
+// matrixRoom is where the matrices go, and how large they are.
+type matrixRoom struct {
+	storage job.Storage
+	need    footprint.Job
+}
+
+// pages returns the rows in a page, and the bytes in all pages, of a set's matrix on disk.
+func (r matrixRoom) pages(set int) (rows int, bytes int64) {
+	if set == 0 {
+		return r.need.PageRows(r.need.Train), r.need.PagedQuantile()
+	}
+	valid := r.need.Valid[set-1]
+	return r.need.PageRows(valid), r.need.Plain(valid)
+}
+
+// planMatrices decides where the matrices go, now that their size is known, and tells the user.
+func (w *worker) planMatrices(request protocol.BuildRequest) (room matrixRoom, err error) {
+	data, cluster := w.dataset, w.session.Order().Cluster
+	room.need = largestFootprint(data, request)
+
+	// Rows are already spooled, so only storages that keep them there are still possible.
+	impossible := job.StorageDisk
+	if data.spools.OnDisk {
+		impossible = job.StorageMemory
+	}
+	possible := slices.DeleteFunc(data.plan.Storages(), func(s job.Storage) bool { return s == impossible })
+	if room.storage, err = chooseStorage(data.plan, cluster, room.need, possible); err != nil {
+		return room, err
+	}
+
+	place := data.plan.Worker
+	place.Storage = room.storage
+	message := fmt.Sprintf("rank %d %s: it needs about %s of its %s",
+		place.Rank, storageWords[room.storage], size(room.need.Need(room.storage)), size(data.plan.Allowance(cluster)))
+	w.session.Emit(job.Event{Kind: job.EventStorage, Worker: &place, Message: message})
+	return room, nil
+}
+
+// largestFootprint describes what the worker will hold during the fit that needs the most.
+func largestFootprint(data *dataset, request protocol.BuildRequest) footprint.Job {
+	sets := make([]footprint.Set, len(data.sets))
+	for i, s := range data.sets {
+		sets[i] = footprint.Set{Rows: int64(s.Spool.Rows()), Sparse: s.sparse}
+		if len(request.Twins.Twins) == 0 { // Twins leave no value missing.
 			sets[i].Missing = s.missing
 		}
 	}
-	f.Features, f.Train, f.Valid = len(features), sets[0], sets[1:]
-	for i, feature := range features {
-		bins := feature.Categories.Len()
-		if edges != nil {
-			bins += len(edges[i])
-		} else if !feature.Categorical {
-			bins = int(min(int64(build.Params.MaxBin()), f.Train.Rows-t.sets[0].missing[i]))
-		}
-		f.Bins, f.MostBins = f.Bins+bins, max(f.MostBins, bins)
+	bins := binsOfFeatures(data.sets[0], request)
+	allBins, mostBins := 0, request.MaxBin
+	for _, n := range bins {
+		allBins += n
+		mostBins = max(mostBins, n)
 	}
-	// The spools are where they are.
-	f.MostBins, f.Resident = max(f.MostBins, build.Params.MaxBin()), !t.spools.OnDisk
-	passed := map[bool]job.Storage{true: job.StorageMemory, false: job.StorageDisk}[t.spools.OnDisk]
-	if err := t.chooseStorage(slices.DeleteFunc(t.plan.Storages(), func(s job.Storage) bool { return s == passed })); err != nil {
-		return err
+
+	needs := make([]footprint.Job, len(request.Fits))
+	for i, fit := range request.Fits {
+		need := data.plan.Footprint(fit)
+		need.Train = sets[0]
+		need.Valid = sets[1:]
+		need.Features = len(bins)
+		need.Bins = allBins
+		need.MostBins = mostBins
+		need.Resident = !data.spools.OnDisk
+		needs[i] = need
 	}
-	worker := t.plan.Worker
-	worker.Storage = t.storage
-	return t.coordinator.Send(job.Event{Kind: job.EventStorage, Worker: &worker, Message: fmt.Sprintf("rank %d %s: it needs about %s of its %s",
-		worker.Rank, storageWords[t.storage], size(f.Need(t.storage)), size(t.plan.Allowance(t.order.Cluster)))})
+	// Fits differ only in what boosting takes, and that counts most under the leanest storage.
+	return slices.MaxFunc(needs, func(a, b footprint.Job) int {
+		return cmp.Compare(a.Need(job.StorageExternal), b.Need(job.StorageExternal))
+	})
 }
 
-func (t *trainer) chooseStorage(storages []job.Storage) error {
-	if t.storage = t.order.Cluster.Storage; t.storage != "" {
-		return nil
+// binsOfFeatures counts the bins of each feature and twin. If the library is to sketch, those are upper bounds.
+func binsOfFeatures(train *set, request protocol.BuildRequest) []int {
+	features := request.Twins.Extend(train.Features)
+	edges := request.Twins.Edges(request.Edges)
+	bins := make([]int, len(features))
+	for i, feature := range features {
+		switch {
+		case edges != nil:
+			bins[i] = feature.Categories.Len() + len(edges[i])
+		case feature.Categorical:
+			bins[i] = feature.Categories.Len()
+		default:
+			bins[i] = min(request.MaxBin, train.Spool.Rows()-int(train.missing[i]))
+		}
 	}
-	var fits bool
-	f, allowance := t.footprint, t.plan.Allowance(t.order.Cluster)
-	if t.storage, fits = f.Choose(storages, allowance); fits {
-		return nil
+	return bins
+}
+
+// chooseStorage returns the storage that the job names, or else the first of the possible ones that fits.
+func chooseStorage(plan protocol.ScanRequest, cluster job.Cluster, need footprint.Job, possible []job.Storage) (job.Storage, error) {
+	if cluster.Storage != "" {
+		return cluster.Storage, nil
 	}
-	return fault.Input("rank %d on %s needs about %s for %d rows of %d features even at its leanest, but has %s; "+
-		"use more hosts or more memory, or set --storage to try anyway",
-		t.plan.Worker.Rank, t.plan.Worker.Host, size(f.Need(t.storage)), f.Train.Rows, len(t.plan.Roles.Features), size(allowance))
+	allowance := plan.Allowance(cluster)
+	storage, fits := need.Choose(possible, allowance)
+	if !fits {
+		return "", fault.Input("rank %d on %s needs about %s for %d rows of %d features even at its leanest, but has %s; "+
+			"use more hosts or more memory, or set --storage to try anyway",
+			plan.Worker.Rank, plan.Worker.Host, size(need.Need(storage)), need.Train.Rows, len(plan.Roles.Features), size(allowance))
+	}
+	return storage, nil
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }

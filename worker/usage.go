@@ -11,35 +11,57 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// meter books what a worker uses in each phase.
+// meter adds up the time and the memory that a worker uses in each phase.
 type meter struct {
 	usage job.Usage
-	since time.Time
-	// waited is the time since then that went to waiting for the coordinator.
-	waited time.Duration
-	cpu    time.Duration
+	// waited returns the time so far that went to waiting for the coordinator. It does not count.
+	waited func() time.Duration
+	last   reading
+}
+
+// reading is the clocks at one moment.
+type reading struct {
+	now         time.Time
+	waited, cpu time.Duration
+}
+
+// start begins the first phase.
+func (m *meter) start(waited func() time.Duration) {
+	*m = meter{usage: job.Usage{Phases: map[string]job.Phase{}}, waited: waited}
+	resetPeakMemory()
+	m.last = m.read()
+}
+
+// endPhase adds all since the last phase ended to the one of that name.
+func (m *meter) endPhase(name string) {
+	current := m.read()
+	phase := m.usage.Phases[name]
+	phase.Seconds += (current.now.Sub(m.last.now) - (current.waited - m.last.waited)).Seconds()
+	phase.CPUSeconds += (current.cpu - m.last.cpu).Seconds()
+	phase.PeakMemory = max(phase.PeakMemory, peakMemory())
+	m.usage.Phases[name] = phase
+	resetPeakMemory()
+	m.last = current
+}
+
+func (m *meter) read() reading {
+	var own unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_SELF, &own) // It fails only for other arguments.
+	return reading{now: time.Now(), waited: m.waited(), cpu: time.Duration(own.Utime.Nano() + own.Stime.Nano())}
 }
 
 var peakLine = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
-// book adds all since the last call to a phase. The first call only starts the meter.
-func (m *meter) book(name string) {
-	var own unix.Rusage
-	_ = unix.Getrusage(unix.RUSAGE_SELF, &own) // It fails only for other arguments.
-	cpu := time.Duration(own.Utime.Nano() + own.Stime.Nano())
-	if m.usage.Phases == nil {
-		m.usage.Phases = map[string]job.Phase{}
-	} else {
-		phase := m.usage.Phases[name]
-		phase.Seconds += (time.Since(m.since) - m.waited).Seconds()
-		phase.CPUSeconds += (cpu - m.cpu).Seconds()
-		status, _ := os.ReadFile("/proc/self/status") // Without it, the memory stays 0.
-		if match := peakLine.FindSubmatch(status); match != nil {
-			kib, _ := strconv.ParseInt(string(match[1]), 10, 64)
-			phase.PeakMemory = max(phase.PeakMemory, kib<<10)
-		}
-		m.usage.Phases[name] = phase
+// peakMemory returns the most resident bytes since resetPeakMemory, or 0 if the kernel does not tell.
+func peakMemory() int64 {
+	status, _ := os.ReadFile("/proc/self/status")
+	match := peakLine.FindSubmatch(status)
+	if match == nil {
+		return 0
 	}
-	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) // This resets the peak. If it fails, that is the one so far.
-	m.since, m.waited, m.cpu = time.Now(), 0, cpu
+	kib, _ := strconv.ParseInt(string(match[1]), 10, 64)
+	return kib << 10
 }
+
+// resetPeakMemory may fail. Each phase then has the peak of the whole process so far.
+func resetPeakMemory() { _ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) }

@@ -6,24 +6,19 @@
 package worker
 
 import (
-	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"io"
-	"net"
 	"os"
-	"runtime"
+	"runtime/debug"
 	"sync/atomic"
-	"time"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/frames"
+	"github.com/xgbrun/xgbrun/internal/cluster/session"
+	"github.com/xgbrun/xgbrun/internal/coordinator/tasks"
+	"github.com/xgbrun/xgbrun/internal/cores"
 	"github.com/xgbrun/xgbrun/internal/launch"
+	"github.com/xgbrun/xgbrun/internal/network"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/wire"
-	"github.com/xgbrun/xgbrun/job"
+	"github.com/xgbrun/xgbrun/internal/train/library"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
@@ -44,144 +39,91 @@ type Config struct {
 //
 //	worker.Main(worker.Config{Store: files.Store{}})
 func Main(config Config) {
-	launch.Serve(func(stream io.ReadWriteCloser, slot launch.Slot) {
+	launch.Serve(func(driver io.ReadWriteCloser, slot launch.Slot) {
 		if config.Store == nil {
 			config.Store = noStore{}
 		}
-		w := &worker{slot: slot, config: config, driver: wire.New(stream), inbox: make(chan any, inboxSize)}
-		w.ctx, w.rows = w.driver.Context(), frames.NewClient(w.driver.Send)
-		if err := w.live(); err != nil {
-			w.report(err)
-		}
+		w := &worker{config: config, slot: slot}
+		w.session = session.New(driver, w.describeProcess())
+		w.session.Run(w.handlers())
 	})
 }
 
+// worker holds what each call leaves for later ones.
 type worker struct {
-	// ctx ends with the stream to the driver, just before the process does.
-	ctx    context.Context
-	slot   launch.Slot
-	config Config
-	order  protocol.Order
+	config  Config
+	slot    launch.Slot
+	session *session.Session
+	meter   meter
 
-	driver, coordinator *wire.Conn
-	// inbox has the coordinator's requests, and rows reads the driver's frames.
-	inbox chan any
-	rows  *frames.Client
-	// coordinatorHost is the address at which the coordinator was reached.
-	coordinatorHost string
-	frames          []partition.Frame
-	// reserved holds the port for the ring, until the library takes it.
-	reserved net.Listener
+	frames   []partition.Frame // from Open: the partitions of each set
+	dataset  *dataset          // from Scan: decoded rows
+	matrices *matrices         // from Build
+	fit      *fit              // from Start: a booster
+	scoring  *scoring          // from Score
 
-	meter meter
-
-	// What idle goes by.
-	waiting  atomic.Bool
-	requests atomic.Int64
-	thread   atomic.Pointer[cgo.Thread]
+	// library is the thread that owns the matrices and boosters, and is in the ring. Heartbeats look at it too.
+	library atomic.Pointer[cgo.Thread]
 }
 
-func (w *worker) live() error {
-	if err := w.join(); err != nil {
-		return err
-	}
-	request, err := w.next()
-	for err == nil {
-		var answer any
-		switch request := request.(type) {
-		case protocol.Skim:
-			answer = w.skim(request)
-		case protocol.Open:
-			answer = w.open(request.Surveys)
-		case protocol.Census:
-			answer, err = w.census(request)
-		case protocol.Plan:
-			err = w.train(request)
-		case protocol.Score:
-			answer, err = w.score(request)
-		case protocol.Listen:
-			answer, err = w.reservePort()
-		case protocol.Probe:
-			answer, err = protocol.Ready{}, w.probe(request.Peers)
-		case protocol.Run:
-			answer, err = protocol.Exited{}, w.execute(request)
-		case protocol.Invoke:
-			answer, err = w.invoke(request, nil)
-		default:
-			err = unexpected(request)
-		}
-		if err == nil {
-			request, err = exchange[any](w, answer)
-		}
-	}
-	return err
+// handlers returns the table of all that a worker can be asked, in the order of its life.
+// The session adds the calls that check the way to the worker's peers.
+func (w *worker) handlers() *protocol.Server {
+	server := protocol.NewServer()
+
+	protocol.Skim.Handle(server, w.skim)
+	protocol.Open.Handle(server, w.open)
+	protocol.Census.Handle(server, w.census)
+
+	protocol.Scan.Handle(server, w.scan)
+	protocol.Encode.Handle(server, w.encode)
+	protocol.CountStrata.Handle(server, w.countStrata)
+
+	protocol.Split.Handle(server, w.split)
+	protocol.Survey.Handle(server, w.survey)
+	protocol.Draw.Handle(server, w.draw)
+	protocol.Build.Handle(server, w.build)
+
+	protocol.Start.Handle(server, w.start)
+	protocol.Boost.Handle(server, w.boost)
+	protocol.Save.Handle(server, w.save)
+
+	protocol.Score.Handle(server, w.score)
+	protocol.Deliver.Handle(server, w.deliver)
+	protocol.Run.Handle(server, w.run)
+	protocol.Invoke.Handle(server, w.invoke)
+
+	return server
 }
 
-func unexpected(request any) error { return fmt.Errorf("internal error: unexpected %T", request) }
-
-// next waits for the coordinator's next request.
-func (w *worker) next() (any, error) {
-	w.waiting.Store(true)
-	defer w.waiting.Store(false)
-	defer w.requests.Add(1)
-	defer func(start time.Time) { w.meter.waited += time.Since(start) }(time.Now())
-	select {
-	case request := <-w.inbox:
-		return request, nil
-	case <-w.ctx.Done():
-		return nil, context.Cause(w.ctx)
+// describeProcess loads libxgboost, and tells the session what this process has.
+func (w *worker) describeProcess() session.Config {
+	hello := protocol.Hello{Node: w.slot.Node, Own: w.slot.Own, Driver: w.slot.Driver}
+	if loaded, err := loadLibrary(); err != nil {
+		hello.LibraryErr = err.Error() // That is no failure yet: a command of Exec brings its own library.
+	} else {
+		hello.Library = loaded
+		hello.Libraries = loadedLibraries()
 	}
+	process := session.Config{
+		Hello: hello, PID: os.Getpid(), Provides: w.config.provides(),
+		Allotment: cores.Own, Network: network.TCP{},
+		Activity: w.libraryActivity, IsRingFailure: isRingFailure,
+		Services: tasks.Services{
+			Library: library.XGBoost{}, Store: w.config.Store, Metrics: w.config.combiners(),
+			CheckScoring: checkScoring, FreeMemory: debug.FreeOSMemory,
+		},
+	}
+	if w.slot.Listens {
+		process.Inherited = w.slot.Listener
+	}
+	return process
 }
 
-// exchange answers the current request and waits for the next, which must be a T.
-func exchange[T any](w *worker, answer any) (request T, err error) {
-	if err := w.coordinator.Send(answer); err != nil {
-		return request, err
-	}
-	message, err := w.next()
-	if err != nil {
-		return request, err
-	}
-	return wire.As[T](message)
-}
-
-// idle returns a function that tells whether the worker has only waited since
-// it was last called: for the coordinator, or in a call of the library that used
-// no CPU, not even to move bytes. Reading files never counts as idle, however slow.
-func (w *worker) idle() func() bool {
-	var lastRequests int64
-	var lastCPU time.Duration
-	return func() bool {
-		requests, calling, cpu := w.requests.Load(), false, lastCPU
-		if thread := w.thread.Load(); thread != nil {
-			calling, cpu = thread.Activity()
-		}
-		still := requests == lastRequests && cpu == lastCPU
-		lastRequests, lastCPU = requests, cpu
-		return still && (calling || w.waiting.Load())
-	}
-}
-
-// report sends a failure to whoever can weigh it against the others'.
-func (w *worker) report(err error) {
-	failure := protocol.Failure{Err: fault.From(err)}
-	if library, ok := errors.AsType[*cgo.Error](err); ok && library.Collective {
-		failure = protocol.Failure{Err: fault.Lost("it lost touch with another rank: %v", err), Consequence: true}
-	}
-	// If the coordinator is out of reach, join has told the driver.
-	_ = cmp.Or(w.coordinator, w.driver).Send(failure)
-}
-
-func (w *worker) warn(text string) {
-	_ = cmp.Or(w.coordinator, w.driver).Send(job.Event{Kind: job.EventWarning, Message: text})
-}
-
-// limitThreads keeps Go's own work within the allotment. The spare one is for heartbeats and the coordinator.
-func limitThreads(threads int) { runtime.GOMAXPROCS(threads + 1) }
-
+// scratchDir returns the folder for rows and scores that do not stay in memory.
 func (w *worker) scratchDir() string {
 	if w.slot.Confined {
 		return os.TempDir()
 	}
-	return w.order.Cluster.Scratch
+	return w.session.Order().Cluster.Scratch
 }

@@ -1,94 +1,76 @@
-// Package coordinator leads one attempt at a job. It runs in the first worker,
-// beside the tracker, with one control stream to each worker. It plans who reads
-// which rows, settles what all must agree on, confirms checkpoints, and picks the
-// root cause when things go wrong.
+// Package coordinator leads one attempt at a job. It runs in the first worker, beside the tracker.
+//
+// Package group knows who the workers are, how to ask them, and whom to blame. Package tasks knows what to
+// ask. This package joins the two, and talks to the driver.
 package coordinator
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net"
-	"time"
 
+	"github.com/xgbrun/xgbrun/internal/coordinator/group"
+	"github.com/xgbrun/xgbrun/internal/coordinator/tasks"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/network"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
-	"github.com/xgbrun/xgbrun/partition"
 )
 
 // Config is what the coordinator works with.
 type Config struct {
-	protocol.Order
-	protocol.Lead
+	Order protocol.Order
+	Lead  protocol.Lead
+
+	Network network.Network
 	// Listener accepts the other workers, and Self leads to the one in this process.
 	Listener net.Listener
 	Self     net.Conn
-	// Driver gets the events and results, and Replies has what it says in turn.
-	Driver  *wire.Conn
-	Replies <-chan any
-	Store   partition.Store
-	// Metrics has the program's custom metrics.
-	Metrics map[string]Metric
-}
+	// Driver gets the events and results, and FromDriver has what it says in turn.
+	Driver     *wire.Conn
+	FromDriver <-chan any
 
-// Metric is the coordinator's part of a custom metric.
-type Metric struct {
-	Value    func(sums []float64) (float64, error)
-	Maximize bool
+	Services tasks.Services
 }
 
 // Run does the task and tells the driver how it ended. It leaves the workers'
 // streams open until ctx ends: were they to close, each worker would report that as a loss.
 func Run(ctx context.Context, config Config) {
-	g := &group{Config: config, ctx: ctx, arrivals: make(chan arrival), seconds: map[string]float64{}, since: time.Now()}
-	if done, err := g.run(); err != nil {
-		_ = config.Driver.Send(g.failure(err)) // Without a driver, this process is about to end.
+	driver := &driverLink{ctx: ctx, conn: config.Driver, inbox: config.FromDriver}
+	g := group.New(ctx, group.Config{
+		Order: config.Order, Nodes: config.Lead.Nodes,
+		Network: config.Network, Listener: config.Listener, Self: config.Self,
+		Emit: func(event job.Event) { config.Driver.Post(event) },
+	})
+
+	done, err := runTask(g, config.Lead.Task, driver, config.Services)
+	if err != nil {
+		// A loss is secondary for the driver: it may have seen the process end, and know how.
+		config.Driver.Post(protocol.Failure{Err: fault.From(err), Secondary: fault.IsLost(err), Attributed: true})
 	} else {
-		done.Summary.Seconds = g.seconds
-		for _, m := range g.members {
-			done.Summary.Workers = append(done.Summary.Workers, m.Worker)
-			done.Summary.Rows += m.Rows
-		}
-		_ = config.Driver.Send(done)
+		config.Driver.Post(done)
 	}
-	if g.Seat != nil {
-		g.passVerdict()
+
+	// Only a driver under a scheduler sends a verdict. Any other now ends this process.
+	g.IgnoreReplies()
+	if verdict, ok := driver.awaitVerdict(); ok {
+		g.Announce(verdict)
+		config.Driver.Post(protocol.VerdictPassed{})
 	}
 }
 
-func (g *group) run() (protocol.Done, error) {
-	if err := g.assemble(); err != nil {
+func runTask(g *group.Group, task protocol.Task, driver tasks.Driver, services tasks.Services) (protocol.Done, error) {
+	if err := g.Assemble(); err != nil {
 		return protocol.Done{}, err
 	}
-	switch task := g.Task.(type) {
-	case protocol.Train:
-		return train(g, task)
-	case protocol.CV:
-		return crossValidate(g, task)
-	case protocol.Preview:
-		return preview(g, task)
-	case protocol.Predict:
-		return predict(g, task)
-	case protocol.Exec:
-		return protocol.Done{}, execute(g, task)
-	case protocol.Call:
-		return call(g, task)
-	case nil:
-		return protocol.Done{}, errors.New("the first rank cannot start the job")
+	done, err := tasks.Run(g, task, driver, services)
+	if err != nil {
+		return done, err
 	}
-	return protocol.Done{}, fmt.Errorf("internal error: unknown task %T", g.Task)
-}
-
-// phase books the time since the last phase ended.
-func (g *group) phase(name string) {
-	now := time.Now()
-	g.seconds[name] += now.Sub(g.since).Seconds()
-	g.since = now
-}
-
-func (g *group) emit(event job.Event) { _ = g.Driver.Send(event) }
-
-func (g *group) warn(format string, args ...any) {
-	g.emit(job.Event{Kind: job.EventWarning, Message: fmt.Sprintf(format, args...)})
+	done.Summary.Seconds = g.Seconds()
+	for _, m := range g.Members() {
+		done.Summary.Workers = append(done.Summary.Workers, m.Worker)
+		done.Summary.Rows += m.Rows
+	}
+	return done, nil
 }

@@ -3,23 +3,20 @@ package driver
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
 	"github.com/xgbrun/xgbrun/internal/checkpoint"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/fault/rootcause"
 	"github.com/xgbrun/xgbrun/internal/frames"
 	"github.com/xgbrun/xgbrun/internal/launch"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
-	"github.com/xgbrun/xgbrun/tracker"
 )
 
 // attempt is one run of the group.
@@ -30,27 +27,10 @@ type attempt struct {
 	tasks   sync.WaitGroup
 }
 
+// news is a message from a worker, or a protocol.Failure that stands for its end.
 type news struct {
 	from    *worker
 	message any
-}
-
-func (d *driver) attempt(ctx context.Context, task any) (protocol.Done, error) {
-	workers, err := d.startWorkers(ctx, protocol.Order{Secret: rand.Text(), Restarted: d.restarts > 0})
-	if err != nil {
-		return protocol.Done{}, err
-	}
-	lead := protocol.Lead{Task: task}
-	for i, w := range workers {
-		lead.Members = append(lead.Members, tracker.Member{ID: strconv.Itoa(i), Node: w.node()})
-	}
-	for i, placement := range tracker.Place(lead.Members) {
-		workers[i].Placement = placement
-	}
-	a, end := d.watch(ctx, workers)
-	defer end()
-	a.send(workers[0], lead)
-	return a.follow(ctx)
 }
 
 // watch starts to listen to workers. end kills them.
@@ -67,30 +47,20 @@ func (d *driver) watch(ctx context.Context, workers []*worker) (a *attempt, end 
 	}
 }
 
-// node names the worker's machine. A name in the worker list counts; an address does not.
-func (w *worker) node() string {
-	route, name := launch.RouteTo(w.host.Address)
-	if _, err := netip.ParseAddr(name); route != launch.SSH || err == nil {
-		name = ""
-	}
-	return cmp.Or(w.host.Node, name, w.hello.Node)
-}
+// send does not wait, since the worker may be frozen.
+func (a *attempt) send(w *worker, message any) { a.tasks.Go(func() { w.Post(message) }) }
 
-// send does not wait, since the worker may be frozen. A broken stream shows when it is read.
-func (a *attempt) send(w *worker, message any) { a.tasks.Go(func() { _ = w.Send(message) }) }
-
+// listen serves a worker the rows that it asks for, and passes on all else that it says, and finally its end.
 func (a *attempt) listen(ctx context.Context, w *worker) {
 	rows := frames.NewServer(a.Sets, w.Send)
 	defer rows.Wait()
 	for {
 		message, err := w.Receive(ctx)
-		switch {
-		case rows.Handle(ctx, message):
+		if err != nil {
+			message = protocol.Failure{Err: explainEnd(err)}
+		}
+		if rows.Handle(ctx, message) {
 			continue
-		case errors.Is(err, wire.ErrSilent):
-			message = protocol.Failure{Err: fault.Lost("it is frozen or cut off: %v", err)}
-		case err != nil:
-			message = protocol.Failure{Err: fault.Lost("%v", err)}
 		}
 		select {
 		case a.news <- news{w, message}:
@@ -102,69 +72,89 @@ func (a *attempt) listen(ctx context.Context, w *worker) {
 	}
 }
 
-// follow handles what the workers say, until the job is done or has a root cause.
-func (a *attempt) follow(ctx context.Context) (protocol.Done, error) {
-	var hearsay error
-	var settled <-chan time.Time
+// explainEnd words the error that has ended a worker's stream.
+func explainEnd(err error) *job.Error {
+	switch {
+	case errors.Is(err, wire.ErrEncoding):
+		return fault.From(err)
+	case errors.Is(err, wire.ErrSilent):
+		return fault.Lost("it is frozen or cut off: %v", err)
+	}
+	return fault.Lost("%v", err)
+}
+
+// follow handles what the workers say, until the task is done or has a root cause.
+// After a secondary failure, it waits up to causeWait for the primary one.
+func (a *attempt) follow(ctx context.Context, causeWait time.Duration) (protocol.Done, error) {
+	var picker rootcause.Picker
+	var deadline <-chan time.Time
 	for {
 		var n news
 		select {
 		case n = <-a.news:
-		case <-settled:
-			return protocol.Done{}, hearsay
+		case <-deadline:
+			return protocol.Done{}, picker.Cause().Err
 		case <-ctx.Done():
 			return protocol.Done{}, ctx.Err()
 		}
-		var err error
+
 		switch message := n.message.(type) {
-		case protocol.Listening:
-			a.introduce(message)
-		case job.Placement:
-			n.from.Placement = message
-		case job.Event:
-			a.emit(message)
-		case checkpoint.Checkpoint:
-			a.Checkpoint(&message)
-			a.send(n.from, wire.Ack{})
-		case protocol.Trial:
-			a.Trial(message)
-		case protocol.Chunk:
-			err = a.Chunk(message.Data)
 		case protocol.Done:
 			return message, nil
 		case protocol.Failure:
-			if !message.Consequence || a.Seat != nil {
-				return protocol.Done{}, a.blame(n.from, message)
+			a.weigh(&picker, n.from, message)
+			if picker.Settled() || causeWait == 0 {
+				return protocol.Done{}, picker.Cause().Err
 			}
-			// What broke the connection will show within a heartbeat or two, if it shows at all.
-			if hearsay == nil {
-				hearsay, settled = a.blame(n.from, message), time.After(min(250*time.Millisecond+2*a.Cluster.HeartbeatTimeout/wire.Beats, 2*time.Second))
+			if deadline == nil {
+				deadline = time.After(causeWait)
 			}
 		default:
-			err = fmt.Errorf("internal error: unexpected %T", message)
-		}
-		if err != nil {
-			return protocol.Done{}, err
+			if err := a.handleProgress(n); err != nil {
+				return protocol.Done{}, err
+			}
 		}
 	}
 }
 
-// blame names the worker that a failure is about.
-func (a *attempt) blame(from *worker, failure protocol.Failure) error {
+// handleProgress takes a message that does not end the attempt.
+func (a *attempt) handleProgress(n news) error {
+	switch message := n.message.(type) {
+	case protocol.Listening:
+		a.introduce(message)
+	case job.Placement:
+		n.from.Placement = message
+	case job.Event:
+		a.emit(message)
+	case checkpoint.Checkpoint:
+		a.Checkpoint(&message)
+		a.send(n.from, protocol.CheckpointKept{})
+	case protocol.Trial:
+		a.Trial(message)
+	case protocol.Chunk:
+		return a.Chunk(message.Data)
+	default:
+		return fmt.Errorf("internal error: a worker sent its driver a %T", message)
+	}
+	return nil
+}
+
+// weigh gives the picker a failure, worded with the worker and the host that it is about.
+func (a *attempt) weigh(picker *rootcause.Picker, from *worker, failure protocol.Failure) {
 	err := failure.Err
-	if !failure.Judged {
+	if !failure.Attributed {
 		err = fault.At(err, from.Rank, from.Host)
 	}
-	i := slices.IndexFunc(a.workers, func(w *worker) bool { return w.Rank == err.Rank && w.Host == err.Host })
-	if i < 0 || err.Kind == job.ErrorInput {
-		return err
+	best := picker.Add(rootcause.Report{Rank: from.Rank, Err: err, Secondary: failure.Secondary})
+	blamed := slices.IndexFunc(a.workers, func(w *worker) bool { return w.Rank == err.Rank && w.Host == err.Host })
+	if !best || blamed < 0 || err.Kind == job.ErrorInput {
+		return
 	}
-	h := a.workers[i].host
+	h := a.workers[blamed].host
 	if h.Address != "localhost" && h.Address != err.Host {
 		err.Message += " (host " + h.Address + ")"
 	}
 	h.suspect = err.Kind == job.ErrorLost
-	return err
 }
 
 // introduce tells the other workers where the first one listens.

@@ -20,15 +20,16 @@ const (
 	minHeartbeat = 100 * time.Millisecond
 )
 
-// Complete checks a cluster and fills in its defaults. Local workers become the host "localhost".
-func Complete(c job.Cluster) (job.Cluster, error) {
+// complete checks a cluster and fills in its defaults. Local workers become the host "localhost".
+func complete(c job.Cluster) (job.Cluster, error) {
 	if c.MaxRestarts == nil {
 		c.MaxRestarts = new(job.DefaultMaxRestarts)
 	}
 	c.MinWorkers = cmp.Or(c.MinWorkers, 1)
 	c.HeartbeatTimeout = cmp.Or(c.HeartbeatTimeout, job.DefaultHeartbeatTimeout)
 	c.JoinTimeout = cmp.Or(c.JoinTimeout, job.DefaultJoinTimeout)
-	switch ports := c.Ports; {
+	ports := c.Ports
+	switch {
 	case c.Workers != 0 && len(c.Hosts) > 0:
 		return c, fault.Input("give --workers or --hosts, not both; slots=N in the worker list runs several workers on a host")
 	case c.Workers < 0 || c.Workers > maxSlots:
@@ -45,7 +46,8 @@ func Complete(c job.Cluster) (job.Cluster, error) {
 		return c, fault.Input("--ports must be a range within 1-65535")
 	}
 
-	if c.Hosts = slices.Clone(c.Hosts); len(c.Hosts) == 0 {
+	c.Hosts = slices.Clone(c.Hosts)
+	if len(c.Hosts) == 0 {
 		c.Hosts = []job.Host{{Address: "localhost", Slots: c.Workers}}
 	}
 	c.Workers = 0
@@ -69,7 +71,7 @@ func Complete(c job.Cluster) (job.Cluster, error) {
 func checkHost(host job.Host, earlier []job.Host) error {
 	_, err := netip.ParseAddr(host.Bind)
 	switch {
-	case host.Address == "" || host.Address[0] == '-' || strings.ContainsFunc(host.Address, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }):
+	case host.Address == "" || host.Address[0] == '-' || strings.ContainsFunc(host.Address, isSpaceOrControl):
 		return fault.Input("%q is not the name or address of a host", host.Address)
 	case slices.ContainsFunc(earlier, func(other job.Host) bool { return other.Address == host.Address }):
 		return fault.Input("host %s is listed twice; use slots", host.Address)
@@ -80,6 +82,8 @@ func checkHost(host job.Host, earlier []job.Host) error {
 	}
 	return nil
 }
+
+func isSpaceOrControl(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }
 
 // Remote reports whether any worker of a completed cluster is not a child of this process.
 func Remote(c job.Cluster) bool {

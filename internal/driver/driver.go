@@ -5,7 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"os"
+	"net"
 	"sync"
 	"time"
 
@@ -19,36 +19,53 @@ import (
 
 // Config describes a job to the driver.
 type Config struct {
-	// Cluster has been through Complete.
+	Mode Mode
+	// Cluster has been through Mode.Complete.
 	Cluster job.Cluster
-	// Binary is the program that workers run.
-	Binary string
+	// Connect reaches a host: launch.Connect, except in the simulation. Binary is the program that workers run.
+	Connect func(ctx, whole context.Context, host job.Host, options launch.Options) (launch.Host, error)
+	Binary  string
 	// Emit receives the events, one at a time.
 	Emit func(job.Event)
 
-	// Seat, if set, makes this the driver of one worker in a group that a scheduler starts.
-	Seat *Seat
+	// Identity is what the drivers of one job must have in common, if it has several. It is a value for JSON.
+	Identity any
 	// Sets gives workers their data.
 	Sets frames.Source
 	Text job.TextFormat
 
 	// Task returns what an attempt is to do, and the round that it starts after.
-	Task func() (task any, round int, err error)
+	Task func() (task protocol.Task, round int, err error)
 	// Checkpoint, Trial and Chunk take what the coordinator sends on the way.
 	Checkpoint func(*checkpoint.Checkpoint)
 	Trial      func(protocol.Trial)
 	Chunk      func([]byte) error
-	// Deliver, if set, stores the outputs. Of a group of Seats, only the first calls any of these.
+	// Deliver, if set, stores the outputs. Under a scheduler, only the first rank's driver calls any of these.
 	Deliver func(protocol.Done) error
+}
+
+// Mode is one of the two ways to run a job: AllWorkers or OneRank.
+type Mode interface {
+	// Complete checks a cluster and fills in its defaults.
+	Complete(job.Cluster) (job.Cluster, error)
+	// Introduce emits any event that opens a job.
+	Introduce(emit func(job.Event))
+	// RequireAllWorkers refuses a function of the API, such as "CV", that only AllWorkers can run.
+	RequireAllWorkers(function string) error
+	// HasOwnRows reports whether the driver's sets hold only the rows of its own worker.
+	HasOwnRows() bool
+
+	run(context.Context, *driver) (protocol.Done, error)
 }
 
 type driver struct {
 	Config
 	hosts    []*host
-	listener *os.File // for the first worker under a scheduler
 	start    time.Time
 	restarts int
 	bundle   func() (launch.Bundle, error)
+	// listener, if set, is for the first worker to inherit.
+	listener net.Listener
 
 	mu     sync.Mutex
 	warned map[string]bool
@@ -61,13 +78,9 @@ func Run(ctx context.Context, config Config) (protocol.Done, error) {
 	for i, entry := range config.Cluster.Hosts {
 		d.hosts = append(d.hosts, &host{Host: entry, index: i, lease: rand.Text()})
 	}
-	defer d.release()
+	defer d.releaseHosts()
 
-	run := d.persist
-	if d.Seat != nil {
-		run = d.sit
-	}
-	done, err := run(ctx)
+	done, err := config.Mode.run(ctx, d)
 	switch {
 	case err == nil:
 		return done, nil
@@ -87,39 +100,6 @@ func (d *driver) deliver(done *protocol.Done) (err error) {
 	return err
 }
 
-func (d *driver) persist(ctx context.Context) (protocol.Done, error) {
-	task, _, err := d.Task()
-	for pause := 100 * time.Millisecond; err == nil; pause = min(2*pause, 10*time.Second) {
-		var done protocol.Done
-		var lost error
-		if done, lost = d.attempt(ctx, task); lost == nil {
-			return done, d.deliver(&done)
-		}
-		if !fault.IsLost(lost) || isFinal(lost) || ctx.Err() != nil {
-			return done, lost
-		}
-		if d.restarts == *d.Cluster.MaxRestarts {
-			final := fault.From(lost)
-			if d.restarts > 0 {
-				final.Message += fmt.Sprintf("; giving up after restart %d of %[1]d (--max-restarts)", d.restarts)
-			}
-			return done, final
-		}
-		d.restarts++
-		var round int
-		if task, round, err = d.Task(); err != nil {
-			break
-		}
-		d.emit(job.Event{Kind: job.EventRestart, Cause: lost.Error(), Round: round})
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			err = ctx.Err()
-		}
-	}
-	return protocol.Done{}, err
-}
-
 // emit shows each warning once, though every worker and attempt may raise it.
 func (d *driver) emit(event job.Event) {
 	d.mu.Lock()
@@ -137,7 +117,7 @@ func (d *driver) warn(format string, args ...any) {
 	d.emit(job.Event{Kind: job.EventWarning, Message: fmt.Sprintf(format, args...)})
 }
 
-func (d *driver) release() {
+func (d *driver) releaseHosts() {
 	var closing sync.WaitGroup
 	for _, h := range d.hosts {
 		closing.Go(h.disconnect)

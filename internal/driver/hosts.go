@@ -14,7 +14,6 @@ import (
 	"github.com/xgbrun/xgbrun/internal/launch"
 	"github.com/xgbrun/xgbrun/internal/network"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/version"
 	"github.com/xgbrun/xgbrun/internal/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -72,7 +71,8 @@ func (d *driver) startWorkers(ctx context.Context, order protocol.Order) ([]*wor
 	order.Cluster = d.Cluster
 	order.Cluster.Hosts = nil
 	order.Text, _ = json.Marshal(d.Text) // It holds only plain values.
-	started, gone := make([][]*worker, len(d.hosts)), make([]error, len(d.hosts))
+	started := make([][]*worker, len(d.hosts))
+	gone := make([]error, len(d.hosts))
 	group, groupCtx := errgroup.WithContext(ctx)
 	for i, h := range d.hosts {
 		group.Go(func() (err error) {
@@ -102,6 +102,7 @@ func (d *driver) startWorkers(ctx context.Context, order protocol.Order) ([]*wor
 	return workers, nil
 }
 
+// giveUp drops the hosts that are gone, if the job can go on with the workers that are left.
 func (d *driver) giveUp(gone []error, left int) error {
 	var kept []*host
 	for i, err := range gone {
@@ -120,6 +121,7 @@ func (d *driver) giveUp(gone []error, left int) error {
 	return nil
 }
 
+// startHost connects to a host and starts its workers. It keeps trying for as long as the errors are losses.
 func (d *driver) startHost(ctx context.Context, h *host, order protocol.Order) ([]*worker, error) {
 	order.Host, order.HostIndex = h.Host, h.index
 	patience := d.Cluster.JoinTimeout
@@ -133,7 +135,7 @@ func (d *driver) startHost(ctx context.Context, h *host, order protocol.Order) (
 	warned := d.restarts > 0
 	return network.Retry(ctx, patience, func(answer context.Context) (workers []*worker, err error) {
 		if h.conn == nil {
-			h.conn, err = launch.Connect(answer, ctx, h.Host, launch.Options{
+			h.conn, err = d.Connect(answer, ctx, h.Host, launch.Options{
 				Binary: d.Binary, Lease: h.lease, Heartbeat: d.Cluster.HeartbeatTimeout, Bundle: d.bundle, Listener: d.listener,
 			})
 		}
@@ -142,7 +144,8 @@ func (d *driver) startHost(ctx context.Context, h *host, order protocol.Order) (
 				return workers, nil
 			}
 		}
-		if h.disconnect(); !fault.IsLost(err) {
+		h.disconnect()
+		if !fault.IsLost(err) {
 			return nil, network.GiveUp(err)
 		}
 		if !warned && answer.Err() == nil {
@@ -164,7 +167,7 @@ func (d *driver) startSlots(ctx context.Context, h *host, order protocol.Order) 
 			if workers[i], err = greet(ctx, h); err != nil {
 				return err
 			}
-			_ = workers[i].Send(order) // A broken stream shows when it is read.
+			workers[i].Post(order)
 			workers[i].Watch(d.Cluster.HeartbeatTimeout, nil)
 			return nil
 		})
@@ -184,13 +187,16 @@ func greet(ctx context.Context, h *host) (*worker, error) {
 	}
 	w := &worker{Conn: wire.New(stream), host: h}
 	w.hello, err = wire.Expect[protocol.Hello](ctx, w.Conn)
-	switch _, explained := errors.AsType[*job.Error](err); {
-	case err == nil && w.hello.Version == version.Version:
+	_, explained := errors.AsType[*job.Error](err)
+	switch {
+	case err == nil && w.hello.Version == protocol.Version():
 		return w, nil
 	case err == nil:
-		err = fault.Failed("it runs xgbrun %s, but the driver runs %s; use one version everywhere", w.hello.Version, version.Version)
+		err = fault.Failed("it runs xgbrun %s, but the driver runs %s; use one version everywhere", w.hello.Version, protocol.Version())
 	case ctx.Err() != nil:
 		err = fault.Lost("the worker did not start in time")
+	case errors.Is(err, wire.ErrEncoding):
+		err = fault.From(err)
 	case !explained:
 		err = fault.Lost("%v", err)
 	}
@@ -198,8 +204,8 @@ func greet(ctx context.Context, h *host) (*worker, error) {
 	return nil, err
 }
 
-// Meet starts a local worker only to hear what it has. A driver itself loads no library.
-func Meet(ctx context.Context, binary string) (hello protocol.Hello, err error) {
+// DescribeWorker starts a local worker only to hear what it has. A driver itself loads no library.
+func DescribeWorker(ctx context.Context, binary string) (hello protocol.Hello, err error) {
 	h := &host{Host: job.Host{Address: "localhost"}}
 	if h.conn, err = launch.Connect(ctx, ctx, h.Host, launch.Options{Binary: binary}); err != nil {
 		return hello, err
@@ -213,7 +219,7 @@ func Meet(ctx context.Context, binary string) (hello protocol.Hello, err error) 
 }
 
 func (d *driver) findBundle(ctx context.Context) (launch.Bundle, error) {
-	hello, err := Meet(ctx, d.Binary)
+	hello, err := DescribeWorker(ctx, d.Binary)
 	if err != nil {
 		return nil, err
 	}

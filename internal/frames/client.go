@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
+	"github.com/xgbrun/xgbrun/internal/transport/chunks"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
@@ -43,11 +44,11 @@ func (c *Client) Handle(message any) bool {
 
 // read has decode read the stream that request opens.
 func (c *Client) read(ctx context.Context, request func(stream int) any, decode func(io.Reader) error) error {
-	chunks := make(chan chunk, window+1)
+	incoming := make(chan chunk, window+1)
 	c.mu.Lock()
 	c.opened++
 	id := c.opened
-	c.streams[id] = chunks
+	c.streams[id] = incoming
 	c.mu.Unlock()
 	defer func() {
 		c.mu.Lock()
@@ -58,9 +59,9 @@ func (c *Client) read(ctx context.Context, request func(stream int) any, decode 
 	if err := c.send(request(id)); err != nil {
 		return err
 	}
-	reader := &ChunkReader{Next: func() ([]byte, error) {
+	reader := &chunks.Reader{Next: func() ([]byte, error) {
 		select {
-		case m := <-chunks:
+		case m := <-incoming:
 			if m.Err != nil {
 				return nil, m.Err
 			}

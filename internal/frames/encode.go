@@ -1,10 +1,8 @@
 package frames
 
 import (
-	"bufio"
 	"io"
 	"iter"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
@@ -44,57 +42,4 @@ func Encode(w io.Writer, schema *arrow.Schema, batches iter.Seq2[arrow.RecordBat
 		}
 	}
 	return nil
-}
-
-// Chunked passes what write writes to send, in pieces of 1 to ChunkSize bytes. send must not keep them.
-func Chunked(write func(io.Writer) error, send func([]byte) error) error {
-	var failed error
-	out := bufio.NewWriterSize(writerFunc(func(p []byte) (int, error) {
-		for piece := range slices.Chunk(p, ChunkSize) {
-			if failed = send(piece); failed != nil {
-				return 0, failed
-			}
-		}
-		return len(p), nil
-	}), ChunkSize/4)
-	err := write(out)
-	if failed != nil { // Arrow does not always wrap it.
-		return failed
-	}
-	if err != nil {
-		return err
-	}
-	return out.Flush()
-}
-
-type writerFunc func([]byte) (int, error)
-
-func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
-
-// ChunkReader reads the pieces that Next returns, up to the first error.
-type ChunkReader struct {
-	Next func() ([]byte, error)
-
-	unread []byte
-	err    error
-}
-
-func (r *ChunkReader) Read(p []byte) (int, error) {
-	for len(r.unread) == 0 {
-		if r.err != nil {
-			return 0, r.err
-		}
-		r.unread, r.err = r.Next()
-	}
-	n := copy(p, r.unread)
-	r.unread = r.unread[n:]
-	return n, nil
-}
-
-// Cause returns the error of Next in place of err, if that is what broke a decoder.
-func (r *ChunkReader) Cause(err error) error {
-	if err != nil && r.err != nil && r.err != io.EOF { //nolint:errorlint // Next returns it as it is.
-		return r.err
-	}
-	return err
 }

@@ -16,12 +16,8 @@ import (
 	"github.com/xgbrun/xgbrun/partition"
 )
 
-const (
-	// ChunkSize is the most bytes in one message.
-	ChunkSize = 1 << 20
-	// window is the most chunks of one stream that may be unread.
-	window = 4
-)
+// window is the most chunks of one stream that may be unread.
+const window = 4
 
 func init() {
 	for _, message := range []any{list{}, fetch{}, credit{}, stop{}, chunk{}} {

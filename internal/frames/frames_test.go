@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/xgbrun/xgbrun/internal/sample"
+	"github.com/xgbrun/xgbrun/internal/transport/chunks"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
@@ -52,7 +53,7 @@ func TestAWorkerThatDoesNotReadHoldsUpTheDriver(t *testing.T) {
 		}
 		for _, err := range sets[0].Frame[0].Read(t.Context(), []string{"id"}, 0, rows*many) {
 			synctest.Wait()
-			if ahead := read * 8 * rows; err != nil || read < 2 || ahead > (window+2)*ChunkSize {
+			if ahead := read * 8 * rows; err != nil || read < 2 || ahead > (window+2)*chunks.Size {
 				t.Errorf("the driver is %d bytes ahead: %v", ahead, err)
 			}
 			break

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/transport/chunks"
 )
 
 // Source returns a job's sets, once they are ready.
@@ -72,7 +73,7 @@ func (s *Server) open(ctx context.Context, id int, write func(context.Context, [
 			if err != nil {
 				return err
 			}
-			return Chunked(func(w io.Writer) error { return write(ctx, sets, w) }, func(data []byte) error {
+			return chunks.Write(func(w io.Writer) error { return write(ctx, sets, w) }, func(data []byte) error {
 				select {
 				case stream.credits <- struct{}{}:
 					return s.send(chunk{Stream: id, Data: data})

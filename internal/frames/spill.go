@@ -16,6 +16,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/scratch"
+	"github.com/xgbrun/xgbrun/internal/transport/chunks"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition"
 )
@@ -58,7 +59,7 @@ func (s *spill) add(ctx context.Context, name string, reader array.RecordReader)
 		if s.file, err = scratch.File(s.dir); err != nil {
 			return nil, err
 		}
-		s.out = bufio.NewWriterSize(s.file, ChunkSize/4)
+		s.out = bufio.NewWriterSize(s.file, chunks.Size/4)
 	}
 	start, err := s.align(os.Getpagesize())
 	if err != nil {

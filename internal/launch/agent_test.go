@@ -102,7 +102,7 @@ func TestAProberCannotUseTheAgent(t *testing.T) {
 	for _, method := range []string{"Hold", "Run"} {
 		call, err := prober.NewStream(ctx, anyDuplex, "/"+agentService+"/"+method)
 		if err == nil {
-			_, err = (&byteStream{messages: call}).Read(make([]byte, 1))
+			_, err = newByteStream(call, func(err error) error { return err }, nil).Read(make([]byte, 1))
 		}
 		if status.Code(err) != codes.Unauthenticated {
 			t.Errorf("%s: got %v, want Unauthenticated", method, err)

@@ -38,8 +38,8 @@ type Options struct {
 	Heartbeat time.Duration
 	// Bundle returns the files to copy to a host that is reached by ssh.
 	Bundle func() (Bundle, error)
-	// Listener, if set, is a socket that a local worker inherits.
-	Listener *os.File
+	// Listener, if set, is a TCP socket of which a local worker inherits a copy.
+	Listener net.Listener
 }
 
 // Route is a way to reach a host.

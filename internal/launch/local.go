@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -99,7 +100,7 @@ func killGroup() {
 type local struct {
 	binary   string
 	slot     Slot
-	listener *os.File
+	listener net.Listener
 }
 
 func (local) Close() {}
@@ -115,6 +116,15 @@ func (l local) Start(ctx context.Context) (io.ReadWriteCloser, error) {
 	if err != nil {
 		return nil, err
 	}
+	var inherited []*os.File
+	if l.listener != nil {
+		socket, err := l.listener.(*net.TCPListener).File()
+		if err != nil {
+			return nil, err
+		}
+		defer socket.Close()
+		inherited = append(inherited, socket)
+	}
 	memoryKills := cores.MemoryKills()
 
 	life, kill := context.WithCancel(context.Background())
@@ -123,9 +133,7 @@ func (l local) Start(ctx context.Context) (io.ReadWriteCloser, error) {
 	cmd.Env = append(os.Environ(), slotVariable+"="+string(slot), parentVariable+"="+strconv.Itoa(os.Getpid()),
 		plugin.EnvUnixSocketDir+"="+sockets, secure.Variable+"=",
 		"PLUGIN_CLIENT_CERT=", "PLUGIN_MULTIPLEX_GRPC=", plugin.EnvUnixSocketGroup+"=") // in case this process is a plugin itself
-	if l.listener != nil {
-		cmd.ExtraFiles = []*os.File{l.listener}
-	}
+	cmd.ExtraFiles = inherited
 	if dir := os.Getenv(bundleVariable); dir != "" {
 		// The loader reads its path at the start, so the worker can restore it for the programs that it runs.
 		cmd.Env = append(cmd.Env, "XGBRUN_LIBXGBOOST="+dir, loaderVariable+"="+strings.TrimSuffix(dir+":"+os.Getenv(loaderVariable), ":"))
@@ -153,7 +161,7 @@ func (l local) Start(ctx context.Context) (io.ReadWriteCloser, error) {
 
 	call, err := attach(life, client)
 	if err == nil {
-		return &byteStream{messages: call, explain: explain, stop: stop}, nil
+		return newByteStream(call, explain, stop), nil
 	}
 	exit := explain(err)
 	switch {

@@ -94,7 +94,7 @@ func claim(ctx context.Context, socket net.Conn, transport credentials.Transport
 	if err != nil {
 		err = r.translate(err)
 	} else {
-		r.hold = wire.New(&byteStream{messages: call, explain: r.translate, stop: func() { _ = conn.Close() }})
+		r.hold = wire.New(newByteStream(call, r.translate, func() { _ = conn.Close() }))
 		if _, err = wire.Expect[wire.Ack](ctx, r.hold); err == nil {
 			r.hold.Watch(options.Heartbeat, nil)
 			return r, nil
@@ -128,19 +128,20 @@ func (r *remote) Start(context.Context) (io.ReadWriteCloser, error) {
 		cancel()
 		return nil, r.translate(err)
 	}
-	return &byteStream{messages: call, stop: cancel, explain: func(err error) error {
+	explain := func(err error) error {
 		// If the whole host went quiet, it was this end that closed the connection.
 		if cause := context.Cause(r.hold.Context()); errors.Is(cause, wire.ErrSilent) {
 			return cause
 		}
 		return r.translate(err)
-	}}, nil
+	}
+	return newByteStream(call, explain, cancel), nil
 }
 
 // Close waits for the agent to let go, so that the next job finds it free.
 func (r *remote) Close() {
 	defer time.AfterFunc(releaseWait, r.hold.Close).Stop()
-	_ = r.hold.Send(wire.Ack{})
+	r.hold.Post(wire.Ack{})
 	<-r.hold.Context().Done()
 	r.hold.Close()
 }

@@ -7,10 +7,9 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/wrapperspb"
-)
 
-// gRPC refuses messages over 4 MiB.
-const chunkSize = 1 << 20
+	"github.com/xgbrun/xgbrun/internal/transport/chunks"
+)
 
 // duplex describes a method that streams google.protobuf.BytesValue both ways, as all here do.
 func duplex(name string, handle func(grpc.ServerStream) error) grpc.StreamDesc {
@@ -22,36 +21,33 @@ func duplex(name string, handle func(grpc.ServerStream) error) grpc.StreamDesc {
 
 var anyDuplex = &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}
 
-// byteStream is either end of such a method.
-type byteStream struct {
-	messages interface {
-		SendMsg(any) error
-		RecvMsg(any) error
-	}
-	// explain words the error that ends reading. stop must interrupt reads and writes.
-	explain func(error) error
-	stop    func()
-	unread  []byte
+// messageStream is what both ends of a gRPC stream can do.
+type messageStream interface {
+	SendMsg(any) error
+	RecvMsg(any) error
 }
 
-func (s *byteStream) Read(p []byte) (int, error) {
-	for len(s.unread) == 0 {
+// byteStream is either end of such a method.
+type byteStream struct {
+	chunks.Reader
+	messages messageStream
+	stop     func()
+}
+
+// newByteStream takes over a call. explain words the error that ends reading. stop must interrupt reads and writes.
+func newByteStream(messages messageStream, explain func(error) error, stop func()) *byteStream {
+	next := func() ([]byte, error) {
 		var chunk wrapperspb.BytesValue
-		if err := s.messages.RecvMsg(&chunk); err != nil {
-			if s.explain != nil {
-				err = s.explain(err)
-			}
-			return 0, err
+		if err := messages.RecvMsg(&chunk); err != nil {
+			return nil, explain(err)
 		}
-		s.unread = chunk.Value
+		return chunk.Value, nil
 	}
-	n := copy(p, s.unread)
-	s.unread = s.unread[n:]
-	return n, nil
+	return &byteStream{Reader: chunks.Reader{Next: next}, messages: messages, stop: stop}
 }
 
 func (s *byteStream) Write(p []byte) (int, error) {
-	for chunk := range slices.Chunk(p, chunkSize) {
+	for chunk := range slices.Chunk(p, chunks.Size) {
 		if err := s.messages.SendMsg(wrapperspb.Bytes(chunk)); err != nil {
 			return 0, err
 		}
@@ -68,7 +64,8 @@ func (s *byteStream) Close() error {
 // handler must return then, which is what interrupts it.
 func accept(call grpc.ServerStream) (*byteStream, <-chan struct{}) {
 	closed := make(chan struct{})
-	return &byteStream{messages: call, stop: sync.OnceFunc(func() { close(closed) })}, closed
+	unchanged := func(err error) error { return err }
+	return newByteStream(call, unchanged, sync.OnceFunc(func() { close(closed) })), closed
 }
 
 // lastWords keeps what a child writes to its standard error, for when it dies.

@@ -4,31 +4,42 @@ import (
 	"encoding/gob"
 
 	"github.com/xgbrun/xgbrun/internal/checkpoint"
-	"github.com/xgbrun/xgbrun/internal/params"
 	"github.com/xgbrun/xgbrun/job"
-	"github.com/xgbrun/xgbrun/tracker"
 )
 
-// A worker says Hello and gets an Order. The first worker then gets Lead and
-// answers Listening, and the others get Meet. From there on only the first one speaks,
-// for the coordinator, until Done or a Failure. A worker never ends by itself
-// while its driver is there, so an exit is always a loss. Any worker may use the
-// messages of package frames on the same stream.
-//
-// Under a scheduler each worker has a driver of its own. Each of those gets its
-// worker's job.Placement, and the first one's Verdict as a Done or a Failure.
+// This file has the messages between a driver and a worker.
+
 func init() {
 	for _, message := range []any{
-		Hello{}, Order{}, Lead{}, Listening{}, Meet{}, job.Event{}, checkpoint.Checkpoint{}, Chunk{}, Done{}, Failure{},
-		Train{}, Predict{}, Exec{}, Call{}, CV{}, Trial{}, Preview{}, job.Placement{}, Verdict{}, Told{},
+		Order{}, Lead{}, Listening{}, Meet{}, job.Event{}, job.Placement{},
+		checkpoint.Checkpoint{}, CheckpointKept{}, Trial{}, Chunk{}, Done{}, VerdictPassed{},
 	} {
 		gob.Register(message)
 	}
 }
 
-// Hello introduces a worker.
+// Hello opens the conversation between a worker and its driver, which goes:
+//
+//	worker                                driver
+//	Hello                             ->
+//	                                  <-  Order
+//	                                  <-  Lead, to the first worker
+//	Listening, from the first         ->
+//	                                  <-  Meet, to the others
+//	job.Event, Trial, Chunk           ->
+//	checkpoint.Checkpoint             ->
+//	                                  <-  CheckpointKept
+//	Done or Failure                   ->
+//
+// After Meet, only the first worker speaks, for the coordinator. The others send only a Failure that
+// the coordinator cannot hear of, and the messages of package frames. A worker never ends by itself
+// while its driver is there, so an exit is always a loss.
+//
+// Under a scheduler, each worker has a driver of its own, which also gets its job.Placement. The first
+// driver ends with a Verdict, which the other drivers get as a Done or a Failure.
 type Hello struct {
-	Version string
+	// Version is as the function of that name gives it, and Release is only the release.
+	Version, Release string
 	// Node is the name that the worker's machine goes by.
 	Node string
 	// Own and Driver are the addresses at the two ends of the driver's connection
@@ -57,11 +68,11 @@ type Order struct {
 	Seat *Seat
 }
 
-// Seat is what the coordinator must learn from a worker itself, when no one driver knows them all.
+// Seat describes a rank that a scheduler has started. No driver knows all such ranks, so each tells the coordinator itself.
 type Seat struct {
 	Version string
 	Node    string
-	// Job identifies what the worker was started for.
+	// Job is a digest of the job that the rank was started for.
 	Job string
 	// Cores, if set, is an allotment that is not divided again.
 	Cores int
@@ -71,67 +82,10 @@ type Seat struct {
 
 // Lead makes a worker start the coordinator.
 type Lead struct {
-	// Task is a Train, CV, Preview, Predict, Exec or Call. It is nil if the workers only meet to hear a Verdict.
-	Task any
-	// Members lists all workers. Their IDs are their places in this list. Under a scheduler, their nodes are not known yet.
-	Members []tracker.Member
-}
-
-// Train is the task of training a model.
-type Train struct {
-	// Job has its defaults filled in, and no Params, frames or readers.
-	Job    job.Job
-	Params params.Set
-	// InitModel holds the bytes of Job.InitModel.
-	InitModel []byte
-	// Resume, if set, is the checkpoint to go on from.
-	Resume *checkpoint.Checkpoint
-}
-
-// CV is the task of cross-validation.
-type CV struct {
-	Train Train
-	Folds int
-	// Candidates has the parameters in which each differs from Train.
-	Candidates []map[string]string
-	// Trials has those that earlier attempts finished, fold after fold for each candidate.
-	Trials []Trial
-}
-
-// Trial is the metrics of one candidate on one fold.
-type Trial struct {
-	History []job.Metrics
-	// Data is a fingerprint of all rows, which is the same for each fold.
-	Data uint64
-}
-
-// Preview is the task of planning a job.
-type Preview struct {
-	// Train describes the data, if there is any. Trains says that it has a label.
-	Train  *Train
-	Trains bool
-}
-
-// Predict is the task of scoring data.
-type Predict struct {
-	Job   job.PredictJob
-	Model []byte
-}
-
-// Exec is the task of running a program.
-type Exec struct {
-	Command []string
-	// Dir is the driver's working folder, which the program gets if its host has it.
-	Dir string
-}
-
-// Call is the task of running a Go function on every worker.
-type Call struct {
-	Function string
-	Argument []byte
-	// Train describes the data, if there is any. Matrices says that they are to be built.
-	Train    *Train
-	Matrices bool
+	// Task is nil if the workers only meet to hear a Verdict.
+	Task Task
+	// Nodes names the machine of each worker, starting with the first. Under a scheduler, the names are empty.
+	Nodes []string
 }
 
 // Listening tells where the coordinator waits.
@@ -145,13 +99,16 @@ type Listening struct {
 
 // Meet sends a worker to the coordinator.
 type Meet struct {
-	// Index is the worker's place in Lead.Members.
+	// Index is the worker's place in Lead.Nodes.
 	Index int
 	// Name describes the first worker, and Hosts lists the addresses to try for it.
 	Name  string
 	Hosts []string
 	Port  int
 }
+
+// CheckpointKept answers a checkpoint. No round starts before it, so checkpoints cannot pile up at a slow driver.
+type CheckpointKept struct{}
 
 // Chunk is the next bytes of a prediction's output: a file, or else an Arrow IPC stream.
 type Chunk struct{ Data []byte }
@@ -168,29 +125,30 @@ type Done struct {
 	History []job.Metrics
 	// Sizes has the rows of each partition that was scored.
 	Sizes []int64
-	// Returns has what a Call's function returned, by rank.
+	// Returns has what a Function returned, by rank.
 	Returns [][]byte
 	CV      *job.CVResult
 	Preview *job.Preview
 }
 
-// Verdict tells all workers how the job ended, once the outputs are written.
+// Failure ends a task that did not succeed. Workers also send it to the coordinator, in place of a reply.
+type Failure struct {
+	Err *job.Error
+	// Secondary marks a broken connection, whose cause probably lies elsewhere.
+	Secondary bool
+	// Attributed says that Err already names the worker that is to blame, or rightly names none.
+	// Otherwise it is about its sender.
+	Attributed bool
+}
+
+// Reason makes wire.Expect return a Failure as its error.
+func (f Failure) Reason() error { return f.Err }
+
+// Verdict tells the ranks under a scheduler how the job ended, once the outputs are written.
 type Verdict struct {
 	Summary job.Summary
 	Err     *job.Error
 }
 
-// Told answers Verdict.
-type Told struct{}
-
-// Failure ends a task that did not succeed.
-type Failure struct {
-	Err *job.Error
-	// Consequence marks a broken connection, whose cause probably lies elsewhere.
-	Consequence bool
-	// Judged marks the coordinator's verdict, which names a worker only if one is to blame.
-	Judged bool
-}
-
-// Reason makes wire.Expect return a Failure as its error.
-func (f Failure) Reason() error { return f.Err }
+// VerdictPassed tells the first driver that the other ranks have had its Verdict.
+type VerdictPassed struct{}

@@ -3,44 +3,56 @@ package protocol
 import (
 	"slices"
 
-	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/footprint"
+	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
+	"github.com/xgbrun/xgbrun/internal/params"
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// Footprint describes what the worker will hold, as far as that is known before any row is read.
-func (p Plan) Footprint() footprint.Job {
-	r, given := p.Roles, p.Params
-	f := footprint.Job{
-		Features: len(r.Features), Fields: len(r.Columns()) - len(r.Features), Threads: p.Worker.Threads,
-		Depth: int(given.Float("max_depth", 6)), Nodes: int(given.Float("max_cached_hist_node", 2*given.Float("max_leaves", 0))),
-		Outputs:  max(int(given.Float("num_class", 1)), len(r.Fields[cgo.Label]), len(given.Floats("quantile_alpha")), len(given.Floats("expectile_alpha"))),
-		MostBins: given.MaxBin(), Gathered: p.Gathered, Binned: p.Binned, Kept: p.Holdout.Folds > 0,
-	}
-	sets := make([]footprint.Set, len(p.Sets))
-	for i, set := range p.Sets {
+// A worker chooses its storage by these methods, and a dry run uses them to tell what it would choose.
+
+// Footprint describes what the worker will hold for a fit, as far as that is known before any row is read.
+func (r ScanRequest) Footprint(fit params.Set) footprint.Job {
+	outputs := max(
+		int(fit.Float("num_class", 1)), len(r.Roles.Fields[signature.Label]),
+		len(fit.Floats("quantile_alpha")), len(fit.Floats("expectile_alpha")),
+	)
+	sets := make([]footprint.Set, len(r.Sets))
+	for i, set := range r.Sets {
 		sets[i] = footprint.Set{Rows: set.Rows(), Sparse: set.Sparse}
 	}
-	if share := p.Holdout.Share(); share > 0 {
+	if share := r.Holdout.Share(); share > 0 {
 		held := footprint.Set{Rows: int64(share * float64(sets[0].Rows)), Sparse: sets[0].Sparse}
 		sets[0].Rows -= held.Rows
 		sets = append(sets, held)
 	}
-	f.Train, f.Valid = sets[0], sets[1:]
-	return f
+	return footprint.Job{
+		Train:    sets[0],
+		Valid:    sets[1:],
+		Features: len(r.Roles.Features),
+		Fields:   len(r.Roles.Columns()) - len(r.Roles.Features),
+		Outputs:  outputs,
+		Threads:  r.Worker.Threads,
+		Depth:    int(fit.Float("max_depth", 6)),
+		Nodes:    int(fit.Float("max_cached_hist_node", 2*fit.Float("max_leaves", 0))),
+		MostBins: fit.MaxBin(),
+		Gathered: r.Gathered,
+		Binned:   r.Binned,
+		Kept:     r.Holdout.Folds > 0,
+	}
 }
 
 // Storages returns those that the worker may choose from, in their order.
-func (p Plan) Storages() []job.Storage {
+func (r ScanRequest) Storages() []job.Storage {
 	return slices.DeleteFunc(slices.Clone(footprint.Storages), func(s job.Storage) bool {
-		return s == job.StorageExternal && p.Params.OnGPU() // It cannot use pages that the CPU has made.
+		return s == job.StorageExternal && r.Params.OnGPU() // A GPU cannot use pages that the CPU has made.
 	})
 }
 
 // Allowance returns the bytes that the worker may use. A tenth of a limit is left to the driver and the kernel.
-func (p Plan) Allowance(c job.Cluster) int64 {
+func (r ScanRequest) Allowance(c job.Cluster) int64 {
 	if c.Memory > 0 {
 		return c.Memory
 	}
-	return p.Memory / 10 * 9
+	return r.Memory / 10 * 9
 }

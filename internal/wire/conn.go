@@ -1,7 +1,6 @@
-// Package wire carries messages between the processes of a job, and defines
-// those between the driver and a worker.
+// Package wire carries messages between the processes of a job, and notices when a peer goes silent.
 //
-// Messages are gob values. Both ends run the same version, so only Hello has to stay as it is.
+// Messages are gob values of registered types. Package protocol defines them.
 package wire
 
 import (
@@ -22,23 +21,28 @@ const Beats = 10
 // ErrSilent is behind the error of a Conn whose peer missed its heartbeats.
 var ErrSilent = errors.New("no heartbeat")
 
+// ErrEncoding is behind the error for a message that gob cannot encode. Both ends get it: it is a bug, not a loss.
+var ErrEncoding = errors.New("internal error: cannot encode a message")
+
+// envelope is what goes on the wire. Processes of any two versions must be able to exchange one.
 type envelope struct {
 	// Message is nil in a heartbeat.
 	Message any
 	// Idle says that the sender has made no progress since its last heartbeat.
 	Idle bool
+	// EncodingErr stands in for a message that the sender could not encode.
+	EncodingErr string
 }
 
 // Conn is a stream of messages with heartbeats. It is safe for concurrent use.
 type Conn struct {
 	stream io.ReadWriteCloser
-	inbox  chan any
+	inbox  chan envelope
 	ctx    context.Context
 	end    context.CancelCauseFunc
 	tasks  sync.WaitGroup
 
-	sending sync.Mutex
-	encoder *gob.Encoder
+	sender *sender
 
 	// reads is odd while a read waits for the peer, and grows with each.
 	reads     atomic.Uint64
@@ -47,7 +51,7 @@ type Conn struct {
 
 // New takes over a stream. Closing the stream must interrupt its reads and writes.
 func New(stream io.ReadWriteCloser) *Conn {
-	c := &Conn{stream: stream, inbox: make(chan any, 1), encoder: gob.NewEncoder(stream)}
+	c := &Conn{stream: stream, inbox: make(chan envelope, 1), sender: newSender(stream)}
 	c.ctx, c.end = context.WithCancelCause(context.Background())
 	c.tasks.Go(c.receive)
 	c.tasks.Go(func() {
@@ -57,6 +61,7 @@ func New(stream io.ReadWriteCloser) *Conn {
 	return c
 }
 
+// countedReader lets Watch tell whether a read is waiting, and whether any has ended since it last looked.
 type countedReader struct{ *Conn }
 
 func (r countedReader) Read(p []byte) (int, error) {
@@ -79,9 +84,9 @@ func (c *Conn) receive() {
 		} else {
 			c.idleBeats.Store(0)
 		}
-		if e.Message != nil {
+		if e.Message != nil || e.EncodingErr != "" {
 			select {
-			case c.inbox <- e.Message:
+			case c.inbox <- e:
 			case <-c.ctx.Done():
 				return
 			}
@@ -92,14 +97,22 @@ func (c *Conn) receive() {
 // Watch starts sending heartbeats, and ends the Conn if the peer is silent for
 // timeout. idle, if set, is asked before each heartbeat.
 func (c *Conn) Watch(timeout time.Duration, idle func() bool) {
-	c.every(timeout/Beats, func() { _ = c.send(envelope{Idle: idle != nil && idle()}) })
+	c.every(timeout/Beats, func() {
+		_ = c.sender.send(envelope{Idle: idle != nil && idle()}) // A broken stream shows when it is read.
+	})
 	// Counting ticks, not time, keeps a process that was suspended from blaming its peer.
-	var last uint64
+	var lastReads uint64
 	var missed int
 	c.every(timeout/Beats, func() {
-		if reads := c.reads.Load(); reads != last || reads%2 == 0 {
-			last, missed = reads, 0
-		} else if missed++; missed >= Beats-1 {
+		reads := c.reads.Load()
+		stillWaiting := reads == lastReads && reads%2 == 1
+		lastReads = reads
+		if !stillWaiting {
+			missed = 0
+			return
+		}
+		missed++
+		if missed >= Beats-1 {
 			c.end(fmt.Errorf("%w for %v", ErrSilent, timeout))
 		}
 	})
@@ -123,23 +136,24 @@ func (c *Conn) every(period time.Duration, do func()) {
 // Idle reports whether the peer has said for a whole timeout that it makes no progress.
 func (c *Conn) Idle() bool { return c.idleBeats.Load() >= Beats }
 
-// Send sends a message of a registered type. When the stream is broken, Receive tells why.
-func (c *Conn) Send(message any) error { return c.send(envelope{Message: message}) }
+// Send sends a message of a registered type.
+func (c *Conn) Send(message any) error { return c.sender.send(envelope{Message: message}) }
 
-func (c *Conn) send(e envelope) error {
-	c.sending.Lock()
-	defer c.sending.Unlock()
-	return c.encoder.Encode(e)
-}
+// Post is Send for a caller that has nothing to do about an error. None is lost that way:
+// a broken stream fails Receive at both ends, and a message that cannot be encoded fails it at the peer.
+func (c *Conn) Post(message any) { _ = c.Send(message) }
 
 // Receive returns the next message.
 func (c *Conn) Receive(ctx context.Context) (any, error) {
 	select {
-	case message, ok := <-c.inbox:
-		if !ok {
+	case e, open := <-c.inbox:
+		switch {
+		case !open:
 			return nil, context.Cause(c.ctx)
+		case e.EncodingErr != "":
+			return nil, fmt.Errorf("%w: %s", ErrEncoding, e.EncodingErr)
 		}
-		return message, nil
+		return e.Message, nil
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
@@ -154,29 +168,21 @@ func (c *Conn) Close() {
 	c.tasks.Wait()
 }
 
-// Expect receives a message that must be a T. A Failure is returned as its error.
+// Expect receives a message that must be a T. If it gets one with a method Reason instead, that gives the error.
 func Expect[T any](ctx context.Context, c *Conn) (T, error) {
 	message, err := c.Receive(ctx)
-	if err != nil {
-		var none T
-		return none, err
-	}
-	return As[T](message)
-}
-
-// As returns a message that must be a T. A Failure is returned as its error.
-func As[T any](message any) (T, error) {
 	want, ok := message.(T)
+	if err != nil || ok {
+		return want, err
+	}
 	if failure, failed := message.(interface{ Reason() error }); failed {
 		return want, failure.Reason()
 	}
-	if !ok {
-		return want, fmt.Errorf("internal error: got a %T where a %T was due", message, want)
-	}
-	return want, nil
+	return want, fmt.Errorf("internal error: got a %T where a %T was due", message, want)
 }
 
-// Ack acknowledges a message.
+// Ack is a message without content.
 type Ack struct{}
 
-func init() { gob.Register(Ack{}) }
+// Agents and drivers of any two versions exchange it, so its name on the wire must never change.
+func init() { gob.RegisterName("github.com/xgbrun/xgbrun/internal/wire.Ack", Ack{}) }

@@ -208,3 +208,49 @@ func TestExpectReportsWhatCameInstead(t *testing.T) {
 		}
 	})
 }
+
+type unregistered struct{ Value int }
+
+// nested is a registered message that may hold one that is not.
+type nested struct {
+	Padding []byte
+	Inner   any
+}
+
+func TestAMessageThatCannotBeEncodedIsAnErrorAtBothEnds(t *testing.T) {
+	gob.Register(nested{})
+	for name, message := range map[string]any{
+		"a type that is not registered": unregistered{},
+		"one inside another message":    nested{Inner: unregistered{}},
+		"one after many bytes":          nested{Padding: make([]byte, 20_000), Inner: unregistered{}},
+	} {
+		for _, first := range []bool{true, false} {
+			synctest.Test(t, func(t *testing.T) {
+				a, b := pair(t)
+				if !first {
+					send(t, a, Hello{})
+					if _, err := Expect[Hello](t.Context(), b); err != nil {
+						t.Fatal(err)
+					}
+				}
+				sent := a.Send(message)
+				_, received := b.Receive(t.Context())
+				for _, err := range []error{sent, received} {
+					if !errors.Is(err, ErrEncoding) || !strings.Contains(err.Error(), "wire.unregistered") {
+						t.Errorf("%s: got %v", name, err)
+					}
+				}
+			})
+		}
+	}
+}
+
+func TestABrokenStreamIsNoEncodingError(t *testing.T) {
+	near, far := net.Pipe()
+	a := New(near)
+	defer a.Close()
+	_ = far.Close()
+	if err := a.Send(Hello{}); err == nil || errors.Is(err, ErrEncoding) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,124 @@
+// Package group is the coordinator's view of the workers: who they are, how to ask them something, and
+// which of them is to blame when that fails. It knows nothing of training.
+//
+// One goroutine uses a Group: first Assemble, and then Ask, one call at a time. After an error the
+// group is of no more use, since it fails and restarts as a whole.
+package group
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/xgbrun/xgbrun/internal/network"
+	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/job"
+)
+
+// Config is what a Group works with.
+type Config struct {
+	Order protocol.Order
+	// Nodes is as in protocol.Lead.
+	Nodes []string
+
+	Network network.Network
+	// Listener accepts the other workers, and Self leads to the one in this process.
+	Listener net.Listener
+	Self     net.Conn
+	// Emit passes an event to the driver. It is called from several goroutines.
+	Emit func(job.Event)
+}
+
+// Group is the workers of one attempt.
+type Group struct {
+	config Config
+	// ctx ends with the attempt.
+	ctx    context.Context
+	roster roster
+
+	// joined is in the order of Nodes, with nil for a worker that is still missing. members is by rank.
+	joined, members []*Member
+	// arrivals has all that the members say, except events.
+	arrivals chan arrival
+	// ring is the latest that was formed.
+	ring *Ring
+
+	seconds    map[string]float64
+	phaseStart time.Time
+}
+
+// Member is one worker.
+type Member struct {
+	// Worker is its entry in the job's summary. Tasks fill in the rows, storage and usage.
+	job.Worker
+	protocol.Join
+
+	conn *wire.Conn
+	// from and to are the ends of its connection. The worker in this process has none.
+	from, to netip.Addr
+	// fixedThreads, if set, is an allotment that a scheduler has made.
+	fixedThreads int
+}
+
+// String names the member as messages do.
+func (m *Member) String() string { return fmt.Sprintf("rank %d on %s", m.Rank, m.Host) }
+
+// New returns a group that nobody has joined yet. Its connections stay open until ctx ends.
+func New(ctx context.Context, config Config) *Group {
+	return &Group{
+		config: config, ctx: ctx, roster: newRoster(config),
+		joined: make([]*Member, len(config.Nodes)), arrivals: make(chan arrival),
+		seconds: map[string]float64{}, phaseStart: time.Now(),
+	}
+}
+
+// Members returns all workers, by rank.
+func (g *Group) Members() []*Member { return g.members }
+
+// Cluster returns the job's settings for its workers.
+func (g *Group) Cluster() job.Cluster { return g.config.Order.Cluster }
+
+// Restarted reports whether an earlier attempt at the job was lost.
+func (g *Group) Restarted() bool { return g.config.Order.Restarted }
+
+// Emit sends the user an event.
+func (g *Group) Emit(event job.Event) { g.config.Emit(event) }
+
+// Warn sends the user a warning.
+func (g *Group) Warn(message string) { g.Emit(job.Event{Kind: job.EventWarning, Message: message}) }
+
+// Warnf is Warn with a format.
+func (g *Group) Warnf(format string, args ...any) { g.Warn(fmt.Sprintf(format, args...)) }
+
+// EndPhase adds the time since it was last called to a phase of the summary.
+func (g *Group) EndPhase(name string) {
+	now := time.Now()
+	g.seconds[name] += now.Sub(g.phaseStart).Seconds()
+	g.phaseStart = now
+}
+
+// Seconds returns the time of each phase.
+func (g *Group) Seconds() map[string]float64 { return g.seconds }
+
+// Announce tells the other workers how the job has ended, and waits a moment for them to end.
+func (g *Group) Announce(verdict protocol.Verdict) {
+	var telling sync.WaitGroup
+	for _, m := range g.joined[1:] {
+		if m != nil {
+			telling.Go(func() { m.dismiss(verdict) })
+		}
+	}
+	telling.Wait()
+}
+
+// dismiss sends a verdict, and waits a moment for the worker to hang up. Closing the stream first could lose the verdict.
+func (m *Member) dismiss(verdict protocol.Verdict) {
+	ctx, cancel := context.WithTimeout(m.conn.Context(), causeWait)
+	defer cancel()
+	go m.conn.Post(verdict) // The worker may be frozen.
+	<-ctx.Done()
+}

@@ -1,0 +1,123 @@
+package tasks
+
+import (
+	"github.com/xgbrun/xgbrun/internal/coordinator/group"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/metric"
+	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/train/modelspec"
+	"github.com/xgbrun/xgbrun/job"
+)
+
+// fit is the rounds of one model so far.
+type fit struct {
+	// history has the metrics of each round.
+	history  []job.Metrics
+	stopping metric.Stopping
+	// limit is the most rounds to train, and watchedSet names the set that early stopping follows.
+	limit      int
+	watchedSet string
+}
+
+func (f *fit) record(metrics job.Metrics) {
+	f.history = append(f.history, metrics)
+	f.stopping.Observe(metrics[f.watchedSet][f.stopping.Metric])
+}
+
+// over reports whether no round is to follow.
+func (f *fit) over() bool { return f.stopping.Rounds == f.limit || f.stopping.Stopped() }
+
+// lastRound returns the event of the latest round.
+func (f *fit) lastRound() job.Event {
+	return job.Event{Kind: job.EventRound, Round: len(f.history), Metrics: f.history[len(f.history)-1]}
+}
+
+// boost fits one model on the matrices, from where the job's checkpoint ends if it has one. It calls
+// afterRound once every rank has confirmed a round: libxgboost can report success on one whose peer died.
+func boost(g *group.Group, m matrices, spec *modelspec.Spec, custom map[string]Metric, afterRound func(progress fit) error) (fit, error) {
+	if err := startBoosters(g, m, spec); err != nil {
+		return fit{}, err
+	}
+	j := m.data.plan.job
+	sets := j.sets()
+	f := fit{stopping: stoppingRule(j.Job, spec, custom), limit: j.Job.Rounds, watchedSet: sets[len(sets)-1].Name}
+	for i := 0; i < j.Resume.Round() && !f.over(); i++ {
+		f.record(j.Resume.History[i])
+	}
+
+	_, libraryEvaluates := spec.LibraryParams()
+	request := protocol.BoostRequest{Metrics: libraryEvaluates, Scores: m.areas != nil}
+	for !f.over() {
+		replies, err := group.AskAll(g, m.data.plan.working, protocol.Boost, request)
+		if err != nil {
+			return f, err
+		}
+		metrics, err := combineMetrics(m, spec, custom, replies)
+		if err != nil {
+			return f, err
+		}
+		f.record(metrics)
+		g.EndPhase("boost")
+		if err := afterRound(f); err != nil {
+			return f, err
+		}
+	}
+	return f, nil
+}
+
+// startBoosters gives every working member a new booster, for one of the specs that the matrices were built for.
+func startBoosters(g *group.Group, m matrices, spec *modelspec.Spec) error {
+	request := protocol.StartRequest{Model: m.startModel}
+	request.Params, _ = spec.LibraryParams()
+	if score := m.baseScores[spec]; score != "" {
+		request.Params = request.Params.With("base_score", score)
+	}
+	_, err := group.AskAll(g, m.data.plan.working, protocol.Start, request)
+	g.EndPhase("build")
+	return err
+}
+
+func stoppingRule(j job.Job, spec *modelspec.Spec, custom map[string]Metric) metric.Stopping {
+	stopping := metric.Stopping{Patience: j.EarlyStopping, Metric: spec.Watched()}
+	if len(j.CustomMetrics) > 0 {
+		stopping.Maximize = new(custom[stopping.Metric].Maximize)
+	}
+	return stopping
+}
+
+// compareModels checks that all ranks have the same model, and returns the first one's reply to request.
+func compareModels(g *group.Group, m matrices, request protocol.SaveRequest) (protocol.SaveReply, error) {
+	working := m.data.plan.working
+	replies, err := group.Ask(g, working, protocol.Save, func(i int) protocol.SaveRequest {
+		return protocol.SaveRequest{Send: request.Send && i == 0, Release: request.Release}
+	})
+	if err != nil {
+		return protocol.SaveReply{}, err
+	}
+	for i, reply := range replies {
+		working[i].Usage = new(reply.Usage)
+		if reply.Hash != replies[0].Hash {
+			return protocol.SaveReply{}, diverged(working[0], working[i], "models")
+		}
+	}
+	return replies[0], nil
+}
+
+// fetchModel returns the model that all ranks have, as a stock model without twins.
+// If release is set, the workers free their boosters and matrices.
+func fetchModel(g *group.Group, m matrices, release bool) ([]byte, error) {
+	reply, err := compareModels(g, m, protocol.SaveRequest{Send: true, Release: release})
+	if err != nil {
+		return nil, err
+	}
+	model, known := m.twins.Narrow(reply.Model)
+	if !known {
+		return nil, fault.Failed("this version of libxgboost stores its trees in a form that xgbrun does not know")
+	}
+	return model, nil
+}
+
+// diverged is a loss: it is what a collective that failed silently leaves behind.
+func diverged(a, b *group.Member, what string) error {
+	return fault.Lost("%v and %v have different %s", a, b, what)
+}

@@ -1,0 +1,64 @@
+package tasks
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/xgbrun/xgbrun/internal/coordinator/group"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/holdout"
+	"github.com/xgbrun/xgbrun/internal/protocol"
+)
+
+// countStrata returns, for each working member, how many units of each stratum come before its own in the whole set.
+func countStrata(g *group.Group, p plan, byClass bool) ([][]int64, error) {
+	replies, err := group.AskAll(g, p.working, protocol.CountStrata, protocol.CountStrataRequest{ByClass: byClass})
+	if err != nil {
+		return nil, err
+	}
+	strata := 0
+	order := make([]int, len(replies))
+	for i, reply := range replies {
+		order[i] = i
+		strata = max(strata, len(reply.Counts))
+	}
+	// With local data, the rows are not in the order of the ranks.
+	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(p.scans[a].Sets[0].First, p.scans[b].Sets[0].First) })
+
+	before := make([][]int64, len(replies))
+	sums := make([]int64, strata)
+	for _, i := range order {
+		before[i] = slices.Clone(sums)
+		for stratum, n := range replies[i].Counts {
+			sums[stratum] += n
+		}
+	}
+	return before, nil
+}
+
+// holdOut has the workers split their rows into a training and a validation set, and returns the rows of those two.
+func holdOut(g *group.Group, data dataset, rule holdout.Rule) ([]int64, error) {
+	working := data.plan.working
+	replies, err := group.Ask(g, working, protocol.Split, func(i int) protocol.SplitRequest {
+		return protocol.SplitRequest{Rule: rule, ByClass: data.specs[0].Classifies(), Before: data.strataBefore[i]}
+	})
+	if err != nil {
+		return nil, err
+	}
+	var trainRows, validRows int64
+	for i, reply := range replies {
+		working[i].Rows = reply.TrainRows
+		trainRows += reply.TrainRows
+		validRows += reply.ValidRows
+	}
+	if trainRows == 0 || validRows == 0 {
+		return nil, fault.Input("there are too few rows or groups to hold out %.3g of them: "+
+			"that gives %d to train on and %d to validate on", rule.Share(), trainRows, validRows)
+	}
+	for _, m := range working {
+		if m.Rows == 0 {
+			return nil, fault.Input("all rows of %v are held out, so it has none to train on; use fewer workers", m)
+		}
+	}
+	return []int64{trainRows, validRows}, nil
+}

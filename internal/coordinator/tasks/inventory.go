@@ -1,0 +1,211 @@
+package tasks
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/xgbrun/xgbrun/internal/coordinator/group"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/layout"
+	"github.com/xgbrun/xgbrun/internal/protocol"
+)
+
+// inventory is the data that the workers see.
+type inventory struct {
+	// pools is in the order of their rows.
+	pools []pool
+	// layouts has the columns of the training set, and of each validation set that has partitions of its own.
+	layouts []layout.Layout
+}
+
+func (inv inventory) rows(set int) int64 {
+	var rows int64
+	for _, p := range inv.pools {
+		rows += p.rows(set)
+	}
+	return rows
+}
+
+// pool is the workers that see the same files: all of them, unless data is local to each host.
+type pool struct {
+	members []*group.Member
+	sets    []protocol.Listing
+}
+
+// sizes returns the rows of each partition of a set.
+func (p pool) sizes(set int) []int64 {
+	sizes := make([]int64, len(p.sets[set].Partitions))
+	for i, file := range p.sets[set].Partitions {
+		sizes[i] = file.Rows
+	}
+	return sizes
+}
+
+func (p pool) rows(set int) int64 {
+	var rows int64
+	for _, n := range p.sizes(set) {
+		rows += n
+	}
+	return rows
+}
+
+// takeInventory has every worker open the job's sets, and checks that they agree on what is there.
+func takeInventory(g *group.Group) (inv inventory, err error) {
+	members := g.Members()
+	skimmed, err := skim(g)
+	if err != nil {
+		return inv, err
+	}
+	views, err := group.Ask(g, members, protocol.Open, func(i int) protocol.OpenRequest {
+		return protocol.OpenRequest{Skimmed: skimmed[diskOf(g, members[i])]}
+	})
+	if err != nil {
+		return inv, err
+	}
+	if err := firstUnreadable(members, views); err != nil {
+		return inv, err
+	}
+	if inv.pools, err = formPools(g, views); err != nil {
+		return inv, err
+	}
+	for set := range views[0].Sets {
+		warnOfCopies(g, inv.pools, set)
+		inv.layouts = append(inv.layouts, mergeLayouts(inv.pools, set))
+	}
+	return inv, nil
+}
+
+// diskOf returns a number that is the same for workers that see the same files.
+func diskOf(g *group.Group, m *group.Member) int {
+	if g.Cluster().LocalData {
+		return m.HostIndex
+	}
+	return 0
+}
+
+// skim divides the first pass over text files among the workers, and returns what they found on each disk.
+func skim(g *group.Group) (map[int]map[string][]byte, error) {
+	members := g.Members()
+	if len(members) == 1 { // It makes that pass as it opens the files.
+		return nil, nil
+	}
+	part := make([]int, len(members))
+	workersOnDisk := map[int]int{}
+	for i, m := range members {
+		part[i] = workersOnDisk[diskOf(g, m)]
+		workersOnDisk[diskOf(g, m)]++
+	}
+	replies, err := group.Ask(g, members, protocol.Skim, func(i int) protocol.SkimRequest {
+		return protocol.SkimRequest{Part: part[i], Parts: workersOnDisk[diskOf(g, members[i])]}
+	})
+	if err != nil {
+		return nil, err
+	}
+	found := map[int]map[string][]byte{}
+	for disk := range workersOnDisk {
+		found[disk] = map[string][]byte{}
+	}
+	for i, reply := range replies {
+		maps.Copy(found[diskOf(g, members[i])], reply.Files)
+	}
+	return found, nil
+}
+
+// firstUnreadable returns the error of the lowest rank that cannot open the sets.
+// It names the host only if the problem is not the same everywhere.
+func firstUnreadable(members []*group.Member, views []protocol.OpenReply) error {
+	i := slices.IndexFunc(views, func(view protocol.OpenReply) bool { return view.Err != nil })
+	if i < 0 {
+		return nil
+	}
+	m, err := members[i], views[i].Err
+	if slices.ContainsFunc(views, func(view protocol.OpenReply) bool { return view.Err == nil || *view.Err != *err }) {
+		err.Message += " (on " + m.Host + ")"
+	}
+	return fault.At(err, m.Rank, m.Host)
+}
+
+// formPools groups the members by disk, and checks that those of one disk do see the same files.
+func formPools(g *group.Group, views []protocol.OpenReply) ([]pool, error) {
+	var pools []pool
+	poolOfDisk := map[int]int{}
+	for i, m := range g.Members() {
+		at, known := poolOfDisk[diskOf(g, m)]
+		if !known {
+			poolOfDisk[diskOf(g, m)] = len(pools)
+			pools = append(pools, pool{members: []*group.Member{m}, sets: views[i].Sets})
+			continue
+		}
+		p := &pools[at]
+		for set, listing := range p.sets {
+			if err := compareFiles(p.members[0], listing.Partitions, m, views[i].Sets[set].Partitions); err != nil {
+				return nil, err
+			}
+		}
+		p.members = append(p.members, m)
+	}
+	slices.SortStableFunc(pools, func(a, b pool) int { return a.members[0].HostIndex - b.members[0].HostIndex })
+	return pools, nil
+}
+
+func compareFiles(a *group.Member, filesOfA []protocol.Partition, b *group.Member, filesOfB []protocol.Partition) error {
+	if slices.Equal(filesOfA, filesOfB) {
+		return nil
+	}
+	if err := findUnseenFile(a, filesOfA, b, filesOfB); err != nil {
+		return err
+	}
+	return findUnseenFile(b, filesOfB, a, filesOfA)
+}
+
+// findUnseenFile returns an error for the first file of a that b lacks, or has with other contents.
+func findUnseenFile(a *group.Member, filesOfA []protocol.Partition, b *group.Member, filesOfB []protocol.Partition) error {
+	const advice = "; all workers must see the same files, unless --local-data says that each host has its own"
+	byName := map[string]protocol.Partition{}
+	for _, file := range filesOfB {
+		byName[file.Name] = file
+	}
+	for _, file := range filesOfA {
+		other, found := byName[file.Name]
+		if !found {
+			return fault.File(file.Name, "", "%v sees this file, but %v does not"+advice, a, b)
+		}
+		if other != file {
+			return fault.File(file.Name, "", "%v and %v see different files under this name"+advice, a, b)
+		}
+	}
+	return nil
+}
+
+// mergeLayouts returns the columns of a set. Pools without rows count only if no pool has any.
+func mergeLayouts(pools []pool, set int) layout.Layout {
+	var merged layout.Layout
+	for _, p := range pools {
+		if p.rows(set) > 0 {
+			merged = merged.Merge(p.sets[set].Layout)
+		}
+	}
+	for _, p := range pools {
+		if merged.First == "" {
+			merged = p.sets[set].Layout
+		}
+	}
+	return merged
+}
+
+// warnOfCopies catches --local-data on a shared file system. Footers cannot prove that files are equal, so it only warns.
+func warnOfCopies(g *group.Group, pools []pool, set int) {
+	holders := map[protocol.Partition]*group.Member{}
+	for _, p := range pools {
+		warned := false
+		for _, file := range p.sets[set].Partitions {
+			other, held := holders[file]
+			if held && file.Rows > 0 && file.Digest != "" && !warned {
+				g.Warnf("%v and %v seem to hold the same %s, so its rows count twice; "+
+					"if the hosts share their files, leave out --local-data", other, p.members[0], file.Name)
+				warned = true
+			}
+			holders[file] = p.members[0]
+		}
+	}
+}

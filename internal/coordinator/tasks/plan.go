@@ -1,0 +1,202 @@
+package tasks
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/xgbrun/xgbrun/internal/coordinator/group"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/holdout"
+	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/train/modelspec"
+	"github.com/xgbrun/xgbrun/job"
+)
+
+// maxRows is the most rows of one set that a worker can hold, and the most validation rows for AUC.
+// Both are indexed with 32 bits, of which the highest value means none.
+const maxRows = math.MaxUint32 - 1
+
+// trainingJob is the input of every task that builds matrices.
+type trainingJob struct {
+	protocol.Train
+	// candidates has, for each model to fit, the parameters in which it differs from the job.
+	candidates []map[string]string
+	// holdout, if set, makes the validation set out of the training set.
+	holdout holdout.Rule
+	// exposesMatrices says that the caller's code gets the matrices, so they must be just as the data is.
+	exposesMatrices bool
+}
+
+func singleModel(task protocol.Train) trainingJob {
+	return trainingJob{Train: task, candidates: []map[string]string{nil}, holdout: holdout.Rule{Fraction: task.Job.ValidFraction}}
+}
+
+// sets returns the training set, then the validation sets.
+func (j trainingJob) sets() []job.Data { return append([]job.Data{j.Job.Data}, j.Job.Valid...) }
+
+// describeSet names one of the sets. The names are part of the checkpoint format.
+func (j trainingJob) describeSet(set int) string {
+	if set == 0 {
+		return "the training data"
+	}
+	return "the validation set " + j.Job.Valid[set-1].Name
+}
+
+// plan is what can be settled before any row is read.
+type plan struct {
+	job trainingJob
+	// specs has one for each candidate. They differ only in their parameters.
+	specs []*modelspec.Spec
+	// settings identifies the job in a checkpoint.
+	settings map[string]string
+	// rows counts the rows of each set. That of a set which is yet to be held out is an estimate.
+	rows []int64
+	// working has the members with training rows, and scans what each of them is to read.
+	working []*group.Member
+	scans   []protocol.ScanRequest
+}
+
+// shares returns the rows that each working member reads of the training set.
+func (p plan) shares() []int64 {
+	shares := make([]int64, len(p.scans))
+	for i, request := range p.scans {
+		shares[i] = request.Sets[0].Rows()
+	}
+	return shares
+}
+
+// makePlan finds all that is wrong with a job before any row is read, and shares out its rows.
+func makePlan(g *group.Group, inv inventory, j trainingJob, library modelspec.Library) (p plan, err error) {
+	g.EndPhase("join")
+	defer g.EndPhase("plan")
+	p.job = j
+	if p.rows, err = countRows(inv, j); err != nil {
+		return p, err
+	}
+	if err := requireCustomCode(g, j.Job); err != nil {
+		return p, err
+	}
+	if p.specs, err = makeSpecs(g, inv, j, library); err != nil {
+		return p, err
+	}
+	spec := p.specs[0]
+	p.settings = spec.Settings()
+	if j.Resume != nil {
+		if err := refuseChanges(g, j, j.Resume.Settings, p.settings); err != nil {
+			return p, err
+		}
+	}
+	var assignments [][]protocol.Assignment
+	if p.working, assignments, err = assignRows(g, inv, spec.Roles.Group); err != nil {
+		return p, err
+	}
+	if err := checkRowLimits(p, assignments); err != nil {
+		return p, err
+	}
+	g.AllotThreads(p.working)
+	p.scans = scanRequests(p, assignments)
+
+	if idle := len(g.Members()) - len(p.working); idle > 0 {
+		g.Warnf("%d of %d workers have no training rows, and stand by", idle, len(g.Members()))
+	}
+	if j.Resume != nil && !slices.Equal(j.Resume.Shares, p.shares()) && spec.DependsOnSplit() {
+		g.Warnf("the job goes on with %d workers instead of %d; with row sampling or the library's sketch, "+
+			"the model will differ from that of an undisturbed run", len(p.working), len(j.Resume.Shares))
+	}
+	return p, nil
+}
+
+// countRows returns the rows of each set, none of which may be empty.
+func countRows(inv inventory, j trainingJob) ([]int64, error) {
+	sets := j.sets()
+	rows := make([]int64, len(sets))
+	for s := range inv.layouts {
+		rows[s] = inv.rows(s)
+		if rows[s] == 0 {
+			return nil, fault.File(strings.Join(sets[s].Paths, ", "), "", "%s has no rows", j.describeSet(s))
+		}
+	}
+	if share := j.holdout.Share(); share > 0 {
+		rows[1] = int64(share * float64(rows[0]))
+	}
+	return rows, nil
+}
+
+func makeSpecs(g *group.Group, inv inventory, j trainingJob, library modelspec.Library) ([]*modelspec.Spec, error) {
+	var specs []*modelspec.Spec
+	for _, candidate := range j.candidates {
+		request := modelspec.Request{Job: j.Job, Params: j.Params, InitModel: j.InitModel, Layouts: inv.layouts, Workers: len(g.Members())}
+		for name, value := range candidate {
+			request.Params = request.Params.With(name, value)
+		}
+		spec, err := modelspec.New(request, library, g.Warn)
+		if err != nil {
+			return nil, err
+		}
+		specs = append(specs, spec)
+	}
+	return specs, nil
+}
+
+// assignRows returns the members that get training rows, and for each of them its rows of every set.
+// The others stand by outside the ring: libxgboost's sampling goes out of step on an empty worker.
+func assignRows(g *group.Group, inv inventory, groupColumn string) ([]*group.Member, [][]protocol.Assignment, error) {
+	var working []*group.Member
+	var assignments [][]protocol.Assignment
+	for s, columns := range inv.layouts {
+		shares, err := divide(g, inv, s, groupColumn)
+		if err != nil {
+			return nil, nil, err
+		}
+		if s == 0 {
+			working = putToWork(g.Members(), shares)
+			assignments = make([][]protocol.Assignment, len(working))
+		}
+		for i, m := range working {
+			share := shares[m]
+			share.Sparse = columns.Sparse
+			assignments[i] = append(assignments[i], share)
+		}
+	}
+	return working, assignments, nil
+}
+
+// checkRowLimits refuses rows that 32-bit indexes could not reach.
+func checkRowLimits(p plan, assignments [][]protocol.Assignment) error {
+	for i, sets := range assignments {
+		for s, share := range sets {
+			if share.Rows() > maxRows {
+				return fault.Input("%v would hold %d rows of %s, but a worker can hold at most %d; use more workers",
+					p.working[i], share.Rows(), p.job.describeSet(s), maxRows)
+			}
+		}
+	}
+	areas := p.specs[0].Areas()
+	for s := 1; s < len(p.rows); s++ {
+		if len(areas) > 0 && p.rows[s] > maxRows {
+			return fault.Input("%s has %d rows, but %s can be computed over at most %d; use fewer rows, or another eval_metric",
+				p.job.describeSet(s), p.rows[s], areas[0], maxRows)
+		}
+	}
+	return nil
+}
+
+func scanRequests(p plan, assignments [][]protocol.Assignment) []protocol.ScanRequest {
+	spec := p.specs[0]
+	memory := group.DivideMemory(p.working)
+	requests := make([]protocol.ScanRequest, len(p.working))
+	for i, m := range p.working {
+		requests[i] = protocol.ScanRequest{
+			Worker: m.Worker, Sets: assignments[i], Memory: memory[i],
+			Roles: spec.Roles, Params: spec.Params, Classes: spec.Classes,
+			Holdout: p.job.holdout, Ranks: p.job.Job.Group != "", Binned: p.job.Job.Sketch != job.SketchLibrary,
+		}
+		if m.Rank == 0 && len(spec.Areas()) > 0 { // The coordinator shares its process.
+			for _, rows := range p.rows[1:] {
+				requests[i].Gathered += rows
+			}
+		}
+	}
+	return requests
+}

@@ -1,0 +1,111 @@
+package tasks
+
+import (
+	"bufio"
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"github.com/xgbrun/xgbrun/internal/coordinator/group"
+	"github.com/xgbrun/xgbrun/internal/layout"
+	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/transport/chunks"
+	"github.com/xgbrun/xgbrun/partition"
+)
+
+// Output describes the result of a prediction.
+type Output struct {
+	Schema *arrow.Schema
+	// Kept has the types of the input's columns that lead the Schema.
+	Kept []layout.Type
+}
+
+// predict has all workers score at once, and encodes their results one worker after the other.
+func predict(g *group.Group, task protocol.Predict, driver Driver, services Services) (done protocol.Done, err error) {
+	inv, err := takeInventory(g)
+	if err != nil {
+		return done, err
+	}
+	g.EndPhase("join")
+	output, err := services.CheckScoring(task, inv.layouts[0], g.Warn)
+	if err != nil {
+		return done, err
+	}
+	buffer := bufio.NewWriterSize(driver, 1<<20)
+	var writer partition.Writer = ipc.NewWriter(buffer, ipc.WithSchema(output.Schema))
+	if task.Job.Out != "" {
+		if writer, err = services.Store.NewWriter(buffer, task.Job.Out, output.Schema); err != nil {
+			return done, err
+		}
+	}
+
+	rows, err := divide(g, inv, 0, "")
+	if err != nil {
+		return done, err
+	}
+	var working []*group.Member // in the order of their rows
+	for _, p := range inv.pools {
+		done.Sizes = append(done.Sizes, p.sizes(0)...)
+		working = append(working, putToWork(p.members, rows)...)
+	}
+	g.AllotThreads(working)
+	g.EndPhase("plan")
+
+	_, err = group.Ask(g, working, protocol.Score, func(i int) protocol.ScoreRequest {
+		m := working[i]
+		return protocol.ScoreRequest{
+			Job: task.Job, Model: task.Model, Keep: output.Kept,
+			Threads: m.Threads, Share: rows[m].Share, Direct: i == 0,
+		}
+	})
+	if err != nil {
+		return done, err
+	}
+	unseen := map[string]int64{}
+	for _, m := range working {
+		if err := copyScores(g, m, writer, unseen); err != nil {
+			return done, err
+		}
+	}
+	if err := writer.Close(); err != nil {
+		return done, err
+	}
+	warnOfUnseen(g, unseen)
+	g.EndPhase("score")
+	return done, buffer.Flush()
+}
+
+// copyScores writes one member's results, asking for each part in turn, and adds its counts to unseen.
+func copyScores(g *group.Group, from *group.Member, to partition.Writer, unseen map[string]int64) error {
+	stream := &chunks.Reader{Next: func() ([]byte, error) {
+		replies, err := group.AskAll(g, []*group.Member{from}, protocol.Deliver, protocol.DeliverRequest{})
+		if err != nil {
+			return nil, err
+		}
+		addCounts(unseen, replies[0].Unseen)
+		if len(replies[0].Data) == 0 {
+			return nil, io.EOF
+		}
+		return replies[0].Data, nil
+	}}
+	return stream.Cause(copyBatches(stream, to))
+}
+
+func copyBatches(stream io.Reader, to partition.Writer) error {
+	reader, err := ipc.NewReader(stream)
+	if err != nil {
+		return err
+	}
+	defer reader.Release()
+	for reader.Next() {
+		if err := to.Write(reader.RecordBatch()); err != nil {
+			return err
+		}
+	}
+	if err := reader.Err(); err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, stream) // The counts come after Arrow's own end of the stream.
+	return err
+}

@@ -1,0 +1,46 @@
+package tasks
+
+import (
+	"github.com/xgbrun/xgbrun/internal/coordinator/group"
+	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/train/modelspec"
+)
+
+// dataset is rows that the workers have decoded, with the same categories and classes on all.
+type dataset struct {
+	plan plan
+	// specs has those of the plan, completed with what the rows hold.
+	specs []*modelspec.Spec
+	// strataBefore has the Before of each working member's protocol.SplitRequest, if the job holds rows out.
+	strataBefore [][]int64
+}
+
+// scan has the workers read their rows, and agrees on the categories and classes.
+func scan(g *group.Group, p plan) (dataset, error) {
+	replies, err := group.Ask(g, p.working, protocol.Scan, func(i int) protocol.ScanRequest { return p.scans[i] })
+	if err != nil {
+		return dataset{}, err
+	}
+	found := make([]modelspec.Found, len(replies))
+	for i, reply := range replies {
+		found[i] = reply.Found
+	}
+	data := dataset{plan: p}
+	for _, spec := range p.specs {
+		agreed, err := spec.Agree(found, p.rows[0])
+		if err != nil {
+			return dataset{}, err
+		}
+		data.specs = append(data.specs, agreed)
+	}
+
+	spec := data.specs[0]
+	request := protocol.EncodeRequest{Features: spec.Roles.Features, Classes: spec.Classes, Params: spec.Params}
+	if _, err := group.AskAll(g, p.working, protocol.Encode, request); err != nil {
+		return dataset{}, err
+	}
+	if p.job.holdout.Share() > 0 {
+		data.strataBefore, err = countStrata(g, p, spec.Classifies())
+	}
+	return data, err
+}

@@ -1,0 +1,73 @@
+// Package protocol defines what the processes of a job say to each other. It has no cgo and opens no sockets.
+//
+// There are two conversations. A driver talks to each of its workers: see Hello. And the coordinator,
+// which runs in the first worker, calls the workers: this file lists every call.
+//
+// Calls go in lockstep. After its Join, a worker sends one reply to each request, and the coordinator
+// collects all replies before it asks again. Outside that order, a worker may send a job.Event or a
+// Failure at any time, and the coordinator Placed or a Verdict.
+//
+// Messages are gob values, and private: all processes of a job must have the same Version.
+package protocol
+
+// Finding out what data there is.
+var (
+	// Skim makes the first pass over a part of the job's text files, which finds their types and row counts.
+	Skim = declare[SkimRequest, SkimReply]("skim")
+	// Open lists the partitions and columns of each set.
+	Open = declare[OpenRequest, OpenReply]("open")
+	// Census lists the queries in a share of a set.
+	Census = declare[CensusRequest, Queries]("census").after(Open)
+)
+
+// Forming the ring in which libxgboost's ranks exchange histograms.
+var (
+	// ReservePort listens on the port that the library will use, so that peers can try it.
+	ReservePort = declare[ReservePortRequest, ReservePortReply]("reserve port")
+	// Probe checks that the worker reaches the ports of its peers.
+	Probe = declare[ProbeRequest, Nothing]("probe").after(ReservePort)
+)
+
+// Reading the rows to train on. That happens once in an attempt.
+var (
+	// Scan decodes the worker's training rows, and reports the categories and classes in them.
+	Scan = declare[ScanRequest, ScanReply]("scan").after(Open)
+	// Encode applies the categories and classes of all workers, and decodes the validation rows by them.
+	Encode = declare[EncodeRequest, Nothing]("encode").after(Scan)
+	// CountStrata counts the units that Split chooses from.
+	CountStrata = declare[CountStrataRequest, CountStrataReply]("count strata").after(Encode)
+)
+
+// Turning rows into matrices. With folds, this repeats from Split on.
+var (
+	// Split drops any matrices, and divides the scanned rows into a training and a validation set.
+	Split = declare[SplitRequest, SplitReply]("split").after(CountStrata)
+	// Survey describes the values in each set.
+	Survey = declare[SurveyRequest, SurveyReply]("survey").after(Encode)
+	// Draw samples the values of some features, for the coordinator to cut into bins.
+	Draw = declare[DrawRequest, DrawReply]("draw").after(Survey)
+	// Build joins the ring and makes the matrices.
+	Build = declare[BuildRequest, BuildReply]("build").after(Survey)
+)
+
+// Fitting a model. The same matrices serve any number of fits.
+var (
+	// Start makes a booster, in place of any earlier one.
+	Start = declare[StartRequest, Nothing]("start").after(Build)
+	// Boost trains one round, and evaluates it.
+	Boost = declare[BoostRequest, BoostReply]("boost").after(Start)
+	// Save reports the booster's model.
+	Save = declare[SaveRequest, SaveReply]("save").after(Start)
+)
+
+// The tasks other than training.
+var (
+	// Score starts to score a share of the data. The worker replies at once, and goes on in the background.
+	Score = declare[ScoreRequest, Nothing]("score").after(Open)
+	// Deliver returns the next part of the scores, as soon as that is ready.
+	Deliver = declare[DeliverRequest, DeliverReply]("deliver").after(Score)
+	// Run runs a program to its end.
+	Run = declare[RunRequest, Nothing]("run").after(Probe)
+	// Invoke runs a Go function of the worker's program.
+	Invoke = declare[InvokeRequest, InvokeReply]("invoke")
+)

@@ -1,0 +1,61 @@
+package protocol
+
+import (
+	"github.com/xgbrun/xgbrun/internal/holdout"
+	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
+	"github.com/xgbrun/xgbrun/internal/params"
+	"github.com/xgbrun/xgbrun/internal/roles"
+	"github.com/xgbrun/xgbrun/internal/train/modelspec"
+	"github.com/xgbrun/xgbrun/job"
+)
+
+// ScanRequest gives a worker its rows, and all that it needs to choose where to keep them.
+type ScanRequest struct {
+	Worker job.Worker
+	Roles  roles.Roles
+	Params params.Set
+	// Classes is set if an initial model has fixed them.
+	Classes []string
+	// Sets has the training set, then the validation sets.
+	Sets []Assignment
+	// Memory is the worker's part of what its machine and its cgroups allow, in bytes.
+	Memory int64
+	// Gathered counts the validation rows whose scores the coordinator holds in this worker's process.
+	Gathered int64
+	// Holdout, if set, says that the validation set will be split from the one in Sets.
+	Holdout holdout.Rule
+	// Ranks says that the queries are the library's to see. Otherwise they only keep rows together.
+	Ranks bool
+	// Binned says that the BuildRequest will have Edges.
+	Binned bool
+}
+
+// ScanReply is what a worker's training rows hold.
+type ScanReply struct{ Found modelspec.Found }
+
+// EncodeRequest is what all workers found together. Its fields replace those of the ScanRequest.
+type EncodeRequest struct {
+	Features []signature.Feature
+	Classes  []string
+	Params   params.Set
+}
+
+// CountStrataRequest says what the strata are.
+type CountStrataRequest struct {
+	// ByClass makes each class a stratum. Otherwise there is only one.
+	ByClass bool
+}
+
+// CountStrataReply counts a worker's units, which are rows or queries, in each stratum.
+type CountStrataReply struct{ Counts []int64 }
+
+// SplitRequest says which units to hold out.
+type SplitRequest struct {
+	Rule    holdout.Rule
+	ByClass bool
+	// Before counts, for each stratum, the units that come before the worker's.
+	Before []int64
+}
+
+// SplitReply counts the worker's rows in the two sets.
+type SplitReply struct{ TrainRows, ValidRows int64 }

@@ -1,0 +1,29 @@
+package protocol
+
+import (
+	"github.com/xgbrun/xgbrun/internal/layout"
+	"github.com/xgbrun/xgbrun/job"
+	"github.com/xgbrun/xgbrun/partition"
+)
+
+// ScoreRequest gives a worker its share of a prediction.
+type ScoreRequest struct {
+	Job     job.PredictJob
+	Model   []byte
+	Threads int
+	Share   partition.Share
+	// Keep gives the type that each copied column is to have.
+	Keep []layout.Type
+	// Direct says that Deliver follows at once, so the scores need not wait on disk.
+	Direct bool
+}
+
+// DeliverRequest is the request of Deliver.
+type DeliverRequest struct{}
+
+// DeliverReply is the next part of an Arrow IPC stream. The last has no Data, and has Unseen.
+type DeliverReply struct {
+	Data []byte
+	// Unseen counts, by column, the values of categories that the model does not know.
+	Unseen map[string]int64
+}

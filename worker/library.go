@@ -1,0 +1,102 @@
+package worker
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/params"
+	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/job"
+)
+
+// loadLibrary loads libxgboost, and returns its version.
+func loadLibrary() (string, error) {
+	// OpenMP reads these once, as it is loaded, and they would cap the threads that we set.
+	_ = os.Unsetenv("OMP_THREAD_LIMIT")
+	_ = os.Unsetenv("OMP_DYNAMIC")
+	loaded, err := cgo.Load()
+	if err != nil {
+		return "", err
+	}
+	return loaded.Version, nil
+}
+
+// limitThreads keeps Go's own work within the allotment. The spare one is for heartbeats and the coordinator.
+func limitThreads(threads int) { runtime.GOMAXPROCS(threads + 1) }
+
+// startLibrary starts the thread on which this worker calls libxgboost.
+func (w *worker) startLibrary(threads int) (*cgo.Thread, error) {
+	thread, err := cgo.NewThread(cgo.ThreadOptions{Threads: threads, Log: func(line string) {
+		if !strings.Contains(line, " got rank ") { // That line would show the ring's secret.
+			w.session.Warn("libxgboost: " + line)
+		}
+	}})
+	w.library.Store(thread)
+	return thread, err
+}
+
+// stopLibrary frees any matrices and booster, and leaves the ring.
+func (w *worker) stopLibrary() {
+	if thread := w.library.Swap(nil); thread != nil {
+		thread.Close()
+	}
+	w.matrices = nil
+	w.fit = nil
+}
+
+func (w *worker) libraryActivity() (calling bool, cpu time.Duration) {
+	if thread := w.library.Load(); thread != nil {
+		return thread.Activity()
+	}
+	return false, 0
+}
+
+// joinRing makes the library's collectives reach the other workers. Without a ticket, the worker stays alone.
+func (w *worker) joinRing(thread *cgo.Thread, ticket *protocol.Ticket) error {
+	if ticket == nil {
+		return nil
+	}
+	entry, err := w.session.TakeTicket(*ticket)
+	if err != nil {
+		return err
+	}
+	return thread.Join(cgo.Group{TrackerHost: entry.TrackerHost, TrackerPort: entry.TrackerPort, TaskID: entry.TaskID, Port: entry.Port})
+}
+
+// isRingFailure reports whether err is that of a collective, which some other rank has probably caused.
+func isRingFailure(err error) bool {
+	failure, ok := errors.AsType[*cgo.Error](err)
+	return ok && failure.Collective
+}
+
+// checkDevice catches the library's habit of falling back to the CPU.
+func checkDevice(p params.Set, place job.Worker) error {
+	quiet, err := cgo.NewThread(cgo.ThreadOptions{Threads: 1})
+	if err != nil {
+		return err
+	}
+	defer quiet.Close()
+	booster, err := quiet.NewBooster()
+	if err != nil {
+		return err
+	}
+	device := p.ForLocalRank(place.LocalRank).Values["device"]
+	config, err := booster.Configure(
+		cgo.Param{Name: "num_feature", Value: "1"},
+		cgo.Param{Name: "fail_on_invalid_gpu_id", Value: "true"},
+		cgo.Param{Name: "device", Value: device},
+	)
+	if err != nil {
+		return fault.Input("device=%s cannot be used on %s: %v", device, place.Host, err)
+	}
+	if config.Device == "cpu" {
+		return fault.Input("device=%s cannot be used on %s: there is no such GPU, or libxgboost was built without support for it",
+			device, place.Host)
+	}
+	return nil
+}

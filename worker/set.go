@@ -1,0 +1,95 @@
+package worker
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/dmatrix"
+	"github.com/xgbrun/xgbrun/internal/dice"
+	"github.com/xgbrun/xgbrun/internal/fault"
+)
+
+// set is this worker's decoded rows of one data set. Building its matrix releases them.
+type set struct {
+	dmatrix.Table
+	// columns says how each column of the spool was encoded.
+	columns []dmatrix.Column
+	// selection tells where each row came from, and dice has its random number.
+	selection dmatrix.Selection
+	dice      dice.Dice
+	// missing counts the missing values of each feature, once the set has been surveyed.
+	missing []int64
+	sparse  bool
+}
+
+// field returns the columns of a field.
+func (s *set) field(field cgo.Field) (columns [][]float32) {
+	for _, place := range s.Fields[field] {
+		columns = append(columns, s.Spool.Column(place))
+	}
+	return columns
+}
+
+// weights returns nil if there are none.
+func (s *set) weights() []float32 {
+	if columns := s.field(cgo.Weight); columns != nil {
+		return columns[0]
+	}
+	return nil
+}
+
+// column returns the values that a column holds, with their rows' weights and dice.
+func (s *set) column(c int) (values, weights []float32, d dice.Dice) {
+	values, rows, sparse := s.Spool.Present(c)
+	allWeights := s.weights()
+	if !sparse {
+		return values, allWeights, s.dice
+	}
+	for _, row := range rows {
+		d = append(d, s.dice[row])
+		if allWeights != nil {
+			weights = append(weights, allWeights[row])
+		}
+	}
+	return values, weights, d
+}
+
+// checkBounds checks that no row's upper bound of a survival time is below its lower one.
+func (s *set) checkBounds() error {
+	lower, upper := s.field(cgo.LabelLower), s.field(cgo.LabelUpper)
+	if lower == nil {
+		return nil
+	}
+	for row, low := range lower[0] {
+		if high := upper[0][row]; high < low {
+			return s.badCell(cgo.LabelUpper, row, fmt.Sprintf("is %v, which is below the lower bound of %v", high, low))
+		}
+	}
+	return nil
+}
+
+// checkQueryWeights checks that all rows of a query have one weight.
+func (s *set) checkQueryWeights() error {
+	weights := s.weights()
+	if weights == nil {
+		return nil
+	}
+	start := 0
+	for _, size := range s.Groups {
+		query := weights[start:][:size]
+		if odd := slices.IndexFunc(query, func(w float32) bool { return w != query[0] }); odd >= 0 {
+			return s.badCell(cgo.Weight, start+odd,
+				fmt.Sprintf("is %v, but %v earlier in the same query; ranking takes one weight for each query", query[odd], query[0]))
+		}
+		start += int(size)
+	}
+	return nil
+}
+
+// badCell returns the error for a field's value in a row, with the file and row that it came from.
+func (s *set) badCell(field cgo.Field, row int, problem string) error {
+	column := s.columns[s.Fields[field][0]]
+	file, rowInFile := s.selection.Locate(row)
+	return fault.Locate(fault.Cell(column.Name, 0, "%s %q %s", column.Role, column.Name, problem), file, rowInFile)
+}
