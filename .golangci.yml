@@ -32,7 +32,7 @@ linters:
             - "${config-path}/partition/**"
             - "${config-path}/plugin/**"
             - "${config-path}/tracker/**"
-            - "${config-path}/internal/{checkpoint,driver,fault,frames,launch,layout,network,output,params,scheduler,secure,wire}/**"
+            - "${config-path}/internal/{cluster,coordinator,data,fault,protocol,storage,transport}/**"
             - "!$test"
           deny:
             - {pkg: github.com/xgbrun/xgbrun/cgo, desc: the driver builds without cgo}
@@ -43,7 +43,7 @@ linters:
         binding:
           files: ["${config-path}/cgo/**", "!$test"]
           list-mode: lax
-          allow: [github.com/xgbrun/xgbrun/internal/ubjson, github.com/xgbrun/xgbrun/internal/modelfile/signature]
+          allow: [github.com/xgbrun/xgbrun/internal/modelfile/ubjson, github.com/xgbrun/xgbrun/internal/modelfile/signature]
           deny:
             - {pkg: github.com/xgbrun/xgbrun, desc: the binding knows nothing of the rest}
         matrices:

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/xgbrun/xgbrun/internal/checkpoint"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
 	"github.com/xgbrun/xgbrun/job"
 )
 

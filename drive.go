@@ -9,14 +9,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/xgbrun/xgbrun/internal/bucket"
-	"github.com/xgbrun/xgbrun/internal/driver"
+	"github.com/xgbrun/xgbrun/internal/cluster/driver"
+	"github.com/xgbrun/xgbrun/internal/cluster/launch"
+	"github.com/xgbrun/xgbrun/internal/data/frames"
+	"github.com/xgbrun/xgbrun/internal/data/text"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/frames"
-	"github.com/xgbrun/xgbrun/internal/launch"
-	"github.com/xgbrun/xgbrun/internal/output"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/text"
+	"github.com/xgbrun/xgbrun/internal/storage/bucket"
+	"github.com/xgbrun/xgbrun/internal/storage/output"
 	"github.com/xgbrun/xgbrun/job"
 )
 

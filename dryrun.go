@@ -3,8 +3,8 @@ package xgbrun
 import (
 	"context"
 
-	"github.com/xgbrun/xgbrun/internal/output"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/storage/output"
 )
 
 // DryRun starts a job's workers, checks all that can be checked without decoding its

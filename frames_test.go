@@ -18,7 +18,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/xgbrun/xgbrun"
-	"github.com/xgbrun/xgbrun/internal/sample"
+	"github.com/xgbrun/xgbrun/internal/data/sample"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/model"
 	"github.com/xgbrun/xgbrun/partition"

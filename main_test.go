@@ -9,7 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/xgbrun/xgbrun"
-	"github.com/xgbrun/xgbrun/internal/sample"
+	"github.com/xgbrun/xgbrun/internal/data/sample"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition"
 	"github.com/xgbrun/xgbrun/partition/files"

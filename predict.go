@@ -6,10 +6,10 @@ import (
 	"os"
 	"sync"
 
+	"github.com/xgbrun/xgbrun/internal/data/frames"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/frames"
-	"github.com/xgbrun/xgbrun/internal/output"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/storage/output"
 )
 
 // Predict scores data on workers, and writes or returns the results in the order

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/xgbrun/xgbrun/internal/cores"
-	"github.com/xgbrun/xgbrun/internal/driver"
+	"github.com/xgbrun/xgbrun/internal/cluster/driver"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/network"
+	"github.com/xgbrun/xgbrun/internal/resources/cores"
+	"github.com/xgbrun/xgbrun/internal/transport/network"
 	"github.com/xgbrun/xgbrun/plugin"
 )
 

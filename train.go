@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/output"
-	"github.com/xgbrun/xgbrun/internal/params"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/storage/output"
+	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/job"
 )
 

@@ -14,8 +14,8 @@ package xgbrun
 import (
 	"os"
 
-	"github.com/xgbrun/xgbrun/internal/driver"
-	"github.com/xgbrun/xgbrun/internal/scheduler"
+	"github.com/xgbrun/xgbrun/internal/cluster/driver"
+	"github.com/xgbrun/xgbrun/internal/cluster/scheduler"
 	"github.com/xgbrun/xgbrun/internal/version"
 	"github.com/xgbrun/xgbrun/job"
 )

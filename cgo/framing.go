@@ -3,7 +3,7 @@ package cgo
 import (
 	"bytes"
 
-	"github.com/xgbrun/xgbrun/internal/ubjson"
+	"github.com/xgbrun/xgbrun/internal/modelfile/ubjson"
 )
 
 // wholeJSON reports whether model starts with a JSON object that ends. The library's

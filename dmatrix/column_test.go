@@ -12,8 +12,8 @@ import (
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/objective"
-	"github.com/xgbrun/xgbrun/internal/params"
+	"github.com/xgbrun/xgbrun/internal/train/objective"
+	"github.com/xgbrun/xgbrun/internal/train/params"
 )
 
 func TestEveryTypeInEverySlice(t *testing.T) {

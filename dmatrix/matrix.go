@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/scratch"
-	"github.com/xgbrun/xgbrun/internal/twin"
+	"github.com/xgbrun/xgbrun/internal/storage/scratch"
+	"github.com/xgbrun/xgbrun/internal/train/densify"
 )
 
 // Table is encoded rows with their meaning.
@@ -19,7 +19,7 @@ type Table struct {
 	// Groups, for ranking, gives the number of rows in each query. A query's weight is that of its first row.
 	Groups []uint32
 	// Twins adds features to the matrices.
-	Twins twin.Set
+	Twins densify.Set
 	// Pages, if set, keeps the matrix on disk, in pages of PageRows.
 	Pages    *scratch.Alias
 	PageRows int

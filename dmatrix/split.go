@@ -3,7 +3,7 @@ package dmatrix
 import (
 	"errors"
 
-	"github.com/xgbrun/xgbrun/internal/parallel"
+	"github.com/xgbrun/xgbrun/internal/resources/parallel"
 )
 
 // Split copies the rows into two new spools: those that are not held, and those that are.

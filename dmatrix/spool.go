@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/scratch"
+	"github.com/xgbrun/xgbrun/internal/storage/scratch"
 )
 
 // SpoolOptions says where a Spool keeps its values.

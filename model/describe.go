@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/ubjson"
+	"github.com/xgbrun/xgbrun/internal/modelfile/ubjson"
 )
 
 // Description is what a model file says of itself. Only models from xgbrun have Labels, Classes, Params and Xgbrun.

@@ -8,8 +8,8 @@ import (
 	"strconv"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/annotation"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/modelfile/annotation"
 )
 
 // Options configures a Model.

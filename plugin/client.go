@@ -11,8 +11,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"google.golang.org/grpc"
 
+	"github.com/xgbrun/xgbrun/internal/data/frames"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/frames"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/plugin/internal/pb"
 )

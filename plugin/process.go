@@ -10,8 +10,8 @@ import (
 	goplugin "github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
 
+	"github.com/xgbrun/xgbrun/internal/cluster/launch"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/launch"
 	"github.com/xgbrun/xgbrun/plugin/internal/pb"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/xgbrun/xgbrun/internal/natural"
+	"github.com/xgbrun/xgbrun/internal/sorting"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -178,7 +178,7 @@ func (r *rendezvous) absentees() string {
 
 func list(names []string) string {
 	const most = 32
-	slices.SortFunc(names, natural.Compare)
+	slices.SortFunc(names, sorting.Compare)
 	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}

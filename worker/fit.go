@@ -5,9 +5,9 @@ import (
 	"strconv"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/metric"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/library"
+	"github.com/xgbrun/xgbrun/internal/train/metric"
 )
 
 // fit is one model in training.

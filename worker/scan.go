@@ -7,11 +7,11 @@ import (
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/dmatrix"
-	"github.com/xgbrun/xgbrun/internal/dice"
-	"github.com/xgbrun/xgbrun/internal/objective"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/roles"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
+	"github.com/xgbrun/xgbrun/internal/train/objective"
+	"github.com/xgbrun/xgbrun/internal/train/roles"
+	"github.com/xgbrun/xgbrun/internal/train/rowhash"
 )
 
 // dataset is the rows that a worker has read for training.
@@ -95,7 +95,7 @@ func (w *worker) readSet(i int) (s *set, err error) {
 	if s.Spool, err = dmatrix.NewSpool(s.selection.Rows(), len(s.columns), options); err != nil {
 		return nil, err
 	}
-	s.dice = dice.Roll(assigned.First, s.selection.Rows())
+	s.dice = rowhash.Roll(assigned.First, s.selection.Rows())
 	if err := s.Spool.Fill(w.session.Context(), s.selection, s.columns, plan.Worker.Threads); err != nil {
 		return nil, err
 	}

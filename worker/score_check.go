@@ -8,13 +8,13 @@ import (
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/coordinator/tasks"
+	"github.com/xgbrun/xgbrun/internal/data/keep"
+	"github.com/xgbrun/xgbrun/internal/data/layout"
+	"github.com/xgbrun/xgbrun/internal/data/text"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/keep"
-	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/roles"
-	"github.com/xgbrun/xgbrun/internal/text"
 	"github.com/xgbrun/xgbrun/internal/train/library"
+	"github.com/xgbrun/xgbrun/internal/train/roles"
 	"github.com/xgbrun/xgbrun/model"
 )
 

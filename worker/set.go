@@ -6,8 +6,8 @@ import (
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/dmatrix"
-	"github.com/xgbrun/xgbrun/internal/dice"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/train/rowhash"
 )
 
 // set is this worker's decoded rows of one data set. Building its matrix releases them.
@@ -17,7 +17,7 @@ type set struct {
 	columns []dmatrix.Column
 	// selection tells where each row came from, and dice has its random number.
 	selection dmatrix.Selection
-	dice      dice.Dice
+	dice      rowhash.Dice
 	// missing counts the missing values of each feature, once the set has been surveyed.
 	missing []int64
 	sparse  bool
@@ -40,7 +40,7 @@ func (s *set) weights() []float32 {
 }
 
 // column returns the values that a column holds, with their rows' weights and dice.
-func (s *set) column(c int) (values, weights []float32, d dice.Dice) {
+func (s *set) column(c int) (values, weights []float32, d rowhash.Dice) {
 	values, rows, sparse := s.Spool.Present(c)
 	allWeights := s.weights()
 	if !sparse {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/xgbrun/xgbrun/dmatrix"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/footprint"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/resources/footprint"
 	"github.com/xgbrun/xgbrun/job"
 )
 

@@ -4,9 +4,9 @@ import (
 	"math"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/cuts"
-	"github.com/xgbrun/xgbrun/internal/parallel"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/resources/parallel"
+	"github.com/xgbrun/xgbrun/internal/train/cuts"
 )
 
 // survey describes the values of each set, for the coordinator to identify the data and to cut the bins.

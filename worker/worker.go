@@ -12,13 +12,13 @@ import (
 	"sync/atomic"
 
 	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/internal/cluster/launch"
 	"github.com/xgbrun/xgbrun/internal/cluster/session"
 	"github.com/xgbrun/xgbrun/internal/coordinator/tasks"
-	"github.com/xgbrun/xgbrun/internal/cores"
-	"github.com/xgbrun/xgbrun/internal/launch"
-	"github.com/xgbrun/xgbrun/internal/network"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/resources/cores"
 	"github.com/xgbrun/xgbrun/internal/train/library"
+	"github.com/xgbrun/xgbrun/internal/transport/network"
 	"github.com/xgbrun/xgbrun/partition"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
-	"github.com/xgbrun/xgbrun/internal/hostlist"
+	"github.com/xgbrun/xgbrun/internal/cluster/hostlist"
 	"github.com/xgbrun/xgbrun/job"
 )
 

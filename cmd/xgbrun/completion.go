@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/xgbrun/xgbrun/internal/params"
+	"github.com/xgbrun/xgbrun/internal/train/params"
 )
 
 // addCompletion completes the values of flags, and gives cobra's own commands their examples.

@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/xgbrun/xgbrun/internal/cli/jobfile"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/jobfile"
-	"github.com/xgbrun/xgbrun/internal/output"
-	"github.com/xgbrun/xgbrun/internal/params"
+	"github.com/xgbrun/xgbrun/internal/storage/output"
+	"github.com/xgbrun/xgbrun/internal/train/params"
 )
 
 // addConfigFlag lets a file fill the job that a command's flags write to. When the

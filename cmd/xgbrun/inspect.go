@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/xgbrun/xgbrun/internal/console"
+	"github.com/xgbrun/xgbrun/internal/cli/console"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/output"
+	"github.com/xgbrun/xgbrun/internal/storage/output"
 	"github.com/xgbrun/xgbrun/model"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/xgbrun/xgbrun"
-	"github.com/xgbrun/xgbrun/internal/console"
+	"github.com/xgbrun/xgbrun/internal/cli/console"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/job"
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/secure"
+	"github.com/xgbrun/xgbrun/internal/transport/secure"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/tracker"
 )

@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xgbrun/xgbrun"
-	"github.com/xgbrun/xgbrun/internal/console"
+	"github.com/xgbrun/xgbrun/internal/cli/console"
+	"github.com/xgbrun/xgbrun/internal/cli/report"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/output"
-	"github.com/xgbrun/xgbrun/internal/report"
+	"github.com/xgbrun/xgbrun/internal/storage/output"
 	"github.com/xgbrun/xgbrun/job"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/xgbrun/xgbrun/internal/bucket"
-	"github.com/xgbrun/xgbrun/internal/launch"
-	"github.com/xgbrun/xgbrun/internal/secure"
+	"github.com/xgbrun/xgbrun/internal/cluster/launch"
+	"github.com/xgbrun/xgbrun/internal/storage/bucket"
+	"github.com/xgbrun/xgbrun/internal/transport/secure"
 )
 
 func workerCommand() *cobra.Command {

@@ -11,9 +11,9 @@ import (
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
 	"github.com/xgbrun/xgbrun/internal/coordinator/tasks"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/network"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/internal/transport/network"
+	"github.com/xgbrun/xgbrun/internal/transport/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
 

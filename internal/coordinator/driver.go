@@ -3,9 +3,9 @@ package coordinator
 import (
 	"context"
 
-	"github.com/xgbrun/xgbrun/internal/checkpoint"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
+	"github.com/xgbrun/xgbrun/internal/transport/wire"
 )
 
 // driverLink is the coordinator's end of the first worker's stream to the driver. It implements tasks.Driver.

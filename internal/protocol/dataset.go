@@ -1,11 +1,11 @@
 package protocol
 
 import (
-	"github.com/xgbrun/xgbrun/internal/holdout"
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
-	"github.com/xgbrun/xgbrun/internal/params"
-	"github.com/xgbrun/xgbrun/internal/roles"
+	"github.com/xgbrun/xgbrun/internal/train/holdout"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
+	"github.com/xgbrun/xgbrun/internal/train/params"
+	"github.com/xgbrun/xgbrun/internal/train/roles"
 	"github.com/xgbrun/xgbrun/job"
 )
 

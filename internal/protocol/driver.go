@@ -3,7 +3,7 @@ package protocol
 import (
 	"encoding/gob"
 
-	"github.com/xgbrun/xgbrun/internal/checkpoint"
+	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
 	"github.com/xgbrun/xgbrun/job"
 )
 

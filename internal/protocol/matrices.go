@@ -1,9 +1,9 @@
 package protocol
 
 import (
-	"github.com/xgbrun/xgbrun/internal/cuts"
-	"github.com/xgbrun/xgbrun/internal/params"
-	"github.com/xgbrun/xgbrun/internal/twin"
+	"github.com/xgbrun/xgbrun/internal/train/cuts"
+	"github.com/xgbrun/xgbrun/internal/train/densify"
+	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -52,7 +52,7 @@ type BuildRequest struct {
 	MaxBin int
 	Edges  [][]float32
 	// Twins has the features to give twice. The models that the worker loads and saves have them too.
-	Twins twin.Set
+	Twins densify.Set
 	// Reorder lets the worker change the order of its training rows.
 	Reorder bool
 	// Fits has the parameters of each fit that will follow. The worker leaves memory for the largest.

@@ -4,7 +4,7 @@ import (
 	"encoding/gob"
 	"strconv"
 
-	"github.com/xgbrun/xgbrun/internal/cores"
+	"github.com/xgbrun/xgbrun/internal/resources/cores"
 	"github.com/xgbrun/xgbrun/job"
 )
 

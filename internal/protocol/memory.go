@@ -3,9 +3,9 @@ package protocol
 import (
 	"slices"
 
-	"github.com/xgbrun/xgbrun/internal/footprint"
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
-	"github.com/xgbrun/xgbrun/internal/params"
+	"github.com/xgbrun/xgbrun/internal/resources/footprint"
+	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/job"
 )
 

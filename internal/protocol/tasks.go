@@ -3,8 +3,8 @@ package protocol
 import (
 	"encoding/gob"
 
-	"github.com/xgbrun/xgbrun/internal/checkpoint"
-	"github.com/xgbrun/xgbrun/internal/params"
+	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
+	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/job"
 )
 

@@ -20,8 +20,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/xgbrun/xgbrun/internal/data/text"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/text"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition"
 )

@@ -11,8 +11,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/xgbrun/xgbrun/internal/layout"
-	"github.com/xgbrun/xgbrun/internal/text"
+	"github.com/xgbrun/xgbrun/internal/data/layout"
+	"github.com/xgbrun/xgbrun/internal/data/text"
 	"github.com/xgbrun/xgbrun/partition"
 )
 

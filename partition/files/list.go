@@ -11,9 +11,9 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/xgbrun/xgbrun/internal/bucket"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/natural"
+	"github.com/xgbrun/xgbrun/internal/sorting"
+	"github.com/xgbrun/xgbrun/internal/storage/bucket"
 )
 
 // list expands files, folders and globs.
@@ -66,7 +66,7 @@ func (s Store) expand(ctx context.Context, path string) ([]entry, error) {
 }
 
 func comparePaths(a, b string) int {
-	return slices.CompareFunc(strings.Split(a, "/"), strings.Split(b, "/"), natural.Compare)
+	return slices.CompareFunc(strings.Split(a, "/"), strings.Split(b, "/"), sorting.Compare)
 }
 
 // cleanable returns path in a form that means the same after filepath.Clean,

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/xgbrun/xgbrun/internal/bucket"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/storage/bucket"
 )
 
 // entry is a file to open.

@@ -9,9 +9,9 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/xgbrun/xgbrun/internal/data/text"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/parallel"
-	"github.com/xgbrun/xgbrun/internal/text"
+	"github.com/xgbrun/xgbrun/internal/resources/parallel"
 	"github.com/xgbrun/xgbrun/partition"
 )
 

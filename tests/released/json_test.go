@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/xgbrun/xgbrun/internal/jobfile"
+	"github.com/xgbrun/xgbrun/internal/cli/jobfile"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/model"
 	"github.com/xgbrun/xgbrun/tracker"

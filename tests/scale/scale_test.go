@@ -22,7 +22,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/xgbrun/xgbrun"
-	"github.com/xgbrun/xgbrun/internal/sample"
+	"github.com/xgbrun/xgbrun/internal/data/sample"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition"
 	"github.com/xgbrun/xgbrun/plugin"

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/xgbrun/xgbrun/internal/coordinator"
-	"github.com/xgbrun/xgbrun/internal/network"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/transport/network"
+	"github.com/xgbrun/xgbrun/internal/transport/wire"
 	"github.com/xgbrun/xgbrun/internal/version"
-	"github.com/xgbrun/xgbrun/internal/wire"
 )
 
 // join greets the driver and checks in with the coordinator, which it starts if this is the first worker.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/xgbrun/xgbrun/internal/network"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/transport/network"
 )
 
 // reservePort listens where the library will, so that peers can try the way here.

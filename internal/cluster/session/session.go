@@ -15,12 +15,12 @@ import (
 	"time"
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/tasks"
-	"github.com/xgbrun/xgbrun/internal/cores"
+	"github.com/xgbrun/xgbrun/internal/data/frames"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/frames"
-	"github.com/xgbrun/xgbrun/internal/network"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/internal/resources/cores"
+	"github.com/xgbrun/xgbrun/internal/transport/network"
+	"github.com/xgbrun/xgbrun/internal/transport/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
 

@@ -4,9 +4,9 @@ import (
 	"errors"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/network"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/secure"
+	"github.com/xgbrun/xgbrun/internal/transport/network"
+	"github.com/xgbrun/xgbrun/internal/transport/secure"
 )
 
 // starter is who has started the workers. That decides what it means when the coordinator is out of reach.

@@ -13,9 +13,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/xgbrun/xgbrun/internal/network"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/wire"
+	"github.com/xgbrun/xgbrun/internal/transport/network"
+	"github.com/xgbrun/xgbrun/internal/transport/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
 

@@ -5,10 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/xgbrun/xgbrun/internal/cores"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/suggest"
+	"github.com/xgbrun/xgbrun/internal/resources/cores"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -33,7 +32,7 @@ func (g *Group) RequireCode(kind, name string) error {
 	for _, m := range g.members {
 		if !slices.Contains(m.Provides, wanted) {
 			return fault.Input("the program of %v has no %s; it must pass one to worker.Main, and be the one that workers run%s",
-				m, wanted, suggest.Hint(wanted, m.Provides))
+				m, wanted, fault.Hint(wanted, m.Provides))
 		}
 	}
 	return nil

@@ -2,9 +2,9 @@ package tasks
 
 import (
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
-	"github.com/xgbrun/xgbrun/internal/cuts"
-	"github.com/xgbrun/xgbrun/internal/parallel"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/resources/parallel"
+	"github.com/xgbrun/xgbrun/internal/train/cuts"
 )
 
 // binsPerDraw bounds the bins for which samples are drawn at one time, and so the memory of the samples.

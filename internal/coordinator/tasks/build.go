@@ -4,12 +4,12 @@ import (
 	"slices"
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
-	"github.com/xgbrun/xgbrun/internal/holdout"
-	"github.com/xgbrun/xgbrun/internal/metric"
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/train/densify"
+	"github.com/xgbrun/xgbrun/internal/train/holdout"
+	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
-	"github.com/xgbrun/xgbrun/internal/twin"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -22,7 +22,7 @@ type matrices struct {
 	allRows uint64
 	// areas has an entry for each validation set, if any metric needs it.
 	areas []metric.Areas
-	twins twin.Set
+	twins densify.Set
 	// startModel is the model that a fit adds to, as the workers are to load it, or nil.
 	startModel []byte
 	// baseScores has the base score of each spec that the matrices were built for, or "" if the library chooses.
@@ -105,15 +105,15 @@ func surveyRows(g *group.Group, data dataset, fold holdout.Rule, spec *modelspec
 
 // chooseTwins returns the features to give twice, and the model to start from rewritten for them.
 // There are none if that model cannot be rewritten.
-func chooseTwins(spec *modelspec.Spec, s survey, edges [][]float32, startModel []byte) (twin.Set, []byte) {
-	twins := twin.Choose(spec.Roles.Features, s.hasMissing(len(edges)), edges)
+func chooseTwins(spec *modelspec.Spec, s survey, edges [][]float32, startModel []byte) (densify.Set, []byte) {
+	twins := densify.Choose(spec.Roles.Features, s.hasMissing(len(edges)), edges)
 	if startModel == nil {
 		return twins, nil
 	}
 	if widened, fits := twins.Widen(startModel); fits {
 		return twins, widened
 	}
-	return twin.Set{}, startModel
+	return densify.Set{}, startModel
 }
 
 // makeMatrices forms the ring and has the workers build. It returns the base score of each spec.

@@ -3,9 +3,9 @@ package tasks
 import (
 	"time"
 
-	"github.com/xgbrun/xgbrun/internal/checkpoint"
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
 	"github.com/xgbrun/xgbrun/job"
 )
 

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/xgbrun/xgbrun/internal/metric"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/job"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/holdout"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/train/holdout"
 )
 
 // countStrata returns, for each working member, how many units of each stratum come before its own in the whole set.

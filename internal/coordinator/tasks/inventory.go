@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
+	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/layout"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
-	"github.com/xgbrun/xgbrun/internal/metric"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 	"github.com/xgbrun/xgbrun/job"
 )

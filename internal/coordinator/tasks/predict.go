@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
-	"github.com/xgbrun/xgbrun/internal/layout"
+	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/transport/chunks"
 	"github.com/xgbrun/xgbrun/partition"

@@ -4,9 +4,9 @@ import (
 	"cmp"
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
-	"github.com/xgbrun/xgbrun/internal/layout"
+	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/roles"
+	"github.com/xgbrun/xgbrun/internal/train/roles"
 	"github.com/xgbrun/xgbrun/job"
 )
 

@@ -8,10 +8,10 @@ import (
 	"strconv"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/annotation"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/params"
+	"github.com/xgbrun/xgbrun/internal/modelfile/annotation"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
+	"github.com/xgbrun/xgbrun/internal/train/params"
 )
 
 // XGBoost is the modelspec.Library of a real job.

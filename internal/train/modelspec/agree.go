@@ -11,9 +11,9 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
-	"github.com/xgbrun/xgbrun/internal/objective"
-	"github.com/xgbrun/xgbrun/internal/params"
-	"github.com/xgbrun/xgbrun/internal/roles"
+	"github.com/xgbrun/xgbrun/internal/train/objective"
+	"github.com/xgbrun/xgbrun/internal/train/params"
+	"github.com/xgbrun/xgbrun/internal/train/roles"
 )
 
 // Found is what one worker's training rows hold.

@@ -1,10 +1,10 @@
 package modelspec
 
 import (
-	"github.com/xgbrun/xgbrun/internal/annotation"
+	"github.com/xgbrun/xgbrun/internal/modelfile/annotation"
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
-	"github.com/xgbrun/xgbrun/internal/params"
-	"github.com/xgbrun/xgbrun/internal/roles"
+	"github.com/xgbrun/xgbrun/internal/train/params"
+	"github.com/xgbrun/xgbrun/internal/train/roles"
 )
 
 // Library is what a Spec needs from libxgboost. Package library implements it.

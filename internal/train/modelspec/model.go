@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/xgbrun/xgbrun/internal/annotation"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/metric"
+	"github.com/xgbrun/xgbrun/internal/modelfile/annotation"
+	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/internal/version"
 )
 

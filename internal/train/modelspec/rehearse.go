@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/params"
+	"github.com/xgbrun/xgbrun/internal/train/params"
 )
 
 // rehearseEarly checks the parameters before the number of classes is known. They pass if they suit any.

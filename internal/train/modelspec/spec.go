@@ -10,13 +10,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/layout"
-	"github.com/xgbrun/xgbrun/internal/metric"
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
-	"github.com/xgbrun/xgbrun/internal/objective"
-	"github.com/xgbrun/xgbrun/internal/params"
-	"github.com/xgbrun/xgbrun/internal/roles"
+	"github.com/xgbrun/xgbrun/internal/train/metric"
+	"github.com/xgbrun/xgbrun/internal/train/objective"
+	"github.com/xgbrun/xgbrun/internal/train/params"
+	"github.com/xgbrun/xgbrun/internal/train/roles"
 	"github.com/xgbrun/xgbrun/job"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/xgbrun/xgbrun/internal/checkpoint"
+	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
 	"github.com/xgbrun/xgbrun/job"
 )
 

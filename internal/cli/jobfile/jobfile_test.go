@@ -1,0 +1,94 @@
+package jobfile
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/job"
+)
+
+func expectJob[J any](t *testing.T, text string, want J) {
+	t.Helper()
+	var got J
+	if err := Read("job.yaml", []byte(text), &got); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s\n(-want +got):\n%s", text, diff)
+	}
+}
+
+func TestTheFileOfTheFirstReleaseOpens(t *testing.T) {
+	text, err := os.ReadFile("../../../testdata/job-v1.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	expectJob(t, string(text), job.Job{
+		Data:          job.Data{Paths: []string{"testdata/flights/train"}},
+		Valid:         []job.Data{{Name: "test", Paths: []string{"testdata/flights/valid"}}},
+		Labels:        []string{"late"},
+		Drop:          []string{"distance"},
+		Params:        job.Params{"objective": "binary:logistic", "max_depth": 3.0, "eval_metric": []any{"logloss", "auc"}},
+		Rounds:        5,
+		EarlyStopping: 3,
+		Model:         "model.ubj",
+		Cluster:       job.Cluster{Workers: 2, Memory: 2 << 30, HeartbeatTimeout: 30 * time.Second},
+	})
+}
+
+func TestShortForms(t *testing.T) {
+	oneSlotEach := job.Cluster{Hosts: []job.Host{{Address: "a", Slots: 1}, {Address: "b", Slots: 1}}}
+	for text, want := range map[string]job.Job{
+		"data: [a, b]":                        {Data: job.Data{Paths: []string{"a", "b"}}},
+		"valid: a":                            {Valid: []job.Data{{Paths: []string{"a"}}}},
+		"valid: [a, b]":                       {Valid: []job.Data{{Paths: []string{"a"}}, {Paths: []string{"b"}}}},
+		"labels: [2024, no, null, 1.50]":      {Labels: []string{"2024", "no", "null", "1.50"}},
+		"drop: &ids [a]\ncategorical: *ids":   {Drop: []string{"a"}, Categorical: []string{"a"}},
+		"rounds:\nweight: ~":                  {},
+		"cluster: {hosts: 'a,b'}":             {Cluster: oneSlotEach},
+		"cluster: {hosts: [a, {address: b}]}": {Cluster: job.Cluster{Hosts: []job.Host{{Address: "a"}, {Address: "b"}}}},
+		"cluster: {memory: 3 MB}":             {Cluster: job.Cluster{Memory: 3_000_000}},
+		"cluster: {max_restarts: 0}":          {Cluster: job.Cluster{MaxRestarts: new(0)}},
+	} {
+		expectJob(t, text, want)
+	}
+}
+
+func TestOtherKindsOfJob(t *testing.T) {
+	expectJob(t, "label: y\nfolds: 3\nsearch: {eta: [0.1, 0.2]}", job.CVJob{
+		Job: job.Job{Labels: []string{"y"}}, Folds: 3, Search: map[string][]any{"eta": {0.1, 0.2}},
+	})
+	expectJob(t, "keep: id\noutput: margin", job.PredictJob{Keep: []string{"id"}, Output: job.OutputMargin})
+}
+
+func TestMistakesAreExplained(t *testing.T) {
+	for text, want := range map[string]string{
+		"label: y\nround: 5\n":               `line 2: unknown key "round"; did you mean "rounds"?`,
+		"early-stopping: 5\n":                `did you mean "early_stopping"?`,
+		"workers: 2\n":                       `it belongs under "cluster"`,
+		"cluster: {wrokers: 2}\n":            `did you mean "workers"?`,
+		"rounds: many\n":                     `line 1: "many" does not fit`,
+		"rounds: 2.5\n":                      `line 1: "2.5" does not fit`,
+		"cluster: {heartbeat_timeout: 30}\n": "a time such as 30s",
+		"cluster: {memory: lots}\n":          `"lots" is not a size such as 4GiB`,
+		"cluster: 2\n":                       "line 1: keys with values are expected here",
+		"rounds: 1\nrounds: 2\n":             "already defined",
+		"rounds: 1\n---\nrounds: 2\n":        "more follows the job",
+		"drop: &all [*all]\n":                "contains itself",
+		"":                                   "holds no job",
+	} {
+		err := Read("job.yaml", []byte(text), &job.Job{})
+		if !fault.IsInput(err) {
+			t.Fatalf("%q gave %v, want an input error", text, err)
+		}
+		got := err.Error()
+		if !strings.HasPrefix(got, "job.yaml: ") || !strings.Contains(got, want) || strings.Contains(got, "\n") {
+			t.Errorf("%q gave %q, want one line with %q", text, got, want)
+		}
+	}
+}

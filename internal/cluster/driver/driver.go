@@ -1,0 +1,126 @@
+// Package driver starts a job's workers, watches them, and starts them again after a loss.
+package driver
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/xgbrun/xgbrun/internal/cluster/launch"
+	"github.com/xgbrun/xgbrun/internal/data/frames"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
+	"github.com/xgbrun/xgbrun/job"
+)
+
+// Config describes a job to the driver.
+type Config struct {
+	Mode Mode
+	// Cluster has been through Mode.Complete.
+	Cluster job.Cluster
+	// Connect reaches a host: launch.Connect, except in the simulation. Binary is the program that workers run.
+	Connect func(ctx, whole context.Context, host job.Host, options launch.Options) (launch.Host, error)
+	Binary  string
+	// Emit receives the events, one at a time.
+	Emit func(job.Event)
+
+	// Identity is what the drivers of one job must have in common, if it has several. It is a value for JSON.
+	Identity any
+	// Sets gives workers their data.
+	Sets frames.Source
+	Text job.TextFormat
+
+	// Task returns what an attempt is to do, and the round that it starts after.
+	Task func() (task protocol.Task, round int, err error)
+	// Checkpoint, Trial and Chunk take what the coordinator sends on the way.
+	Checkpoint func(*checkpoint.Checkpoint)
+	Trial      func(protocol.Trial)
+	Chunk      func([]byte) error
+	// Deliver, if set, stores the outputs. Under a scheduler, only the first rank's driver calls any of these.
+	Deliver func(protocol.Done) error
+}
+
+// Mode is one of the two ways to run a job: AllWorkers or OneRank.
+type Mode interface {
+	// Complete checks a cluster and fills in its defaults.
+	Complete(job.Cluster) (job.Cluster, error)
+	// Introduce emits any event that opens a job.
+	Introduce(emit func(job.Event))
+	// RequireAllWorkers refuses a function of the API, such as "CV", that only AllWorkers can run.
+	RequireAllWorkers(function string) error
+	// HasOwnRows reports whether the driver's sets hold only the rows of its own worker.
+	HasOwnRows() bool
+
+	run(context.Context, *driver) (protocol.Done, error)
+}
+
+type driver struct {
+	Config
+	hosts    []*host
+	start    time.Time
+	restarts int
+	bundle   func() (launch.Bundle, error)
+	// listener, if set, is for the first worker to inherit.
+	listener net.Listener
+
+	mu     sync.Mutex
+	warned map[string]bool
+}
+
+// Run runs a job to its end. When it returns, no local worker is left. Its error is a *job.Error.
+func Run(ctx context.Context, config Config) (protocol.Done, error) {
+	d := &driver{Config: config, start: time.Now(), warned: map[string]bool{}}
+	d.bundle = sync.OnceValues(func() (launch.Bundle, error) { return d.findBundle(ctx) })
+	for i, entry := range config.Cluster.Hosts {
+		d.hosts = append(d.hosts, &host{Host: entry, index: i, lease: rand.Text()})
+	}
+	defer d.releaseHosts()
+
+	done, err := config.Mode.run(ctx, d)
+	switch {
+	case err == nil:
+		return done, nil
+	case ctx.Err() != nil:
+		return done, fault.Cancelled(ctx)
+	}
+	return done, fault.From(err)
+}
+
+// deliver completes a job that the coordinator has done.
+func (d *driver) deliver(done *protocol.Done) (err error) {
+	if d.Deliver != nil {
+		err = d.Deliver(*done)
+	}
+	done.Summary.Restarts = d.restarts
+	done.Summary.Seconds["total"] = time.Since(d.start).Seconds()
+	return err
+}
+
+// emit shows each warning once, though every worker and attempt may raise it.
+func (d *driver) emit(event job.Event) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if event.Kind == job.EventWarning {
+		if d.warned[event.Message] {
+			return
+		}
+		d.warned[event.Message] = true
+	}
+	d.Emit(event)
+}
+
+func (d *driver) warn(format string, args ...any) {
+	d.emit(job.Event{Kind: job.EventWarning, Message: fmt.Sprintf(format, args...)})
+}
+
+func (d *driver) releaseHosts() {
+	var closing sync.WaitGroup
+	for _, h := range d.hosts {
+		closing.Go(h.disconnect)
+	}
+	closing.Wait()
+}

@@ -1,0 +1,226 @@
+// Package layout agrees on the columns of partitions whose schemas differ in
+// order, width or encoding. Columns are matched by name.
+//
+// A disagreement is recorded with its column and reported only when that column
+// is used, so that dropping the column is always a way out.
+package layout
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/job"
+	"github.com/xgbrun/xgbrun/partition"
+)
+
+const (
+	// MaxColumns is the most columns that a set may have.
+	MaxColumns = 100_000
+	// MaxSparse is the most features that sparse rows may have.
+	MaxSparse = 2_000_000
+)
+
+// Layout is the columns of some partitions, in the order of the first.
+type Layout struct {
+	// First names the first partition. It is empty if there is none.
+	First   string
+	Columns []Column
+	// Sparse says that the features are in SparseColumn. Any that is not listed then counts as missing.
+	Sparse bool
+}
+
+// Column is what the partitions agree on about one column.
+type Column struct {
+	Name string
+	Kind Kind
+	// Dictionary says that some partition has it dictionary-encoded.
+	Dictionary bool
+	// Type is that of the values in Source. Mixed says that other partitions have another.
+	Type  Type
+	Mixed bool
+	// Source names a partition in which the column is of this Kind.
+	Source string
+	// Conflict is the first disagreement about the column.
+	Conflict *job.Error
+	Traits
+}
+
+// Of returns the layout of a frame. Partitions without rows have no say, since
+// tools write them with guessed types or no columns, unless all are empty.
+func Of(frame partition.Frame) Layout {
+	var whole, empty Layout
+	var previous *arrow.Schema
+	for _, p := range frame {
+		switch info := p.Info(); {
+		case info.Schema == nil:
+		case info.Rows() == 0:
+			if empty.First == "" {
+				empty = OfSchema(info.Name, info.Schema)
+			}
+		case !info.Schema.Equal(previous):
+			whole, previous = whole.Merge(OfSchema(info.Name, info.Schema)), info.Schema
+		}
+	}
+	if whole.First == "" {
+		return empty
+	}
+	return whole
+}
+
+// OfSchema returns the layout of one partition.
+func OfSchema(name string, schema *arrow.Schema) Layout {
+	l, indexes := Layout{First: name, Sparse: IsSparse(schema)}, pandasIndexes(schema)
+	for i := range schema.NumFields() {
+		field := schema.Field(i)
+		if l.Sparse && field.Name == SparseColumn {
+			for f := range min(TraitsOf(field).Width, MaxSparse) {
+				l.Columns = append(l.Columns, Column{Name: "f" + strconv.Itoa(f), Kind: Real, Type: Type{arrow.PrimitiveTypes.Float32}, Source: name})
+			}
+			continue
+		}
+		column := Column{
+			Name: field.Name, Kind: KindOf(field.Type), Dictionary: field.Type.ID() == arrow.DICTIONARY,
+			Type: Type{Values(field.Type)}, Source: name, Traits: TraitsOf(field),
+		}
+		column.Passive = column.Passive || slices.Contains(indexes, any(field.Name)) || unnamedIndex.MatchString(field.Name)
+		if same := schema.FieldIndices(field.Name); same[0] != i {
+			continue
+		} else if len(same) > 1 {
+			column.Conflict = fault.File(name, field.Name, "%d columns are named %q; rename them", len(same), field.Name)
+		}
+		l.Columns = append(l.Columns, column)
+	}
+	return l
+}
+
+// These are what pandas and Dask call an index that has no name.
+var unnamedIndex = regexp.MustCompile(`^(__index_level_\d+__|__null_dask_index__|Unnamed: 0)$`)
+
+// pandasIndexes returns the names of the columns that were a frame's index, among descriptions of ranges.
+func pandasIndexes(schema *arrow.Schema) []any {
+	var about struct {
+		Indexes []any `json:"index_columns"`
+	}
+	if text, ok := schema.Metadata().GetValue("pandas"); ok {
+		_ = json.Unmarshal([]byte(text), &about) // Without it, no column is known as an index.
+	}
+	return about.Indexes
+}
+
+// Merge returns the layout of l's partitions followed by next's.
+func (l Layout) Merge(next Layout) Layout {
+	if l.First == "" {
+		return next
+	}
+	if next.First == "" {
+		return l
+	}
+	merged := Layout{First: l.First, Columns: slices.Clone(l.Columns), Sparse: l.Sparse && next.Sparse}
+	ours, theirs := l.index(), next.index()
+	for i := range merged.Columns {
+		c := &merged.Columns[i]
+		if other, ok := theirs[c.Name]; ok {
+			c.merge(other)
+		} else if !next.Implies(c.Name) {
+			c.missingFrom(next.First)
+		}
+		if l.Sparse != next.Sparse {
+			c.Conflict = fault.File(next.First, "", "only one of this file and %s is LIBSVM; a set must be all one or the other", l.First)
+		}
+	}
+	for _, c := range next.Columns {
+		if _, ok := ours[c.Name]; !ok {
+			if c.Conflict = nil; !l.Implies(c.Name) {
+				c.missingFrom(l.First)
+			}
+			merged.Columns = append(merged.Columns, c)
+		}
+	}
+	return merged
+}
+
+// Implies reports whether a column that l does not list is there all the same, without values.
+func (l Layout) Implies(name string) bool { return l.Sparse && sparseName.MatchString(name) }
+
+func (c *Column) merge(other Column) {
+	// What was guessed to be something else can still be read as text.
+	yields := (c.Loose && other.Kind == Text) || (other.Loose && c.Kind == Text)
+	c.Passive, c.Loose, c.Verbatim = c.Passive || other.Passive, c.Loose && other.Loose, c.Verbatim || other.Verbatim
+	c.Doubt = cmp.Or(c.Doubt, other.Doubt)
+	kind, ok := common(c.Kind, other.Kind)
+	switch {
+	case c.Conflict != nil:
+	case !ok && !yields:
+		c.Conflict = fault.File(other.Source, c.Name, "column %q holds %v (%s), but %v (%s) in %s; give it one type",
+			c.Name, other.Kind, other.Type, c.Kind, c.Type, c.Source)
+	default:
+		c.Conflict = other.Conflict
+		c.Dictionary = c.Dictionary || other.Dictionary
+		c.Mixed = c.Mixed || other.Mixed || (!arrow.TypeEqual(c.Type.DataType, other.Type.DataType) && c.Kind != Null && other.Kind != Null)
+		if kind != c.Kind {
+			c.Kind, c.Type, c.Source = kind, other.Type, other.Source
+		}
+	}
+}
+
+func (c *Column) missingFrom(file string) {
+	if c.Conflict == nil {
+		c.Conflict = fault.File(file, c.Name, "column %q is missing, though %s has it", c.Name, c.Source)
+	}
+}
+
+func (l Layout) index() map[string]Column {
+	index := make(map[string]Column, len(l.Columns))
+	for _, c := range l.Columns {
+		index[c.Name] = c
+	}
+	return index
+}
+
+// Lists returns the length of each list whose elements are columns.
+func (l Layout) Lists() map[string]int {
+	lengths := map[string]int{}
+	for _, c := range l.Columns {
+		if c.Parent != "" {
+			lengths[c.Parent]++
+		}
+	}
+	return lengths
+}
+
+// Missing is the error for a column that l lacks. role says what it was wanted as.
+func (l Layout) Missing(role, name string) error {
+	names := make([]string, len(l.Columns))
+	for i, c := range l.Columns {
+		names[i] = c.Name
+	}
+	hint := fault.Hint(name, names)
+	if hint == "" && len(names) <= 20 {
+		hint = fmt.Sprintf("; the columns are %q", names)
+	}
+	return fault.File(l.First, name, "the %s column %q is missing%s", role, name, hint)
+}
+
+// Finder returns a function that looks up a column on which all partitions agree.
+func (l Layout) Finder() func(role, name string) (Column, error) {
+	index := l.index()
+	return func(role, name string) (Column, error) {
+		c, ok := index[name]
+		switch {
+		case !ok && l.Implies(name):
+			return Column{Name: name, Type: Type{arrow.Null}, Source: l.First}, nil
+		case !ok:
+			return c, l.Missing(role, name)
+		case c.Conflict != nil:
+			return c, c.Conflict
+		}
+		return c, nil
+	}
+}

@@ -1,0 +1,24 @@
+package fault
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Hint returns `; did you mean "x"?` for the known name closest to name, or ""
+// if none is close.
+func Hint(name string, known []string) string {
+	best, limit := "", max(2, len(name)/3)+1
+	for _, candidate := range known {
+		distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))
+		if distance < limit && distance < len(name) {
+			best, limit = candidate, distance
+		}
+	}
+	if best == "" {
+		return ""
+	}
+	return fmt.Sprintf("; did you mean %q?", best)
+}

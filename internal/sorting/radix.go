@@ -1,0 +1,45 @@
+package sorting
+
+import "math"
+
+// Key maps floats to integers of the same order. Both zeros get one key.
+func Key(v float32) uint32 {
+	const sign = 1 << 31
+	if v == 0 {
+		return sign
+	}
+	bits := math.Float32bits(v)
+	return bits ^ (uint32(int32(bits)>>31) | sign)
+}
+
+// Value undoes Key.
+func Value(key uint32) float32 {
+	return math.Float32frombits(key ^ (uint32(int32(^key)>>31) | 1<<31))
+}
+
+// Sort sorts items stably by their upper 32 bits. It uses spare, which must be as
+// long, and returns whichever of the two holds the result.
+func Sort(items, spare []uint64) []uint64 {
+	const passes, width = 3, 11
+	const mask = 1<<width - 1
+	var counts [passes][1 << width]int
+	for _, item := range items {
+		counts[0][item>>32&mask]++
+		counts[1][item>>(32+width)&mask]++
+		counts[2][item>>(32+2*width)&mask]++
+	}
+	for pass := range passes {
+		next, total := &counts[pass], 0
+		for digit, n := range next {
+			next[digit], total = total, total+n
+		}
+		shift := uint(32+pass*width) & 63
+		for _, item := range items {
+			digit := item >> shift & mask
+			spare[next[digit]] = item
+			next[digit]++
+		}
+		items, spare = spare, items
+	}
+	return items
+}

@@ -1,0 +1,112 @@
+// Package metric computes the metrics that libxgboost only approximates across
+// workers, and decides when a job stops early.
+package metric
+
+import (
+	"math"
+	"slices"
+
+	"github.com/xgbrun/xgbrun/internal/sorting"
+)
+
+// IsArea reports whether a metric is one that Areas computes.
+func IsArea(name string) bool { return name == "auc" || name == "aucpr" }
+
+// Areas computes the areas under the ROC and precision-recall curves of a whole
+// validation set, as libxgboost defines them on one worker.
+type Areas struct {
+	// Labels has a column for each target. Weights may be empty.
+	Labels  [][]float32
+	Weights []float32
+
+	items []uint64
+}
+
+// Compute returns "auc" and "aucpr", as far as they are wanted. scores holds the
+// outputs row after row: one for each target, or a probability for each class.
+//
+// Classes are compared one against the rest. Their ROC areas are weighted by
+// prevalence; all other areas are plain means. Without both outcomes, an area is NaN.
+func (a *Areas) Compute(scores []float32, wanted []string) map[string]float64 {
+	rows := len(a.Labels[0])
+	outputs := len(scores) / rows
+	classes := outputs > len(a.Labels)
+	if len(a.items) != 2*rows {
+		a.items = make([]uint64, 2*rows)
+	}
+	var roc, rocWeight, pr float64
+	for k := range outputs {
+		labels, class := a.Labels[min(k, len(a.Labels)-1)], float32(-1)
+		if classes {
+			class = float32(k)
+		}
+		for i := range rows {
+			a.items[i] = uint64(^sorting.Key(scores[i*outputs+k]))<<32 | uint64(i)
+		}
+		c := a.trace(sorting.Sort(a.items[:rows], a.items[rows:]), labels, class, slices.Contains(wanted, "aucpr"))
+		weight := 1.0
+		if classes {
+			weight = c.tp
+		}
+		if c.tp <= 0 || c.fp <= 0 {
+			c.roc, c.pr = math.NaN(), math.NaN()
+		}
+		roc, rocWeight, pr = roc+weight*c.roc/(c.tp*c.fp), rocWeight+weight, pr+c.pr/c.tp
+	}
+	return map[string]float64{"auc": roc / rocWeight, "aucpr": pr / float64(outputs)}
+}
+
+// curve is the weight of true and false positives above a threshold, and the areas so far, not yet scaled.
+type curve struct{ tp, fp, roc, pr float64 }
+
+// trace lowers the threshold past each distinct score. If class is negative, labels are probabilities.
+func (a *Areas) trace(descending []uint64, labels []float32, class float32, withPR bool) curve {
+	var c curve
+	var tp, fp float64 // of the rows that tie
+	for n, item := range descending {
+		row := uint32(item)
+		positive, weight := float64(labels[row]), 1.0
+		if class >= 0 {
+			if positive = 0; labels[row] == class {
+				positive = 1
+			}
+		}
+		if len(a.Weights) > 0 {
+			weight = float64(a.Weights[row])
+		}
+		tp, fp = tp+positive*weight, fp+(1-positive)*weight
+		if n+1 < len(descending) && descending[n+1]>>32 == item>>32 {
+			continue
+		}
+		c.roc += fp * (c.tp + tp/2)
+		if withPR && tp > 0 {
+			c.pr += precisionIntegral(c.tp, c.fp, tp, fp)
+		}
+		c.tp, c.fp, tp, fp = c.tp+tp, c.fp+fp, 0, 0
+	}
+	return c
+}
+
+// precisionIntegral integrates the precision over the true positives, while both
+// counts grow linearly from (tp, fp) by (dtp, dfp).
+func precisionIntegral(tp, fp, dtp, dfp float64) float64 {
+	limit := dtp / (dtp + dfp) // the precision among the new rows
+	if tp+fp == 0 {
+		return limit * dtp
+	}
+	return limit * (dtp + (tp-limit*(tp+fp))*math.Log1p((dtp+dfp)/(tp+fp)))
+}
+
+// Softmax turns each row's margins into probabilities, in place, rounding as libxgboost does.
+func Softmax(margins []float32, classes int) {
+	for row := range slices.Chunk(margins, classes) {
+		top, sum := slices.Max(row), 0.0
+		for i, v := range row {
+			row[i] = float32(math.Exp(float64(v - top)))
+			sum += float64(row[i])
+		}
+		for i := range row {
+			row[i] /= float32(sum)
+		}
+	}
+}

@@ -1,0 +1,63 @@
+// Package objective knows what each of XGBoost's objectives needs: which labels
+// are valid, and where boosting starts.
+package objective
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/xgbrun/xgbrun/internal/train/params"
+)
+
+// MaxClasses is the most classes that a label may have.
+const MaxClasses = 10_000
+
+// IsMulticlass reports whether an objective picks one of several classes.
+func IsMulticlass(name string) bool { return strings.HasPrefix(name, "multi:") }
+
+// IsBinary reports whether an objective picks one of two classes.
+func IsBinary(name string) bool { return strings.HasPrefix(name, "binary:") || name == "reg:logistic" }
+
+// IsRanking reports whether an objective orders the rows of queries.
+func IsRanking(name string) bool { return strings.HasPrefix(name, "rank:") }
+
+// LabelCheck returns the test for numeric labels, as dmatrix.Column takes it.
+// The library's own names no row, and is skipped for validation sets.
+func LabelCheck(p params.Set) func(float32) string {
+	name := p.Objective()
+	valid, need := labelRange(p)
+	return func(v float32) string {
+		switch {
+		case math.IsInf(float64(v), 0):
+			return "labels must be finite as a float32"
+		case !valid(float64(v)):
+			return name + " needs " + need
+		}
+		return ""
+	}
+}
+
+func labelRange(p params.Set) (valid func(float64) bool, need string) {
+	wholeBelow := func(n float64) func(float64) bool {
+		return func(v float64) bool { return v >= 0 && v < n && v == math.Trunc(v) }
+	}
+	switch name := p.Objective(); {
+	case name == "binary:hinge", name == "rank:map":
+		return wholeBelow(2), "labels of 0 or 1"
+	case IsBinary(name):
+		return func(v float64) bool { return v >= 0 && v <= 1 }, "labels between 0 and 1"
+	case IsMulticlass(name):
+		classes := p.Float("num_class", MaxClasses)
+		return wholeBelow(classes), fmt.Sprintf("text, or whole numbers from 0 to %.0f", classes-1)
+	case name == "rank:ndcg" && p.Bool("ndcg_exp_gain", true):
+		return wholeBelow(32), "whole numbers from 0 to 31, unless ndcg_exp_gain=false"
+	case name == "rank:ndcg", name == "count:poisson", name == "reg:tweedie":
+		return func(v float64) bool { return v >= 0 }, "labels of 0 or more"
+	case name == "reg:gamma":
+		return func(v float64) bool { return v > 0 }, "labels above 0"
+	case name == "reg:squaredlogerror":
+		return func(v float64) bool { return v > -1 }, "labels above -1"
+	}
+	return func(float64) bool { return true }, ""
+}

@@ -1,0 +1,151 @@
+package params
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
+)
+
+const maxBinLimit = 1 << 16
+
+// Of two aliases, the library silently takes the one that sorts last.
+var aliases = map[string]string{
+	"learning_rate": "eta", "min_split_loss": "gamma", "reg_alpha": "alpha", "reg_lambda": "lambda",
+	"random_state": "seed", "n_jobs": "nthread",
+}
+
+// The library decides what is valid. These lists only word its verdicts.
+var (
+	names = strings.Fields(`aft_loss_distribution aft_loss_distribution_scale alpha base_score booster
+		colsample_bylevel colsample_bynode colsample_bytree device disable_default_eval_metric eta eval_metric
+		expectile_alpha gamma grow_policy huber_slope interaction_constraints lambda lambdarank_bias_norm
+		lambdarank_normalization lambdarank_num_pair_per_sample lambdarank_pair_method
+		lambdarank_score_normalization lambdarank_unbiased learning_rate max_bin max_cached_hist_node
+		max_cat_threshold max_cat_to_onehot max_delta_step max_depth max_leaves min_child_weight min_split_loss
+		monotone_constraints multi_strategy n_jobs ndcg_exp_gain normalize_type nthread num_class
+		num_parallel_tree objective one_drop quantile_alpha random_state rate_drop reg_alpha reg_lambda
+		sample_type sampling_method scale_pos_weight seed skip_drop subsample tree_method
+		tweedie_variance_power verbosity`)
+	objectives = strings.Fields(`binary:logistic binary:hinge binary:logitraw count:poisson multi:softprob
+		multi:softmax rank:ndcg rank:map rank:pairwise reg:squarederror reg:absoluteerror reg:expectileerror
+		reg:gamma reg:logistic reg:pseudohubererror reg:quantileerror reg:squaredlogerror reg:tweedie
+		survival:aft survival:cox`)
+	metrics = strings.Fields(`aft-nloglik ams auc aucpr cox-nloglik error expectile gamma-deviance
+		gamma-nloglik interval-regression-accuracy logloss mae map mape merror mlogloss mphe ndcg
+		poisson-nloglik pre quantile rmse rmsle tweedie-nloglik`)
+)
+
+// refused gives the reason for each parameter that a job may not set.
+var refused = map[string]string{
+	"n_estimators":          "use --rounds",
+	"num_boost_round":       "use --rounds",
+	"num_round":             "use --rounds",
+	"early_stopping_rounds": "use --early-stopping",
+	"enable_categorical":    "categories are always on; see --categorical",
+	"missing":               "null and NaN are missing, and nothing else is",
+	"num_feature":           "it follows from the data",
+	"num_target":            "it follows from --label",
+	"updater":               "the tree method is always hist",
+	"process_type":          "rounds can only add trees",
+	"gpu_id":                "use device=cuda",
+}
+
+func (s Set) checkSupported() error {
+	for _, name := range slices.Sorted(maps.Keys(s.Values)) {
+		if reason, ok := refused[name]; ok {
+			return fault.Input("parameter %s cannot be set: %s", name, reason)
+		}
+		if s.Values[name] == "" {
+			return fault.Input("parameter %s has no value", name)
+		}
+	}
+	if method := s.Values["tree_method"]; method != "" && method != "hist" && method != "auto" {
+		return fault.Input("tree_method=%s is not supported: only hist gives the same trees however the rows are split; for a GPU, set device=cuda", method)
+	}
+	if s.Values["booster"] == "gblinear" {
+		return fault.Input("booster=gblinear is not supported: libxgboost does not synchronise it, so each worker would train a model of its own")
+	}
+	if !s.Bool("seed_per_iteration", true) {
+		return fault.Input("seed_per_iteration cannot be turned off: a job that resumes would draw other samples")
+	}
+	if bins := s.MaxBin(); bins < 2 || bins > maxBinLimit {
+		return fault.Input("max_bin must be between 2 and %d", maxBinLimit)
+	}
+	if threads, ok := s.Values["nthread"]; ok {
+		if _, err := strconv.Atoi(threads); err != nil {
+			return fault.Input("nthread=%s is not a whole number", threads)
+		}
+	}
+	return nil
+}
+
+// CheckDistributed refuses what libxgboost computes on each worker's rows alone.
+func (s Set) CheckDistributed(weighted bool) error {
+	var what, why string
+	switch {
+	case s.Objective() == "survival:cox":
+		what, why = "survival:cox", "libxgboost forms its risk sets from each worker's rows alone (survival:aft has no such limit)"
+	case s.Bool("lambdarank_unbiased", false):
+		what, why = "lambdarank_unbiased", "libxgboost estimates the position bias from each worker's rows alone"
+	case weighted && strings.HasPrefix(s.Objective(), "rank:"):
+		what, why = "ranking with --weight", "libxgboost scales the weights by each worker's own total"
+	default:
+		i := slices.IndexFunc(s.Metrics, func(m string) bool { return m == "cox-nloglik" || strings.HasPrefix(m, "ams") })
+		if i < 0 {
+			return nil
+		}
+		what, why = "the metric "+s.Metrics[i], "libxgboost cannot combine it"
+	}
+	return fault.Input("%s needs a single worker: %s", what, why)
+}
+
+// Unused explains a parameter that the library did not take: an error if it is
+// unknown, and otherwise a warning.
+func (s Set) Unused(name string) (warning string, err error) {
+	if !slices.Contains(names, name) {
+		return "", fault.Input("unknown parameter %q%s", name, fault.Hint(name, names))
+	}
+	return "parameter " + name + " has no effect with the objective " + s.Objective(), nil
+}
+
+// KnownObjective returns an error if the objective looks misspelled.
+func (s Set) KnownObjective() error {
+	if slices.Contains(objectives, s.Objective()) {
+		return nil
+	}
+	return fault.Input("unknown objective %q%s", s.Objective(), fault.Hint(s.Objective(), objectives))
+}
+
+// Explain words the library's refusal of these parameters.
+func (s Set) Explain(err error) error {
+	switch text := err.Error(); {
+	case strings.Contains(text, "Unknown objective function"):
+		if unknown := s.KnownObjective(); unknown != nil {
+			return unknown
+		}
+	case strings.Contains(text, "Unknown metric function"):
+		for _, metric := range s.Metrics {
+			if name, _, _ := strings.Cut(strings.TrimSuffix(metric, "-"), "@"); !slices.Contains(metrics, name) {
+				return fault.Input("unknown metric %q%s", metric, fault.Hint(name, metrics))
+			}
+		}
+	}
+	return fault.Input("libxgboost refuses the parameters: %v", err)
+}
+
+// Suggestions returns what a KEY=VALUE that starts with typed could go on as.
+func Suggestions(typed string) (all []string) {
+	for _, name := range names {
+		all = append(all, name+"=")
+	}
+	if key, _, chosen := strings.Cut(typed, "="); chosen {
+		all = nil
+		for _, value := range map[string][]string{"objective": objectives, "eval_metric": metrics}[key] {
+			all = append(all, key+"="+value)
+		}
+	}
+	return slices.DeleteFunc(all, func(s string) bool { return !strings.HasPrefix(s, typed) })
+}
