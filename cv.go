@@ -77,8 +77,8 @@ func combinations(search map[string][]any) ([]map[string]string, error) {
 				if err != nil {
 					return nil, err
 				}
-				maps.Copy(set.Values, chosen)
-				longer = append(longer, set.Values)
+				maps.Copy(set.ByName, chosen)
+				longer = append(longer, set.ByName)
 			}
 		}
 		all = longer

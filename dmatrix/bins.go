@@ -67,7 +67,7 @@ func newFinder(edges []float32, rows int) *finder {
 	width := min(bits.Len(uint(rows)), 16)
 	f := &finder{first: make([]uint16, 1<<width), shift: 32 - width, reach: 1}
 	for _, edge := range edges {
-		f.keys = append(f.keys, int(sorting.Key(edge)))
+		f.keys = append(f.keys, int(sorting.FloatKey(edge)))
 	}
 	bin := 0
 	for entry := range f.first {
@@ -83,7 +83,7 @@ func newFinder(edges []float32, rows int) *finder {
 }
 
 func (f *finder) find(v float32) int {
-	key := int(sorting.Key(v))
+	key := int(sorting.FloatKey(v))
 	bin := int(f.first[key>>(f.shift&63)])
 	for step := f.reach >> 1; step > 0; step >>= 1 {
 		bin += step & ^((key - f.keys[bin+step]) >> 63)

@@ -123,7 +123,7 @@ func TestALabelOutOfRangeSaysWhatTheObjectiveNeeds(t *testing.T) {
 		{values{"objective": "multi:softprob", "num_class": "3"}, "3", "3, but multi:softprob needs text, or whole numbers from 0 to 2"},
 		{values{"objective": "rank:ndcg"}, "32", "32, but rank:ndcg needs whole numbers from 0 to 31, unless ndcg_exp_gain=false"},
 	} {
-		label := Column{Name: "y", Role: "label", Required: true, Check: objective.LabelCheck(params.Set{Values: c.given})}
+		label := Column{Name: "y", Role: "label", Required: true, Check: objective.LabelCheck(params.Values{ByName: c.given})}
 		_, err := encode(label, parse(float64s, "1, "+c.label))
 		if err == nil {
 			t.Fatalf("%v takes the label %s", c.given, c.label)

@@ -19,7 +19,7 @@ type Table struct {
 	// Groups, for ranking, gives the number of rows in each query. A query's weight is that of its first row.
 	Groups []uint32
 	// Twins adds features to the matrices.
-	Twins densify.Set
+	Twins densify.Plan
 	// Pages, if set, keeps the matrix on disk, in pages of PageRows.
 	Pages    *scratch.Alias
 	PageRows int

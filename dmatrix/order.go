@@ -30,7 +30,7 @@ func (t Table) Order(threads int) {
 	if s.rows < fewestToOrder || s.sparse > 0 || len(t.Groups) > 0 || len(labels) == 0 {
 		return
 	}
-	pilots, sample := make([]pilot, len(t.Features)), rowhash.Roll(0, pilotRows)
+	pilots, sample := make([]pilot, len(t.Features)), rowhash.Range(0, pilotRows)
 	parallel.For(len(pilots), threads, func(f int) {
 		if b := s.bins[f]; b != nil {
 			pilots[f] = newPilot(b, s.columns[labels[0]], sample, t.Features[f].Categorical)
@@ -57,7 +57,7 @@ func (t Table) Order(threads int) {
 			addKeys(items, s.bins[f].wide, p.keys)
 		}
 	}
-	order := sorting.Sort(items[:s.rows], items[s.rows:])
+	order := sorting.Radix(items[:s.rows], items[s.rows:])
 	parallel.For(len(s.columns), threads, func(c int) {
 		if permute(s.columns[c], order); s.bins[c] != nil {
 			permute(s.bins[c].narrow, order)
@@ -82,7 +82,7 @@ type tally struct{ rows, sum float64 }
 func (t tally) plus(u tally) tally { return tally{t.rows + u.rows, t.sum + u.sum} }
 func (t tally) mean() float64      { return t.sum / max(t.rows, 1) }
 
-func newPilot(b *bins, labels []float32, sample rowhash.Dice, categorical bool) pilot {
+func newPilot(b *bins, labels []float32, sample rowhash.Hashes, categorical bool) pilot {
 	tallies, sequence := make([]tally, len(b.values)+1), make([]int, len(b.values)+1)
 	var all, before tally
 	step := len(labels) / len(sample)

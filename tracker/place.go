@@ -26,7 +26,7 @@ func Place(members []Member) []job.Placement {
 	for i := range order {
 		order[i] = i
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return sorting.Compare(members[a].ID, members[b].ID) })
+	slices.SortStableFunc(order, func(a, b int) int { return sorting.CompareNatural(members[a].ID, members[b].ID) })
 
 	var nodes [][]int
 	nodeRanks := map[string]int{}

@@ -178,7 +178,7 @@ func (r *rendezvous) absentees() string {
 
 func list(names []string) string {
 	const most = 32
-	slices.SortFunc(names, sorting.Compare)
+	slices.SortFunc(names, sorting.CompareNatural)
 	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}

@@ -94,7 +94,7 @@ func (w *worker) build(request protocol.BuildRequest) (reply protocol.BuildReply
 func baseScores(thread *cgo.Thread, train *set, request protocol.BuildRequest) ([]string, error) {
 	scores := make([]string, len(request.Fits))
 	for i, fit := range request.Fits {
-		if !request.BaseScores || fit.Values["base_score"] != "" {
+		if !request.BaseScores || fit.ByName["base_score"] != "" {
 			continue
 		}
 		rows := &objective.Rows{Labels: train.field(cgo.Label), Weights: train.weights(), Sum: thread.Sum}

@@ -64,7 +64,7 @@ func (w *worker) split(request protocol.SplitRequest) (protocol.SplitReply, erro
 			side.Groups = append(side.Groups, uint32(rows))
 		}
 		for range rows {
-			side.dice = append(side.dice, whole.dice[len(held)])
+			side.hashes = append(side.hashes, whole.hashes[len(held)])
 			held = append(held, holds)
 		}
 	})

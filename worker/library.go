@@ -75,7 +75,7 @@ func isRingFailure(err error) bool {
 }
 
 // checkDevice catches the library's habit of falling back to the CPU.
-func checkDevice(p params.Set, place job.Worker) error {
+func checkDevice(p params.Values, place job.Worker) error {
 	quiet, err := cgo.NewThread(cgo.ThreadOptions{Threads: 1})
 	if err != nil {
 		return err
@@ -85,7 +85,7 @@ func checkDevice(p params.Set, place job.Worker) error {
 	if err != nil {
 		return err
 	}
-	device := p.ForLocalRank(place.LocalRank).Values["device"]
+	device := p.ForLocalRank(place.LocalRank).ByName["device"]
 	config, err := booster.Configure(
 		cgo.Param{Name: "num_feature", Value: "1"},
 		cgo.Param{Name: "fail_on_invalid_gpu_id", Value: "true"},

@@ -95,7 +95,7 @@ func (w *worker) readSet(i int) (s *set, err error) {
 	if s.Spool, err = dmatrix.NewSpool(s.selection.Rows(), len(s.columns), options); err != nil {
 		return nil, err
 	}
-	s.dice = rowhash.Roll(assigned.First, s.selection.Rows())
+	s.hashes = rowhash.Range(assigned.First, s.selection.Rows())
 	if err := s.Spool.Fill(w.session.Context(), s.selection, s.columns, plan.Worker.Threads); err != nil {
 		return nil, err
 	}

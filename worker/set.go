@@ -17,7 +17,7 @@ type set struct {
 	columns []dmatrix.Column
 	// selection tells where each row came from, and dice has its random number.
 	selection dmatrix.Selection
-	dice      rowhash.Dice
+	hashes    rowhash.Hashes
 	// missing counts the missing values of each feature, once the set has been surveyed.
 	missing []int64
 	sparse  bool
@@ -40,14 +40,14 @@ func (s *set) weights() []float32 {
 }
 
 // column returns the values that a column holds, with their rows' weights and dice.
-func (s *set) column(c int) (values, weights []float32, d rowhash.Dice) {
+func (s *set) column(c int) (values, weights []float32, d rowhash.Hashes) {
 	values, rows, sparse := s.Spool.Present(c)
 	allWeights := s.weights()
 	if !sparse {
-		return values, allWeights, s.dice
+		return values, allWeights, s.hashes
 	}
 	for _, row := range rows {
-		d = append(d, s.dice[row])
+		d = append(d, s.hashes[row])
 		if allWeights != nil {
 			weights = append(weights, allWeights[row])
 		}

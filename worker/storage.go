@@ -71,9 +71,9 @@ func (w *worker) planMatrices(request protocol.BuildRequest) (room matrixRoom, e
 
 // largestFootprint describes what the worker will hold during the fit that needs the most.
 func largestFootprint(data *dataset, request protocol.BuildRequest) footprint.Job {
-	sets := make([]footprint.Set, len(data.sets))
+	sets := make([]footprint.SetSize, len(data.sets))
 	for i, s := range data.sets {
-		sets[i] = footprint.Set{Rows: int64(s.Spool.Rows()), Sparse: s.sparse}
+		sets[i] = footprint.SetSize{Rows: int64(s.Spool.Rows()), Sparse: s.sparse}
 		if len(request.Twins.Twins) == 0 { // Twins leave no value missing.
 			sets[i].Missing = s.missing
 		}

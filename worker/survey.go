@@ -43,7 +43,7 @@ func (s *set) survey(threads int, profiles []cuts.Profile, maxBin int) protocol.
 		}
 		s.missing[c] = int64(s.Spool.Rows()-len(values)) + countMissing(values)
 		if profiles != nil && !s.Features[c].Categorical {
-			profiles[c] = cuts.Survey(values, weights, maxBin)
+			profiles[c] = cuts.ProfileOf(values, weights, maxBin)
 		}
 	})
 	stats.Fingerprints = append(stats.Fingerprints, s.queryFingerprint())
@@ -60,7 +60,7 @@ func (s *set) queryFingerprint() uint64 {
 	var sum uint64
 	start := 0
 	for _, size := range s.Groups {
-		sum += uint64(s.dice[start])
+		sum += uint64(s.hashes[start])
 		start += int(size)
 	}
 	return sum

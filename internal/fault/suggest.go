@@ -7,9 +7,9 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Hint returns `; did you mean "x"?` for the known name closest to name, or ""
+// DidYouMean returns `; did you mean "x"?` for the known name closest to name, or ""
 // if none is close.
-func Hint(name string, known []string) string {
+func DidYouMean(name string, known []string) string {
 	best, limit := "", max(2, len(name)/3)+1
 	for _, candidate := range known {
 		distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))

@@ -16,7 +16,7 @@ func TestOnlyACloseNameIsSuggested(t *testing.T) {
 		"x":             "",                                   // Nothing of it would be left.
 		"":              "",
 	} {
-		if got := Hint(name, known); got != want {
+		if got := DidYouMean(name, known); got != want {
 			t.Errorf("%q gave %q, want %q", name, got, want)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 type ScanRequest struct {
 	Worker job.Worker
 	Roles  roles.Roles
-	Params params.Set
+	Params params.Values
 	// Classes is set if an initial model has fixed them.
 	Classes []string
 	// Sets has the training set, then the validation sets.
@@ -37,7 +37,7 @@ type ScanReply struct{ Found modelspec.Found }
 type EncodeRequest struct {
 	Features []signature.Feature
 	Classes  []string
-	Params   params.Set
+	Params   params.Values
 }
 
 // CountStrataRequest says what the strata are.

@@ -52,11 +52,11 @@ type BuildRequest struct {
 	MaxBin int
 	Edges  [][]float32
 	// Twins has the features to give twice. The models that the worker loads and saves have them too.
-	Twins densify.Set
+	Twins densify.Plan
 	// Reorder lets the worker change the order of its training rows.
 	Reorder bool
 	// Fits has the parameters of each fit that will follow. The worker leaves memory for the largest.
-	Fits []params.Set
+	Fits []params.Values
 	// BaseScores asks for the base score of each fit that has none, while the labels are still at hand.
 	BaseScores bool
 	// CustomObjective and CustomMetrics are as in job.Job. Their code needs a copy of the labels.
@@ -74,7 +74,7 @@ type BuildReply struct {
 // StartRequest describes a fit.
 type StartRequest struct {
 	// Params has only the metrics that the library is to compute.
-	Params params.Set
+	Params params.Values
 	// Model, if set, is the one to add to.
 	Model []byte
 }

@@ -12,17 +12,17 @@ import (
 // A worker chooses its storage by these methods, and a dry run uses them to tell what it would choose.
 
 // Footprint describes what the worker will hold for a fit, as far as that is known before any row is read.
-func (r ScanRequest) Footprint(fit params.Set) footprint.Job {
+func (r ScanRequest) Footprint(fit params.Values) footprint.Job {
 	outputs := max(
 		int(fit.Float("num_class", 1)), len(r.Roles.Fields[signature.Label]),
 		len(fit.Floats("quantile_alpha")), len(fit.Floats("expectile_alpha")),
 	)
-	sets := make([]footprint.Set, len(r.Sets))
+	sets := make([]footprint.SetSize, len(r.Sets))
 	for i, set := range r.Sets {
-		sets[i] = footprint.Set{Rows: set.Rows(), Sparse: set.Sparse}
+		sets[i] = footprint.SetSize{Rows: set.Rows(), Sparse: set.Sparse}
 	}
 	if share := r.Holdout.Share(); share > 0 {
-		held := footprint.Set{Rows: int64(share * float64(sets[0].Rows)), Sparse: sets[0].Sparse}
+		held := footprint.SetSize{Rows: int64(share * float64(sets[0].Rows)), Sparse: sets[0].Sparse}
 		sets[0].Rows -= held.Rows
 		sets = append(sets, held)
 	}

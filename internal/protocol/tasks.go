@@ -28,7 +28,7 @@ func init() {
 type Train struct {
 	// Job has its defaults filled in, and no Params, frames or readers.
 	Job    job.Job
-	Params params.Set
+	Params params.Values
 	// InitModel holds the bytes of Job.InitModel.
 	InitModel []byte
 	// Resume, if set, is the checkpoint to go on from.

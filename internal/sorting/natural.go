@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Compare is a total order in which runs of digits compare as numbers, of any length.
-func Compare(a, b string) int {
+// CompareNatural is a total order in which runs of digits compare as numbers, of any length.
+func CompareNatural(a, b string) int {
 	x, y := a, b
 	for x != "" && y != "" {
 		i, j := digits(x), digits(y)

@@ -11,7 +11,7 @@ func expectAscending(t *testing.T, names []string) {
 	t.Helper()
 	for i, a := range names {
 		for j, b := range names {
-			if got := Compare(a, b); got != cmp.Compare(i, j) {
+			if got := CompareNatural(a, b); got != cmp.Compare(i, j) {
 				t.Fatalf("Compare(%q, %q) = %d", a, b, got)
 			}
 		}
@@ -33,6 +33,6 @@ func TestTheOrderIsTotal(t *testing.T) {
 			names[i] += string("0019-a"[random.IntN(6)])
 		}
 	}
-	slices.SortFunc(names, Compare)
+	slices.SortFunc(names, CompareNatural)
 	expectAscending(t, slices.Compact(names))
 }

@@ -2,8 +2,8 @@ package sorting
 
 import "math"
 
-// Key maps floats to integers of the same order. Both zeros get one key.
-func Key(v float32) uint32 {
+// FloatKey maps floats to integers of the same order. Both zeros get one key.
+func FloatKey(v float32) uint32 {
 	const sign = 1 << 31
 	if v == 0 {
 		return sign
@@ -12,14 +12,14 @@ func Key(v float32) uint32 {
 	return bits ^ (uint32(int32(bits)>>31) | sign)
 }
 
-// Value undoes Key.
-func Value(key uint32) float32 {
+// FloatOfKey undoes Key.
+func FloatOfKey(key uint32) float32 {
 	return math.Float32frombits(key ^ (uint32(int32(^key)>>31) | 1<<31))
 }
 
-// Sort sorts items stably by their upper 32 bits. It uses spare, which must be as
+// Radix sorts items stably by their upper 32 bits. It uses spare, which must be as
 // long, and returns whichever of the two holds the result.
-func Sort(items, spare []uint64) []uint64 {
+func Radix(items, spare []uint64) []uint64 {
 	const passes, width = 3, 11
 	const mask = 1<<width - 1
 	var counts [passes][1 << width]int

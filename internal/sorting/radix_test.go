@@ -18,12 +18,12 @@ func TestKeysKeepOrderAndValue(t *testing.T) {
 		values = append(values, -v)
 	}
 	for _, a := range values {
-		if Value(Key(a)) != a {
-			t.Fatalf("%v came back as %v", a, Value(Key(a)))
+		if FloatOfKey(FloatKey(a)) != a {
+			t.Fatalf("%v came back as %v", a, FloatOfKey(FloatKey(a)))
 		}
 		for _, b := range values {
-			if cmp.Compare(Key(a), Key(b)) != cmp.Compare(a, b) {
-				t.Fatalf("%v and %v have the keys %x and %x", a, b, Key(a), Key(b))
+			if cmp.Compare(FloatKey(a), FloatKey(b)) != cmp.Compare(a, b) {
+				t.Fatalf("%v and %v have the keys %x and %x", a, b, FloatKey(a), FloatKey(b))
 			}
 		}
 	}
@@ -38,7 +38,7 @@ func TestSortIsStable(t *testing.T) {
 				items[i] = random.Uint64() & (keyBits<<32 | 0xffffffff)
 			}
 			want := slices.SortedStableFunc(slices.Values(items), func(a, b uint64) int { return cmp.Compare(a>>32, b>>32) })
-			if !slices.Equal(Sort(items, make([]uint64, n)), want) {
+			if !slices.Equal(Radix(items, make([]uint64, n)), want) {
 				t.Errorf("%d items with the key bits %x are out of order", n, keyBits)
 			}
 		}

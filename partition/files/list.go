@@ -66,7 +66,7 @@ func (s Store) expand(ctx context.Context, path string) ([]entry, error) {
 }
 
 func comparePaths(a, b string) int {
-	return slices.CompareFunc(strings.Split(a, "/"), strings.Split(b, "/"), sorting.Compare)
+	return slices.CompareFunc(strings.Split(a, "/"), strings.Split(b, "/"), sorting.CompareNatural)
 }
 
 // cleanable returns path in a form that means the same after filepath.Clean,

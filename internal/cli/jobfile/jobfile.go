@@ -145,7 +145,7 @@ func hint(key string, fields map[string]reflect.Type) string {
 			return fmt.Sprintf("; it belongs under %q", name)
 		}
 	}
-	return fault.Hint(key, known)
+	return fault.DidYouMean(key, known)
 }
 
 // fieldsOf returns the types of a struct's fields, by their names in JSON.

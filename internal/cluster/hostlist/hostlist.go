@@ -96,7 +96,7 @@ func add(hosts []job.Host, words []string) ([]job.Host, error) {
 			*counts[key] = n
 		default:
 			known := []string{"slots", "cores", "node", "bind", "advertise"}
-			return nil, fmt.Errorf("unknown option %q%s", word, cmp.Or(fault.Hint(key, known), "; a host takes "+strings.Join(known, "=, ")+"="))
+			return nil, fmt.Errorf("unknown option %q%s", word, cmp.Or(fault.DidYouMean(key, known), "; a host takes "+strings.Join(known, "=, ")+"="))
 		}
 	}
 	host.Slots += cmp.Or(slots, limit, 1)

@@ -146,7 +146,7 @@ func (s *Session) Context() context.Context { return s.driver.Context() }
 func (s *Session) Order() protocol.Order { return s.order }
 
 // Sets returns the job's sets, as the driver has them.
-func (s *Session) Sets() ([]frames.Set, error) { return s.frames.Sets(s.Context()) }
+func (s *Session) Sets() ([]frames.Input, error) { return s.frames.Sets(s.Context()) }
 
 // Waited returns the time so far in which the worker had no call to answer.
 func (s *Session) Waited() time.Duration { return s.waited }

@@ -32,7 +32,7 @@ func (g *Group) RequireCode(kind, name string) error {
 	for _, m := range g.members {
 		if !slices.Contains(m.Provides, wanted) {
 			return fault.Input("the program of %v has no %s; it must pass one to worker.Main, and be the one that workers run%s",
-				m, wanted, fault.Hint(wanted, m.Provides))
+				m, wanted, fault.DidYouMean(wanted, m.Provides))
 		}
 	}
 	return nil

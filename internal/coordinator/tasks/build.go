@@ -22,7 +22,7 @@ type matrices struct {
 	allRows uint64
 	// areas has an entry for each validation set, if any metric needs it.
 	areas []metric.Areas
-	twins densify.Set
+	twins densify.Plan
 	// startModel is the model that a fit adds to, as the workers are to load it, or nil.
 	startModel []byte
 	// baseScores has the base score of each spec that the matrices were built for, or "" if the library chooses.
@@ -105,7 +105,7 @@ func surveyRows(g *group.Group, data dataset, fold holdout.Rule, spec *modelspec
 
 // chooseTwins returns the features to give twice, and the model to start from rewritten for them.
 // There are none if that model cannot be rewritten.
-func chooseTwins(spec *modelspec.Spec, s survey, edges [][]float32, startModel []byte) (densify.Set, []byte) {
+func chooseTwins(spec *modelspec.Spec, s survey, edges [][]float32, startModel []byte) (densify.Plan, []byte) {
 	twins := densify.Choose(spec.Roles.Features, s.hasMissing(len(edges)), edges)
 	if startModel == nil {
 		return twins, nil
@@ -113,7 +113,7 @@ func chooseTwins(spec *modelspec.Spec, s survey, edges [][]float32, startModel [
 	if widened, fits := twins.Widen(startModel); fits {
 		return twins, widened
 	}
-	return densify.Set{}, startModel
+	return densify.Plan{}, startModel
 }
 
 // makeMatrices forms the ring and has the workers build. It returns the base score of each spec.

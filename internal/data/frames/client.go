@@ -81,7 +81,7 @@ func (c *Client) read(ctx context.Context, request func(stream int) any, decode 
 }
 
 // Sets returns the job's sets. It waits for as long as the driver takes to get them ready.
-func (c *Client) Sets(ctx context.Context) ([]Set, error) {
+func (c *Client) Sets(ctx context.Context) ([]Input, error) {
 	var listing catalog
 	err := c.read(ctx, func(id int) any { return list{id} }, func(r io.Reader) error { return gob.NewDecoder(r).Decode(&listing) })
 	if err != nil {
@@ -96,7 +96,7 @@ func (c *Client) Sets(ctx context.Context) ([]Set, error) {
 		schemas = append(schemas, reader.Schema())
 		reader.Release()
 	}
-	sets := make([]Set, len(listing.Sets))
+	sets := make([]Input, len(listing.Sets))
 	for s, set := range listing.Sets {
 		sets[s].Paths = set.Paths
 		for i, p := range set.Partitions {

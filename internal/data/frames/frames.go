@@ -25,8 +25,8 @@ func init() {
 	}
 }
 
-// Set is where the rows of one set are: in files that workers open, or else in the driver's Frame.
-type Set struct {
+// Input is where the rows of one set are: in files that workers open, or else in the driver's Frame.
+type Input struct {
 	Paths []string
 	Frame partition.Frame
 }
@@ -69,7 +69,7 @@ type listedPartition struct {
 	Schema int
 }
 
-func catalogOf(sets []Set) (c catalog, err error) {
+func catalogOf(sets []Input) (c catalog, err error) {
 	var last *arrow.Schema
 	for _, set := range sets {
 		listed := listedSet{Paths: set.Paths}

@@ -37,7 +37,7 @@ func TestAWorkerThatDoesNotReadHoldsUpTheDriver(t *testing.T) {
 		var read int
 		frame := partition.Frame{counted{partition.FromBatches("rows", slices.Repeat([]arrow.RecordBatch{batch}, many)...), &read}}
 		var client *Client
-		server := NewServer(func(context.Context) ([]Set, error) { return []Set{{Frame: frame}}, nil }, func(message any) error {
+		server := NewServer(func(context.Context) ([]Input, error) { return []Input{{Frame: frame}}, nil }, func(message any) error {
 			m := message.(chunk)
 			m.Data = slices.Clone(m.Data)
 			client.Handle(m)

@@ -12,7 +12,7 @@ import (
 )
 
 // Source returns a job's sets, once they are ready.
-type Source func(context.Context) ([]Set, error)
+type Source func(context.Context) ([]Input, error)
 
 // Server answers one worker.
 type Server struct {
@@ -36,7 +36,7 @@ func NewServer(source Source, send func(any) error) *Server {
 func (s *Server) Handle(ctx context.Context, message any) bool {
 	switch m := message.(type) {
 	case list:
-		s.open(ctx, m.Stream, func(_ context.Context, sets []Set, w io.Writer) error {
+		s.open(ctx, m.Stream, func(_ context.Context, sets []Input, w io.Writer) error {
 			c, err := catalogOf(sets)
 			if err != nil {
 				return err
@@ -44,7 +44,7 @@ func (s *Server) Handle(ctx context.Context, message any) bool {
 			return gob.NewEncoder(w).Encode(c)
 		})
 	case fetch:
-		s.open(ctx, m.Stream, func(ctx context.Context, sets []Set, w io.Writer) error {
+		s.open(ctx, m.Stream, func(ctx context.Context, sets []Input, w io.Writer) error {
 			return Encode(w, nil, sets[m.Set].Frame[m.Rows.Partition].Read(ctx, m.Columns, m.Rows.Start, m.Rows.End))
 		})
 	case credit:
@@ -63,7 +63,7 @@ func (s *Server) Handle(ctx context.Context, message any) bool {
 	return true
 }
 
-func (s *Server) open(ctx context.Context, id int, write func(context.Context, []Set, io.Writer) error) {
+func (s *Server) open(ctx context.Context, id int, write func(context.Context, []Input, io.Writer) error) {
 	ctx, cancel := context.WithCancel(ctx)
 	stream := outgoing{make(chan struct{}, window), cancel}
 	s.streams[id] = stream

@@ -12,12 +12,12 @@ import (
 // waits for a call of a reader that is in progress, and then frees the sets.
 func Gather(ctx context.Context, data []job.Data, scratchDir string) (source Source, release func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	disk, sets, ready := &spill{dir: scratchDir}, make([]Set, len(data)), make(chan struct{})
+	disk, sets, ready := &spill{dir: scratchDir}, make([]Input, len(data)), make(chan struct{})
 	var failed error
 	go func() {
 		defer close(ready)
 		for s, set := range data {
-			sets[s] = Set{Paths: set.Paths, Frame: set.Frame}
+			sets[s] = Input{Paths: set.Paths, Frame: set.Frame}
 			for i, reader := range set.Readers {
 				p, err := disk.partition(ctx, "partition "+strconv.Itoa(i), reader)
 				if failed = err; err != nil {
@@ -27,7 +27,7 @@ func Gather(ctx context.Context, data []job.Data, scratchDir string) (source Sou
 			}
 		}
 	}()
-	source = func(ctx context.Context) ([]Set, error) {
+	source = func(ctx context.Context) ([]Input, error) {
 		select {
 		case <-ready:
 		case <-ctx.Done():

@@ -201,7 +201,7 @@ func (l Layout) Missing(role, name string) error {
 	for i, c := range l.Columns {
 		names[i] = c.Name
 	}
-	hint := fault.Hint(name, names)
+	hint := fault.DidYouMean(name, names)
 	if hint == "" && len(names) <= 20 {
 		hint = fmt.Sprintf("; the columns are %q", names)
 	}

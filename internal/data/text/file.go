@@ -21,7 +21,7 @@ import (
 // File is a surveyed file. It is a partition once it has been through Agree.
 type File struct {
 	Name, Digest string
-	Survey       *Survey
+	Survey       *FileStats
 	Format       partition.TextFormat
 	// With opens the file for use, and words the error.
 	With func(ctx context.Context, use func(*io.SectionReader) error) error

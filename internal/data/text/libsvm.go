@@ -93,7 +93,7 @@ func (r *sparseRow) add(key, value []byte) error {
 }
 
 // scanSparse surveys a LIBSVM file, until io.EOF.
-func (s *Survey) scanSparse(t *tokenizer) error {
+func (s *FileStats) scanSparse(t *tokenizer) error {
 	var row sparseRow
 	for s.Width = 1; ; {
 		before := t.mark(s.Rows)

@@ -37,7 +37,7 @@ func (c *Column) add(s *speller, cell []byte, row, line int64) {
 }
 
 // scanTable surveys a CSV file, until io.EOF.
-func (s *Survey) scanTable(t *tokenizer, format partition.TextFormat) error {
+func (s *FileStats) scanTable(t *tokenizer, format partition.TextFormat) error {
 	if hint, ok := bytes.CutPrefix(t.rest, []byte("sep=")); ok && len(hint) > 1 && (hint[1] == '\r' || hint[1] == '\n') { // Excel's
 		format.Delimiter = cmp.Or(format.Delimiter, string(hint[:1]))
 		if err := t.advance(); err != nil {
@@ -86,7 +86,7 @@ func (s *Survey) scanTable(t *tokenizer, format partition.TextFormat) error {
 }
 
 // fit gives a row the header's number of cells. Only blank ones at its end may differ.
-func (s *Survey) fit(t *tokenizer, cells [][]byte) ([][]byte, error) {
+func (s *FileStats) fit(t *tokenizer, cells [][]byte) ([][]byte, error) {
 	for len(cells) > len(s.Columns) && len(cells[len(cells)-1]) == 0 {
 		cells = cells[:len(cells)-1]
 	}
@@ -101,7 +101,7 @@ func (s *Survey) fit(t *tokenizer, cells [][]byte) ([][]byte, error) {
 }
 
 // lacksHeader reports whether all columns of numbers have one for a name.
-func (s *Survey) lacksHeader(spell *speller) bool {
+func (s *FileStats) lacksHeader(spell *speller) bool {
 	numbered := false
 	for _, c := range s.Columns {
 		if c.Counts[integer]+c.Counts[fraction] > c.Counts[word] {

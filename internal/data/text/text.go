@@ -59,8 +59,8 @@ func delimiterOf(f partition.TextFormat) byte {
 	return 0
 }
 
-// Survey is what a pass over one file has found. Workers send it to each other.
-type Survey struct {
+// FileStats is what a pass over one file has found. Workers send it to each other.
+type FileStats struct {
 	Rows int64
 	// Marks has the start of the first row and of later ones, and last the end of the text.
 	Marks []Mark
@@ -81,7 +81,7 @@ type Mark struct{ Row, Offset, Line int64 }
 // markBytes is the text between two marks.
 const markBytes = 1 << 20
 
-func (s *Survey) count(before Mark) {
+func (s *FileStats) count(before Mark) {
 	if len(s.Marks) == 0 || before.Offset-s.Marks[len(s.Marks)-1].Offset >= markBytes {
 		s.Marks = append(s.Marks, before)
 	}
@@ -114,12 +114,12 @@ func stream(source io.ReaderAt, from, to int64) io.Reader {
 }
 
 // Scan surveys a file.
-func Scan(source *io.SectionReader, format partition.TextFormat) (*Survey, error) {
+func Scan(source *io.SectionReader, format partition.TextFormat) (*FileStats, error) {
 	in, packed, err := unpack(source, format)
 	if err != nil {
 		return nil, err
 	}
-	t, s := &tokenizer{in: in, line: 1}, &Survey{Packed: packed}
+	t, s := &tokenizer{in: in, line: 1}, &FileStats{Packed: packed}
 	if err := t.fill(); err != nil {
 		return nil, err
 	}

@@ -22,8 +22,8 @@ const (
 
 // Job is what one worker holds.
 type Job struct {
-	Train Set
-	Valid []Set
+	Train SetSize
+	Valid []SetSize
 	// Features includes twins. Fields counts the other columns, such as labels.
 	Features, Fields int
 	// Outputs counts the model's outputs, and Threads the worker's threads.
@@ -42,8 +42,8 @@ type Job struct {
 	Resident bool
 }
 
-// Set is a worker's rows of one set.
-type Set struct {
+// SetSize is a worker's rows of one set.
+type SetSize struct {
 	Rows int64
 	// Missing counts the missing values of each feature, once they are known.
 	Missing []int64
@@ -51,7 +51,7 @@ type Set struct {
 	Sparse bool
 }
 
-func (j Job) present(s Set) int64 {
+func (j Job) present(s SetSize) int64 {
 	if s.Sparse && s.Missing == nil {
 		return 0
 	}
@@ -63,7 +63,7 @@ func (j Job) present(s Set) int64 {
 }
 
 // PageRows returns the rows in a page of a set's matrix on disk.
-func (j Job) PageRows(s Set) int {
+func (j Job) PageRows(s SetSize) int {
 	if s.Sparse { // Every page has a count for each bin.
 		return int(max(pageValues*s.Rows/max(j.present(s), 1), 1<<12))
 	}
@@ -110,7 +110,7 @@ func (j Job) PagedQuantile() int64 {
 }
 
 // Plain returns the bytes of a validation matrix.
-func (j Job) Plain(s Set) int64 { return 8*s.Rows + 8*j.present(s) }
+func (j Job) Plain(s SetSize) int64 { return 8*s.Rows + 8*j.present(s) }
 
 // boosting returns what stays in memory wherever the matrices are.
 func (j Job) boosting() int64 {
@@ -143,7 +143,7 @@ func (j Job) Need(storage job.Storage) int64 {
 		matrices = min(matrices, pageBytes*int64(max(pageValues, 64*j.Features)))
 	}
 	var rows, spool, shrunk, kept int64
-	for i, s := range append([]Set{j.Train}, j.Valid...) {
+	for i, s := range append([]SetSize{j.Train}, j.Valid...) {
 		switch rows += s.Rows; {
 		case s.Sparse: // It is held by column and by row.
 			spool += 16*j.present(s) + 4*s.Rows*int64(j.Fields)

@@ -11,7 +11,7 @@ const mebibyte = 1 << 20
 // large has features that take 305 MiB as float32.
 func large() Job {
 	return Job{
-		Train: Set{Rows: 400_000}, Features: 200, Fields: 1, Outputs: 1,
+		Train: SetSize{Rows: 400_000}, Features: 200, Fields: 1, Outputs: 1,
 		Threads: 1, Depth: 6, Bins: 800, MostBins: 256, Binned: true,
 	}
 }
@@ -47,7 +47,7 @@ func TestNeedsByArithmetic(t *testing.T) {
 	unbinned.Binned = false
 	resident.Resident = true
 	kept.Kept = true
-	validated.Valid = []Set{{Rows: 1000}}
+	validated.Valid = []SetSize{{Rows: 1000}}
 	validated.Gathered = 1000
 	for name, c := range map[string]struct {
 		job     Job
@@ -70,16 +70,16 @@ func TestNeedsByArithmetic(t *testing.T) {
 
 func TestMatricesByArithmetic(t *testing.T) {
 	for name, c := range map[string]struct {
-		set             Set
+		set             SetSize
 		mostBins        int
 		quantile, plain int64
 	}{
-		"dense":                    {Set{Rows: 800}, 256, 6400 + 2*1600 + 200, 6400 + 8*1600},
-		"bins of two bytes":        {Set{Rows: 800}, 257, 6400 + 4*1600 + 200, 6400 + 8*1600},
-		"bins of four bytes":       {Set{Rows: 800}, 65_537, 6400 + 8*1600 + 200, 6400 + 8*1600},
-		"some missing":             {Set{Rows: 800, Missing: []int64{0, 640}}, 256, 6400 + 4*960 + 1600 + 200, 6400 + 8*960},
-		"a mostly missing column":  {Set{Rows: 800, Missing: []int64{0, 720}}, 256, 6400 + 4*880 + 9*880 + 110, 6400 + 8*880},
-		"sparse, and not yet read": {Set{Rows: 800, Sparse: true}, 256, 6400, 6400},
+		"dense":                    {SetSize{Rows: 800}, 256, 6400 + 2*1600 + 200, 6400 + 8*1600},
+		"bins of two bytes":        {SetSize{Rows: 800}, 257, 6400 + 4*1600 + 200, 6400 + 8*1600},
+		"bins of four bytes":       {SetSize{Rows: 800}, 65_537, 6400 + 8*1600 + 200, 6400 + 8*1600},
+		"some missing":             {SetSize{Rows: 800, Missing: []int64{0, 640}}, 256, 6400 + 4*960 + 1600 + 200, 6400 + 8*960},
+		"a mostly missing column":  {SetSize{Rows: 800, Missing: []int64{0, 720}}, 256, 6400 + 4*880 + 9*880 + 110, 6400 + 8*880},
+		"sparse, and not yet read": {SetSize{Rows: 800, Sparse: true}, 256, 6400, 6400},
 	} {
 		j := Job{Train: c.set, Features: 2, MostBins: c.mostBins}
 		if j.Quantile() != c.quantile || j.Plain(c.set) != c.plain {
@@ -91,12 +91,12 @@ func TestMatricesByArithmetic(t *testing.T) {
 func TestAPageHoldsAboutAsManyValuesAtAnyWidth(t *testing.T) {
 	for _, c := range []struct {
 		features int
-		set      Set
+		set      SetSize
 		want     int
 	}{
-		{128, Set{Rows: 10}, 16_384},
-		{100_000, Set{Rows: 10}, 64},
-		{2, Set{Rows: 10, Sparse: true, Missing: []int64{5, 10}}, 2 * pageValues},
+		{128, SetSize{Rows: 10}, 16_384},
+		{100_000, SetSize{Rows: 10}, 64},
+		{2, SetSize{Rows: 10, Sparse: true, Missing: []int64{5, 10}}, 2 * pageValues},
 	} {
 		if got := (Job{Features: c.features}).PageRows(c.set); got != c.want {
 			t.Errorf("%+v gave %d rows", c, got)

@@ -113,6 +113,6 @@ func (f *Folder) Save(c *Checkpoint) error {
 func (f *Folder) list(pattern *regexp.Regexp) ([]string, error) {
 	names, err := output.List(f.ctx, f.path)
 	names = slices.DeleteFunc(names, func(name string) bool { return !pattern.MatchString(name) })
-	slices.SortFunc(names, sorting.Compare)
+	slices.SortFunc(names, sorting.CompareNatural)
 	return names, err
 }

@@ -60,12 +60,12 @@ func (c column) edges(maxBin int, ends ...int) []float32 {
 	var whole Profile
 	for i := range len(ends) + 1 {
 		values, weights := part(i)
-		whole = whole.Merge(Survey(values, weights, maxBin), maxBin)
+		whole = whole.Merge(ProfileOf(values, weights, maxBin), maxBin)
 	}
 	var samples [][]float32
 	for i := len(ends); i >= 0; i-- {
 		values, weights := part(i)
-		samples = append(samples, Draw(values, weights, rowhash.Roll(int64(bounds[i]), len(values)), whole.Rate(maxBin, c.weights != nil)))
+		samples = append(samples, Draw(values, weights, rowhash.Range(int64(bounds[i]), len(values)), whole.Rate(maxBin, c.weights != nil)))
 	}
 	return Edges(whole, samples, maxBin)
 }
@@ -158,8 +158,8 @@ func TestTheLastBinReachesTheMaximum(t *testing.T) {
 
 func TestTheSampleStaysSmall(t *testing.T) {
 	for name, c := range continuous() {
-		p := Survey(c.values, c.weights, 4)
-		if n := len(Draw(c.values, c.weights, rowhash.Roll(0, rows), p.Rate(4, c.weights != nil))); n < 4*110 || n > 4*280 {
+		p := ProfileOf(c.values, c.weights, 4)
+		if n := len(Draw(c.values, c.weights, rowhash.Range(0, rows), p.Rate(4, c.weights != nil))); n < 4*110 || n > 4*280 {
 			t.Errorf("%s: 4 bins drew %d values", name, n)
 		}
 	}

@@ -32,14 +32,14 @@ func tally(samples [][]float32) (values []float32, counts []int) {
 	items := make([]uint64, 0, 2*n)
 	for _, sample := range samples {
 		for _, v := range sample {
-			items = append(items, uint64(sorting.Key(v))<<32)
+			items = append(items, uint64(sorting.FloatKey(v))<<32)
 		}
 	}
 	values, counts = make([]float32, 0, n), make([]int, 0, n)
-	sorted := sorting.Sort(items, items[n:2*n])
+	sorted := sorting.Radix(items, items[n:2*n])
 	for i, item := range sorted {
 		if i == 0 || item != sorted[i-1] {
-			values, counts = append(values, sorting.Value(uint32(item>>32))), append(counts, 0)
+			values, counts = append(values, sorting.FloatOfKey(uint32(item>>32))), append(counts, 0)
 		}
 		counts[len(counts)-1]++
 	}

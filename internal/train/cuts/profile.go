@@ -41,19 +41,19 @@ func hash(key uint32) uint32 {
 func lowestHashes(values []float32, n int) []float32 {
 	items := make([]uint64, len(values))
 	for i, v := range values {
-		items[i] = uint64(hash(sorting.Key(v)))<<32 | uint64(sorting.Key(v))
+		items[i] = uint64(hash(sorting.FloatKey(v)))<<32 | uint64(sorting.FloatKey(v))
 	}
 	slices.Sort(items)
 	items = slices.Compact(items)
 	values = values[:min(len(items), n)]
 	for i := range values {
-		values[i] = sorting.Value(uint32(items[i]))
+		values[i] = sorting.FloatOfKey(uint32(items[i]))
 	}
 	return values
 }
 
-// Survey profiles part of a column. weights may be nil.
-func Survey(values, weights []float32, maxBin int) Profile {
+// ProfileOf profiles part of a column. weights may be nil.
+func ProfileOf(values, weights []float32, maxBin int) Profile {
 	var p Profile
 	low, high, bar := uint32(math.MaxUint32), uint32(0), uint32(math.MaxUint32)
 	var recent [1 << 12]uint32 // Spares the list most repeats. No value has the key 0.
@@ -64,14 +64,14 @@ func Survey(values, weights []float32, maxBin int) Profile {
 		if p.Count++; weights != nil {
 			p.Weight += float64(weights[i])
 		}
-		key := sorting.Key(v)
+		key := sorting.FloatKey(v)
 		low, high = min(low, key), max(high, key)
 		h := hash(key)
 		if slot := &recent[h%uint32(len(recent))]; h <= bar && *slot != key {
-			*slot, p.Distinct = key, append(p.Distinct, sorting.Value(key))
+			*slot, p.Distinct = key, append(p.Distinct, sorting.FloatOfKey(key))
 			if len(p.Distinct) > 4*maxBin {
 				if p.Distinct = lowestHashes(p.Distinct, maxBin+1); len(p.Distinct) > maxBin {
-					bar = hash(sorting.Key(p.Distinct[maxBin]))
+					bar = hash(sorting.FloatKey(p.Distinct[maxBin]))
 				}
 			}
 		}
@@ -82,7 +82,7 @@ func Survey(values, weights []float32, maxBin int) Profile {
 	if weights == nil {
 		p.Weight = float64(p.Count)
 	}
-	p.Min, p.Max, p.Distinct = sorting.Value(low), sorting.Value(high), lowestHashes(p.Distinct, maxBin+1)
+	p.Min, p.Max, p.Distinct = sorting.FloatOfKey(low), sorting.FloatOfKey(high), lowestHashes(p.Distinct, maxBin+1)
 	return p
 }
 
@@ -119,7 +119,7 @@ func (p Profile) Rate(maxBin int, weighted bool) float64 {
 }
 
 // Draw samples part of a column. On average, each value appears weight x rate times.
-func Draw(values, weights []float32, d rowhash.Dice, rate float64) []float32 {
+func Draw(values, weights []float32, d rowhash.Hashes, rate float64) []float32 {
 	if rate == 0 {
 		return nil
 	}
@@ -140,7 +140,7 @@ func Draw(values, weights []float32, d rowhash.Dice, rate float64) []float32 {
 }
 
 // drawOnce takes the values whose dice are below bar. It has no branch for the CPU to mispredict.
-func drawOnce(values []float32, d rowhash.Dice, bar int64) []float32 {
+func drawOnce(values []float32, d rowhash.Hashes, bar int64) []float32 {
 	sample := make([]float32, 0, (int64(len(values))*bar>>32)*17/16)
 	var buffer [1 << 10]float32
 	for from := 0; from < len(values); from += len(buffer) {

@@ -23,8 +23,8 @@ type Twin struct {
 	Low, High float32
 }
 
-// Set is the twins of one job, which may have none.
-type Set struct {
+// Plan is the twins of one job, which may have none.
+type Plan struct {
 	// Features is the number of real features.
 	Features int
 	Twins    []Twin
@@ -32,8 +32,8 @@ type Set struct {
 
 // Choose returns twins for all features that have missing values, or none if
 // that would leave any, or cost more than it saves. edges has the lower ends of the bins.
-func Choose(features []signature.Feature, incomplete []bool, edges [][]float32) Set {
-	s, categorical := Set{Features: len(features)}, 0
+func Choose(features []signature.Feature, incomplete []bool, edges [][]float32) Plan {
+	s, categorical := Plan{Features: len(features)}, 0
 	for f, feature := range features {
 		if feature.Categorical {
 			categorical++
@@ -42,17 +42,17 @@ func Choose(features []signature.Feature, incomplete []bool, edges [][]float32) 
 			continue
 		}
 		if len(edges[f]) == 0 { // It is categorical, or has no values.
-			return Set{}
+			return Plan{}
 		}
 		// The library closes a feature's last bin in the same way.
 		first, last := edges[f][0], edges[f][len(edges[f])-1]
 		if max(abs(first), abs(last)) > math.MaxFloat32/8 {
-			return Set{}
+			return Plan{}
 		}
 		s.Twins = append(s.Twins, Twin{f, first - (abs(first) + 1e-5), last + (abs(last) + 1e-5)})
 	}
 	if len(s.Twins) > categorical {
-		return Set{}
+		return Plan{}
 	}
 	return s
 }
@@ -60,7 +60,7 @@ func Choose(features []signature.Feature, incomplete []bool, edges [][]float32) 
 func abs(v float32) float32 { return max(v, -v) }
 
 // Edges returns the bins of the features and of their twins.
-func (s Set) Edges(edges [][]float32) [][]float32 {
+func (s Plan) Edges(edges [][]float32) [][]float32 {
 	all := slices.Clone(edges)
 	for _, t := range s.Twins {
 		all[t.Feature] = append(slices.Clip(edges[t.Feature]), t.High)
@@ -70,7 +70,7 @@ func (s Set) Edges(edges [][]float32) [][]float32 {
 }
 
 // Extend returns the features followed by their twins.
-func (s Set) Extend(features []signature.Feature) []signature.Feature {
+func (s Plan) Extend(features []signature.Feature) []signature.Feature {
 	features = slices.Clip(features)
 	for _, t := range s.Twins {
 		features = append(features, features[t.Feature])
@@ -80,7 +80,7 @@ func (s Set) Extend(features []signature.Feature) []signature.Feature {
 
 // Widen rewrites a stock model, in libxgboost's own UBJSON, for the twins. It returns
 // false if the model has a threshold that would send their missing values the wrong way.
-func (s Set) Widen(model []byte) ([]byte, bool) {
+func (s Plan) Widen(model []byte) ([]byte, bool) {
 	twinOf, fits := map[uint32]int{}, true
 	for i, t := range s.Twins {
 		twinOf[uint32(t.Feature)] = i
@@ -98,7 +98,7 @@ func (s Set) Widen(model []byte) ([]byte, bool) {
 }
 
 // Narrow makes a stock model of one that libxgboost has trained with the twins.
-func (s Set) Narrow(model []byte) ([]byte, bool) {
+func (s Plan) Narrow(model []byte) ([]byte, bool) {
 	type meaning struct {
 		feature uint32
 		left    bool
@@ -119,7 +119,7 @@ func (s Set) Narrow(model []byte) ([]byte, bool) {
 type change func(feature uint32, threshold float32, left bool) (uint32, bool)
 
 // rewrite gives a model another number of features, and changes each split.
-func (s Set) rewrite(model []byte, features int, split change) ([]byte, bool) {
+func (s Plan) rewrite(model []byte, features int, split change) ([]byte, bool) {
 	if len(s.Twins) == 0 {
 		return model, true
 	}

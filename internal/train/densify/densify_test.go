@@ -58,8 +58,8 @@ func TestTwinsAreChosenOnlyIfTheyHideEveryMissingValueCheaply(t *testing.T) {
 	}
 }
 
-func twinOfB(low, high float32) Set {
-	return Set{Features: len(features), Twins: []Twin{{Feature: 1, Low: low, High: high}}}
+func twinOfB(low, high float32) Plan {
+	return Plan{Features: len(features), Twins: []Twin{{Feature: 1, Low: low, High: high}}}
 }
 
 func TestATwinFollowsTheFeaturesWithItsMissingValuesInTheFirstBin(t *testing.T) {
@@ -152,7 +152,7 @@ func TestAWidenedModelScoresFilledRowsAsTheStockOneScoresNulls(t *testing.T) {
 func TestAThresholdBeyondTheBinsOfMissingValuesDoesNotFit(t *testing.T) {
 	_, stock := train(t)
 	saved := must(stock.Save(cgo.UBJSON))
-	for _, s := range []Set{twinOfB(50, 100), twinOfB(-100, -50)} {
+	for _, s := range []Plan{twinOfB(50, 100), twinOfB(-100, -50)} {
 		if _, fits := s.Widen(saved); fits {
 			t.Errorf("thresholds from 1 to 4 fit %+v", s.Twins)
 		}
@@ -164,7 +164,7 @@ func TestAThresholdBeyondTheBinsOfMissingValuesDoesNotFit(t *testing.T) {
 
 func TestWithoutTwinsAModelIsLeftAlone(t *testing.T) {
 	const model = "in any format"
-	for _, rewrite := range []func([]byte) ([]byte, bool){Set{}.Widen, Set{}.Narrow} {
+	for _, rewrite := range []func([]byte) ([]byte, bool){Plan{}.Widen, Plan{}.Narrow} {
 		got, ok := rewrite([]byte(model))
 		if !ok || string(got) != model {
 			t.Errorf("got %q, %t", got, ok)

@@ -85,12 +85,12 @@ func withBooster(file []byte, use func(*cgo.Booster, cgo.Config) error) error {
 }
 
 // Arguments returns parameters as a booster takes them.
-func Arguments(p params.Set, threads int) []cgo.Param {
+func Arguments(p params.Values, threads int) []cgo.Param {
 	// Seeding each round by its number makes a resumed job draw the same samples.
 	p = p.With("tree_method", "hist").With("seed_per_iteration", "true").With("nthread", strconv.Itoa(threads))
 	var arguments []cgo.Param
-	for _, name := range slices.Sorted(maps.Keys(p.Values)) {
-		arguments = append(arguments, cgo.Param{Name: name, Value: p.Values[name]})
+	for _, name := range slices.Sorted(maps.Keys(p.ByName)) {
+		arguments = append(arguments, cgo.Param{Name: name, Value: p.ByName[name]})
 	}
 	for _, name := range p.Metrics {
 		arguments = append(arguments, cgo.Param{Name: "eval_metric", Value: name})

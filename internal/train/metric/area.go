@@ -41,9 +41,9 @@ func (a *Areas) Compute(scores []float32, wanted []string) map[string]float64 {
 			class = float32(k)
 		}
 		for i := range rows {
-			a.items[i] = uint64(^sorting.Key(scores[i*outputs+k]))<<32 | uint64(i)
+			a.items[i] = uint64(^sorting.FloatKey(scores[i*outputs+k]))<<32 | uint64(i)
 		}
-		c := a.trace(sorting.Sort(a.items[:rows], a.items[rows:]), labels, class, slices.Contains(wanted, "aucpr"))
+		c := a.trace(sorting.Radix(a.items[:rows], a.items[rows:]), labels, class, slices.Contains(wanted, "aucpr"))
 		weight := 1.0
 		if classes {
 			weight = c.tp

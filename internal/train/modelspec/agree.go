@@ -73,7 +73,7 @@ func (s *Spec) complete(found []Found, rows int64) error {
 
 // awaitsClasses reports whether the parameters depend on the labels in the rows.
 func (s *Spec) awaitsClasses() bool {
-	return s.initial == nil && (s.Roles.TextLabel() || (objective.IsMulticlass(s.Params.Objective()) && s.Params.Values["num_class"] == ""))
+	return s.initial == nil && (s.Roles.TextLabel() || (objective.IsMulticlass(s.Params.Objective()) && s.Params.ByName["num_class"] == ""))
 }
 
 func (s *Spec) agreeCategories(i int, found []Found, rows int64) error {
@@ -125,9 +125,9 @@ func union[T cmp.Ordered](found []Found, values func(Found) []T) []T {
 }
 
 // withClasses returns the parameters for a label with so many classes.
-func (s *Spec) withClasses(classes int) (params.Set, error) {
+func (s *Spec) withClasses(classes int) (params.Values, error) {
 	p, label, count := s.Params, s.request.Job.Labels[0], strconv.Itoa(classes)
-	given := p.Values["num_class"]
+	given := p.ByName["num_class"]
 	if p.Objective() == "" {
 		if p = p.With("objective", "multi:softprob"); classes == 2 && given == "" {
 			p = p.With("objective", "binary:logistic")

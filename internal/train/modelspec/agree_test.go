@@ -60,8 +60,8 @@ func TestTheClassesSettleTheObjective(t *testing.T) {
 	} {
 		r := setup{Job: job.Job{Labels: []string{c.label}, Params: c.params}}.make(t)
 		succeed(t, r.agree(10, c.shares...))
-		if r.Params.Objective() != c.objective || r.Params.Values["num_class"] != c.numClass || !slices.Equal(r.Classes, c.classes) {
-			t.Errorf("got %v with the classes %q, want %+v", r.Params.Values, r.Classes, c)
+		if r.Params.Objective() != c.objective || r.Params.ByName["num_class"] != c.numClass || !slices.Equal(r.Classes, c.classes) {
+			t.Errorf("got %v with the classes %q, want %+v", r.Params.ByName, r.Classes, c)
 		}
 	}
 }

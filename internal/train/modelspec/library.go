@@ -34,7 +34,7 @@ type Model struct {
 // Rehearsal is a job to try on made-up rows.
 type Rehearsal struct {
 	Roles  roles.Roles
-	Params params.Set
+	Params params.Values
 	// Ranks puts the rows in a query. Evaluates asks for the metrics.
 	Ranks, Evaluates bool
 }

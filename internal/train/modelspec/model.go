@@ -44,17 +44,17 @@ func (s *Spec) inherit() error {
 		fixed["num_class"] = strconv.Itoa(config.Classes)
 	}
 	for name, value := range fixed {
-		if given := s.Params.Values[name]; given != "" && given != value {
+		if given := s.Params.ByName[name]; given != "" && given != value {
 			return fault.File(j.InitModel, "", "the model has %s=%s, which cannot change to %s", name, value, given)
 		}
 		s.Params = s.Params.With(name, value)
 	}
-	if name := strings.TrimSuffix(strings.TrimPrefix(config.Objective, "reg:"), "error") + "_alpha"; config.Levels != nil && s.Params.Values[name] == "" {
+	if name := strings.TrimSuffix(strings.TrimPrefix(config.Objective, "reg:"), "error") + "_alpha"; config.Levels != nil && s.Params.ByName[name] == "" {
 		levels, _ := json.Marshal(config.Levels)
 		s.Params = s.Params.With(name, string(levels))
 	}
 	switch s.Classes = s.initial.Annotation.Classes; {
-	case s.Params.Values["base_score"] != "":
+	case s.Params.ByName["base_score"] != "":
 		return fault.File(j.InitModel, "", "the model has its base_score, which cannot change")
 	case s.Roles.TextLabel() && s.Classes == nil:
 		return fault.File(j.InitModel, j.Labels[0], "label %q is text, but the model does not name its classes", j.Labels[0])
@@ -77,7 +77,7 @@ func (s *Spec) Finish(model []byte, stopping metric.Stopping) ([]byte, error) {
 			about.Missing = append(about.Missing, cell)
 		}
 	}
-	about.Params = s.Params.With("device", "").With("verbosity", "").Values
+	about.Params = s.Params.With("device", "").With("verbosity", "").ByName
 	export := Export{Rounds: rounds, Annotation: about, JSON: strings.EqualFold(filepath.Ext(j.Model), ".json")}
 	if stopping.Patience > 0 {
 		export.Attributes = map[string]string{

@@ -49,7 +49,7 @@ func TestAnInitialModelFixesTheFeaturesAndTheObjective(t *testing.T) {
 			params = append(params, cgo.Param{Name: name, Value: value})
 		}
 		r := setup{initial: modelOf(t, params...)}.make(t)
-		if diff := cmp.Diff(want, r.Params.Values); diff != "" {
+		if diff := cmp.Diff(want, r.Params.ByName); diff != "" {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
 		if names := r.Roles.FeatureNames(); !slices.Equal(names, []string{"a"}) {

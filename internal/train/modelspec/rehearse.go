@@ -30,7 +30,7 @@ func (s *Spec) rehearseEarly() error {
 // rehearse trains and evaluates one round on made-up rows. The library finds many
 // mistakes only then, and tells of unknown parameters only in its log. It also
 // shows the metrics' names. final says that p is what the job will use.
-func (s *Spec) rehearse(p params.Set, final bool) error {
+func (s *Spec) rehearse(p params.Values, final bool) error {
 	outcome, err := s.library.Rehearse(Rehearsal{
 		Roles: s.Roles, Params: p, Ranks: s.request.Job.Group != "", Evaluates: len(s.request.Job.Valid) > 0,
 	})

@@ -24,7 +24,7 @@ import (
 type Request struct {
 	// Job has its defaults filled in. Params and InitModel replace its fields of those names.
 	Job       job.Job
-	Params    params.Set
+	Params    params.Values
 	InitModel []byte
 	// Layouts describes the training set, and then each validation set that has files of its own.
 	Layouts []layout.Layout
@@ -35,7 +35,7 @@ type Request struct {
 type Spec struct {
 	Roles roles.Roles
 	// Params lacks the objective of a text label, and num_class, until Agree.
-	Params params.Set
+	Params params.Values
 	// Classes names the classes of a text or bool label.
 	Classes []string
 
@@ -93,7 +93,7 @@ func (s *Spec) chooseObjective() error {
 			name = "survival:aft"
 		case j.Group != "":
 			name = "rank:ndcg"
-		case s.Params.Values["num_class"] != "":
+		case s.Params.ByName["num_class"] != "":
 			name = "multi:softprob"
 		case s.Roles.BoolLabels():
 			name = "binary:logistic"
@@ -117,7 +117,7 @@ func (s *Spec) chooseObjective() error {
 		return fault.Input("%s needs --group, the column that tells queries apart", name)
 	case !objective.IsRanking(name) && j.Group != "" && j.Weight != "":
 		return fault.Input("with --group, libxgboost takes one weight for each query, which only the rank: objectives can use")
-	case !objective.IsMulticlass(name) && name != "" && s.Params.Values["num_class"] != "":
+	case !objective.IsMulticlass(name) && name != "" && s.Params.ByName["num_class"] != "":
 		return fault.Input("num_class needs the objective multi:softprob or multi:softmax, not %s", name)
 	case j.EarlyStopping > 0 && s.Params.DropsTrees():
 		return fault.Input("early stopping cannot be combined with dropout: later rounds rescale earlier trees, so the best model cannot be restored")
@@ -144,7 +144,7 @@ func (s *Spec) Areas() []string {
 }
 
 // LibraryParams returns the workers' parameters, and whether the library has any metric to compute.
-func (s *Spec) LibraryParams() (p params.Set, evaluates bool) {
+func (s *Spec) LibraryParams() (p params.Values, evaluates bool) {
 	areas := s.Areas()
 	rest := slices.DeleteFunc(slices.Clone(s.metrics), func(name string) bool { return slices.Contains(areas, name) })
 	// A default metric is left unnamed, because the objective configures it.
@@ -178,7 +178,7 @@ func (s *Spec) Settings() map[string]string {
 	for field, names := range s.Roles.Fields {
 		settings["the "+roles.Describe(field)+" column"] = fmt.Sprintf("%q", names)
 	}
-	for name, value := range s.Params.Values {
+	for name, value := range s.Params.ByName {
 		if name != "verbosity" {
 			settings["parameter "+name] = value
 		}

@@ -131,7 +131,7 @@ func TestEverySpellingOfAConstraintGivesTheSameParameter(t *testing.T) {
 	} {
 		for _, spelling := range c.spellings {
 			r := setup{Job: job.Job{Params: job.Params{c.name: spelling}}, workers: 2}.make(t)
-			if got := r.Params.Values[c.name]; got != c.want {
+			if got := r.Params.ByName[c.name]; got != c.want {
 				t.Errorf("%s gave %s, want %s", spelling, got, c.want)
 			}
 		}

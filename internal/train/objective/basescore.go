@@ -25,7 +25,7 @@ type Rows struct {
 // on one worker. Across workers, its own estimate rounds each part to float32,
 // depends on thread counts, or averages the workers' quantiles. It returns "" for
 // objectives whose estimate is sound. It is a collective.
-func BaseScore(p params.Set, r *Rows) (string, error) {
+func BaseScore(p params.Values, r *Rows) (string, error) {
 	var scores []float64
 	for _, labels := range r.Labels {
 		scores = append(scores, r.estimate(p, labels)...)
@@ -40,7 +40,7 @@ func BaseScore(p params.Set, r *Rows) (string, error) {
 	return "[" + strings.Join(texts, ",") + "]", r.err
 }
 
-func (r *Rows) estimate(p params.Set, labels []float32) (scores []float64) {
+func (r *Rows) estimate(p params.Values, labels []float32) (scores []float64) {
 	switch name := p.Objective(); name {
 	case "reg:squarederror", "reg:linear", "reg:logistic", "binary:logistic", "binary:logitraw", "reg:gamma":
 		if p.Float("scale_pos_weight", 1) == 1 {
@@ -154,7 +154,7 @@ func (r *Rows) reach(labels []float32, target float64) float64 {
 	for shift := 24; shift >= 0; shift -= 8 {
 		weights := make([]float64, 256)
 		for i, y := range labels {
-			if k := sorting.Key(y); uint64(k^key)>>(shift+8) == 0 {
+			if k := sorting.FloatKey(y); uint64(k^key)>>(shift+8) == 0 {
 				weights[k>>shift&0xff] += r.weight(i)
 			}
 		}
@@ -166,5 +166,5 @@ func (r *Rows) reach(labels []float32, target float64) float64 {
 		}
 		key |= uint32(chosen) << shift
 	}
-	return float64(sorting.Value(key))
+	return float64(sorting.FloatOfKey(key))
 }

@@ -54,7 +54,7 @@ func baseScore(t *testing.T, given values, labels, weights []float32, ends ...in
 		}
 		workers.Go(func() {
 			var err error
-			if scores[rank], err = BaseScore(params.Set{Values: given}, rows); err != nil {
+			if scores[rank], err = BaseScore(params.Values{ByName: given}, rows); err != nil {
 				t.Error(err)
 			}
 		})
@@ -119,7 +119,7 @@ func TestOtherEstimatesAreLeftToTheLibrary(t *testing.T) {
 func TestNoCollectiveFollowsOneThatFailed(t *testing.T) {
 	broken, calls := errors.New("the peer is gone"), 0
 	rows := &Rows{Labels: [][]float32{{1, 2}}, Sum: func([]float64) error { calls++; return broken }}
-	_, err := BaseScore(params.Set{Values: values{"objective": "reg:quantileerror", "quantile_alpha": "0.5"}}, rows)
+	_, err := BaseScore(params.Values{ByName: values{"objective": "reg:quantileerror", "quantile_alpha": "0.5"}}, rows)
 	if !errors.Is(err, broken) || calls != 1 {
 		t.Errorf("got %v after %d calls", err, calls)
 	}

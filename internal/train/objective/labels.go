@@ -24,7 +24,7 @@ func IsRanking(name string) bool { return strings.HasPrefix(name, "rank:") }
 
 // LabelCheck returns the test for numeric labels, as dmatrix.Column takes it.
 // The library's own names no row, and is skipped for validation sets.
-func LabelCheck(p params.Set) func(float32) string {
+func LabelCheck(p params.Values) func(float32) string {
 	name := p.Objective()
 	valid, need := labelRange(p)
 	return func(v float32) string {
@@ -38,7 +38,7 @@ func LabelCheck(p params.Set) func(float32) string {
 	}
 }
 
-func labelRange(p params.Set) (valid func(float64) bool, need string) {
+func labelRange(p params.Values) (valid func(float64) bool, need string) {
 	wholeBelow := func(n float64) func(float64) bool {
 		return func(v float64) bool { return v >= 0 && v < n && v == math.Trunc(v) }
 	}

@@ -23,7 +23,7 @@ func TestLabelRanges(t *testing.T) {
 		{values{"objective": "reg:gamma"}, []float32{1e-30}, []float32{0}},
 		{values{"objective": "reg:squaredlogerror"}, []float32{-0.9}, []float32{-1}},
 	} {
-		check := LabelCheck(params.Set{Values: c.given})
+		check := LabelCheck(params.Values{ByName: c.given})
 		for i, label := range slices.Concat(c.good, c.bad) {
 			if need := check(label); (need == "") != (i < len(c.good)) {
 				t.Errorf("%v: the label %v gave %q", c.given, label, need)

@@ -14,8 +14,8 @@ import (
 
 // ResolveConstraints rewrites constraints that name features into the library's
 // form, and checks them, which the library does not.
-func (s Set) ResolveConstraints(features []string, categorical func(i int) bool) (Set, error) {
-	if value, ok := s.Values["monotone_constraints"]; ok {
+func (s Values) ResolveConstraints(features []string, categorical func(i int) bool) (Values, error) {
+	if value, ok := s.ByName["monotone_constraints"]; ok {
 		signs, err := monotone(value, features)
 		for i, sign := range signs {
 			if sign != "0" && categorical(i) {
@@ -27,7 +27,7 @@ func (s Set) ResolveConstraints(features []string, categorical func(i int) bool)
 		}
 		s = s.With("monotone_constraints", "("+strings.Join(signs, ",")+")")
 	}
-	if value, ok := s.Values["interaction_constraints"]; ok {
+	if value, ok := s.ByName["interaction_constraints"]; ok {
 		groups, err := interactions(value, features)
 		if err != nil {
 			return s, fault.Input("interaction_constraints: %v", err)
@@ -115,5 +115,5 @@ func interactions(value string, features []string) ([][]int, error) {
 func unquote(name string) string { return strings.Trim(strings.TrimSpace(name), `"'`) }
 
 func unknownFeature(name string, features []string) error {
-	return fmt.Errorf("%q is not a feature%s", name, fault.Hint(name, features))
+	return fmt.Errorf("%q is not a feature%s", name, fault.DidYouMean(name, features))
 }

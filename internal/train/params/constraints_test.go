@@ -7,7 +7,7 @@ const monotoneName, interactionName = "monotone_constraints", "interaction_const
 func resolve(t *testing.T, name string, value any) (string, error) {
 	features := []string{"age", "price <net>", "city", "t:0"}
 	s, err := parse(t, p{name: value}).ResolveConstraints(features, func(i int) bool { return features[i] == "city" })
-	return s.Values[name], err
+	return s.ByName[name], err
 }
 
 func TestConstraintsTakeNamesOrPositions(t *testing.T) {

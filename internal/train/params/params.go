@@ -16,16 +16,16 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// Set is parameters as text, each under one name.
-type Set struct {
-	Values map[string]string
+// Values is parameters as text, each under one name.
+type Values struct {
+	ByName map[string]string
 	// Metrics lists the values of eval_metric.
 	Metrics []string
 }
 
 // Parse converts a job's parameters.
-func Parse(given job.Params) (Set, error) {
-	s := Set{Values: map[string]string{}}
+func Parse(given job.Params) (Values, error) {
+	s := Values{ByName: map[string]string{}}
 	spelled := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		value, err := text(given[name])
@@ -40,10 +40,10 @@ func Parse(given job.Params) (Set, error) {
 		if other, ok := aliases[name]; ok {
 			canonical = other
 		}
-		if earlier, ok := s.Values[canonical]; ok && earlier != value {
+		if earlier, ok := s.ByName[canonical]; ok && earlier != value {
 			return s, fault.Input("%s=%s and %s=%s set the same parameter; give only one", spelled[canonical], earlier, name, value)
 		}
-		s.Values[canonical], spelled[canonical] = value, name
+		s.ByName[canonical], spelled[canonical] = value, name
 	}
 	return s, s.checkSupported()
 }
@@ -62,29 +62,29 @@ func text(value any) (string, error) {
 }
 
 // With returns a copy in which name has the value. An empty value removes it.
-func (s Set) With(name, value string) Set {
-	s.Values = maps.Clone(s.Values)
-	if s.Values[name] = value; value == "" {
-		delete(s.Values, name)
+func (s Values) With(name, value string) Values {
+	s.ByName = maps.Clone(s.ByName)
+	if s.ByName[name] = value; value == "" {
+		delete(s.ByName, name)
 	}
 	return s
 }
 
 // Objective returns the objective, or "" if none is set.
-func (s Set) Objective() string { return s.Values["objective"] }
+func (s Values) Objective() string { return s.ByName["objective"] }
 
 // Float returns a numeric parameter. The library reports those that are not numbers.
-func (s Set) Float(name string, fallback float64) float64 {
-	if v, err := strconv.ParseFloat(strings.TrimSpace(s.Values[name]), 64); err == nil {
+func (s Values) Float(name string, fallback float64) float64 {
+	if v, err := strconv.ParseFloat(strings.TrimSpace(s.ByName[name]), 64); err == nil {
 		return v
 	}
 	return fallback
 }
 
 // Floats returns a parameter that is a number or a list of numbers, at the library's precision.
-func (s Set) Floats(name string) []float64 {
+func (s Values) Floats(name string) []float64 {
 	var values []float64
-	for _, field := range strings.FieldsFunc(s.Values[name], func(r rune) bool { return strings.ContainsRune("[](), ", r) }) {
+	for _, field := range strings.FieldsFunc(s.ByName[name], func(r rune) bool { return strings.ContainsRune("[](), ", r) }) {
 		v, _ := strconv.ParseFloat(field, 32)
 		values = append(values, v)
 	}
@@ -92,42 +92,42 @@ func (s Set) Floats(name string) []float64 {
 }
 
 // Bool returns a parameter that is true or false.
-func (s Set) Bool(name string, fallback bool) bool {
-	if v, err := strconv.ParseBool(s.Values[name]); err == nil {
+func (s Values) Bool(name string, fallback bool) bool {
+	if v, err := strconv.ParseBool(s.ByName[name]); err == nil {
 		return v
 	}
 	return fallback
 }
 
 // MaxBin returns the most bins that a numeric feature may have.
-func (s Set) MaxBin() int { return int(s.Float("max_bin", 256)) }
+func (s Values) MaxBin() int { return int(s.Float("max_bin", 256)) }
 
 // OnGPU reports whether a device other than the CPU is asked for.
-func (s Set) OnGPU() bool { return s.Values["device"] != "" && s.Values["device"] != "cpu" }
+func (s Values) OnGPU() bool { return s.ByName["device"] != "" && s.ByName["device"] != "cpu" }
 
 // ForLocalRank gives a worker the GPU of its local rank, unless the job names one.
-func (s Set) ForLocalRank(localRank int) Set {
+func (s Values) ForLocalRank(localRank int) Values {
 	if !s.OnGPU() {
 		return s
 	}
-	if !strings.Contains(s.Values["device"], ":") {
-		s = s.With("device", fmt.Sprintf("%s:%d", s.Values["device"], localRank))
+	if !strings.Contains(s.ByName["device"], ":") {
+		s = s.With("device", fmt.Sprintf("%s:%d", s.ByName["device"], localRank))
 	}
 	return s.With("fail_on_invalid_gpu_id", "true")
 }
 
 // SamplesRows reports whether the model depends on each row's place in its worker.
-func (s Set) SamplesRows() bool {
-	return s.Float("subsample", 1) < 1 || s.Values["lambdarank_pair_method"] == "mean"
+func (s Values) SamplesRows() bool {
+	return s.Float("subsample", 1) < 1 || s.ByName["lambdarank_pair_method"] == "mean"
 }
 
 // DropsTrees reports whether later rounds rescale earlier trees.
-func (s Set) DropsTrees() bool { return s.Float("rate_drop", 0) > 0 || s.Bool("one_drop", false) }
+func (s Values) DropsTrees() bool { return s.Float("rate_drop", 0) > 0 || s.Bool("one_drop", false) }
 
 // TreatsFeaturesAlike reports whether every split is chosen among all features, on the CPU.
-func (s Set) TreatsFeaturesAlike() bool {
+func (s Values) TreatsFeaturesAlike() bool {
 	return min(s.Float("colsample_bytree", 1), s.Float("colsample_bylevel", 1), s.Float("colsample_bynode", 1)) == 1 &&
-		s.Values["monotone_constraints"] == "" && s.Values["interaction_constraints"] == "" && !s.OnGPU()
+		s.ByName["monotone_constraints"] == "" && s.ByName["interaction_constraints"] == "" && !s.OnGPU()
 }
 
 // Same reports whether two names are those of one parameter.

@@ -12,7 +12,7 @@ import (
 
 type p = job.Params
 
-func parse(t *testing.T, given p) Set {
+func parse(t *testing.T, given p) Values {
 	t.Helper()
 	s, err := Parse(given)
 	if err != nil {
@@ -36,7 +36,7 @@ func TestValuesTakeTheLibrarysForm(t *testing.T) {
 	want := map[string]string{
 		"max_leaves": "1000000", "max_depth": "6", "eta": "0.1", "seed": "9223372036854775808", "one_drop": "true", "quantile_alpha": "[0.1,0.9]",
 	}
-	if diff := cmp.Diff(want, got.Values); diff != "" {
+	if diff := cmp.Diff(want, got.ByName); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	for _, metrics := range []any{[]string{"ndcg@5-", "auc"}, []any{"ndcg@5-", "auc"}, "ndcg@5-,auc", "['ndcg@5-', 'auc']", "('ndcg@5-', 'auc')"} {
@@ -103,7 +103,7 @@ func TestEachLocalRankGetsItsOwnGPU(t *testing.T) {
 	} {
 		shared := parse(t, p{"device": device})
 		shared.ForLocalRank(0)
-		if diff := cmp.Diff(want, shared.ForLocalRank(3).Values); diff != "" {
+		if diff := cmp.Diff(want, shared.ForLocalRank(3).ByName); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", device, diff)
 		}
 	}

@@ -53,19 +53,19 @@ var refused = map[string]string{
 	"gpu_id":                "use device=cuda",
 }
 
-func (s Set) checkSupported() error {
-	for _, name := range slices.Sorted(maps.Keys(s.Values)) {
+func (s Values) checkSupported() error {
+	for _, name := range slices.Sorted(maps.Keys(s.ByName)) {
 		if reason, ok := refused[name]; ok {
 			return fault.Input("parameter %s cannot be set: %s", name, reason)
 		}
-		if s.Values[name] == "" {
+		if s.ByName[name] == "" {
 			return fault.Input("parameter %s has no value", name)
 		}
 	}
-	if method := s.Values["tree_method"]; method != "" && method != "hist" && method != "auto" {
+	if method := s.ByName["tree_method"]; method != "" && method != "hist" && method != "auto" {
 		return fault.Input("tree_method=%s is not supported: only hist gives the same trees however the rows are split; for a GPU, set device=cuda", method)
 	}
-	if s.Values["booster"] == "gblinear" {
+	if s.ByName["booster"] == "gblinear" {
 		return fault.Input("booster=gblinear is not supported: libxgboost does not synchronise it, so each worker would train a model of its own")
 	}
 	if !s.Bool("seed_per_iteration", true) {
@@ -74,7 +74,7 @@ func (s Set) checkSupported() error {
 	if bins := s.MaxBin(); bins < 2 || bins > maxBinLimit {
 		return fault.Input("max_bin must be between 2 and %d", maxBinLimit)
 	}
-	if threads, ok := s.Values["nthread"]; ok {
+	if threads, ok := s.ByName["nthread"]; ok {
 		if _, err := strconv.Atoi(threads); err != nil {
 			return fault.Input("nthread=%s is not a whole number", threads)
 		}
@@ -83,7 +83,7 @@ func (s Set) checkSupported() error {
 }
 
 // CheckDistributed refuses what libxgboost computes on each worker's rows alone.
-func (s Set) CheckDistributed(weighted bool) error {
+func (s Values) CheckDistributed(weighted bool) error {
 	var what, why string
 	switch {
 	case s.Objective() == "survival:cox":
@@ -104,23 +104,23 @@ func (s Set) CheckDistributed(weighted bool) error {
 
 // Unused explains a parameter that the library did not take: an error if it is
 // unknown, and otherwise a warning.
-func (s Set) Unused(name string) (warning string, err error) {
+func (s Values) Unused(name string) (warning string, err error) {
 	if !slices.Contains(names, name) {
-		return "", fault.Input("unknown parameter %q%s", name, fault.Hint(name, names))
+		return "", fault.Input("unknown parameter %q%s", name, fault.DidYouMean(name, names))
 	}
 	return "parameter " + name + " has no effect with the objective " + s.Objective(), nil
 }
 
 // KnownObjective returns an error if the objective looks misspelled.
-func (s Set) KnownObjective() error {
+func (s Values) KnownObjective() error {
 	if slices.Contains(objectives, s.Objective()) {
 		return nil
 	}
-	return fault.Input("unknown objective %q%s", s.Objective(), fault.Hint(s.Objective(), objectives))
+	return fault.Input("unknown objective %q%s", s.Objective(), fault.DidYouMean(s.Objective(), objectives))
 }
 
 // Explain words the library's refusal of these parameters.
-func (s Set) Explain(err error) error {
+func (s Values) Explain(err error) error {
 	switch text := err.Error(); {
 	case strings.Contains(text, "Unknown objective function"):
 		if unknown := s.KnownObjective(); unknown != nil {
@@ -129,7 +129,7 @@ func (s Set) Explain(err error) error {
 	case strings.Contains(text, "Unknown metric function"):
 		for _, metric := range s.Metrics {
 			if name, _, _ := strings.Cut(strings.TrimSuffix(metric, "-"), "@"); !slices.Contains(metrics, name) {
-				return fault.Input("unknown metric %q%s", metric, fault.Hint(name, metrics))
+				return fault.Input("unknown metric %q%s", metric, fault.DidYouMean(name, metrics))
 			}
 		}
 	}

@@ -6,12 +6,12 @@ package rowhash
 
 import "math"
 
-// Dice holds the numbers of some consecutive rows.
-type Dice []uint32
+// Hashes holds the numbers of some consecutive rows.
+type Hashes []uint32
 
-// Roll returns the numbers of n rows from first on.
-func Roll(first int64, n int) Dice {
-	d := make(Dice, n)
+// Range returns the numbers of n rows from first on.
+func Range(first int64, n int) Hashes {
+	d := make(Hashes, n)
 	for i := range d {
 		d[i] = Of(first + int64(i))
 	}
@@ -28,7 +28,7 @@ func Of(row int64) uint32 { // SplitMix64
 
 // Fingerprint condenses one value for each row. The fingerprint of a whole column
 // is the sum of those of its parts. It detects accidents, not forgery.
-func (d Dice) Fingerprint(values []float32) uint64 {
+func (d Hashes) Fingerprint(values []float32) uint64 {
 	const sign, infinity = 1 << 31, 0x7f800000
 	var sum uint64
 	for i, v := range values[:len(d)] {
