@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"al.essio.dev/pkg/shellescape"
 )
 
 // Bundle is the files that make a host a worker: the executable, then libxgboost and what it needs.
@@ -116,12 +118,10 @@ func (b Bundle) script() string {
 		`echo "` + helloMarker + `$(uname -sm)"`,
 	}
 	for i, file := range b {
-		steps = append(steps, fmt.Sprintf("get %s %s %d %d", file.folder, quote(file.name), file.size, i))
+		steps = append(steps, fmt.Sprintf("get %s %s %d %d", file.folder, shellescape.Quote(file.name), file.size, i))
 	}
 	if len(b) > 1 {
 		steps = append(steps, fmt.Sprintf(`export %s="$c/%s"`, bundleVariable, b[1].folder))
 	}
 	return strings.Join(append(steps, fmt.Sprintf(`export %s=%s; exec "$c/%s/xgbrun"`, roleVariable, roleRelay, b[0].folder)), "; ")
 }
-
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

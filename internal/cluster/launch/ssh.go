@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/sys/unix"
 	"google.golang.org/grpc/credentials/insecure"
 
@@ -43,7 +44,7 @@ func dialSSH(ctx, whole context.Context, destination string, options Options) (H
 	if err != nil {
 		return nil, err
 	}
-	session, err := startSSH(destination, "sh -c "+quote(bundle.script()), options.Heartbeat)
+	session, err := startSSH(destination, "sh -c "+shellescape.Quote(bundle.script()), options.Heartbeat)
 	if err != nil {
 		return nil, fmt.Errorf("cannot run ssh: %w", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 )
 
@@ -22,14 +23,14 @@ func cgroups(root, controller string) []string {
 		}
 		for _, m := range mounts(root, parts[1] == "", controller) {
 			// A container may see only its own part of the hierarchy.
-			below, err := filepath.Rel(m.subtree, parts[2])
+			below, err := filepath.Rel(m.Root, parts[2])
 			if err != nil || !filepath.IsLocal(below) {
 				continue
 			}
 			for ; below != "."; below = filepath.Dir(below) {
-				dirs = append(dirs, filepath.Join(root, m.point, below))
+				dirs = append(dirs, filepath.Join(root, m.Mountpoint, below))
 			}
-			dirs = append(dirs, filepath.Join(root, m.point))
+			dirs = append(dirs, filepath.Join(root, m.Mountpoint))
 		}
 	}
 	return dirs
@@ -51,23 +52,19 @@ func quotas(root string) map[string]float64 { return limits(root, "cpu", quota) 
 
 func lists(list, name string) bool { return slices.Contains(strings.Split(list, ","), name) }
 
-type mount struct{ subtree, point string }
-
-// unescape undoes the escapes of mountinfo. systemd puts backslashes in the names of cgroups.
-var unescape = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
-
-func mounts(root string, version2 bool, controller string) []mount {
-	var found []mount
-	for _, line := range lines(filepath.Join(root, "proc/self/mountinfo")) {
-		before, after, _ := strings.Cut(line, " - ")
-		place, kind := strings.Fields(before), strings.Fields(after)
-		if len(place) < 5 || len(kind) < 3 {
-			continue
-		}
-		if (version2 && kind[0] == "cgroup2") || (!version2 && kind[0] == "cgroup" && lists(kind[2], controller)) {
-			found = append(found, mount{unescape(place[3]), unescape(place[4])})
-		}
+// mounts returns where the hierarchy of version 2 is mounted, or else that of version 1 for a controller.
+func mounts(root string, version2 bool, controller string) []*mountinfo.Info {
+	table, err := os.Open(filepath.Join(root, "proc/self/mountinfo"))
+	if err != nil {
+		return nil // Without the table there is no limit.
 	}
+	defer table.Close()
+	found, _ := mountinfo.GetMountsFromReader(table, func(m *mountinfo.Info) (skip, stop bool) {
+		if version2 {
+			return m.FSType != "cgroup2", false
+		}
+		return m.FSType != "cgroup" || !lists(m.VFSOptions, controller), false
+	})
 	return found
 }
 

@@ -24,8 +24,8 @@ func write(t *testing.T, root string, contents files) string {
 }
 
 const (
-	membership, mountinfo = "proc/self/cgroup", "proc/self/mountinfo"
-	version2              = "22 1 8:1 / / rw - ext4 /dev/sda1 rw\n30 22 0:26 / /cg rw,nosuid shared:4 - cgroup2 cgroup2 rw"
+	membership, mountTable = "proc/self/cgroup", "proc/self/mountinfo"
+	version2               = "22 1 8:1 / / rw - ext4 /dev/sda1 rw\n30 22 0:26 / /cg rw,nosuid shared:4 - cgroup2 cgroup2 rw"
 )
 
 func TestQuotas(t *testing.T) {
@@ -34,20 +34,20 @@ func TestQuotas(t *testing.T) {
 		want  []float64
 	}{
 		"no cgroups":   {},
-		"v2, no limit": {files{membership: "0::/job", mountinfo: version2, "cg/job/cpu.max": "max 100000"}, nil},
+		"v2, no limit": {files{membership: "0::/job", mountTable: version2, "cg/job/cpu.max": "max 100000"}, nil},
 		"v2, nested": {files{
-			membership: "0::/pod/box/task", mountinfo: version2, "cg/pod/cpu.max": "250000 100000",
+			membership: "0::/pod/box/task", mountTable: version2, "cg/pod/cpu.max": "250000 100000",
 			"cg/pod/box/cpu.max": "max 100000", "cg/pod/box/task/cpu.max": "400000 50000", "cg/other/cpu.max": "1 1",
 		}, []float64{2.5, 8}},
-		"v2, in a namespace":    {files{membership: "0::/", mountinfo: version2, "cg/cpu.max": "50000 100000"}, []float64{0.5}},
-		"v2, outside the mount": {files{membership: "0::/b", mountinfo: "30 22 0:26 /a /cg rw - cgroup2 cgroup2 rw", "cg/cpu.max": "1 1"}, nil},
+		"v2, in a namespace":    {files{membership: "0::/", mountTable: version2, "cg/cpu.max": "50000 100000"}, []float64{0.5}},
+		"v2, outside the mount": {files{membership: "0::/b", mountTable: "30 22 0:26 /a /cg rw - cgroup2 cgroup2 rw", "cg/cpu.max": "1 1"}, nil},
 		"v2, escaped names": {files{
-			membership: `0::/my\x2djob.scope/a:b`, mountinfo: `30 22 0:26 /my\134x2djob.scope /c\040g rw - cgroup2 cgroup2 rw`,
+			membership: `0::/my\x2djob.scope/a:b`, mountTable: `30 22 0:26 /my\134x2djob.scope /c\040g rw - cgroup2 cgroup2 rw`,
 			"c g/a:b/cpu.max": "300000 100000",
 		}, []float64{3}},
 		"v1, nested, beside other controllers": {files{
 			membership: "5:cpuset:/else\n4:cpu,cpuacct:/job/step\n0::/job",
-			mountinfo:  "31 22 0:27 / /set rw - cgroup cgroup rw,cpuset\n32 22 0:28 / /cpu rw - cgroup cgroup rw,cpu,cpuacct\n" + version2,
+			mountTable: "31 22 0:27 / /set rw - cgroup cgroup rw,cpuset\n32 22 0:28 / /cpu rw - cgroup cgroup rw,cpu,cpuacct\n" + version2,
 
 			"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000",
 			"cpu/job/cpu.cfs_quota_us": "300000", "cpu/job/cpu.cfs_period_us": "100000",
@@ -55,7 +55,7 @@ func TestQuotas(t *testing.T) {
 			"cpu/else/cpu.cfs_quota_us": "1", "cpu/else/cpu.cfs_period_us": "1",
 		}, []float64{3, 6}},
 		"v1, a container's own part": {files{
-			membership: "4:cpu:/docker/abc", mountinfo: "32 22 0:28 /docker/abc /cpu ro - cgroup cgroup rw,cpu",
+			membership: "4:cpu:/docker/abc", mountTable: "32 22 0:28 /docker/abc /cpu ro - cgroup cgroup rw,cpu",
 			"cpu/cpu.cfs_quota_us": "150000", "cpu/cpu.cfs_period_us": "100000",
 		}, []float64{1.5}},
 	} {
@@ -66,7 +66,7 @@ func TestQuotas(t *testing.T) {
 }
 
 func TestSiblingsShareOnlyTheirParentsQuota(t *testing.T) {
-	root := write(t, t.TempDir(), files{mountinfo: version2, "cg/pod/cpu.max": "12 1", "cg/pod/a/cpu.max": "4 1", "cg/pod/b/cpu.max": "10 1"})
+	root := write(t, t.TempDir(), files{mountTable: version2, "cg/pod/cpu.max": "12 1", "cg/pod/a/cpu.max": "4 1", "cg/pod/b/cpu.max": "10 1"})
 	var workers []Allotment
 	for _, group := range []string{"0::/pod/a", "0::/pod/b"} {
 		workers = append(workers, Allotment{CPUs: cpus(0, 64), Quotas: quotas(write(t, root, files{membership: group}))})
@@ -78,7 +78,7 @@ func TestSiblingsShareOnlyTheirParentsQuota(t *testing.T) {
 
 func TestMemoryIsDividedAmongThoseUnderALimit(t *testing.T) {
 	root := write(t, t.TempDir(), files{
-		mountinfo: "31 22 0:27 / /mem rw - cgroup cgroup rw,memory\n" + version2, "proc/meminfo": "MemTotal:  100 kB\nMemFree: 1 kB",
+		mountTable: "31 22 0:27 / /mem rw - cgroup cgroup rw,memory\n" + version2, "proc/meminfo": "MemTotal:  100 kB\nMemFree: 1 kB",
 		"cg/pod/memory.max": "9000", "cg/pod/a/memory.max": "max", "cg/pod/a/memory.high": "1000", "cg/pod/b/memory.max": "8000",
 		"mem/memory.limit_in_bytes": "9223372036854771712", "mem/old/memory.limit_in_bytes": "7000",
 	})
