@@ -121,8 +121,9 @@ def test_a_restart_waits_for_the_ports_of_the_attempt_before(bench, undisturbed)
         for port in range(9300, 9320):
             with contextlib.suppress(OSError):
                 held.enter_context(socket.socket()).bind(("", port))
+        earlier = len(run.warnings)
         run.process.send_signal(signal.SIGCONT)
-        assert "no port from 9300 to 9319 is free" in run.until("warning")["message"]
+        assert "no port from 9300 to 9319 is free" in run.until("warning", count=earlier + 1)["message"]
     run.finish().same_as(undisturbed)
 
 
