@@ -1,20 +1,38 @@
-"""The tests that the docs name as proof exist, and their commands run."""
+"""Only docs/guarantees.md names tests, the tests that it names exist, and the commands in the docs run."""
 
+import os
 import re
 import subprocess
 
+import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 from harness import FLIGHTS, ROOT, SOAK, environment
 
+GUARANTEES = ROOT / "docs" / "guarantees.md"
+# The name of a pytest or Go test. A file such as test_docs.py does not count.
+TEST_NAME = re.compile(r"\b(?:test_\w+|(?:Test|Fuzz)[A-Z]\w*)\b(?!\.py)")
 
-def test_every_test_named_in_the_docs_exists():
-    sources = [*ROOT.glob("*_test.go"), *ROOT.glob("[a-z]*/**/*_test.go"), *ROOT.glob("[a-z]*/**/test_*.py")]
+
+def project_files(pattern):
+    """Find files in the root and below it, but not in hidden folders such as .tools."""
+    return [*ROOT.glob(pattern), *ROOT.glob(f"[a-z]*/**/{pattern}")]
+
+
+def test_every_test_named_in_the_guarantees_exists():
+    sources = project_files("*_test.go") + project_files("test_*.py")
     defined = {name for path in sources for name in re.findall(r"^(?:def|func) (\w+)", path.read_text(), re.M)}
-    pattern = r"`(test_\w+|(?:Test|Fuzz)[A-Z]\w+)`"
-    named = {name for path in ROOT.glob("docs/*.md") for name in re.findall(pattern, path.read_text())}
+    named = set(TEST_NAME.findall(GUARANTEES.read_text()))
     assert named
     assert named - defined == set()
+
+
+def test_no_other_page_names_a_test():
+    pages = [page for page in project_files("*.md") if page != GUARANTEES]
+    assert {ROOT / "README.md", ROOT / "docs" / "recovery.md", ROOT / "dask-bridge" / "README.md"} <= set(pages)
+    named = [f"{page.relative_to(ROOT)}: {name}" for page in pages for name in TEST_NAME.findall(page.read_text())]
+    assert named == []
 
 
 def write_every_hundredth_flight(folder):
@@ -23,6 +41,24 @@ def write_every_hundredth_flight(folder):
         copy.parent.mkdir(parents=True, exist_ok=True)
         table = pq.read_table(path)
         pq.write_table(table.take(list(range(0, len(table), 100))), copy)
+
+
+def test_the_first_command_of_the_readme_prints_the_lines_that_it_shows(tmp_path):
+    readme = (ROOT / "README.md").read_text()
+    command, shown = re.search(r"^(xgbrun train .*?)\n```\n\n```\n(.*?)```", readme, re.M | re.S).groups()
+    flights = pq.read_table(FLIGHTS / "train").slice(0, 1000)
+    late = flights["late"].cast(pa.bool_())
+    pyarrow.csv.write_csv(flights.drop_columns("late").append_column("late", late), tmp_path / "flights.csv")
+    env = environment(PATH=f"{ROOT / 'bin'}:{os.environ['PATH']}")
+    printed = subprocess.run(command.split(), cwd=tmp_path, env=env, check=True, capture_output=True, text=True).stderr
+
+    def wording(output):
+        """Keep the lines that have words, without their figures and units. The row of the table has a host name."""
+        lines = [line for line in output.splitlines() if line[:1].isalpha()]
+        return {" ".join(re.sub(r"[\d.]+( [KMGT]iB)?", "N", line).split()) for line in lines}
+
+    assert wording(shown)
+    assert wording(shown) <= wording(printed)
 
 
 @pytest.mark.soak
