@@ -119,3 +119,34 @@ func TestAValueThatWouldChangeIsAnError(t *testing.T) {
 		t.Errorf("2 to the 63rd became %v", got)
 	}
 }
+
+func TestConvertRefusesListsBeyondItsOffsets(t *testing.T) {
+	const size = 1 << 30 // Elements of the null type take no memory.
+	listsOf := func(rows int) arrow.Array {
+		elements := []arrow.ArrayData{array.NewNull(rows * size).Data()}
+		return array.MakeFromData(array.NewData(arrow.FixedSizeListOf(size, arrow.Null), rows, []*memory.Buffer{nil}, elements, 0, 0))
+	}
+	kept, err := Convert(t.Context(), listsOf(1), arrow.ListOf(arrow.Null))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if from, end := kept.(*array.List).ValueOffsets(0); from != 0 || end != size {
+		t.Errorf("one list runs from %d to %d", from, end)
+	}
+	_, err = Convert(t.Context(), listsOf(2), arrow.ListOf(arrow.Null))
+	if err == nil || !strings.Contains(err.Error(), "more than 2147483647 elements") {
+		t.Errorf("two lists: got %v", err)
+	}
+}
+
+func TestConvertRefusesTextBeyondItsOffsets(t *testing.T) {
+	entries := array.NewStringBuilder(memory.DefaultAllocator)
+	entries.Append(strings.Repeat("x", 1<<20))
+	indices := array.NewInt8Builder(memory.DefaultAllocator)
+	indices.AppendValues(make([]int8, 1<<11), nil)
+	encoding := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: arrow.BinaryTypes.String}
+	_, err := Convert(t.Context(), array.NewDictionaryArray(encoding, indices.NewArray(), entries.NewArray()), arrow.BinaryTypes.String)
+	if err == nil || !strings.Contains(err.Error(), "more than 2147483647 bytes") {
+		t.Errorf("got %v", err)
+	}
+}
