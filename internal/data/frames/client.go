@@ -15,12 +15,12 @@ import (
 	"github.com/xgbrun/xgbrun/partition"
 )
 
-// Client is a worker's end. It is safe for concurrent use.
+// Client is the worker's side: it reads partitions from the driver. It is safe for concurrent use.
 type Client struct {
 	send func(any) error
 
 	mu      sync.Mutex
-	opened  int
+	lastID  int // of the stream that was opened last
 	streams map[int]chan chunk
 }
 
@@ -29,7 +29,7 @@ func NewClient(send func(any) error) *Client {
 	return &Client{send: send, streams: map[int]chan chunk{}}
 }
 
-// Handle reports whether a message was for the client. It does not block.
+// Handle takes a message if it is for the client, and reports whether it was. It does not block.
 func (c *Client) Handle(message any) bool {
 	m, ok := message.(chunk)
 	if ok {
@@ -42,19 +42,19 @@ func (c *Client) Handle(message any) bool {
 	return ok
 }
 
-// read has decode read the stream that request opens.
+// read opens a stream with the message that request returns, and passes its bytes to decode.
 func (c *Client) read(ctx context.Context, request func(stream int) any, decode func(io.Reader) error) error {
 	incoming := make(chan chunk, window+1)
 	c.mu.Lock()
-	c.opened++
-	id := c.opened
+	c.lastID++
+	id := c.lastID
 	c.streams[id] = incoming
 	c.mu.Unlock()
 	defer func() {
 		c.mu.Lock()
 		delete(c.streams, id)
 		c.mu.Unlock()
-		_ = c.send(stop{id}) // Without the driver, this process is about to end.
+		_ = c.send(stop{id}) // This fails only if the driver is gone, and then this process is about to end.
 	}()
 	if err := c.send(request(id)); err != nil {
 		return err
@@ -74,7 +74,7 @@ func (c *Client) read(ctx context.Context, request func(stream int) any, decode 
 		}
 	}}
 	err := decode(reader)
-	if err == nil { // An error may follow a stream that looks whole.
+	if err == nil { // Read on to the last chunk: the driver may report an error after data that looks complete.
 		_, err = io.Copy(io.Discard, reader)
 	}
 	return reader.Cause(err)
@@ -83,7 +83,8 @@ func (c *Client) read(ctx context.Context, request func(stream int) any, decode 
 // Sets returns the job's sets. It waits for as long as the driver takes to get them ready.
 func (c *Client) Sets(ctx context.Context) ([]Input, error) {
 	var listing catalog
-	err := c.read(ctx, func(id int) any { return list{id} }, func(r io.Reader) error { return gob.NewDecoder(r).Decode(&listing) })
+	request := func(id int) any { return list{id} }
+	err := c.read(ctx, request, func(r io.Reader) error { return gob.NewDecoder(r).Decode(&listing) })
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +102,7 @@ func (c *Client) Sets(ctx context.Context) ([]Input, error) {
 		sets[s].Paths = set.Paths
 		for i, p := range set.Partitions {
 			info := partition.Info{Name: p.Name, Schema: schemas[p.Schema], Blocks: p.Blocks, Digest: p.Digest}
-			sets[s].Frame = append(sets[s].Frame, remote{c, s, i, info})
+			sets[s].Frame = append(sets[s].Frame, remote{client: c, set: s, index: i, info: info})
 		}
 	}
 	return sets, nil
@@ -121,23 +122,26 @@ func (p remote) Read(ctx context.Context, columns []string, start, end int64) it
 		if start >= end {
 			return
 		}
-		more := true
-		err := p.client.read(ctx, func(id int) any {
-			return fetch{Stream: id, Set: p.set, Rows: partition.Range{Partition: p.index, Start: start, End: end}, Columns: columns}
-		}, func(r io.Reader) error {
+		request := func(id int) any {
+			rows := partition.Range{Partition: p.index, Start: start, End: end}
+			return fetch{Stream: id, Set: p.set, Rows: rows, Columns: columns}
+		}
+		callerStopped := false
+		err := p.client.read(ctx, request, func(r io.Reader) error {
 			reader, err := ipc.NewReader(r)
 			if err != nil {
 				return err
 			}
 			defer reader.Release()
 			for reader.Next() {
-				if more = yield(reader.RecordBatch(), nil); !more {
+				if !yield(reader.RecordBatch(), nil) {
+					callerStopped = true
 					return context.Canceled
 				}
 			}
 			return reader.Err()
 		})
-		if err != nil && more {
+		if err != nil && !callerStopped {
 			yield(nil, err)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 )
 
-// A batch on the way has about this many values at most, since its receiver holds it whole.
+// batchValues is about the most values in a batch that is sent. The receiver holds a whole batch in memory.
 const batchValues = 1 << 18
 
 // Encode writes batches as an Arrow IPC stream. If there are none, it writes
@@ -19,9 +19,10 @@ func Encode(w io.Writer, schema *arrow.Schema, batches iter.Seq2[arrow.RecordBat
 		if writer == nil && schema != nil && err == nil {
 			writer = ipc.NewWriter(w, ipc.WithSchema(schema))
 		}
-		if writer != nil { // It holds on to dictionaries.
-			if closing := writer.Close(); err == nil {
-				err = closing
+		if writer != nil { // Close it after an error too, to release the dictionaries that it holds.
+			closeErr := writer.Close()
+			if err == nil {
+				err = closeErr
 			}
 		}
 	}()
@@ -36,7 +37,8 @@ func Encode(w io.Writer, schema *arrow.Schema, batches iter.Seq2[arrow.RecordBat
 		for from := int64(0); from < batch.NumRows(); from += step {
 			part := batch.NewSlice(from, min(from+step, batch.NumRows()))
 			err := writer.Write(part)
-			if part.Release(); err != nil {
+			part.Release()
+			if err != nil {
 				return err
 			}
 		}

@@ -31,8 +31,8 @@ type Input struct {
 	Frame partition.Frame
 }
 
-// A worker opens a stream with list or fetch, gives a credit for each chunk that
-// it has taken, and always ends with stop.
+// The messages. A worker opens a stream with list or fetch, sends a credit for each chunk that it has taken, and
+// always ends with stop. The driver answers with chunks.
 type (
 	list  struct{ Stream int }
 	fetch struct {
@@ -53,7 +53,7 @@ type (
 // catalog is the contents of the stream that list opens.
 type catalog struct {
 	Sets []listedSet
-	// Schemas are IPC streams without rows. Neighbouring partitions share one.
+	// Schemas are IPC streams without rows. Neighbouring partitions with equal schemas share an entry.
 	Schemas [][]byte
 }
 
@@ -65,10 +65,11 @@ type listedSet struct {
 type listedPartition struct {
 	Name, Digest string
 	Blocks       []int64
-	// Schema counts from 1; 0 means none.
+	// Schema is the place in catalog.Schemas, counted from 1. It is 0 for a partition without a schema.
 	Schema int
 }
 
+// catalogOf describes the sets for a worker, without their rows.
 func catalogOf(sets []Input) (c catalog, err error) {
 	var last *arrow.Schema
 	for _, set := range sets {
@@ -82,7 +83,8 @@ func catalogOf(sets []Input) (c catalog, err error) {
 					if err := ipc.NewWriter(&encoded, ipc.WithSchema(info.Schema)).Close(); err != nil {
 						return c, err
 					}
-					c.Schemas, last = append(c.Schemas, encoded.Bytes()), info.Schema
+					c.Schemas = append(c.Schemas, encoded.Bytes())
+					last = info.Schema
 				}
 				entry.Schema = len(c.Schemas)
 			}

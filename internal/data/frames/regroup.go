@@ -19,7 +19,7 @@ func Regroup(stream io.Reader, sizes []int64) ([]arrow.RecordBatch, error) {
 	defer reader.Release()
 	batches := make([]arrow.RecordBatch, len(sizes))
 	var current arrow.RecordBatch
-	var used int64
+	var used int64 // rows of current that are in a batch already
 	for i, size := range sizes {
 		parts := make([][]arrow.Array, reader.Schema().NumFields())
 		for missing := size; missing > 0; {
@@ -33,7 +33,8 @@ func Regroup(stream io.Reader, sizes []int64) ([]arrow.RecordBatch, error) {
 			for c, column := range current.Columns() {
 				parts[c] = append(parts[c], array.NewSlice(column, used, used+n))
 			}
-			missing, used = missing-n, used+n
+			missing -= n
+			used += n
 		}
 		if batches[i], err = join(reader.Schema(), parts, size); err != nil {
 			return nil, err
@@ -42,14 +43,19 @@ func Regroup(stream io.Reader, sizes []int64) ([]arrow.RecordBatch, error) {
 	return batches, nil
 }
 
-func join(schema *arrow.Schema, parts [][]arrow.Array, rows int64) (_ arrow.RecordBatch, err error) {
+// join makes one batch from the pieces of each column.
+func join(schema *arrow.Schema, parts [][]arrow.Array, rows int64) (arrow.RecordBatch, error) {
 	columns := make([]arrow.Array, len(parts))
 	for c := range columns {
 		if rows == 0 {
 			columns[c] = array.MakeArrayOfNull(memory.DefaultAllocator, schema.Field(c).Type, 0)
-		} else if columns[c], err = array.Concatenate(parts[c], memory.DefaultAllocator); err != nil {
+			continue
+		}
+		column, err := array.Concatenate(parts[c], memory.DefaultAllocator)
+		if err != nil {
 			return nil, err
 		}
+		columns[c] = column
 	}
 	return array.NewRecordBatch(schema, columns, rows), nil
 }
@@ -61,7 +67,8 @@ func Whole(stream io.Reader) (arrow.RecordBatch, error) {
 		return nil, err
 	}
 	defer reader.Release()
-	parts, rows := make([][]arrow.Array, reader.Schema().NumFields()), int64(0)
+	parts := make([][]arrow.Array, reader.Schema().NumFields())
+	var rows int64
 	for reader.Next() {
 		for c, column := range reader.RecordBatch().Columns() {
 			column.Retain()

@@ -14,7 +14,7 @@ import (
 // Source returns a job's sets, once they are ready.
 type Source func(context.Context) ([]Input, error)
 
-// Server answers one worker.
+// Server is the driver's side: it answers one worker.
 type Server struct {
 	source  Source
 	send    func(any) error
@@ -22,9 +22,11 @@ type Server struct {
 	tasks   sync.WaitGroup
 }
 
+// outgoing is a stream that is being sent.
 type outgoing struct {
-	credits chan struct{}
-	cancel  context.CancelFunc
+	// unread holds a token for each chunk that the worker has not taken yet. Sending waits while it is full.
+	unread chan struct{}
+	cancel context.CancelFunc
 }
 
 // NewServer returns a server that answers through send.
@@ -32,7 +34,8 @@ func NewServer(source Source, send func(any) error) *Server {
 	return &Server{source: source, send: send, streams: map[int]outgoing{}}
 }
 
-// Handle reports whether a message was for the server. It does not block. Calls must not overlap.
+// Handle takes a message if it is for the server, and reports whether it was. It does not block.
+// Calls must not overlap.
 func (s *Server) Handle(ctx context.Context, message any) bool {
 	switch m := message.(type) {
 	case list:
@@ -49,7 +52,7 @@ func (s *Server) Handle(ctx context.Context, message any) bool {
 		})
 	case credit:
 		select {
-		case <-s.streams[m.Stream].credits:
+		case <-s.streams[m.Stream].unread:
 		default:
 		}
 	case stop:
@@ -63,38 +66,41 @@ func (s *Server) Handle(ctx context.Context, message any) bool {
 	return true
 }
 
+// open sends what write writes as the stream id, in the background.
 func (s *Server) open(ctx context.Context, id int, write func(context.Context, []Input, io.Writer) error) {
 	ctx, cancel := context.WithCancel(ctx)
-	stream := outgoing{make(chan struct{}, window), cancel}
+	stream := outgoing{unread: make(chan struct{}, window), cancel: cancel}
 	s.streams[id] = stream
+	sendChunk := func(data []byte) error {
+		select {
+		case stream.unread <- struct{}{}:
+			return s.send(chunk{Stream: id, Data: data})
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 	s.tasks.Go(func() {
-		err := guard(func() error {
+		err := recovering(func() error {
 			sets, err := s.source(ctx)
 			if err != nil {
 				return err
 			}
-			return chunks.Write(func(w io.Writer) error { return write(ctx, sets, w) }, func(data []byte) error {
-				select {
-				case stream.credits <- struct{}{}:
-					return s.send(chunk{Stream: id, Data: data})
-				case <-ctx.Done():
-					return ctx.Err()
-				}
-			})
+			return chunks.Write(func(w io.Writer) error { return write(ctx, sets, w) }, sendChunk)
 		})
 		last := chunk{Stream: id}
 		if err != nil {
 			last.Err = fault.From(err)
 		}
-		_ = s.send(last) // A broken stream shows when it is read.
+		_ = s.send(last) // If the connection is broken, whoever receives on it reports that.
 	})
 }
 
 // Wait returns when no partition is being read any more. End the context and the stream first.
 func (s *Server) Wait() { s.tasks.Wait() }
 
-// guard keeps a malformed batch, on which Arrow panics, from ending the caller's program.
-func guard(do func() error) (err error) {
+// recovering calls do, and turns a panic into an error. Arrow panics on a malformed batch, which must not end the
+// caller's program.
+func recovering(do func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("reading the frame: panic: %v", cause)

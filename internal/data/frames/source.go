@@ -7,20 +7,23 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// Gather starts to get a job's sets ready, which takes time only for record
-// readers. Those are read one after the other, while the workers start. release
-// waits for a call of a reader that is in progress, and then frees the sets.
+// Gather prepares a job's sets in the background, while the workers start. That takes time only for record readers,
+// which are read to a scratch file one after the other. source waits for the sets. release waits for any call of a
+// reader that is in progress, and then frees the sets.
 func Gather(ctx context.Context, data []job.Data, scratchDir string) (source Source, release func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	disk, sets, ready := &spill{dir: scratchDir}, make([]Input, len(data)), make(chan struct{})
-	var failed error
+	disk := &spill{dir: scratchDir}
+	sets := make([]Input, len(data))
+	ready := make(chan struct{})
+	var readErr error
 	go func() {
 		defer close(ready)
 		for s, set := range data {
 			sets[s] = Input{Paths: set.Paths, Frame: set.Frame}
 			for i, reader := range set.Readers {
 				p, err := disk.partition(ctx, "partition "+strconv.Itoa(i), reader)
-				if failed = err; err != nil {
+				if err != nil {
+					readErr = err
 					return
 				}
 				sets[s].Frame = append(sets[s].Frame, p)
@@ -33,15 +36,16 @@ func Gather(ctx context.Context, data []job.Data, scratchDir string) (source Sou
 		case <-ctx.Done():
 		}
 		select {
-		case <-ready: // It wins if both are done.
-			return sets, failed
+		case <-ready: // Sets that are ready are returned even if the context has ended too.
+			return sets, readErr
 		default:
 			return nil, ctx.Err()
 		}
 	}
-	return source, func() {
+	release = func() {
 		cancel()
 		<-ready
 		disk.close()
 	}
+	return source, release
 }

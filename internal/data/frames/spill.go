@@ -21,7 +21,7 @@ import (
 	"github.com/xgbrun/xgbrun/partition"
 )
 
-// Named is a record reader that brings the name of its partition.
+// Named is a record reader that knows what its partition is called.
 type Named interface{ PartitionName() string }
 
 // spill makes partitions of record readers. A reader can be read only once, but
@@ -36,15 +36,16 @@ type spill struct {
 	regions [][]byte
 }
 
-// partition reads a reader to its end. The partition lasts until close.
+// partition reads a reader to its end, and returns its rows as a partition, which is valid until close.
 func (s *spill) partition(ctx context.Context, name string, reader array.RecordReader) (p partition.Partition, err error) {
 	if named, ok := reader.(Named); ok {
 		name = cmp.Or(named.PartitionName(), name)
 	}
-	err = guard(func() error {
+	err = recovering(func() error {
 		p, err = s.add(ctx, name, reader)
 		return err
 	})
+	// An error that comes neither from the reader nor from the context is one of the scratch file.
 	if err != nil && err != reader.Err() && ctx.Err() == nil { //nolint:errorlint // It is the same value.
 		return nil, fmt.Errorf("cannot keep the rows of %s in %s: %w", name, cmp.Or(s.dir, os.TempDir()), err)
 	}
@@ -54,6 +55,7 @@ func (s *spill) partition(ctx context.Context, name string, reader array.RecordR
 	return p, nil
 }
 
+// add appends a reader's batches to the scratch file, and maps them.
 func (s *spill) add(ctx context.Context, name string, reader array.RecordReader) (_ partition.Partition, err error) {
 	if s.file == nil {
 		if s.file, err = scratch.File(s.dir); err != nil {
@@ -65,19 +67,21 @@ func (s *spill) add(ctx context.Context, name string, reader array.RecordReader)
 	if err != nil {
 		return nil, err
 	}
-	// Each batch is an IPC file of its own, since those cannot change their dictionaries.
-	var spans [][2]int64
-	for end := start; ctx.Err() == nil && reader.Next(); {
+	// Each batch is an IPC file of its own, since dictionaries cannot change within one.
+	var spans []span
+	next := start
+	for ctx.Err() == nil && reader.Next() {
 		batch := reader.RecordBatch()
 		if batch.NumRows() == 0 {
 			continue
 		}
-		from := end
-		if end, err = s.write(batch); err != nil {
+		end, err := s.write(batch)
+		if err != nil {
 			return nil, err
 		}
-		spans = append(spans, [2]int64{from - start, end - start})
-		if end, err = s.align(64); err != nil {
+		spans = append(spans, span{from: next - start, end: end - start})
+		next, err = s.align(64)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -90,7 +94,7 @@ func (s *spill) add(ctx context.Context, name string, reader array.RecordReader)
 	return s.load(name, start, spans)
 }
 
-// write returns the offset at which the batch ends.
+// write appends a batch to the file, and returns the offset at which it ends.
 func (s *spill) write(batch arrow.RecordBatch) (int64, error) {
 	writer, err := ipc.NewFileWriter(s.out, ipc.WithSchema(batch.Schema()))
 	if err != nil {
@@ -102,6 +106,7 @@ func (s *spill) write(batch arrow.RecordBatch) (int64, error) {
 	return s.file.Seek(0, io.SeekCurrent)
 }
 
+// align moves on in the file to the next multiple of to, which is a power of two, and returns that offset.
 func (s *spill) align(to int) (int64, error) {
 	at, err := s.file.Seek(0, io.SeekCurrent)
 	if err != nil {
@@ -110,15 +115,20 @@ func (s *spill) align(to int) (int64, error) {
 	return s.file.Seek(-at&int64(to-1), io.SeekCurrent)
 }
 
-func (s *spill) load(name string, start int64, spans [][2]int64) (partition.Partition, error) {
-	region, err := unix.Mmap(int(s.file.Fd()), start, int(spans[len(spans)-1][1]), unix.PROT_READ, unix.MAP_SHARED)
+// span is where one batch is, in bytes from the start of its partition.
+type span struct{ from, end int64 }
+
+// load maps the batches of the partition that begins at the offset start.
+func (s *spill) load(name string, start int64, spans []span) (partition.Partition, error) {
+	size := int(spans[len(spans)-1].end)
+	region, err := unix.Mmap(int(s.file.Fd()), start, size, unix.PROT_READ, unix.MAP_SHARED)
 	if err != nil {
 		return nil, err
 	}
 	s.regions = append(s.regions, region)
 	batches := make([]arrow.RecordBatch, len(spans))
 	for i, span := range spans {
-		file, err := ipc.NewMappedFileReader(region[span[0]:span[1]])
+		file, err := ipc.NewMappedFileReader(region[span.from:span.end])
 		if err != nil {
 			return nil, err
 		}
@@ -140,6 +150,7 @@ func (s *spill) close() {
 	}
 }
 
+// spilled is a partition whose batches are in a mapped region of the scratch file.
 type spilled struct {
 	info   partition.Info
 	rows   partition.Partition
@@ -151,6 +162,7 @@ func (p spilled) Info() partition.Info { return p.info }
 func (p spilled) Read(ctx context.Context, columns []string, start, end int64) iter.Seq2[arrow.RecordBatch, error] {
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		p.rows.Read(ctx, columns, start, end)(yield)
-		_ = unix.Madvise(p.region, unix.MADV_DONTNEED) // The pages stop counting as this process's. Other readers get them back.
+		// Drop the pages, so that they stop counting as this process's memory. The kernel loads them again on demand.
+		_ = unix.Madvise(p.region, unix.MADV_DONTNEED)
 	}
 }

@@ -31,7 +31,8 @@ func Values(t arrow.DataType) arrow.DataType {
 
 // KindOf classifies an Arrow type.
 func KindOf(t arrow.DataType) Kind {
-	switch id := Values(t).ID(); {
+	id := Values(t).ID()
+	switch {
 	case id == arrow.NULL:
 		return Null
 	case id == arrow.BOOL:
@@ -50,7 +51,8 @@ func KindOf(t arrow.DataType) Kind {
 	return Unsupported
 }
 
-// common returns the kind that holds both a and b, if there is one.
+// common returns the kind that holds both a and b, if there is one. Null fits any kind, and Bool, Integer and Real
+// widen in that order.
 func common(a, b Kind) (Kind, bool) {
 	low, high := min(a, b), max(a, b)
 	return high, low == high || low == Null || high <= Real

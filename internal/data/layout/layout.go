@@ -52,20 +52,22 @@ type Column struct {
 	Traits
 }
 
-// Of returns the layout of a frame. Partitions without rows have no say, since
-// tools write them with guessed types or no columns, unless all are empty.
+// Of returns the layout of a frame. Partitions without rows are ignored, since tools write them with guessed types or
+// no columns. If all are empty, the first one gives the layout.
 func Of(frame partition.Frame) Layout {
 	var whole, empty Layout
 	var previous *arrow.Schema
 	for _, p := range frame {
-		switch info := p.Info(); {
+		info := p.Info()
+		switch {
 		case info.Schema == nil:
 		case info.Rows() == 0:
 			if empty.First == "" {
 				empty = OfSchema(info.Name, info.Schema)
 			}
 		case !info.Schema.Equal(previous):
-			whole, previous = whole.Merge(OfSchema(info.Name, info.Schema)), info.Schema
+			whole = whole.Merge(OfSchema(info.Name, info.Schema))
+			previous = info.Schema
 		}
 	}
 	if whole.First == "" {
@@ -76,12 +78,15 @@ func Of(frame partition.Frame) Layout {
 
 // OfSchema returns the layout of one partition.
 func OfSchema(name string, schema *arrow.Schema) Layout {
-	l, indexes := Layout{First: name, Sparse: IsSparse(schema)}, pandasIndexes(schema)
+	l := Layout{First: name, Sparse: IsSparse(schema)}
+	indexes := pandasIndexes(schema)
 	for i := range schema.NumFields() {
 		field := schema.Field(i)
 		if l.Sparse && field.Name == SparseColumn {
 			for f := range min(TraitsOf(field).Width, MaxSparse) {
-				l.Columns = append(l.Columns, Column{Name: "f" + strconv.Itoa(f), Kind: Real, Type: Type{arrow.PrimitiveTypes.Float32}, Source: name})
+				l.Columns = append(l.Columns, Column{
+					Name: "f" + strconv.Itoa(f), Kind: Real, Type: Type{arrow.PrimitiveTypes.Float32}, Source: name,
+				})
 			}
 			continue
 		}
@@ -90,9 +95,11 @@ func OfSchema(name string, schema *arrow.Schema) Layout {
 			Type: Type{Values(field.Type)}, Source: name, Traits: TraitsOf(field),
 		}
 		column.Passive = column.Passive || slices.Contains(indexes, any(field.Name)) || unnamedIndex.MatchString(field.Name)
-		if same := schema.FieldIndices(field.Name); same[0] != i {
+		same := schema.FieldIndices(field.Name)
+		if same[0] != i { // A repeated name is listed once, with a conflict.
 			continue
-		} else if len(same) > 1 {
+		}
+		if len(same) > 1 {
 			column.Conflict = fault.File(name, field.Name, "%d columns are named %q; rename them", len(same), field.Name)
 		}
 		l.Columns = append(l.Columns, column)
@@ -100,10 +107,11 @@ func OfSchema(name string, schema *arrow.Schema) Layout {
 	return l
 }
 
-// These are what pandas and Dask call an index that has no name.
+// unnamedIndex matches what pandas and Dask call an index that has no name.
 var unnamedIndex = regexp.MustCompile(`^(__index_level_\d+__|__null_dask_index__|Unnamed: 0)$`)
 
-// pandasIndexes returns the names of the columns that were a frame's index, among descriptions of ranges.
+// pandasIndexes returns the names of the columns that were a pandas frame's index. The list may also hold objects,
+// which describe a range index that is not stored as a column.
 func pandasIndexes(schema *arrow.Schema) []any {
 	var about struct {
 		Indexes []any `json:"index_columns"`
@@ -137,7 +145,8 @@ func (l Layout) Merge(next Layout) Layout {
 	}
 	for _, c := range next.Columns {
 		if _, ok := ours[c.Name]; !ok {
-			if c.Conflict = nil; !l.Implies(c.Name) {
+			c.Conflict = nil
+			if !l.Implies(c.Name) {
 				c.missingFrom(l.First)
 			}
 			merged.Columns = append(merged.Columns, c)
@@ -146,24 +155,28 @@ func (l Layout) Merge(next Layout) Layout {
 	return merged
 }
 
-// Implies reports whether a column that l does not list is there all the same, without values.
+// Implies reports whether name is a feature of sparse rows. If l does not list it, all its values are missing.
 func (l Layout) Implies(name string) bool { return l.Sparse && sparseName.MatchString(name) }
 
+// merge combines c with the same column of later partitions.
 func (c *Column) merge(other Column) {
-	// What was guessed to be something else can still be read as text.
-	yields := (c.Loose && other.Kind == Text) || (other.Loose && c.Kind == Text)
-	c.Passive, c.Loose, c.Verbatim = c.Passive || other.Passive, c.Loose && other.Loose, c.Verbatim || other.Verbatim
+	// A column whose type was only guessed can still be read as text, so it does not conflict with text.
+	fitsAsText := (c.Loose && other.Kind == Text) || (other.Loose && c.Kind == Text)
+	c.Passive = c.Passive || other.Passive
+	c.Loose = c.Loose && other.Loose
+	c.Verbatim = c.Verbatim || other.Verbatim
 	c.Doubt = cmp.Or(c.Doubt, other.Doubt)
 	kind, ok := common(c.Kind, other.Kind)
 	switch {
-	case c.Conflict != nil:
-	case !ok && !yields:
+	case c.Conflict != nil: // The first conflict stands.
+	case !ok && !fitsAsText:
 		c.Conflict = fault.File(other.Source, c.Name, "column %q holds %v (%s), but %v (%s) in %s; give it one type",
 			c.Name, other.Kind, other.Type, c.Kind, c.Type, c.Source)
 	default:
 		c.Conflict = other.Conflict
 		c.Dictionary = c.Dictionary || other.Dictionary
-		c.Mixed = c.Mixed || other.Mixed || (!arrow.TypeEqual(c.Type.DataType, other.Type.DataType) && c.Kind != Null && other.Kind != Null)
+		typesDiffer := c.Kind != Null && other.Kind != Null && !arrow.TypeEqual(c.Type.DataType, other.Type.DataType)
+		c.Mixed = c.Mixed || other.Mixed || typesDiffer
 		if kind != c.Kind {
 			c.Kind, c.Type, c.Source = kind, other.Type, other.Source
 		}
@@ -208,7 +221,7 @@ func (l Layout) Missing(role, name string) error {
 	return fault.File(l.First, name, "the %s column %q is missing%s", role, name, hint)
 }
 
-// Finder returns a function that looks up a column on which all partitions agree.
+// Finder returns a function that looks up a column, and fails if it is missing or the partitions disagree about it.
 func (l Layout) Finder() func(role, name string) (Column, error) {
 	index := l.index()
 	return func(role, name string) (Column, error) {

@@ -98,7 +98,8 @@ func TestTypesSurviveTheWire(t *testing.T) {
 	for name, kind := range types {
 		var stream bytes.Buffer
 		var got Type
-		if err := errors.Join(gob.NewEncoder(&stream).Encode(Type{kind}), gob.NewDecoder(&stream).Decode(&got)); err != nil || !arrow.TypeEqual(got.DataType, kind) {
+		err := errors.Join(gob.NewEncoder(&stream).Encode(Type{kind}), gob.NewDecoder(&stream).Decode(&got))
+		if err != nil || !arrow.TypeEqual(got.DataType, kind) {
 			t.Errorf("%s came back as %v, %v", name, got, err)
 		}
 	}

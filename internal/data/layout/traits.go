@@ -14,15 +14,15 @@ import (
 type Traits struct {
 	// Passive keeps the column from being a feature by default: an index, say.
 	Passive bool `json:",omitempty"`
-	// Loose says that the type is a guess from text, and that AsText undoes it.
-	// Verbatim says that the guess loses something, as with the zeros of 007.
-	Loose    bool `json:",omitempty"`
+	// Loose says that the type was guessed from text. AsText gives the text back.
+	Loose bool `json:",omitempty"`
+	// Verbatim says that the guessed type loses how a value was written, as with the zeros of 007.
 	Verbatim bool `json:",omitempty"`
-	// Doubt is why the column must not be used until the user has said what it is.
+	// Doubt is the error to report if the column is used before the user has said what it is.
 	Doubt *job.Error `json:",omitempty"`
 	// Parent names the list that this column is an element of.
 	Parent string `json:",omitempty"`
-	// Width marks the column SparseColumn, which stands for so many features.
+	// Width is set only on SparseColumn: it is the number of features that the column stands for.
 	Width int `json:",omitempty"`
 }
 
@@ -31,24 +31,25 @@ const traitsKey = "xgbrun.traits"
 // Field returns a nullable field that has the traits.
 func (t Traits) Field(name string, kind arrow.DataType) arrow.Field {
 	text, _ := json.Marshal(t) // It holds only plain values.
-	return arrow.Field{Name: name, Type: kind, Nullable: true, Metadata: arrow.NewMetadata([]string{traitsKey}, []string{string(text)})}
+	metadata := arrow.NewMetadata([]string{traitsKey}, []string{string(text)})
+	return arrow.Field{Name: name, Type: kind, Nullable: true, Metadata: metadata}
 }
 
-// TraitsOf undoes Field.
+// TraitsOf returns the traits that Field stored in a field, if any.
 func TraitsOf(field arrow.Field) (t Traits) {
 	if text, ok := field.Metadata.GetValue(traitsKey); ok {
-		_ = json.Unmarshal([]byte(text), &t) // Another program's metadata means nothing.
+		_ = json.Unmarshal([]byte(text), &t) // Metadata that does not parse is another program's, and is ignored.
 	}
 	return t
 }
 
 // Retyper is a partition that has Loose columns.
 type Retyper interface {
-	// AsText returns the partition with those of the named columns as they were written.
+	// AsText returns the partition with those of the named columns that are Loose as the text in the file.
 	AsText(names map[string]bool) partition.Partition
 }
 
-// AsText calls that method, if the partition has it.
+// AsText calls p's AsText if p is a Retyper, and otherwise returns p.
 func AsText(p partition.Partition, names map[string]bool) partition.Partition {
 	if r, ok := p.(Retyper); ok && len(names) > 0 {
 		return r.AsText(names)
@@ -56,7 +57,7 @@ func AsText(p partition.Partition, names map[string]bool) partition.Partition {
 	return p
 }
 
-// SparseColumn maps the number of each feature that a row has to its value. Feature 7 goes by f7.
+// SparseColumn is the column that maps the number of each feature that a row has to its value. Feature 7 is named f7.
 const SparseColumn = "features"
 
 // SparseType is the type of SparseColumn.

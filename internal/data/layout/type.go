@@ -12,7 +12,7 @@ type Type struct{ arrow.DataType }
 
 // GobEncode implements gob.GobEncoder.
 func (t Type) GobEncode() ([]byte, error) {
-	if t.ID() == arrow.FLOAT32 { // Sparse rows have millions of these.
+	if t.ID() == arrow.FLOAT32 { // A one-byte form, since a LIBSVM file may have millions of such columns.
 		return []byte{0}, nil
 	}
 	var out bytes.Buffer

@@ -11,7 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
-// Batch returns the rows from first up to end of one endless table. Its columns
+// Batch returns the rows from first up to end of an endless table that is always the same. Its columns
 // are id, a, b (with nulls), flag, city (a dictionary), query, and y, which is 0 or 1.
 func Batch(allocator memory.Allocator, first, end int) arrow.RecordBatch {
 	builder := array.NewRecordBuilder(allocator, arrow.NewSchema([]arrow.Field{
@@ -27,8 +27,11 @@ func Batch(allocator memory.Allocator, first, end int) arrow.RecordBatch {
 	for id := first; id < end; id++ {
 		random := rand.New(rand.NewPCG(7, uint64(id)))
 		a, b, city := random.NormFloat64(), random.NormFloat64(), random.IntN(9)
-		y := a+math.Sin(2*b)+math.Cos(float64(3*city))+random.NormFloat64()/2 > 0
-		cells := []any{id, a, b, a > 1, fmt.Sprint("city ", city), fmt.Sprint("query ", random.IntN(40)), map[bool]int{true: 1}[y]}
+		y := 0
+		if a+math.Sin(2*b)+math.Cos(float64(3*city))+random.NormFloat64()/2 > 0 {
+			y = 1
+		}
+		cells := []any{id, a, b, a > 1, fmt.Sprint("city ", city), fmt.Sprint("query ", random.IntN(40)), y}
 		if random.IntN(10) == 0 {
 			cells[2] = array.NullValueStr
 		}
@@ -41,7 +44,7 @@ func Batch(allocator memory.Allocator, first, end int) arrow.RecordBatch {
 	return builder.NewRecordBatch()
 }
 
-// Batches returns the rows of that table between each two neighbouring edges.
+// Batches returns that table cut at the given rows: the edges 0, 10, 25 give batches of 10 and 15 rows.
 func Batches(allocator memory.Allocator, edges ...int) (batches []arrow.RecordBatch) {
 	for i := 1; i < len(edges); i++ {
 		batches = append(batches, Batch(allocator, edges[i-1], edges[i]))

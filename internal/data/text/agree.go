@@ -16,7 +16,8 @@ import (
 
 // Agree gives the files of one set their schemas. A column's type follows from its cells in all of them.
 func Agree(files []*File) {
-	totals, width := map[string]*Column{}, 0
+	totals := map[string]*Column{}
+	width := 0 // of the widest LIBSVM file
 	for _, f := range files {
 		width = max(width, f.Survey.Width)
 		for _, c := range f.Survey.Columns {
@@ -50,6 +51,7 @@ func Agree(files []*File) {
 	}
 }
 
+// merge adds what was found in the same column of another file.
 func (c *Column) merge(other Column, file string) {
 	for _, cell := range other.Firsts {
 		if c.Counts[cell.Kind] == 0 {
@@ -70,6 +72,7 @@ func (c *Column) total(of ...kind) (n int64) {
 	return n
 }
 
+// field gives the column the narrowest type that holds all its cells, which is text if no other does.
 func (c *Column) field() arrow.Field {
 	filled := c.total(truth, integer, fraction, date, instant, nearNumber, nearDate, word)
 	traits := layout.Traits{Loose: true, Verbatim: c.Verbatim}
@@ -91,51 +94,70 @@ func (c *Column) field() arrow.Field {
 	return traits.Field(c.Name, arrow.BinaryTypes.String)
 }
 
-// doubt names the first stray cell, if at least half of the column is meant as something other than text.
+// family is a type that a column of text may have been meant as.
+type family struct {
+	name string
+	// proper are the kinds of cell that have the type, and near those that only look like it.
+	proper, near []kind
+}
+
+var families = []family{
+	{name: "numbers", proper: []kind{integer, fraction}, near: []kind{nearNumber}},
+	{name: "dates", proper: []kind{date, instant}, near: []kind{nearDate}},
+	{name: "true and false", proper: []kind{truth}},
+}
+
+// doubt returns an error if at least half of the filled cells are meant as something other than text. It names the
+// first cell that keeps the column from having that type.
 func (c *Column) doubt(filled int64) *job.Error {
-	for _, family := range []struct {
-		name   string
-		proper []kind
-		near   kind
-	}{{"numbers", []kind{integer, fraction}, nearNumber}, {"dates", []kind{date, instant}, nearDate}, {"true and false", []kind{truth}, kinds}} {
-		if meant := c.total(family.proper...); 2*meant < filled && (family.near == kinds || 2*(meant+c.Counts[family.near]) < filled) {
+	for _, f := range families {
+		meant := c.total(f.proper...) + c.total(f.near...)
+		if 2*meant < filled {
 			continue
 		}
-		stray := c.Firsts[slices.IndexFunc(c.Firsts, func(cell Cell) bool { return !slices.Contains(family.proper, cell.Kind) })]
-		advice := fmt.Sprintf("correct it, or give --missing %q if it means missing", stray.Text)
-		switch {
-		case stray.Kind != family.near:
-		case stray.Kind == nearDate:
-			advice = "write dates as 2024-01-31"
-		case strings.ContainsAny(stray.Text, ",.'’ \u00a0\u202f") && strings.Trim(stray.Text, "-+0123456789,.'’ \u00a0\u202feE") == "":
-			advice = `say what its marks mean, as in --decimal "," or --thousands ","`
-		default:
-			advice = "write numbers without units"
-		}
+		stray := c.Firsts[slices.IndexFunc(c.Firsts, func(cell Cell) bool { return !slices.Contains(f.proper, cell.Kind) })]
 		place := fmt.Sprintf("in line %d", stray.Line)
+		advice := f.advice(stray)
 		if stray.Line == 0 {
-			place, advice = "in a folder's name", "rename that"
+			place = "in a folder's name"
+			advice = "rename that"
 		}
-		err := fault.File(stray.File, c.Name, "column %q seems to hold %s, but has %q %s; %s", c.Name, family.name, stray.Text, place, advice)
+		err := fault.File(stray.File, c.Name, "column %q seems to hold %s, but has %q %s; %s", c.Name, f.name, stray.Text, place, advice)
 		err.Row = stray.Row
 		return err
 	}
 	return nil
 }
 
-// Constants types the values of a key in the names of folders, as a column's cells are. Only text keeps words such as NA.
-// It returns the field, and a function that gives n rows of one value in that type or as text.
+// advice says what to do about a cell that does not have the family's type.
+func (f family) advice(stray Cell) string {
+	const marks = ",.'’ \u00a0\u202f" // for decimals and thousands
+	switch {
+	case !slices.Contains(f.near, stray.Kind):
+		return fmt.Sprintf("correct it, or give --missing %q if it means missing", stray.Text)
+	case stray.Kind == nearDate:
+		return "write dates as 2024-01-31"
+	case strings.ContainsAny(stray.Text, marks) && strings.Trim(stray.Text, "-+0123456789eE"+marks) == "":
+		return `say what its marks mean, as in --decimal "," or --thousands ","`
+	}
+	return "write numbers without units"
+}
+
+// Constants finds the type of a key in folder names, such as year=2024, by the rules for a column's cells. It returns
+// the field, and a function that makes n rows of one value, in that type or as text. As text, a word such as NA is
+// kept; in any other type it is missing.
 func Constants(name string, values []string) (arrow.Field, func(value string, as arrow.DataType, n int) arrow.Array) {
-	c, spell := &Column{Name: name}, newSpeller(partition.TextFormat{})
+	c := &Column{Name: name}
+	parser := newCellParser(partition.TextFormat{})
 	for _, value := range values {
-		c.add(spell, []byte(value), 0, 0)
+		c.add(parser, []byte(value), 0, 0)
 	}
 	return c.field(), func(value string, as arrow.DataType, n int) arrow.Array {
 		var format partition.TextFormat
 		if as.ID() == arrow.STRING {
 			format.Literal = []string{value}
 		}
-		builder, add := newSpeller(format).builder(as)
+		builder, add := newCellParser(format).builder(as)
 		defer builder.Release()
 		for range n {
 			add([]byte(value))

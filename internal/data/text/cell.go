@@ -26,33 +26,34 @@ const (
 	nearNumber
 	nearDate
 	word
-	kinds
+	numKinds
 )
 
 var (
 	usualMissing = []string{"na", "n/a", "#n/a", "nan", "null", "?"}
 	likeNumber   = regexp.MustCompile(`^[-+−(]?\p{Sc}?\pZ?-?[.,]?\d[\d.,'’_\pZ]*([eE][-+]?\d+)?(%|\p{Sc})?[-)]?$`)
-	likeDate     = regexp.MustCompile(`^(\d{1,4}([-/.])\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ]\pL{3,9}[- ]\d{2,4}|\pL{3,9} \d{1,2}, \d{4})([ T].*)?$`)
-	timeLayouts  = []string{"T15:04:05Z07:00", "T15:04:05", "T15:04", "T15:04Z07:00", "T15:04:05Z0700", "T15:04:05Z07", "T15:04:05 UTC"}
+	likeDate     = regexp.MustCompile(
+		`^(\d{1,4}([-/.])\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ]\pL{3,9}[- ]\d{2,4}|\pL{3,9} \d{1,2}, \d{4})([ T].*)?$`)
+	timeLayouts = []string{"T15:04:05Z07:00", "T15:04:05", "T15:04", "T15:04Z07:00", "T15:04:05Z0700", "T15:04:05Z07", "T15:04:05 UTC"}
 )
 
-// speller reads cells as a TextFormat says. It is not safe for concurrent use.
-type speller struct {
+// cellParser reads cells as a TextFormat says. It is not safe for concurrent use.
+type cellParser struct {
 	partition.TextFormat
 	decimal byte
-	digits  []byte
+	digits  []byte // the buffer that number reuses
 }
 
-func newSpeller(format partition.TextFormat) *speller {
-	return &speller{TextFormat: format, decimal: cmp.Or(format.Decimal, ".")[0]}
+func newCellParser(format partition.TextFormat) *cellParser {
+	return &cellParser{TextFormat: format, decimal: cmp.Or(format.Decimal, ".")[0]}
 }
 
-func (s *speller) isMissing(cell []byte) bool {
+func (s *cellParser) isMissing(cell []byte) bool {
 	is := func(other string) bool { return other == string(cell) }
 	if len(cell) == 0 || slices.ContainsFunc(s.Missing, is) {
 		return true
 	}
-	if len(cell) > 4 || isDigit(cell[len(cell)-1]) {
+	if len(cell) > 4 || isDigit(cell[len(cell)-1]) { // A shortcut: no word in usualMissing is like that.
 		return false
 	}
 	return slices.ContainsFunc(usualMissing, func(usual string) bool { return strings.EqualFold(usual, string(cell)) }) &&
@@ -61,13 +62,13 @@ func (s *speller) isMissing(cell []byte) bool {
 
 // MeansMissing reports whether a format reads a cell as missing.
 func MeansMissing(format partition.TextFormat, cell string) bool {
-	return (&speller{TextFormat: format}).isMissing([]byte(cell))
+	return (&cellParser{TextFormat: format}).isMissing([]byte(cell))
 }
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
-// classify also reports whether reading the cell as its kind would lose how it is written.
-func (s *speller) classify(cell []byte) (k kind, verbatim bool) {
+// classify returns a cell's kind, and whether reading it as that kind would lose how it is written.
+func (s *cellParser) classify(cell []byte) (k kind, verbatim bool) {
 	if s.isMissing(cell) {
 		return null, false
 	}
@@ -75,7 +76,7 @@ func (s *speller) classify(cell []byte) (k kind, verbatim bool) {
 		if !whole {
 			return fraction, false
 		}
-		if len(plain) > 18 {
+		if len(plain) > 18 { // Shorter ones always fit in an int64.
 			if _, err := strconv.ParseInt(string(plain), 10, 64); err != nil {
 				return fraction, true
 			}
@@ -88,10 +89,11 @@ func (s *speller) classify(cell []byte) (k kind, verbatim bool) {
 	if !slices.ContainsFunc(cell, isDigit) {
 		return word, false
 	}
-	switch _, ok := parseTime(cell); {
-	case ok && len(cell) == len(time.DateOnly):
+	_, isTime := parseTime(cell)
+	switch {
+	case isTime && len(cell) == len(time.DateOnly):
 		return date, false
-	case ok:
+	case isTime:
 		return instant, false
 	case len(cell) < 40 && likeDate.Match(cell):
 		return nearDate, false
@@ -101,8 +103,9 @@ func (s *speller) classify(cell []byte) (k kind, verbatim bool) {
 	return word, false
 }
 
-// number returns a number as strconv takes it, until the next call, or nil.
-func (s *speller) number(cell []byte) (plain []byte, whole bool) {
+// number rewrites a cell as strconv takes it, and reports whether it is a whole number. plain is nil if the cell is
+// no number, and is valid until the next call. Each step below moves a part from the front of cell to plain.
+func (s *cellParser) number(cell []byte) (plain []byte, whole bool) {
 	plain = s.digits[:0]
 	if rest, ok := bytes.CutPrefix(cell, []byte("−")); ok {
 		plain, cell = append(plain, '-'), rest
@@ -112,30 +115,38 @@ func (s *speller) number(cell []byte) (plain []byte, whole bool) {
 	if bytes.EqualFold(cell, []byte("inf")) || bytes.EqualFold(cell, []byte("infinity")) {
 		return append(plain, "inf"...), false
 	}
-	run := func() (n int) {
+	takeDigits := func() (n int) {
 		for n < len(cell) && isDigit(cell[n]) {
 			n++
 		}
 		plain, cell = append(plain, cell[:n]...), cell[n:]
 		return n
 	}
-	digits := run()
-	for first := digits; s.Thousands != "" && 0 < first && first <= 3 && bytes.HasPrefix(cell, []byte(s.Thousands)); {
-		if cell = cell[len(s.Thousands):]; run() != 3 {
-			return nil, false
+	digits := takeDigits()
+	if s.Thousands != "" && 0 < digits && digits <= 3 {
+		for bytes.HasPrefix(cell, []byte(s.Thousands)) {
+			cell = cell[len(s.Thousands):]
+			if takeDigits() != 3 {
+				return nil, false
+			}
 		}
 	}
-	if whole = len(cell) == 0; !whole && cell[0] == s.decimal {
+	whole = len(cell) == 0
+	if !whole && cell[0] == s.decimal {
 		plain, cell = append(plain, '.'), cell[1:]
-		digits += run()
+		digits += takeDigits()
 	}
-	if len(cell) > 1 && cell[0]|' ' == 'e' {
-		if plain, cell = append(plain, 'e'), cell[1:]; cell[0] == '-' || cell[0] == '+' {
+	valid := digits > 0
+	if len(cell) > 1 && (cell[0] == 'e' || cell[0] == 'E') {
+		plain, cell = append(plain, 'e'), cell[1:]
+		if cell[0] == '-' || cell[0] == '+' {
 			plain, cell = append(plain, cell[0]), cell[1:]
 		}
-		digits = min(digits, run())
+		exponentDigits := takeDigits()
+		valid = valid && exponentDigits > 0
 	}
-	if s.digits = plain; digits == 0 || len(cell) > 0 {
+	s.digits = plain
+	if !valid || len(cell) > 0 {
 		return nil, false
 	}
 	return plain, whole

@@ -1,7 +1,6 @@
 package text
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -18,12 +17,12 @@ import (
 	"github.com/xgbrun/xgbrun/partition"
 )
 
-// File is a surveyed file. It is a partition once it has been through Agree.
+// File is a text file that Scan has read. It is a partition once Agree has given it a schema.
 type File struct {
 	Name, Digest string
 	Survey       *FileStats
 	Format       partition.TextFormat
-	// With opens the file for use, and words the error.
+	// With opens the file and calls use. It returns errors in the form that the user sees.
 	With func(ctx context.Context, use func(*io.SectionReader) error) error
 
 	schema *arrow.Schema
@@ -47,7 +46,8 @@ func (f *File) AsText(names map[string]bool) partition.Partition {
 	if f.schema == nil {
 		return f
 	}
-	retyped, fields := *f, f.schema.Fields()
+	retyped := *f
+	fields := f.schema.Fields()
 	for i, field := range fields {
 		if names[field.Name] && layout.TraitsOf(field).Loose {
 			fields[i].Type = arrow.BinaryTypes.String
@@ -58,6 +58,12 @@ func (f *File) AsText(names map[string]bool) partition.Partition {
 }
 
 var errChanged = fault.Input("the file changed while the job ran")
+
+// A batch ends after this many rows, or this many bytes of text.
+const (
+	batchRows  = 1 << 16
+	batchBytes = 4 << 20
+)
 
 // Read implements partition.Partition.
 func (f *File) Read(ctx context.Context, columns []string, start, end int64) iter.Seq2[arrow.RecordBatch, error] {
@@ -70,15 +76,7 @@ func (f *File) Read(ctx context.Context, columns []string, start, end int64) ite
 			if err != nil {
 				return err
 			}
-			rows, err := f.newBatcher(columns)
-			for row := start; row < end && err == nil; err = cmp.Or(err, ctx.Err()) {
-				for began := t.offset; row < end && err == nil && rows.count < 1<<16 && t.offset-began < 4<<20; row++ {
-					err = rows.add(t)
-				}
-				if err == nil && !rows.flush(yield) {
-					return nil
-				}
-			}
+			err = f.readBatches(ctx, t, columns, end-start, yield)
 			if errors.Is(err, io.EOF) {
 				return errChanged
 			}
@@ -90,26 +88,66 @@ func (f *File) Read(ctx context.Context, columns []string, start, end int64) ite
 	}
 }
 
-// seek returns a tokenizer that is at the row start, and reads little past the row end.
+// readBatches yields the given number of rows from t, unless yield asks to stop.
+func (f *File) readBatches(
+	ctx context.Context, t *tokenizer, columns []string, rows int64, yield func(arrow.RecordBatch, error) bool,
+) error {
+	batch, err := f.newBatcher(columns)
+	if err != nil {
+		return err
+	}
+	for rows > 0 {
+		firstOffset := t.offset
+		for rows > 0 && batch.count < batchRows && t.offset-firstOffset < batchBytes {
+			if err := batch.add(t); err != nil {
+				return err
+			}
+			rows--
+		}
+		if !batch.flush(yield) {
+			return nil
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// seek returns a tokenizer whose next row is start. In a plain file, it reads only up to the first mark from end on.
 func (f *File) seek(source *io.SectionReader, start, end int64) (*tokenizer, error) {
 	marks := f.Survey.Marks
 	from := marks[slices.IndexFunc(marks, func(m Mark) bool { return m.Row > start })-1]
 	to := marks[slices.IndexFunc(marks, func(m Mark) bool { return m.Row >= end })]
-	t := &tokenizer{delimiter: f.Survey.Delimiter, offset: from.Offset, line: from.Line}
-	var err error
-	if !f.Survey.Packed {
-		t.in = stream(source, from.Offset, to.Offset)
-	} else if t.in, _, err = unpack(source, f.Format); err == nil {
-		_, err = io.CopyN(io.Discard, t.in, from.Offset)
+	in, err := f.textBetween(source, from, to)
+	if err != nil {
+		return nil, err
 	}
-	for row := from.Row; row < start && err == nil; row++ {
+	t := &tokenizer{in: in, delimiter: f.Survey.Delimiter, offset: from.Offset, line: from.Line}
+	for range start - from.Row {
 		if f.Survey.Width > 0 {
 			_, err = nextSparse(t)
 		} else {
 			_, err = t.next()
 		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	return t, err
+	return t, nil
+}
+
+// textBetween returns the text from one mark to at least the other. A packed file must be read from its start.
+func (f *File) textBetween(source *io.SectionReader, from, to Mark) (io.Reader, error) {
+	if !f.Survey.Packed {
+		return stream(source, from.Offset, to.Offset), nil
+	}
+	in, _, err := unpack(source, f.Format)
+	if err != nil {
+		return nil, err
+	}
+	_, err = io.CopyN(io.Discard, in, from.Offset)
+	return in, err
 }
 
 // batcher gathers rows into batches.
@@ -126,6 +164,7 @@ func (b *batcher) add(t *tokenizer) error {
 	return b.parse(t)
 }
 
+// flush yields the gathered rows as a batch, and reports whether the caller wants more.
 func (b *batcher) flush(yield func(arrow.RecordBatch, error) bool) bool {
 	arrays := make([]arrow.Array, len(b.builders))
 	for i, builder := range b.builders {
@@ -139,40 +178,48 @@ func (b *batcher) flush(yield func(arrow.RecordBatch, error) bool) bool {
 }
 
 func (f *File) newBatcher(columns []string) (*batcher, error) {
-	places, fields := make([]int, len(columns)), make([]arrow.Field, len(columns))
+	places := make([]int, len(columns)) // where each wanted column is in a row
+	fields := make([]arrow.Field, len(columns))
 	for i, name := range columns {
 		found := f.schema.FieldIndices(name)
 		if len(found) != 1 {
 			return nil, fault.File("", name, "found %d columns named %q", len(found), name)
 		}
-		places[i], fields[i] = found[0], f.schema.Field(found[0])
+		places[i] = found[0]
+		fields[i] = f.schema.Field(found[0])
 	}
 	b := &batcher{schema: arrow.NewSchema(fields, nil), builders: make([]array.Builder, len(columns))}
 	if f.Survey.Width > 0 {
 		b.parseSparse()
 		return b, nil
 	}
-	spell, adders := newSpeller(f.Format), make([]func([]byte) bool, len(columns))
+	parser := newCellParser(f.Format)
+	adders := make([]func([]byte) bool, len(columns))
 	for i, field := range fields {
-		b.builders[i], adders[i] = spell.builder(field.Type)
+		b.builders[i], adders[i] = parser.builder(field.Type)
 	}
 	b.parse = func(t *tokenizer) error {
 		cells, err := t.next()
-		if err == nil {
-			cells, err = f.Survey.fit(t, cells)
+		if err != nil {
+			return err
 		}
-		for i := 0; err == nil && i < len(adders); i++ {
-			if !adders[i](cells[places[i]]) {
-				err = errChanged
+		cells, err = f.Survey.fit(t, cells)
+		if err != nil {
+			return err
+		}
+		for i, add := range adders {
+			if !add(cells[places[i]]) {
+				return errChanged
 			}
 		}
-		return err
+		return nil
 	}
 	return b, nil
 }
 
-// builder returns a builder of a type that Agree gives, and a function that adds a cell if it is of that type.
-func (s *speller) builder(kind arrow.DataType) (array.Builder, func(cell []byte) bool) {
+// builder returns a builder for one of the types that Agree chooses, and a function that adds a cell to it. That
+// function reports whether the cell is of the type.
+func (s *cellParser) builder(kind arrow.DataType) (array.Builder, func(cell []byte) bool) {
 	builder := array.NewBuilder(memory.DefaultAllocator, kind)
 	return builder, func(cell []byte) bool {
 		if s.isMissing(cell) {

@@ -15,8 +15,9 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 )
 
-// likeLIBSVM passes over comments and rows without features, up to the first pair.
-var likeLIBSVM = regexp.MustCompile(`^(\s*(#[^\r\n]*|[-+.\deE]+[ \t]*)[\r\n])*\s*[-+.\deE]+([,:][-+.\deE]+)*[ \t]+(qid|\d+):[-+.\w]+(\s|$)`)
+// likeLIBSVM matches the start of a LIBSVM file: any comments and rows without features, then a label and a first pair.
+var likeLIBSVM = regexp.MustCompile(
+	`^(\s*(#[^\r\n]*|[-+.\deE]+[ \t]*)[\r\n])*` + `\s*[-+.\deE]+([,:][-+.\deE]+)*[ \t]+(qid|\d+):[-+.\w]+(\s|$)`)
 
 // sparseRow is a line of the form: LABEL [qid:QUERY] INDEX:VALUE ... [# COMMENT]
 type sparseRow struct {
@@ -40,12 +41,14 @@ func nextSparse(t *tokenizer) ([]byte, error) {
 	}
 }
 
+// read replaces r with the next row of t.
 func (r *sparseRow) read(t *tokenizer) error {
 	line, err := nextSparse(t)
 	if err != nil {
 		return err
 	}
-	r.hasQuery, r.indices, r.values = false, r.indices[:0], r.values[:0]
+	r.hasQuery = false
+	r.indices, r.values = r.indices[:0], r.values[:0]
 	labelled := false
 	for item := range bytes.FieldsSeq(line) {
 		key, value, _ := bytes.Cut(item, []byte(":"))
@@ -62,7 +65,8 @@ func (r *sparseRow) read(t *tokenizer) error {
 			err = r.add(key, value)
 		}
 		if err != nil {
-			return fault.Input("line %d has %.40q, where INDEX:VALUE is expected, with a finite value and an index below %d, the limit", t.began, item, layout.MaxSparse)
+			return fault.Input("line %d has %.40q, where INDEX:VALUE is expected, "+
+				"with a finite value and an index below %d, the limit", t.began, item, layout.MaxSparse)
 		}
 	}
 	ascending := r.indices
@@ -77,13 +81,15 @@ func (r *sparseRow) read(t *tokenizer) error {
 	return nil
 }
 
+// add adds one INDEX:VALUE pair. A NaN is left out, as a missing value.
 func (r *sparseRow) add(key, value []byte) error {
 	index, err := strconv.ParseUint(string(key), 10, 31)
 	if err != nil || index >= layout.MaxSparse {
 		return strconv.ErrRange
 	}
 	wide, err := strconv.ParseFloat(string(value), 64)
-	switch v := float32(wide); {
+	v := float32(wide)
+	switch {
 	case err != nil || math.IsInf(float64(v), 0):
 		return strconv.ErrRange
 	case !math.IsNaN(wide):
@@ -92,16 +98,18 @@ func (r *sparseRow) add(key, value []byte) error {
 	return nil
 }
 
-// scanSparse surveys a LIBSVM file, until io.EOF.
+// scanSparse makes the first pass over a LIBSVM file. It returns io.EOF if all is well.
 func (s *FileStats) scanSparse(t *tokenizer) error {
 	var row sparseRow
-	for s.Width = 1; ; {
-		before := t.mark(s.Rows)
+	s.Width = 1 // A width above 0 marks the file as LIBSVM, even if no row has a feature.
+	for {
+		rowStart := t.mark(s.Rows)
 		if err := row.read(t); err != nil {
 			return err
 		}
-		s.count(before)
-		if s.Queries = s.Queries || row.hasQuery; len(row.indices) > 0 {
+		s.count(rowStart)
+		s.Queries = s.Queries || row.hasQuery
+		if len(row.indices) > 0 {
 			s.Width = max(s.Width, int(slices.Max(row.indices))+1)
 		}
 	}
@@ -116,6 +124,7 @@ func sparseFields(f *File, width int) []arrow.Field {
 	return append(fields, layout.Traits{Width: width}.Field(layout.SparseColumn, layout.SparseType))
 }
 
+// parseSparse sets the batcher up for the rows of a LIBSVM file.
 func (b *batcher) parseSparse() {
 	for i := range b.builders {
 		b.builders[i] = array.NewBuilder(memory.DefaultAllocator, b.schema.Field(i).Type)

@@ -11,12 +11,14 @@ import (
 	"github.com/xgbrun/xgbrun/partition"
 )
 
-// Column is what the cells under one name hold.
+// Column is what the first pass has found in one column.
 type Column struct {
 	Name string
-	// Counts and Firsts have the number of cells of each kind, and the first of them.
-	Counts   [kinds]int64
-	Firsts   []Cell
+	// Counts has the number of cells of each kind.
+	Counts [numKinds]int64
+	// Firsts has the first cell of each kind other than null, as examples for messages.
+	Firsts []Cell
+	// Verbatim says that reading some cell as a number would lose how it is written.
 	Verbatim bool
 }
 
@@ -28,17 +30,19 @@ type Cell struct {
 	Row, Line int64
 }
 
-func (c *Column) add(s *speller, cell []byte, row, line int64) {
+func (c *Column) add(s *cellParser, cell []byte, row, line int64) {
 	k, verbatim := s.classify(cell)
-	if c.Counts[k]++; c.Counts[k] == 1 && k != null {
+	c.Counts[k]++
+	if c.Counts[k] == 1 && k != null {
 		c.Firsts = append(c.Firsts, Cell{Kind: k, Text: string(cell[:min(len(cell), 60)]), Row: row, Line: line})
 	}
 	c.Verbatim = c.Verbatim || verbatim
 }
 
-// scanTable surveys a CSV file, until io.EOF.
+// scanTable makes the first pass over a CSV file. It returns io.EOF if all is well.
 func (s *FileStats) scanTable(t *tokenizer, format partition.TextFormat) error {
-	if hint, ok := bytes.CutPrefix(t.rest, []byte("sep=")); ok && len(hint) > 1 && (hint[1] == '\r' || hint[1] == '\n') { // Excel's
+	// Excel may name the delimiter in a first line such as "sep=;".
+	if hint, ok := bytes.CutPrefix(t.rest, []byte("sep=")); ok && len(hint) > 1 && (hint[1] == '\r' || hint[1] == '\n') {
 		format.Delimiter = cmp.Or(format.Delimiter, string(hint[:1]))
 		if err := t.advance(); err != nil {
 			return err
@@ -46,11 +50,12 @@ func (s *FileStats) scanTable(t *tokenizer, format partition.TextFormat) error {
 	}
 	shape := sniff(t, format)
 	s.Delimiter, t.delimiter = shape.delimiter, shape.delimiter
-	if format.Header == nil && shape.title > 0 {
-		return fault.Input("the table seems to start at line %d, below a title; skip that with --skip-rows %d, or say with --header=true that there is none", shape.title, shape.title-1)
+	if format.Header == nil && shape.headerLine > 0 {
+		return fault.Input("the table seems to start at line %d, below a title; "+
+			"skip that with --skip-rows %d, or say with --header=true that there is none", shape.headerLine, shape.headerLine-1)
 	}
 
-	spell, before := newSpeller(format), t.mark(0)
+	rowStart := t.mark(0)
 	cells, err := t.next()
 	if err != nil {
 		return err
@@ -58,34 +63,54 @@ func (s *FileStats) scanTable(t *tokenizer, format partition.TextFormat) error {
 	if len(cells) > layout.MaxColumns {
 		return fault.Input("it has %d columns; the limit is %d", len(cells), layout.MaxColumns)
 	}
-	named := format.Header == nil || *format.Header
-	s.Columns = make([]Column, len(cells))
-	for i, cell := range cells {
-		if s.Columns[i].Name = string(cell); !named {
-			s.Columns[i].Name = "f" + strconv.Itoa(i)
-		}
-	}
-	if named {
-		before = t.mark(0)
+	hasHeader := format.Header == nil || *format.Header
+	s.Columns = namedColumns(cells, hasHeader)
+	if hasHeader {
+		rowStart = t.mark(0)
 		cells, err = t.next()
 	}
-	for ; err == nil; cells, err = t.next() {
-		if cells, err = s.fit(t, cells); err != nil {
+	parser := newCellParser(format)
+	for ; err == nil; cells, err = t.next() { // An error, io.EOF included, still leads to the check of the header below.
+		if err := s.addRow(t, parser, rowStart, cells); err != nil {
 			return err
 		}
-		s.count(before)
-		for i, cell := range cells {
-			s.Columns[i].add(spell, cell, s.Rows, t.began)
-		}
-		before = t.mark(s.Rows)
+		rowStart = t.mark(s.Rows)
 	}
-	if format.Header == nil && s.lacksHeader(spell) {
-		return fault.Input("the first row holds values, where names are expected; give --header=false to call the columns f0, f1 and so on, or --header=true if those are their names")
+	if format.Header == nil && s.lacksHeader(parser) {
+		return fault.Input("the first row holds values, where names are expected; " +
+			"give --header=false to call the columns f0, f1 and so on, or --header=true if those are their names")
 	}
 	return err
 }
 
-// fit gives a row the header's number of cells. Only blank ones at its end may differ.
+// namedColumns returns a column for each cell of the first row: named by it if that is a header, or else f0, f1 and so on.
+func namedColumns(firstRow [][]byte, isHeader bool) []Column {
+	columns := make([]Column, len(firstRow))
+	for i, cell := range firstRow {
+		if isHeader {
+			columns[i].Name = string(cell)
+		} else {
+			columns[i].Name = "f" + strconv.Itoa(i)
+		}
+	}
+	return columns
+}
+
+// addRow counts the row that t has just read, and its cells.
+func (s *FileStats) addRow(t *tokenizer, parser *cellParser, start Mark, cells [][]byte) error {
+	cells, err := s.fit(t, cells)
+	if err != nil {
+		return err
+	}
+	s.count(start)
+	for i, cell := range cells {
+		s.Columns[i].add(parser, cell, s.Rows, t.began)
+	}
+	return nil
+}
+
+// fit gives a row the header's number of cells. It drops extra blank cells at the end, and adds blank ones for
+// unnamed columns at the end. Any other difference is an error.
 func (s *FileStats) fit(t *tokenizer, cells [][]byte) ([][]byte, error) {
 	for len(cells) > len(s.Columns) && len(cells[len(cells)-1]) == 0 {
 		cells = cells[:len(cells)-1]
@@ -94,25 +119,27 @@ func (s *FileStats) fit(t *tokenizer, cells [][]byte) ([][]byte, error) {
 		cells = append(cells, nil)
 	}
 	if len(cells) != len(s.Columns) {
-		return nil, fault.Input("line %d has %d cells, but the first row has %d; remove the line if it is a note or a total, and quote cells that hold %q",
+		return nil, fault.Input("line %d has %d cells, but the first row has %d; "+
+			"remove the line if it is a note or a total, and quote cells that hold %q",
 			t.began, len(cells), len(s.Columns), string(s.Delimiter))
 	}
 	return cells, nil
 }
 
-// lacksHeader reports whether all columns of numbers have one for a name.
-func (s *FileStats) lacksHeader(spell *speller) bool {
-	numbered := false
+// lacksHeader reports whether the first row looks like data: no column of numbers has a word for its name, and at
+// least one has a value, such as a number.
+func (s *FileStats) lacksHeader(parser *cellParser) bool {
+	namedByValue := false
 	for _, c := range s.Columns {
 		if c.Counts[integer]+c.Counts[fraction] > c.Counts[word] {
-			k, _ := spell.classify([]byte(c.Name))
+			k, _ := parser.classify([]byte(c.Name))
 			if k == word {
 				return false
 			}
-			numbered = numbered || k != null
+			namedByValue = namedByValue || k != null
 		}
 	}
-	return numbered
+	return namedByValue
 }
 
 // shape is what the first rows look like with one delimiter.
@@ -121,11 +148,11 @@ type shape struct {
 	// width is the most common number of cells, and share the part of the rows that have it.
 	width int
 	share float64
-	// title, if not 0, is the first line that could be a header, where an earlier one cannot.
-	title int64
+	// headerLine is where the table seems to start, if there is a title above it. Otherwise it is 0.
+	headerLine int64
 }
 
-// sniff tries delimiters on what t has buffered, unless one is given.
+// sniff returns the shape of the rows that t has buffered, with the format's delimiter or else the one that fits best.
 func sniff(t *tokenizer, format partition.TextFormat) shape {
 	if given := delimiterOf(format); given != 0 {
 		return shapeWith(t, given)
@@ -140,35 +167,59 @@ func sniff(t *tokenizer, format partition.TextFormat) shape {
 	return best
 }
 
-func shapeWith(from *tokenizer, delimiter byte) shape {
+// sampledRow is one of a file's first rows: its line, its number of cells, and how many of those are not blank.
+type sampledRow struct {
+	line          int64
+	width, filled int
+}
+
+// sampleRows splits the first rows in from's buffer at a delimiter, without moving from.
+func sampleRows(from *tokenizer, delimiter byte) []sampledRow {
 	const mostRows = 100
-	type row struct {
-		line          int64
-		width, filled int
-	}
 	head := from.rest
 	if !from.ended {
-		head = head[:bytes.LastIndexAny(head, "\r\n")+1]
+		head = head[:bytes.LastIndexAny(head, "\r\n")+1] // The last line may be cut short.
 	}
-	t, s, counts := &tokenizer{delimiter: delimiter, rest: head, ended: true, line: from.line}, shape{delimiter: delimiter}, map[int]int{}
-	var rows []row
-	for cells, err := t.next(); err == nil && len(rows) < mostRows; cells, err = t.next() {
-		width := len(cells)
-		rows = append(rows, row{t.began, width, len(slices.DeleteFunc(cells, func(cell []byte) bool { return len(cell) == 0 }))})
-		if counts[width]++; counts[width] > counts[s.width] || (counts[width] == counts[s.width] && width > s.width) {
-			s.width = width
+	t := &tokenizer{delimiter: delimiter, rest: head, ended: true, line: from.line}
+	var rows []sampledRow
+	for len(rows) < mostRows {
+		cells, err := t.next()
+		if err != nil {
+			break
 		}
+		row := sampledRow{line: t.began, width: len(cells)}
+		for _, cell := range cells {
+			if len(cell) > 0 {
+				row.filled++
+			}
+		}
+		rows = append(rows, row)
 	}
-	s.share = float64(counts[s.width]) / float64(max(len(rows), 1))
-	// A title has fewer cells, or fills only one or two of those that a spreadsheet has padded it with.
-	widest := 0
-	for _, r := range rows {
-		widest = max(widest, r.filled)
+	return rows
+}
+
+func shapeWith(t *tokenizer, delimiter byte) shape {
+	rows := sampleRows(t, delimiter)
+	s := shape{delimiter: delimiter}
+	rowsOfWidth := map[int]int{}
+	mostFilled := 0
+	for _, row := range rows {
+		rowsOfWidth[row.width]++
+		count, bestCount := rowsOfWidth[row.width], rowsOfWidth[s.width]
+		if count > bestCount || (count == bestCount && row.width > s.width) {
+			s.width = row.width
+		}
+		mostFilled = max(mostFilled, row.filled)
 	}
-	if first := slices.IndexFunc(rows, func(r row) bool {
-		return r.filled >= widest || (r.width >= s.width && r.filled > max(min(2, widest-2), 1))
-	}); first > 0 {
-		s.title = rows[first].line
+	s.share = float64(rowsOfWidth[s.width]) / float64(max(len(rows), 1))
+
+	// A title has fewer cells than the table. Or a spreadsheet has padded it with blanks, and it fills only one or two.
+	mostInTitle := max(min(2, mostFilled-2), 1)
+	inTable := func(row sampledRow) bool {
+		return row.filled >= mostFilled || (row.width >= s.width && row.filled > mostInTitle)
+	}
+	if first := slices.IndexFunc(rows, inTable); first > 0 {
+		s.headerLine = rows[first].line
 	}
 	return s
 }

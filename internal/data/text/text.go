@@ -1,8 +1,8 @@
 // Package text reads CSV, TSV and LIBSVM files, plain or gzipped, as partitions.
 //
-// Such a file has no footer, so a first pass makes one: a Survey of its rows, of
-// where they start, and of what each column holds. Agree then types the columns from
-// the surveys of all files, and reading starts at the mark before the wanted rows.
+// Unlike a Parquet file, such a file does not say how many rows it has or what types. So Scan makes a first pass,
+// and returns FileStats: the number of rows, marks where some of them start, and what each column holds. Agree then
+// types the columns from the stats of all files. File.Read starts at the last mark before the wanted rows.
 package text
 
 import (
@@ -32,15 +32,15 @@ func Named(name string) bool {
 
 // Check refuses a format that makes no sense.
 func Check(f partition.TextFormat) error {
-	_, unknown := htmlindex.Get(f.Encoding)
+	_, encodingErr := htmlindex.Get(f.Encoding)
 	switch {
 	case f.Delimiter != "" && (delimiterOf(f) >= utf8.RuneSelf || strings.IndexByte("\x00\"\r\n", delimiterOf(f)) >= 0):
 		return fault.Input("--delimiter must be one ASCII character or the word tab, not %q", f.Delimiter)
 	case f.Decimal != "" && f.Decimal != "." && f.Decimal != ",":
 		return fault.Input(`--decimal must be "." or ",", not %q`, f.Decimal)
-	case f.Thousands != "" && (utf8.RuneCountInString(f.Thousands) != 1 || f.Thousands[0] == newSpeller(f).decimal || isDigit(f.Thousands[0])):
+	case f.Thousands != "" && !validThousands(f):
 		return fault.Input("--thousands must be one character, and neither a digit nor that of --decimal")
-	case f.Encoding != "" && unknown != nil:
+	case f.Encoding != "" && encodingErr != nil:
 		return fault.Input("unknown encoding %q; try windows-1252, utf-16 or shift_jis", f.Encoding)
 	case f.SkipRows < 0:
 		return fault.Input("--skip-rows must not be negative")
@@ -48,7 +48,12 @@ func Check(f partition.TextFormat) error {
 	return nil
 }
 
-// delimiterOf returns 0 if the format names none.
+func validThousands(f partition.TextFormat) bool {
+	first := f.Thousands[0]
+	return utf8.RuneCountInString(f.Thousands) == 1 && first != newCellParser(f).decimal && !isDigit(first)
+}
+
+// delimiterOf returns the delimiter that a format names, or 0 if it names none.
 func delimiterOf(f partition.TextFormat) byte {
 	switch {
 	case f.Delimiter == "tab" || f.Delimiter == `\t`:
@@ -62,33 +67,36 @@ func delimiterOf(f partition.TextFormat) byte {
 // FileStats is what a pass over one file has found. Workers send it to each other.
 type FileStats struct {
 	Rows int64
-	// Marks has the start of the first row and of later ones, and last the end of the text.
+	// Marks says where the first row starts, and then a row about every markBytes. The last mark is the end of the text.
 	Marks []Mark
-	// Packed says that the offsets are in text that must be unzipped or decoded from its start.
+	// Packed says that the file is gzipped or not UTF-8. Offsets then count unpacked bytes, and reading cannot seek.
 	Packed bool
 
 	Delimiter byte
 	Columns   []Column
 
 	// Width is the number of features in a LIBSVM file, and otherwise 0.
-	Width   int
+	Width int
+	// Queries says that a LIBSVM file has qid entries.
 	Queries bool
 }
 
 // Mark is where a row starts.
 type Mark struct{ Row, Offset, Line int64 }
 
-// markBytes is the text between two marks.
+// markBytes is the least number of bytes between two marks.
 const markBytes = 1 << 20
 
-func (s *FileStats) count(before Mark) {
-	if len(s.Marks) == 0 || before.Offset-s.Marks[len(s.Marks)-1].Offset >= markBytes {
-		s.Marks = append(s.Marks, before)
+// count adds a row that begins at start, and keeps that as a mark if the last one is far enough back.
+func (s *FileStats) count(start Mark) {
+	if len(s.Marks) == 0 || start.Offset-s.Marks[len(s.Marks)-1].Offset >= markBytes {
+		s.Marks = append(s.Marks, start)
 	}
 	s.Rows++
 }
 
-func (t *tokenizer) mark(row int64) Mark { return Mark{row, t.offset, t.line} }
+// mark returns the tokenizer's position, as the start of the given row.
+func (t *tokenizer) mark(row int64) Mark { return Mark{Row: row, Offset: t.offset, Line: t.line} }
 
 // unpack returns the file as UTF-8, and whether that differs from its bytes.
 func unpack(source *io.SectionReader, format partition.TextFormat) (in io.Reader, packed bool, err error) {
@@ -97,7 +105,8 @@ func unpack(source *io.SectionReader, format partition.TextFormat) (in io.Reader
 		return nil, false, err
 	}
 	in = stream(source, 0, source.Size())
-	if packed = string(magic) == "\x1f\x8b"; packed {
+	packed = string(magic) == "\x1f\x8b" // gzip
+	if packed {
 		if in, err = gzip.NewReader(in); err != nil {
 			return nil, false, err
 		}
@@ -108,45 +117,66 @@ func unpack(source *io.SectionReader, format partition.TextFormat) (in io.Reader
 	return in, packed, nil
 }
 
-// stream reads in long steps, since each may be a request to a server.
+// stream reads a range of bytes through a large buffer, since each read may be a request to a server.
 func stream(source io.ReaderAt, from, to int64) io.Reader {
 	return bufio.NewReaderSize(io.NewSectionReader(source, from, to-from), int(min(to-from, 4<<20)))
 }
 
-// Scan surveys a file.
+// Scan makes the first pass over a file.
 func Scan(source *io.SectionReader, format partition.TextFormat) (*FileStats, error) {
 	in, packed, err := unpack(source, format)
 	if err != nil {
 		return nil, err
 	}
-	t, s := &tokenizer{in: in, line: 1}, &FileStats{Packed: packed}
-	if err := t.fill(); err != nil {
+	t := &tokenizer{in: in, line: 1}
+	if err := t.skipPreamble(format.SkipRows); err != nil {
 		return nil, err
 	}
-	if rest, ok := bytes.CutPrefix(t.rest, []byte("\ufeff")); ok {
-		t.rest, t.offset = rest, int64(len(t.rest)-len(rest))
+	if err := t.bufferFirstRows(); err != nil {
+		return nil, err
 	}
-	for range format.SkipRows {
-		if err := t.advance(); err != nil && !errors.Is(err, io.EOF) {
-			return nil, err
-		} else if err != nil {
-			break
-		}
-	}
-	// What kind of file this is shows in its first rows, which may be long.
-	for !t.ended && len(t.rest) <= MaxLine && bytes.Count(t.rest, []byte{'\n'})+bytes.Count(t.rest, []byte{'\r'}) < 6 {
-		if err := t.fill(); err != nil {
-			return nil, err
-		}
-	}
+	stats := &FileStats{Packed: packed}
 	if format.Header == nil && format.Delimiter == "" && likeLIBSVM.Match(t.rest[:min(len(t.rest), 1<<16)]) {
-		err = s.scanSparse(t)
+		err = stats.scanSparse(t)
 	} else {
-		err = s.scanTable(t, format)
+		err = stats.scanTable(t, format)
 	}
 	if !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	s.Marks = append(s.Marks, t.mark(s.Rows))
-	return s, nil
+	stats.Marks = append(stats.Marks, t.mark(stats.Rows))
+	return stats, nil
+}
+
+// skipPreamble skips a byte order mark, and then the given number of lines, or as many as there are.
+func (t *tokenizer) skipPreamble(lines int) error {
+	if err := t.fill(); err != nil {
+		return err
+	}
+	if rest, ok := bytes.CutPrefix(t.rest, []byte("\ufeff")); ok {
+		t.offset = int64(len(t.rest) - len(rest))
+		t.rest = rest
+	}
+	for range lines {
+		err := t.advance()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// bufferFirstRows reads until a few rows are in the buffer, however long they are. They show what kind of file this is.
+func (t *tokenizer) bufferFirstRows() error {
+	const wantedLineEnds = 6
+	lineEnds := func() int { return bytes.Count(t.rest, []byte{'\n'}) + bytes.Count(t.rest, []byte{'\r'}) }
+	for !t.ended && len(t.rest) <= MaxLine && lineEnds() < wantedLineEnds {
+		if err := t.fill(); err != nil {
+			return err
+		}
+	}
+	return nil
 }

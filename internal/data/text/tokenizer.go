@@ -20,10 +20,10 @@ type tokenizer struct {
 	// delimiter is 0 for whole lines, in which quotes mean nothing.
 	delimiter byte
 	buffer    []byte
-	rest      []byte
-	ended     bool
+	rest      []byte // the part of buffer that is not yet split into rows
+	ended     bool   // in has no more
 
-	// offset and line are where the next row starts, and began is the line of the last one.
+	// offset and line are where the next row starts. began is the line on which the row in cells began.
 	offset, line, began int64
 	cells               [][]byte
 }
@@ -32,7 +32,7 @@ func (t *tokenizer) fail(format string, args ...any) error {
 	return fault.Input("line %d "+format, append([]any{t.line}, args...)...)
 }
 
-// next returns the trimmed cells of the next row that is not blank, until io.EOF. They last until the next call.
+// next returns the trimmed cells of the next row that is not blank, or io.EOF. They are valid until the next call.
 func (t *tokenizer) next() ([][]byte, error) {
 	for {
 		if err := t.advance(); err != nil {
@@ -59,7 +59,9 @@ func (t *tokenizer) advance() error {
 			if !utf8.Valid(row) || bytes.IndexByte(row, 0) >= 0 {
 				return t.fail("is not UTF-8 text; name the file's encoding, as in --encoding windows-1252 or --encoding utf-16")
 			}
-			t.rest, t.offset, t.began = t.rest[n:], t.offset+int64(n), t.line
+			t.rest = t.rest[n:]
+			t.offset += int64(n)
+			t.began = t.line
 			t.line += int64(max(bytes.Count(row, []byte{'\n'}), 1))
 			return nil
 		}
@@ -69,6 +71,7 @@ func (t *tokenizer) advance() error {
 	}
 }
 
+// fill moves the unread text to the start of the buffer, which grows if that fills half of it, and reads more.
 func (t *tokenizer) fill() error {
 	if len(t.rest) > MaxLine {
 		return t.fail("starts a row of more than %d MiB, which is the limit; look for a quote that is not closed", MaxLine>>20)
@@ -79,7 +82,9 @@ func (t *tokenizer) fill() error {
 	kept := copy(t.buffer, t.rest)
 	for kept < len(t.buffer) && !t.ended { // io.ReadFull would hide the unexpected end of a gzip stream.
 		n, err := t.in.Read(t.buffer[kept:])
-		if kept, t.ended = kept+n, errors.Is(err, io.EOF); err != nil && !t.ended {
+		kept += n
+		t.ended = errors.Is(err, io.EOF)
+		if err != nil && !t.ended {
 			return err
 		}
 	}
@@ -95,7 +100,8 @@ func (t *tokenizer) split(data []byte) (int, error) {
 		i = t.skipSpaces(data, i)
 		if i < len(data) && data[i] == '"' && t.delimiter != 0 {
 			cell, n := unquote(data[i:])
-			switch i = t.skipSpaces(data, i+n); {
+			i = t.skipSpaces(data, i+n)
+			switch {
 			case (n == 0 || i == len(data)) && !t.ended:
 				return 0, nil
 			case n == 0:
@@ -111,7 +117,7 @@ func (t *tokenizer) split(data []byte) (int, error) {
 			t.cells = append(t.cells, bytes.TrimSpace(data[start:i]))
 		}
 		switch {
-		case i+1 >= len(data) && !t.ended:
+		case i+1 >= len(data) && !t.ended: // The next byte is needed too, to tell \r from \r\n.
 			return 0, nil
 		case i == len(data):
 			return i, nil
@@ -123,6 +129,7 @@ func (t *tokenizer) split(data []byte) (int, error) {
 	}
 }
 
+// stops reports whether c ends a cell.
 func (t *tokenizer) stops(c byte) bool { return c == t.delimiter || c == '\n' || c == '\r' }
 
 func (t *tokenizer) skipSpaces(data []byte, i int) int {
@@ -139,11 +146,13 @@ func unquote(data []byte) (cell []byte, n int) {
 		if at < 0 {
 			return nil, 0
 		}
-		if n += at + 1; n == len(data) || data[n] != '"' {
+		n += at + 1
+		if n == len(data) || data[n] != '"' { // Two quotes in a row stand for one, and do not close the cell.
 			break
 		}
 	}
-	if cell = data[1 : n-1]; bytes.ContainsAny(cell, "\"\r") {
+	cell = data[1 : n-1]
+	if bytes.ContainsAny(cell, "\"\r") {
 		cell = bytes.ReplaceAll(bytes.ReplaceAll(cell, []byte(`""`), []byte(`"`)), []byte("\r\n"), []byte("\n"))
 	}
 	return cell, n

@@ -34,7 +34,8 @@ func TestWhatEncodingCSVWritesComesBack(t *testing.T) {
 		in := &tokenizer{in: &text, delimiter: ','}
 		for i, want := range rows {
 			got, err := in.next()
-			if err != nil || !slices.EqualFunc(got, want, func(a []byte, b string) bool { return bytes.Equal(a, bytes.TrimSpace([]byte(b))) }) {
+			sameTrimmed := func(a []byte, b string) bool { return bytes.Equal(a, bytes.TrimSpace([]byte(b))) }
+			if err != nil || !slices.EqualFunc(got, want, sameTrimmed) {
 				t.Fatalf("row %d: got %q, %v; want %q", i, got, err, want)
 			}
 		}
@@ -53,7 +54,7 @@ func TestKindsOfCells(t *testing.T) {
 		word: {"-", ".", "e5", "1e", "0x10", "None", "A1", "10-20", "yes"},
 	} {
 		for _, cell := range cells {
-			if got, _ := newSpeller(partition.TextFormat{}).classify([]byte(cell)); got != want {
+			if got, _ := newCellParser(partition.TextFormat{}).classify([]byte(cell)); got != want {
 				t.Errorf("%q is of kind %d, not %d", cell, got, want)
 			}
 		}
