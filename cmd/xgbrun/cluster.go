@@ -15,19 +15,19 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// parsed is a flag whose text a function takes.
-type parsed struct {
+// funcFlag is a flag whose text is parsed by the function set. --help shows fallback as its default, and kind as its type.
+type funcFlag struct {
 	set            func(string) error
 	fallback, kind string
 }
 
-func (p parsed) Set(text string) error { return p.set(text) }
-func (p parsed) String() string        { return p.fallback }
-func (p parsed) Type() string          { return cmp.Or(p.kind, "value") }
+func (p funcFlag) Set(text string) error { return p.set(text) }
+func (p funcFlag) String() string        { return p.fallback }
+func (p funcFlag) Type() string          { return cmp.Or(p.kind, "value") }
 
-// count is a flag for a number whose zero, in a job, would mean the default.
-func count(target *int, fallback string) parsed {
-	return parsed{fallback: fallback, set: func(text string) (err error) {
+// countFlag is a flag for a number of at least 1. It refuses 0, which in a job would silently mean the default.
+func countFlag(target *int, fallback string) funcFlag {
+	return funcFlag{fallback: fallback, set: func(text string) (err error) {
 		if *target, err = strconv.Atoi(text); err != nil || *target < 1 {
 			return errors.New("it must be a whole number of at least 1")
 		}
@@ -36,29 +36,32 @@ func count(target *int, fallback string) parsed {
 }
 
 func addPlacementFlags(flags *pflag.FlagSet, c *job.Cluster) {
-	flags.Var(count(&c.Workers, "1"), "workers", "run `N` local worker processes")
-	flags.Var(parsed{set: func(text string) (err error) {
+	flags.Var(countFlag(&c.Workers, "1"), "workers", "run `N` local worker processes")
+	flags.Var(funcFlag{set: func(text string) (err error) {
 		c.Hosts, err = hostlist.Read(text)
 		return err
 	}}, "hosts", "run on the hosts in `FILE`, or in a list with commas: NAME for ssh, HOST:PORT for an agent")
-	flags.Var(count(&c.Threads, ""), "threads", "give each worker `N` threads (default: its core allotment)")
+	flags.Var(countFlag(&c.Threads, ""), "threads", "give each worker `N` threads (default: its core allotment)")
 	flags.StringVar(&c.Interface, "interface", "", "have workers talk over the network interface `NAME`")
-	flags.Var(parsed{set: func(text string) error {
+	flags.Var(funcFlag{set: func(text string) error {
 		first, last, _ := strings.Cut(text, "-")
 		low, errLow := strconv.Atoi(first)
 		high, errHigh := strconv.Atoi(last)
-		if c.Ports = (job.PortRange{First: low, Last: high}); errLow != nil || errHigh != nil {
+		c.Ports = job.PortRange{First: low, Last: high}
+		if errLow != nil || errHigh != nil {
 			return errors.New("it must be a range such as 9100-9120")
 		}
 		return nil
 	}}, "ports", "have workers listen within `FIRST-LAST`")
 	flags.DurationVar(&c.JoinTimeout, "join-timeout", 0,
-		fmt.Sprintf("wait this long for hosts to answer and workers to meet (default %v, or %v under a scheduler)", job.DefaultJoinTimeout, job.DefaultRankJoinTimeout))
-	flags.DurationVar(&c.HeartbeatTimeout, "heartbeat-timeout", job.DefaultHeartbeatTimeout, "count a worker as lost after this much silence")
+		fmt.Sprintf("wait this long for hosts to answer and workers to meet (default %v, or %v under a scheduler)",
+			job.DefaultJoinTimeout, job.DefaultRankJoinTimeout))
+	flags.DurationVar(&c.HeartbeatTimeout, "heartbeat-timeout", job.DefaultHeartbeatTimeout,
+		"count a worker as lost after this much silence")
 }
 
-// yieldWorkers lets either flag replace both the workers and the hosts of a job file.
-func yieldWorkers(c *job.Cluster, given func(flag string) bool) {
+// overrideWorkers removes both the workers and the hosts of a job file if either is given as a flag.
+func overrideWorkers(c *job.Cluster, given func(flag string) bool) {
 	if given("workers") || given("hosts") {
 		c.Workers, c.Hosts = 0, nil
 	}
@@ -66,17 +69,17 @@ func yieldWorkers(c *job.Cluster, given func(flag string) bool) {
 
 func addDataFlags(flags *pflag.FlagSet, c *job.Cluster) {
 	flags.BoolVar(&c.LocalData, "local-data", false, "each host reads its own files under the given paths")
-	flags.Var(parsed{fallback: strconv.Itoa(job.DefaultMaxRestarts), set: func(text string) error {
+	flags.Var(funcFlag{fallback: strconv.Itoa(job.DefaultMaxRestarts), set: func(text string) error {
 		n, err := strconv.Atoi(text)
 		c.MaxRestarts = &n
 		return errors.Unwrap(err)
 	}}, "max-restarts", "restart up to `N` times after losing a worker")
-	flags.Var(count(&c.MinWorkers, "1"), "min-workers", "go on with as few as `N` workers when hosts stay gone")
+	flags.Var(countFlag(&c.MinWorkers, "1"), "min-workers", "go on with as few as `N` workers when hosts stay gone")
 	flags.StringVar(&c.Scratch, "scratch", "", "keep workers' temporary files in `DIR` (default: $TMPDIR or /tmp)")
 }
 
 func addMemoryFlags(flags *pflag.FlagSet, c *job.Cluster) {
-	flags.Var(parsed{set: func(text string) error {
+	flags.Var(funcFlag{set: func(text string) error {
 		bytes, err := humanize.ParseBytes(text)
 		c.Memory = int64(min(max(bytes, 1), math.MaxInt64))
 		return err

@@ -14,7 +14,9 @@ func addCompletion(root *cobra.Command) {
 		return cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
 	}
 	completions := map[string]cobra.CompletionFunc{
-		"output": oneOf("value", "margin", "contribs", "leaf"), "sketch": oneOf("global", "library"), "storage": oneOf("memory", "disk", "external"),
+		"output":  oneOf("value", "margin", "contribs", "leaf"),
+		"sketch":  oneOf("global", "library"),
+		"storage": oneOf("memory", "disk", "external"),
 		"param": func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 			if strings.Contains(typed, "=") {
 				return params.Suggestions(typed), cobra.ShellCompDirectiveNoFileComp

@@ -13,11 +13,12 @@ import (
 	"github.com/xgbrun/xgbrun/internal/train/params"
 )
 
-// addConfigFlag lets a file fill the job that a command's flags write to. When the
-// command runs, the flags are applied again on top. yield removes what they replace
-// in the job, where that is not their own field. It gets the job of the flags alone.
-func addConfigFlag[J any](cmd *cobra.Command, j *J, yield func(flagged J, given func(flag string) bool)) {
-	path, run := cmd.Flags().String("config", "", "take the job from the YAML in `FILE`; flags override it"), cmd.RunE
+// addConfigFlag adds --config, which fills j, the job that the command's flags write to, from a file. The flags are
+// then parsed a second time, so that they override the file. Before that, dropOverridden removes from j whatever a flag
+// overrides without writing to the same field. Its argument flagged is the job that the flags alone describe.
+func addConfigFlag[J any](cmd *cobra.Command, j *J, dropOverridden func(flagged J, given func(flag string) bool)) {
+	path := cmd.Flags().String("config", "", "take the job from the YAML in `FILE`; flags override it")
+	run := cmd.RunE
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if !cmd.Flags().Changed("config") {
 			return run(cmd, args)
@@ -31,12 +32,13 @@ func addConfigFlag[J any](cmd *cobra.Command, j *J, yield func(flagged J, given 
 		if err := jobfile.Read(*path, text, j); err != nil {
 			return err
 		}
+		// A repeatable flag appends, so empty its list before it is parsed again.
 		cmd.Flags().Visit(func(flag *pflag.Flag) {
 			if list, ok := flag.Value.(pflag.SliceValue); ok {
 				_ = list.Replace(nil) // Only parsing an item can fail.
 			}
 		})
-		yield(flagged, cmd.Flags().Changed)
+		dropOverridden(flagged, cmd.Flags().Changed)
 		if err := cmd.Flags().Parse(os.Args[1:]); err != nil {
 			return fault.Input("%v", err)
 		}
@@ -44,9 +46,9 @@ func addConfigFlag[J any](cmd *cobra.Command, j *J, yield func(flagged J, given 
 	}
 }
 
-// yieldParams removes the parameters that are flagged, under any of their names.
-func yieldParams[V, W any](filed map[string]V, flagged map[string]W) {
+// overrideParams removes from a job file's parameters those that are given as flags, under any of their names.
+func overrideParams[V, W any](fromFile map[string]V, flagged map[string]W) {
 	for name := range flagged {
-		maps.DeleteFunc(filed, func(other string, _ V) bool { return params.Same(name, other) })
+		maps.DeleteFunc(fromFile, func(other string, _ V) bool { return params.Same(name, other) })
 	}
 }

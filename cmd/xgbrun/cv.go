@@ -15,7 +15,8 @@ import (
 
 func cvCommand() *cobra.Command {
 	var j job.CVJob
-	s, values := session{folds: true}, map[string][]any{}
+	s := session{folds: true}
+	values := map[string][]any{} // of each -p
 	cmd := &cobra.Command{
 		Use:   "cv --data PATH --label COL",
 		Short: "Cross-validate, and search among parameters",
@@ -39,7 +40,8 @@ A parameter with several values, repeated or with commas, is searched. The files
 				if err != nil {
 					return nil, err
 				}
-				if s.screen.Close(); !s.json {
+				s.screen.Close()
+				if !s.json {
 					fmt.Print(console.CV(result, cmp.Or(j.Rounds, job.DefaultRounds)))
 				}
 				return result, nil
@@ -49,21 +51,21 @@ A parameter with several values, repeated or with commas, is searched. The files
 	flags := cmd.Flags()
 	addJobFlags(flags, &j.Job, func(key, text string) {
 		several := []string{text}
-		if !strings.ContainsAny(text, "[({") { // One in brackets is a single list.
+		if !strings.ContainsAny(text, "[({") { // Commas within brackets belong to one value, which is a list.
 			several = strings.Split(text, ",")
 		}
 		for _, value := range several {
 			values[key] = append(values[key], strings.TrimSpace(value))
 		}
 	})
-	flags.Var(count(&j.Folds, fmt.Sprint(job.DefaultFolds)), "folds", "make `K` folds")
+	flags.Var(countFlag(&j.Folds, fmt.Sprint(job.DefaultFolds)), "folds", "make `K` folds")
 	addConfigFlag(cmd, &j, func(_ job.CVJob, given func(string) bool) {
-		// The file of a training job serves as it is.
+		// Ignore the keys that only train has, so that its job file works here too.
 		j.Valid, j.ValidFraction, j.Model, j.Checkpoint = nil, 0, "", ""
-		yieldParams(j.Params, values)
-		yieldParams(j.Search, values)
+		overrideParams(j.Params, values)
+		overrideParams(j.Search, values)
 		clear(values)
-		yieldWorkers(&j.Cluster, given)
+		overrideWorkers(&j.Cluster, given)
 	})
 	addTextFlags(flags, &j.Text)
 	addPlacementFlags(flags, &j.Cluster)

@@ -14,21 +14,23 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// addJobFlags adds the flags that train and cv share. param takes each -p.
+// addJobFlags adds the flags that train and cv share. param is called for each -p other than eval_metric.
 func addJobFlags(flags *pflag.FlagSet, j *job.Job, param func(key, value string)) {
 	flags.StringArrayVar(&j.Data.Paths, "data", nil, "train on the file, folder or glob at `PATH`, which may start with s3://; repeatable")
 	flags.StringArrayVar(&j.Labels, "label", nil, "predict the column `COL`; repeat it for several targets")
-	flags.Var(count(&j.Rounds, fmt.Sprint(job.DefaultRounds)), "rounds", "boost `N` rounds")
-	flags.VarP(parsed{set: func(text string) error {
+	flags.Var(countFlag(&j.Rounds, fmt.Sprint(job.DefaultRounds)), "rounds", "boost `N` rounds")
+	flags.VarP(funcFlag{set: func(text string) error {
 		key, value, ok := strings.Cut(text, "=")
-		if key = strings.TrimSpace(key); !ok || key == "" {
+		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+		if !ok || key == "" {
 			return errors.New("it must have the form KEY=VALUE")
 		}
 		if j.Params == nil {
 			j.Params = job.Params{}
 		}
-		if value = strings.TrimSpace(value); key == "eval_metric" {
-			earlier, _ := j.Params[key].([]string) // Those of a job file have another type, and so are replaced.
+		if key == "eval_metric" {
+			// Flags add to each other, but replace a job file's metrics, which are not of the type []string.
+			earlier, _ := j.Params[key].([]string)
 			j.Params[key] = append(earlier, value)
 		} else {
 			param(key, value)
@@ -45,7 +47,8 @@ func addJobFlags(flags *pflag.FlagSet, j *job.Job, param func(key, value string)
 	flags.StringVar(&j.LabelLower, "label-lower", "", "survival: the event came at or after the time in `COL`")
 	flags.StringVar(&j.LabelUpper, "label-upper", "", "survival: the event came by the time in `COL`, which is inf if it was not seen")
 	flags.StringVar(&j.InitModel, "init-model", "", "add the rounds to the model in `FILE`")
-	flags.StringVar((*string)(&j.Sketch), "sketch", string(job.SketchGlobal), "find bins by `KIND`: global (the same for any split) or library (as Python's xgboost)")
+	flags.StringVar((*string)(&j.Sketch), "sketch", string(job.SketchGlobal),
+		"find bins by `KIND`: global (the same for any split) or library (as Python's xgboost)")
 }
 
 func addTextFlags(flags *pflag.FlagSet, f *job.TextFormat) {
@@ -54,7 +57,7 @@ func addTextFlags(flags *pflag.FlagSet, f *job.TextFormat) {
 	flags.StringVar(&f.Thousands, "thousands", "", "CSV: `CHAR` may stand between thousands")
 	flags.StringVar(&f.Encoding, "encoding", "", "CSV: the text is in `NAME`, such as windows-1252 (default: UTF-8)")
 	flags.IntVar(&f.SkipRows, "skip-rows", 0, "CSV: pass over `N` lines above the header")
-	flags.VarPF(parsed{kind: "bool", set: func(text string) error {
+	flags.VarPF(funcFlag{kind: "bool", set: func(text string) error {
 		named, err := strconv.ParseBool(text)
 		f.Header = &named
 		return err
@@ -65,7 +68,8 @@ func addTextFlags(flags *pflag.FlagSet, f *job.TextFormat) {
 
 var namedSet = regexp.MustCompile(`^([\pL\pN_.-]+)=(.+)$`)
 
-// addValid adds a path to the set that it names. A path such as year=2024 that exists is only a path.
+// addValid adds the value of a --valid flag, which is PATH or NAME=PATH, to the sets. If a folder such as year=2024
+// exists, it is taken as a path and not as a name.
 func addValid(sets []job.Data, text string) []job.Data {
 	match := namedSet.FindStringSubmatch(text)
 	top, _, _ := strings.Cut(text, "/")

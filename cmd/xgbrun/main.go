@@ -29,15 +29,16 @@ func main() {
 // execute runs the command in os.Args, and returns its exit code.
 func execute() int {
 	root := &cobra.Command{
-		Use:           "xgbrun",
-		Short:         "Distributed XGBoost whose answer does not depend on the split of the data, or on lost workers",
-		Example:       "  xgbrun train --data sales.csv --label churned --valid-fraction 0.2 --model model.ubj\n  xgbrun predict --model model.ubj --data new.csv --out scores.csv",
+		Use:   "xgbrun",
+		Short: "Distributed XGBoost whose answer does not depend on the split of the data, or on lost workers",
+		Example: `  xgbrun train --data sales.csv --label churned --valid-fraction 0.2 --model model.ubj
+  xgbrun predict --model model.ubj --data new.csv --out scores.csv`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(trainCommand(), predictCommand(), cvCommand(), inspectCommand(), doctorCommand(),
 		execCommand(), workerCommand(), trackerCommand(), pluginCommand(), versionCommand())
-	// Any error before a command runs is one of usage.
+	// An error that comes before any command runs is a mistake in the command line.
 	running := false
 	for _, command := range root.Commands() {
 		run := command.RunE

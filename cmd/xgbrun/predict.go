@@ -15,9 +15,10 @@ func predictCommand() *cobra.Command {
 	var j job.PredictJob
 	var s session
 	cmd := &cobra.Command{
-		Use:     "predict --model M --data PATH --out OUT",
-		Short:   "Score data with a model",
-		Long:    "Score Parquet, Arrow, CSV or LIBSVM files with any XGBoost model. Columns are matched by name, and rows keep their order.",
+		Use:   "predict --model M --data PATH --out OUT",
+		Short: "Score data with a model",
+		Long: "Score Parquet, Arrow, CSV or LIBSVM files with any XGBoost model. " +
+			"Columns are matched by name, and rows keep their order.",
 		Example: "  xgbrun predict --model model.ubj --data flights/valid --keep late --out scores.parquet",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
@@ -44,7 +45,7 @@ func predictCommand() *cobra.Command {
 	flags.StringArrayVar(&j.Keep, "keep", nil, "copy the input column `COL`; repeatable")
 	flags.StringVar((*string)(&j.Output), "output", string(job.OutputValue), "compute `KIND`: value, margin, contribs or leaf")
 	flags.StringArrayVar(&j.BaseMargin, "base-margin", nil, "start from the margin in `COL` (default: as in training)")
-	addConfigFlag(cmd, &j, func(_ job.PredictJob, given func(string) bool) { yieldWorkers(&j.Cluster, given) })
+	addConfigFlag(cmd, &j, func(_ job.PredictJob, given func(string) bool) { overrideWorkers(&j.Cluster, given) })
 	addTextFlags(flags, &j.Text)
 	addPlacementFlags(flags, &j.Cluster)
 	addDataFlags(flags, &j.Cluster)

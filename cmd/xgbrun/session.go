@@ -14,15 +14,17 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// session is the flags that say how a job is driven, and where its events and summary go.
+// session runs a job for a command. It holds the flags that say how the job is driven, and where its events and
+// summary go.
 type session struct {
 	events      string
 	json, quiet bool
 	// folds says that the job trains many models.
 	folds bool
-	// rank is what the scheduler and the flags in given make of this process, if anything.
+	// given holds the flags --rank, --world-size and so on.
 	given job.Rank
-	rank  *job.Rank
+	// rank is this process's place under a scheduler, from given and the environment. It is nil without one.
+	rank *job.Rank
 
 	screen *console.Console
 	// notable has the job's restarts, resumptions and warnings.
@@ -37,9 +39,9 @@ func (s *session) addFlags(flags *pflag.FlagSet, withSummary bool) {
 	}
 }
 
-// run runs a job of so many rounds, which may be 0, and shows it. What the job returns is its summary.
+// run calls the job's function, and shows its events and the summary that it returns. rounds is 0 for a job without any.
 func (s *session) run(rounds int, run func(context.Context, ...xgbrun.Option) (any, error)) error {
-	var unwritten error
+	var logErr error
 	log := func(job.Event) {}
 	if s.events != "" && s.leads() {
 		file, err := os.Create(s.events)
@@ -49,8 +51,8 @@ func (s *session) run(rounds int, run func(context.Context, ...xgbrun.Option) (a
 		defer file.Close()
 		encoder := json.NewEncoder(file)
 		log = func(event job.Event) {
-			if unwritten == nil {
-				unwritten = encoder.Encode(event)
+			if logErr == nil {
+				logErr = encoder.Encode(event)
 			}
 		}
 	}
@@ -68,12 +70,13 @@ func (s *session) run(rounds int, run func(context.Context, ...xgbrun.Option) (a
 	if summary != nil && s.json && s.leads() {
 		err = errors.Join(err, json.NewEncoder(os.Stdout).Encode(summary))
 	}
-	return errors.Join(err, unwritten)
+	return errors.Join(err, logErr)
 }
 
-// say tells of a result, once the job is done.
+// say ends the progress bar and prints a line about the result, unless the session is quiet.
 func (s *session) say(line string) {
-	if s.screen.Close(); s.leads() && !s.quiet {
+	s.screen.Close()
+	if s.leads() && !s.quiet {
 		s.screen.Printf("%s\n", line)
 	}
 }

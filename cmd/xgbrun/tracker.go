@@ -42,7 +42,7 @@ node are adjacent. If ` + secure.Variable + ` is set, each task id must start wi
 		},
 	}
 	flags := cmd.Flags()
-	flags.Var(count(&config.Workers, ""), "workers", "serve a group of `N`")
+	flags.Var(countFlag(&config.Workers, ""), "workers", "serve a group of `N`")
 	flags.StringVar(&address, "listen", "127.0.0.1:0", "listen on `HOST:PORT`")
 	flags.StringVar(&config.Advertise, "advertise", "", "tell workers to connect to `HOST` (default: from --listen, or the host name)")
 	flags.DurationVar(&config.Timeout, "join-timeout", 5*time.Minute, "wait this long for all workers; 0 waits for ever")

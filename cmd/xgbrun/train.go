@@ -26,9 +26,10 @@ func trainCommand() *cobra.Command {
 		Use:   "train --data PATH --label COL --model OUT",
 		Short: "Train a model",
 		Long:  "Train a model on Parquet, Arrow, CSV or LIBSVM files. Every column without a role is a feature, and text is categorical.",
-		Example: `  xgbrun train --data sales.csv --label churned --valid-fraction 0.2 --early-stopping 10 --model model.ubj --report run.html
-  xgbrun train --data flights/train --valid flights/valid --label late \
-      -p objective=binary:logistic -p eval_metric=auc --workers 3 --model model.ubj`,
+		Example: "  xgbrun train --data sales.csv --label churned --valid-fraction 0.2 --early-stopping 10 " +
+			"--model model.ubj --report run.html\n" +
+			"  xgbrun train --data flights/train --valid flights/valid --label late \\\n" +
+			"      -p objective=binary:logistic -p eval_metric=auc --workers 3 --model model.ubj",
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			if dry {
@@ -39,7 +40,7 @@ func trainCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	addJobFlags(flags, &j, func(key, value string) { j.Params[key] = value })
-	flags.Var(parsed{set: func(text string) error {
+	flags.Var(funcFlag{set: func(text string) error {
 		j.Valid = addValid(j.Valid, text)
 		return nil
 	}}, "valid", "evaluate on `[NAME=]PATH` after each round; repeatable")
@@ -49,11 +50,11 @@ func trainCommand() *cobra.Command {
 	flags.StringVar(&j.Checkpoint, "checkpoint", "", "keep checkpoints in `DIR`; the same command resumes from them")
 	flags.BoolVar(&dry, "dry-run", false, "show the columns, the workers and their memory, and train nothing")
 	addConfigFlag(cmd, &j, func(flagged job.Job, given func(string) bool) {
-		yieldParams(j.Params, flagged.Params)
+		overrideParams(j.Params, flagged.Params)
 		if given("valid") || given("valid-fraction") {
 			j.Valid, j.ValidFraction = nil, 0
 		}
-		yieldWorkers(&j.Cluster, given)
+		overrideWorkers(&j.Cluster, given)
 	})
 	addTextFlags(flags, &j.Text)
 	addPlacementFlags(flags, &j.Cluster)
@@ -96,7 +97,7 @@ func train(s *session, j job.Job, page string) error {
 func writeReport(ctx context.Context, s *session, path string, j job.Job, result *job.Result) error {
 	run := report.Run{Model: j.Model, Summary: result.Summary, History: result.History, Events: s.notable, Command: os.Args}
 	run.Folder, _ = os.Getwd() // Without one, the page leaves it out.
-	// A driver of agents need not have libxgboost.
+	// A driver of agents may have no libxgboost. The page then has no description of the model.
 	run.Description, run.Undescribed = describe(result.Model)
 	page, err := run.Page()
 	if err == nil {
@@ -135,5 +136,6 @@ func describeTraining(path string, s job.Summary) string {
 	if s.BestRound != s.Rounds {
 		rounds = fmt.Sprintf("the best %d of %d rounds", s.BestRound, s.Rounds)
 	}
-	return strings.TrimSpace(fmt.Sprintf("saved %s: %s on %d rows in %.1f s  %s", path, rounds, s.Rows, s.Seconds["total"], console.Metrics(s.Metrics)))
+	line := fmt.Sprintf("saved %s: %s on %d rows in %.1f s  %s", path, rounds, s.Rows, s.Seconds["total"], console.Metrics(s.Metrics))
+	return strings.TrimSpace(line)
 }

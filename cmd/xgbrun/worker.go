@@ -31,13 +31,14 @@ SIGTERM lets the job in progress finish first. Ctrl-C or a second signal does no
 		Example: "  " + secure.Variable + "=$(cat secret) xgbrun worker --listen :7070 --data-root /data",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			config.Secret, config.Slot.NoExec = os.Getenv(secure.Variable), !allowExec
+			config.Secret = os.Getenv(secure.Variable)
+			config.Slot.NoExec = !allowExec
 			return serveAgent(address, config)
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&address, "listen", "", "listen on `HOST:PORT`")
-	flags.Var(parsed{set: func(dir string) error {
+	flags.Var(funcFlag{set: func(dir string) error {
 		if bucket.Has(dir) {
 			config.Slot.Roots = append(config.Slot.Roots, dir)
 			return nil

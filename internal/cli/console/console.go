@@ -20,7 +20,7 @@ type Options struct {
 	Rounds int
 	// Quiet leaves only warnings, losses and a program's own output.
 	Quiet bool
-	// Folds says that the job trains many models, so that only a bar shows their rounds.
+	// Folds says that the job trains many models. Their rounds then show in the progress bar, but not as lines.
 	Folds bool
 }
 
@@ -44,7 +44,9 @@ func (c *Console) Show(e job.Event) {
 	}
 	switch e.Kind {
 	case job.EventWorker:
-		if c.workers = append(c.workers[:min(e.Rank, len(c.workers))], *e.Worker); len(c.workers) == e.WorldSize {
+		// Workers come in the order of their ranks, so rank 0 starts the list of a new attempt.
+		c.workers = append(c.workers[:min(e.Rank, len(c.workers))], *e.Worker)
+		if len(c.workers) == e.WorldSize {
 			c.Printf("%s", table(c.workers))
 		}
 	case job.EventRound:

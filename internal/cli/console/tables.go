@@ -10,15 +10,14 @@ import (
 	"text/tabwriter"
 	"unicode"
 
-	"github.com/dustin/go-humanize"
-
 	"al.essio.dev/pkg/shellescape"
+	"github.com/dustin/go-humanize"
 
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/model"
 )
 
-// mostLines bounds a list that is only an overview. JSON has all of it.
+// mostLines is the most lines in an overview. --json gives the whole list.
 const mostLines = 200
 
 // grid aligns rows of cells.
@@ -36,7 +35,7 @@ func grid(rows [][]any) string {
 	return text.String()
 }
 
-// printable keeps a name from moving the cursor or breaking the table.
+// printable quotes text with control characters, which would move the cursor or break the table.
 func printable(text string) string {
 	if strings.ContainsFunc(text, unicode.IsControl) {
 		return strconv.Quote(text)
@@ -44,6 +43,7 @@ func printable(text string) string {
 	return text
 }
 
+// overview is a grid that is cut short after mostLines. what names the kind of thing in the rows.
 func overview(rows [][]any, what string) string {
 	if len(rows) <= mostLines {
 		return grid(rows)
@@ -60,6 +60,7 @@ func share(w job.Worker) any {
 	return w.Rows
 }
 
+// table shows where the workers are, and their rows if they have any.
 func table(workers []job.Worker) string {
 	rows := [][]any{{"rank", "host", "node", "local", "threads"}}
 	withRows := slices.ContainsFunc(workers, func(w job.Worker) bool { return w.Rows > 0 })
@@ -96,47 +97,58 @@ func Preview(p *job.Preview) string {
 // CV shows each round of the best candidate, and then ranks all. rounds is the most that were allowed.
 func CV(result *job.CVResult, rounds int) string {
 	best := result.Candidates[0]
-	names := slices.Sorted(maps.Keys(best.History[0]["mean"]))
-	spread := func(m job.Metrics, name string) string {
-		return fmt.Sprintf("%#.6g ± %.2g", m["mean"][name], m["std"][name])
-	}
-	history := [][]any{{"round"}}
-	for _, name := range names {
-		history[0] = append(history[0], name)
-	}
-	for i, metrics := range best.History {
-		row := []any{i + 1}
-		for _, name := range names {
-			row = append(row, spread(metrics, name))
-		}
-		history = append(history, row)
-	}
-	text := grid(history) + "\n"
-
 	searched := slices.Sorted(maps.Keys(best.Params))
+	text := historyTable(best.History) + "\n"
 	if len(searched) > 0 {
-		ranking := [][]any{{"place", result.Metric, "rounds"}}
-		for _, name := range searched {
-			ranking[0] = append(ranking[0], name)
-		}
-		for i, c := range result.Candidates {
-			row := []any{i + 1, spread(c.History[c.BestRound-1], result.Metric), c.BestRound}
-			for _, name := range searched {
-				row = append(row, c.Params[name])
-			}
-			ranking = append(ranking, row)
-		}
-		text += grid(ranking) + "\n"
+		text += rankingTable(result, searched) + "\n"
 	}
 	flags := []string{"--rounds", strconv.Itoa(best.BestRound)}
 	for _, name := range searched {
 		flags = append(flags, "-p", name+"="+best.Params[name])
 	}
-	text += fmt.Sprintf("best: %s %s over %d folds, with %s\n", result.Metric, spread(best.History[best.BestRound-1], result.Metric), result.Folds, shellescape.QuoteCommand(flags))
+	score := meanAndSpread(best.History[best.BestRound-1], result.Metric)
+	text += fmt.Sprintf("best: %s %s over %d folds, with %s\n", result.Metric, score, result.Folds, shellescape.QuoteCommand(flags))
 	if best.BestRound == rounds {
 		text += "The last round was the best, so more --rounds may do better.\n"
 	}
 	return text
+}
+
+func meanAndSpread(m job.Metrics, metric string) string {
+	return fmt.Sprintf("%#.6g ± %.2g", m["mean"][metric], m["std"][metric])
+}
+
+// historyTable has a line for each round, and a column for each metric.
+func historyTable(history []job.Metrics) string {
+	names := slices.Sorted(maps.Keys(history[0]["mean"]))
+	rows := [][]any{{"round"}}
+	for _, name := range names {
+		rows[0] = append(rows[0], name)
+	}
+	for i, metrics := range history {
+		row := []any{i + 1}
+		for _, name := range names {
+			row = append(row, meanAndSpread(metrics, name))
+		}
+		rows = append(rows, row)
+	}
+	return grid(rows)
+}
+
+// rankingTable has a line for each candidate, and a column for each parameter that was searched.
+func rankingTable(result *job.CVResult, searched []string) string {
+	rows := [][]any{{"place", result.Metric, "rounds"}}
+	for _, name := range searched {
+		rows[0] = append(rows[0], name)
+	}
+	for i, c := range result.Candidates {
+		row := []any{i + 1, meanAndSpread(c.History[c.BestRound-1], result.Metric), c.BestRound}
+		for _, name := range searched {
+			row = append(row, c.Params[name])
+		}
+		rows = append(rows, row)
+	}
+	return grid(rows)
 }
 
 // Model shows a model, with its most important features first.
@@ -150,14 +162,17 @@ func Model(d model.Description) string {
 	if d.Xgbrun != "" {
 		makers = append(makers, "xgbrun "+d.Xgbrun)
 	}
-	for _, fact := range []struct {
-		name   string
-		values []string
-	}{{"labels", d.Labels}, {"classes", d.Classes}, {"base margin", d.BaseMargin}, {"parameters", params}, {"made by", makers}} {
-		if len(fact.values) > 0 {
-			facts = append(facts, []any{fact.name, strings.Join(fact.values, ", ")})
+	addList := func(name string, values []string) {
+		if len(values) > 0 {
+			facts = append(facts, []any{name, strings.Join(values, ", ")})
 		}
 	}
+	addList("labels", d.Labels)
+	addList("classes", d.Classes)
+	addList("base margin", d.BaseMargin)
+	addList("parameters", params)
+	addList("made by", makers)
+
 	features := [][]any{{"feature", "importance", "splits", "categories"}}
 	unused := slices.DeleteFunc(slices.Clone(d.Features), func(f model.Feature) bool { return f.Splits > 0 })
 	for _, f := range append(d.ByImportance(), unused...) {
@@ -169,7 +184,10 @@ func Model(d model.Description) string {
 func categories(f model.Feature) string {
 	const most = 6
 	if len(f.Categories) == 0 {
-		return map[bool]string{true: "unnamed"}[f.Categorical]
+		if f.Categorical {
+			return "unnamed"
+		}
+		return ""
 	}
 	var first []string
 	for _, name := range f.Categories[:min(len(f.Categories), most)] {

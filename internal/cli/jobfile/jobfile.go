@@ -23,41 +23,49 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// Read fills a job, such as a job.Job, from the file called name.
+// Read fills a job, such as a job.Job, from the text of the file called name.
 func Read(name string, text []byte, into any) error {
-	var root, more yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	err := decoder.Decode(&root)
-	switch {
-	case errors.Is(err, io.EOF):
-		return fault.File(name, "", "the file holds no job")
-	case err == nil && !errors.Is(decoder.Decode(&more), io.EOF):
-		return fault.File(name, "", "more follows the job; keep each in a file of its own")
-	}
-	var value any
-	if err == nil {
-		err = root.Decode(&value) // That finds repeated keys, and aliases that never end.
-	}
-	if err == nil {
-		value, err = convert(root.Content[0], reflect.TypeOf(into).Elem())
-	}
-	if err == nil {
-		text, err = json.Marshal(value)
-	}
-	if err == nil {
-		err = json.Unmarshal(text, into)
-	}
-	if err != nil {
-		return fault.File(name, "", "%s", strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
+	if err := decode(text, into); err != nil {
+		oneLine := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
+		return fault.File(name, "", "%s", oneLine)
 	}
 	return nil
 }
 
-func complain(node *yaml.Node, format string, args ...any) error {
+// decode turns the YAML into the job's JSON, and decodes that.
+func decode(text []byte, into any) error {
+	var root, secondDocument yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	err := decoder.Decode(&root)
+	if errors.Is(err, io.EOF) {
+		return errors.New("the file holds no job")
+	}
+	if err != nil {
+		return err
+	}
+	if err := decoder.Decode(&secondDocument); !errors.Is(err, io.EOF) {
+		return errors.New("more follows the job; keep each in a file of its own")
+	}
+	// Decoding to any is only a check: it finds repeated keys, and aliases that contain themselves.
+	if err := root.Decode(new(any)); err != nil {
+		return err
+	}
+	value, err := convert(root.Content[0], reflect.TypeOf(into).Elem())
+	if err != nil {
+		return err
+	}
+	asJSON, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(asJSON, into)
+}
+
+func errorAt(node *yaml.Node, format string, args ...any) error {
 	return fmt.Errorf("line %d: "+format, append([]any{node.Line}, args...)...)
 }
 
-// convert returns what the JSON of a type has for a node.
+// convert returns the value that stands for a node in the JSON of the type t. It expands the short forms.
 func convert(node *yaml.Node, t reflect.Type) (any, error) {
 	if node.Kind == yaml.AliasNode {
 		return convert(node.Alias, t)
@@ -75,13 +83,13 @@ func convert(node *yaml.Node, t reflect.Type) (any, error) {
 		return job.Host{Address: node.Value}, nil
 	case t == reflect.TypeFor[time.Duration]():
 		if _, err := time.ParseDuration(node.Value); err != nil {
-			return nil, complain(node, "%q is not a time such as 30s", node.Value)
+			return nil, errorAt(node, "%q is not a time such as 30s", node.Value)
 		}
 		return node.Value, nil
 	case t.Kind() == reflect.Int64: // Only sizes have that type.
 		size, err := humanize.ParseBytes(node.Value)
 		if err != nil {
-			return nil, complain(node, "%q is not a size such as 4GiB", node.Value)
+			return nil, errorAt(node, "%q is not a size such as 4GiB", node.Value)
 		}
 		return size, nil
 	case t.Kind() == reflect.String && scalar: // A column may be called 2024 or no.
@@ -93,31 +101,38 @@ func convert(node *yaml.Node, t reflect.Type) (any, error) {
 	}
 	value := reflect.New(t)
 	if node.Decode(value.Interface()) != nil || (t.Kind() == reflect.Int && node.Tag != "!!int") {
-		return nil, complain(node, "%q does not fit here, where a value of the type %s is expected", node.Value, strings.TrimPrefix(t.String(), "*"))
+		return nil, errorAt(node, "%q does not fit here, where a value of the type %s is expected",
+			node.Value, strings.TrimPrefix(t.String(), "*"))
 	}
 	return value.Interface(), nil
 }
 
-// convertList takes one item for a list of it.
-func convertList(node *yaml.Node, t reflect.Type) (list []any, err error) {
+// convertList converts a list whose items have the type t. A single item counts as a list of one.
+func convertList(node *yaml.Node, t reflect.Type) ([]any, error) {
 	items := []*yaml.Node{node}
 	if node.Kind == yaml.SequenceNode {
 		items = node.Content
 	}
-	list = make([]any, len(items))
-	for i := 0; i < len(items) && err == nil; i++ {
-		if list[i], err = convert(items[i], t); list[i] == nil && t.Kind() == reflect.String {
-			list[i] = items[i].Value // The word null, as text
+	list := make([]any, len(items))
+	for i, item := range items {
+		value, err := convert(item, t)
+		if err != nil {
+			return nil, err
 		}
+		if value == nil && t.Kind() == reflect.String { // In a list of strings, null is just a word.
+			value = item.Value
+		}
+		list[i] = value
 	}
-	return list, err
+	return list, nil
 }
 
 func convertMapping(node *yaml.Node, t reflect.Type) (map[string]any, error) {
 	if node.Kind != yaml.MappingNode {
-		return nil, complain(node, "keys with values are expected here")
+		return nil, errorAt(node, "keys with values are expected here")
 	}
-	object, fields := map[string]any{}, fieldsOf(t)
+	object := map[string]any{}
+	fields := fieldsOf(t)
 	for pair := range slices.Chunk(node.Content, 2) {
 		key := pair[0].Value
 		if key == "label" && fields["labels"] != nil {
@@ -128,7 +143,7 @@ func convertMapping(node *yaml.Node, t reflect.Type) (map[string]any, error) {
 			kind = t.Elem()
 		}
 		if kind == nil {
-			return nil, complain(pair[0], "unknown key %q%s", key, hint(key, fields))
+			return nil, errorAt(pair[0], "unknown key %q%s", key, hint(key, fields))
 		}
 		var err error
 		if object[key], err = convert(pair[1], kind); err != nil {
@@ -138,6 +153,7 @@ func convertMapping(node *yaml.Node, t reflect.Type) (map[string]any, error) {
 	return object, nil
 }
 
+// hint says where an unknown key belongs, or which key may have been meant.
 func hint(key string, fields map[string]reflect.Type) string {
 	known := slices.Sorted(maps.Keys(fields))
 	for _, name := range known {

@@ -17,7 +17,7 @@ type Chart struct {
 	Metric         string
 	Curves         []Curve
 	XTicks, YTicks []Tick
-	// Best is where the saved model ends.
+	// Best is the x coordinate of the saved model's last round.
 	Best float64
 }
 
@@ -36,8 +36,9 @@ type Tick struct {
 
 func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
 
-func newChart(metric string, sets []string, history []job.Metrics, best int) Chart {
-	low, high := math.Inf(1), math.Inf(-1)
+// valueRange returns the ends of the y axis: a little beyond the lowest and the highest finite value of a metric.
+func valueRange(metric string, sets []string, history []job.Metrics) (low, high float64) {
+	low, high = math.Inf(1), math.Inf(-1)
 	for _, round := range history {
 		for _, set := range sets {
 			if v := round[set][metric]; finite(v) {
@@ -49,7 +50,11 @@ func newChart(metric string, sets []string, history []job.Metrics, best int) Cha
 		low, high = 0, 1
 	}
 	margin := max((high-low)/20, math.Abs(high)*1e-4, 1e-12)
-	low, high = low-margin, high+margin
+	return low - margin, high + margin
+}
+
+func newChart(metric string, sets []string, history []job.Metrics, best int) Chart {
+	low, high := valueRange(metric, sets, history)
 	x := func(round float64) float64 { return left + (right-left)*round/float64(len(history)) }
 	y := func(v float64) float64 { return bottom - (bottom-top)*(v-low)/(high-low) }
 
@@ -58,27 +63,29 @@ func newChart(metric string, sets []string, history []job.Metrics, best int) Cha
 	for i, set := range sets {
 		var points strings.Builder
 		for round, metrics := range history {
+			// A long history is thinned out, but keeps its best round and its last.
 			drawn := round%(1+len(history)/mostPoints) == 0 || round+1 == best || round+1 == len(history)
 			if v := metrics[set][metric]; finite(v) && drawn {
 				fmt.Fprintf(&points, "%.1f,%.1f ", x(float64(round+1)), y(v))
 			}
 		}
-		c.Curves = append(c.Curves, Curve{set, points.String(), history[best-1][set][metric], i % colours})
+		c.Curves = append(c.Curves, Curve{Set: set, Points: points.String(), Value: history[best-1][set][metric], Colour: i % colours})
 	}
 	return c
 }
 
-// ticks returns about five round numbers, at least so far apart.
-func ticks(low, high, least float64, place func(float64) float64) (all []Tick) {
+// ticks returns about five round numbers between low and high, at least leastStep apart. place gives their coordinates.
+func ticks(low, high, leastStep float64, place func(float64) float64) (all []Tick) {
 	step := math.Pow(10, math.Floor(math.Log10((high-low)/5)))
-	for _, factor := range []float64{2, 2.5, 2} {
+	for _, factor := range []float64{2, 2.5, 2} { // From a power of ten to 2, 5 and 10 times that.
 		if (high-low)/step > 6 {
 			step *= factor
 		}
 	}
-	step = max(step, least)
+	step = max(step, leastStep)
 	for n := math.Ceil(low / step); n*step <= high; n++ {
-		all = append(all, Tick{place(n * step), strconv.FormatFloat(n*step+0, 'g', 6, 64)})
+		label := strconv.FormatFloat(n*step+0, 'g', 6, 64) // Adding 0 turns -0 into 0.
+		all = append(all, Tick{At: place(n * step), Label: label})
 	}
 	return all
 }

@@ -22,12 +22,12 @@ type Run struct {
 	Model   string
 	Summary job.Summary
 	History []job.Metrics
-	// Description is empty if Undescribed says why.
+	// Description describes the model. If that failed, it is empty and Undescribed is the error.
 	Description model.Description
 	Undescribed error
 	// Events has the restarts, resumptions and warnings.
 	Events []job.Event
-	// Command ran in Folder.
+	// Command is the command line of the run, and Folder the folder in which it ran.
 	Command []string
 	Folder  string
 }
@@ -50,7 +50,7 @@ func (r Run) Page() ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// Repeat returns the command as a shell takes it.
+// Repeat returns the lines for a shell that repeat the run.
 func (r Run) Repeat() string {
 	if r.Folder == "" {
 		return shellescape.QuoteCommand(r.Command)
@@ -70,7 +70,7 @@ func (r Run) Charts() (charts []Chart) {
 	return charts
 }
 
-// Bar is a feature, and its length against the longest.
+// Bar is a feature in the chart of importance. Length is a fraction of the longest bar.
 type Bar struct {
 	model.Feature
 	Length float64
@@ -86,7 +86,7 @@ func (r Run) Importance() (bars []Bar) {
 	return bars
 }
 
-// Phases names those of a worker, in their order.
+// Phases lists a worker's phases in order.
 func (Run) Phases() []string { return []string{"scan", "agree", "build", "boost"} }
 
 // Rank is a worker's row of the table.
@@ -98,36 +98,48 @@ type Rank struct {
 // Cell is one phase of one worker.
 type Cell struct {
 	job.Phase
-	// Length is its time against the longest in that phase.
+	// Length is its time, as a fraction of the longest of any worker in that phase.
 	Length float64
 	// Slow marks a straggler.
 	Slow bool
 }
 
-// Ranks compares the workers, phase by phase. In a round all wait for the slowest, so there CPU time tells them apart.
+// Ranks compares the workers, phase by phase.
 func (r Run) Ranks() []Rank {
 	ranks := make([]Rank, len(r.Summary.Workers))
-	for _, name := range r.Phases() {
-		effort := func(w job.Worker) float64 {
-			if name == "boost" {
-				return w.Usage.Phases[name].CPUSeconds / float64(w.Threads)
-			}
-			return w.Usage.Phases[name].Seconds
-		}
-		var all []float64
+	for i, w := range r.Summary.Workers {
+		ranks[i].Worker = w
+	}
+	for _, phase := range r.Phases() {
+		var times []float64
 		for _, w := range r.Summary.Workers {
 			if w.Usage != nil {
-				all = append(all, effort(w))
+				times = append(times, timeIn(phase, w))
 			}
 		}
-		slices.Sort(all)
+		if len(times) == 0 {
+			continue
+		}
+		slices.Sort(times)
+		median := times[(len(times)-1)/2]
+		longest := max(times[len(times)-1], 1e-9)
 		for i, w := range r.Summary.Workers {
-			if ranks[i].Worker = w; w.Usage != nil {
+			if w.Usage != nil {
 				const noise = 0.5 // seconds
-				slow := effort(w) > 1.25*all[(len(all)-1)/2]+noise
-				ranks[i].Cells = append(ranks[i].Cells, Cell{w.Usage.Phases[name], effort(w) / max(all[len(all)-1], 1e-9), slow})
+				seconds := timeIn(phase, w)
+				cell := Cell{Phase: w.Usage.Phases[phase], Length: seconds / longest, Slow: seconds > 1.25*median+noise}
+				ranks[i].Cells = append(ranks[i].Cells, cell)
 			}
 		}
 	}
 	return ranks
+}
+
+// timeIn returns the seconds by which workers are compared in a phase. While boosting, all wait for the slowest, so
+// only the CPU time of each thread tells them apart.
+func timeIn(phase string, w job.Worker) float64 {
+	if phase == "boost" {
+		return w.Usage.Phases[phase].CPUSeconds / float64(w.Threads)
+	}
+	return w.Usage.Phases[phase].Seconds
 }
