@@ -15,7 +15,7 @@ from xgbrun._result import Result, parse_metrics, parse_result
 type Attempt = Callable[[Task], Generator[News]]
 """An engine's way to run all ranks once. It yields often, if only an empty list, and stops them when it is closed."""
 
-_VERDICT_SECONDS = 3
+_FIRST_RANK_WAIT_SECONDS = 3
 
 
 def drive(job: Job, attempt: Attempt) -> Result:
@@ -25,11 +25,14 @@ def drive(job: Job, attempt: Attempt) -> Result:
 
 class _Driver:
     def __init__(self, job: Job, progress: Progress) -> None:
-        self._job, self._progress = job, progress
-        self._task, self._safe_round = job.task, 0
+        self._job = job
+        self._progress = progress
+        self._task = job.task
+        self._checkpoint_round = 0
 
     def run(self, attempt: Attempt) -> Result:
-        began, restarts = time.monotonic(), 0
+        began = time.monotonic()
+        restarts = 0
         while True:
             try:
                 with contextlib.closing(attempt(self._task)) as news:
@@ -39,18 +42,19 @@ class _Driver:
                 if restarts == self._job.max_restarts:
                     raise LostError(f"{loss} (no restart is left; max_restarts is {restarts})") from None
                 restarts += 1
-                self._emit({"event": "restart", "cause": str(loss), "round": self._safe_round})
+                self._emit({"event": "restart", "cause": str(loss), "round": self._checkpoint_round})
 
         summary = done.result["summary"]
-        summary["restarts"], summary["seconds"]["total"] = restarts, time.monotonic() - began
+        summary["restarts"] = restarts
+        summary["seconds"]["total"] = time.monotonic() - began
         self._emit({"event": "done", "summary": summary})
         return parse_result(done.model, summary, done.result.get("history", []))
 
     def _follow(self, attempt: Generator[News]) -> Done:
         """Wait for the end of an attempt.
 
-        Another rank's loss may only follow from what befell the first, which also
-        has the last checkpoint. So that one is given a moment to speak.
+        When another rank reports a loss, wait a moment for the first rank. Its own error may be
+        the real cause, and it may still have a checkpoint to deliver.
         """
         loss: LostError | None = None
         deadline = math.inf
@@ -59,17 +63,16 @@ class _Driver:
                 match report:
                     case LostError():
                         loss = loss or report
-                        deadline = min(deadline, time.monotonic() + (_VERDICT_SECONDS if index else 0))
+                        wait = 0 if index == 0 else _FIRST_RANK_WAIT_SECONDS
+                        deadline = min(deadline, time.monotonic() + wait)
                     case Error():
                         raise report
                     case Done() if index == 0:
                         return report
                     case Checkpoint():
-                        self._task, self._safe_round = (
-                            dataclasses.replace(self._task, checkpoint=report.data),
-                            report.round,
-                        )
-                    case dict() if report["event"] != "done":  # The plugin's summary knows of no restarts.
+                        self._task = dataclasses.replace(self._task, checkpoint=report.data)
+                        self._checkpoint_round = report.round
+                    case dict() if report["event"] != "done":  # `run` emits that one, with the count of restarts.
                         self._emit(report)
             if time.monotonic() >= deadline:
                 break

@@ -74,6 +74,7 @@ class Task:
     checkpoint: bytes | None = None
 
     def of(self, index: int) -> "Task":
+        """Return the part of the task that the rank `index` needs."""
         return self if index == 0 else Task(self.job)
 
 
@@ -126,8 +127,10 @@ def check_count(name: str, value: Any, least: int = 1) -> int:
 
 def names(given: Any, option: str) -> list[str]:
     """Take one column name or several."""
+    if given is None:
+        return []
     several = isinstance(given, Iterable) and not isinstance(given, str)
-    listed = [] if given is None else list(given) if several else [given]
+    listed = list(given) if several else [given]
     if not all(isinstance(name, str) for name in listed):
         raise TypeError(f"{option} takes column names, as text")
     return listed
@@ -137,11 +140,15 @@ def name_sets[Set](valid: Set | list[Set] | Mapping[str, Set] | None) -> dict[st
     """Take one validation set, a list of them, or a mapping by name."""
     if isinstance(valid, Mapping):
         return dict(valid)
-    listed = [] if valid is None else valid if isinstance(valid, list) else [valid]
+    if valid is None:
+        return {}
+    listed = valid if isinstance(valid, list) else [valid]
     return {f"valid{i + 1}" if i else "valid": data for i, data in enumerate(listed)}
 
 
 def _encode(given: Mapping[str, Any], valid: Sequence[str]) -> str:
+    """Return the job's JSON, as the plugin reads it."""
+
     def pick(*keys: str) -> dict[str, Any]:
         return {key: given[key] for key in keys if key in given}
 

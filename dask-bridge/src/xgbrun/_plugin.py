@@ -27,10 +27,10 @@ class Plugin:
 
     def __init__(self) -> None:
         parent = tempfile.gettempdir()
-        # An open connection needs no name, so a host that is killed leaves nothing behind.
-        with tempfile.TemporaryDirectory(
-            prefix="xgbrun-", dir=parent if len(parent) <= _LONGEST_SOCKET_PARENT else "/tmp"
-        ) as sockets:
+        if len(parent) > _LONGEST_SOCKET_PARENT:  # The path of a Unix socket has a short limit.
+            parent = "/tmp"
+        # An open connection outlives its socket file. So the folder goes at once, and a killed host leaves no files.
+        with tempfile.TemporaryDirectory(prefix="xgbrun-", dir=parent) as sockets:
             self._program = Program("plugin", XGBRUN_PLUGIN="runner", PLUGIN_UNIX_SOCKET_DIR=sockets)
             try:
                 self._channel = self._connect(self._program.greeting)
@@ -96,8 +96,9 @@ class Plugin:
         return Call(self, stream, opening)
 
     def explain(self, error: Any) -> Error:
+        """Turn a gRPC error into one of xgbrun's."""
         if error.code() == grpc.StatusCode.UNAVAILABLE:
-            return LostError(f"the xgbrun process is gone: {self._program.last_words()}")
+            return LostError(f"the xgbrun process is gone: {self._program.exit_reason()}")
         return Error(error.details())
 
 
@@ -107,7 +108,7 @@ class Call:
     def __init__(self, plugin: Plugin, stream: Any, opening: list[Any]) -> None:
         self._plugin = plugin
         self._requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._room = threading.Semaphore(_CHUNKS_AHEAD)
+        self._room = threading.Semaphore(_CHUNKS_AHEAD)  # It bounds the requests that wait in the queue.
         self._ended = False
         self._updates = stream(self._outgoing(opening))
         self._updates.add_done_callback(self._end)
@@ -135,7 +136,8 @@ class Call:
 
         If the call has ended this returns early, and the updates say why.
         """
-        sink, writer = _Sink(self), None
+        sink = _Sink(self)
+        writer = None
         with contextlib.suppress(BrokenPipeError):
             for table in tables:
                 writer = writer or pa.ipc.new_stream(sink, table.schema)
@@ -167,7 +169,9 @@ class _Sink(io.RawIOBase):
     """Gathers Arrow's writes into full chunks."""
 
     def __init__(self, call: Call) -> None:
-        self._call, self.rest = call, bytearray()
+        self._call = call
+        self.rest = bytearray()
+        """The bytes that do not fill a chunk yet."""
 
     def writable(self) -> bool:
         return True
@@ -175,8 +179,11 @@ class _Sink(io.RawIOBase):
     def write(self, data: Any) -> int:
         view = memoryview(data).cast("B")
         size = len(view)
-        while len(view) >= (room := protocol.CHUNK_SIZE - len(self.rest)):
-            chunk, view, self.rest = b"".join((self.rest, view[:room])), view[room:], bytearray()
+        while len(self.rest) + len(view) >= protocol.CHUNK_SIZE:
+            room = protocol.CHUNK_SIZE - len(self.rest)
+            chunk = b"".join((self.rest, view[:room]))
+            view = view[room:]
+            self.rest = bytearray()
             self._call._send(protocol.Request(chunk={"data": chunk}))
         self.rest += view
         return size

@@ -12,12 +12,13 @@ from pathlib import Path
 from xgbrun._errors import Error, LostError
 
 _LIBRARY = "XGBRUN_LIBXGBOOST"
-# Engines set the first two for their Python workers. go-plugin would take the others as requests from its host.
+# Variables that the program must not see. Engines set the first two for their own Python workers. go-plugin would take
+# the other two as requests from its host.
 _NOT_INHERITED = ("OMP_NUM_THREADS", "MALLOC_TRIM_THRESHOLD_", "PLUGIN_CLIENT_CERT", "PLUGIN_MULTIPLEX_GRPC")
 
 
 class Program:
-    """A running xgbrun command that announces itself in one line. It ends when this process does."""
+    """A running xgbrun command. `greeting` is the first line that it printed. It ends when this process does."""
 
     def __init__(self, *arguments: str, **variables: str) -> None:
         inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
@@ -31,22 +32,21 @@ class Program:
         assert self._process.stdout
         self.greeting = self._process.stdout.readline().decode(errors="replace").strip()
         if not self.greeting:
-            kind = LostError if self._process.wait() < 0 else Error
-            words = self.last_words()
+            killed = self._process.wait() < 0
+            message = f"{command[0]} {arguments[0]} did not start: {self.exit_reason()}"
             self.close()
-            raise kind(f"{command[0]} {arguments[0]} did not start: {words}")
+            raise LostError(message) if killed else Error(message)
 
-    def last_words(self) -> str:
-        """Say how the program ended, once its connection has."""
+    def exit_reason(self) -> str:
+        """Say how the program ended. Call it when the connection to the program has broken."""
         try:
             status = self._process.wait(1)
         except subprocess.TimeoutExpired:
             return "it stopped answering"
         if status < 0:
             return f"it was killed (signal {-status}), by someone or for lack of memory"
-        return (
-            os.pread(self._log.fileno(), 2000, 0).decode(errors="replace").strip() or f"it exited with status {status}"
-        )
+        log = os.pread(self._log.fileno(), 2000, 0).decode(errors="replace").strip()
+        return log or f"it exited with status {status}"
 
     def close(self) -> None:
         with self._process, self._log:
@@ -70,4 +70,5 @@ def _find_library() -> str:
 
 
 def any_port(host: str) -> str:
+    """Return an address to listen on, with a port that the system picks. An IPv6 host needs brackets."""
     return f"[{host}]:0" if ":" in host and not host.startswith("[") else f"{host}:0"

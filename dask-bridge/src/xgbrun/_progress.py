@@ -49,9 +49,8 @@ class Progress:
             self._say(f"round {event['round']}/{self._rounds}  {metrics}".rstrip())
             return
         if self._bar is None:
-            with warnings.catch_warnings(
-                action="ignore", category=TqdmWarning
-            ):  # Without widgets, a notebook gets text.
+            # In a notebook without widgets, tqdm warns and falls back to a bar of text.
+            with warnings.catch_warnings(action="ignore", category=TqdmWarning):
                 from tqdm import auto
             self._bar = auto.tqdm(total=self._rounds, initial=event["round"] - 1, unit="round")
         self._bar.set_postfix_str(metrics, refresh=False)

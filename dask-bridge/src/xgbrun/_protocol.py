@@ -17,22 +17,25 @@ VERSION = "1"
 SERVICE = "/xgbrun.plugin.v1.Runner/"
 CHUNK_SIZE = 1 << 20
 
+_descriptors = resources.files("xgbrun").joinpath("runner.binpb").read_bytes()
 _pool: Any = descriptor_pool.DescriptorPool()
-_pool.Add(
-    descriptor_pb2.FileDescriptorSet.FromString(resources.files("xgbrun").joinpath("runner.binpb").read_bytes()).file[0]
-)
+_pool.Add(descriptor_pb2.FileDescriptorSet.FromString(_descriptors).file[0])
 
 
 def _message(name: str) -> Any:
     return message_factory.GetMessageClass(_pool.FindMessageTypeByName(f"xgbrun.plugin.v1.{name}"))
 
 
-TrackerOptions, Env, Request, Update = map(_message, ("TrackerOptions", "Env", "Request", "Update"))
+TrackerOptions = _message("TrackerOptions")
+Env = _message("Env")
+Request = _message("Request")
+Update = _message("Update")
 
 _kinds = _pool.FindEnumTypeByName("xgbrun.plugin.v1.Kind").values_by_name
-MODEL, CHECKPOINT, PARTITION, RESULT = (
-    _kinds[f"KIND_{name}"].number for name in ("MODEL", "CHECKPOINT", "PARTITION", "RESULT")
-)
+MODEL = _kinds["KIND_MODEL"].number
+CHECKPOINT = _kinds["KIND_CHECKPOINT"].number
+PARTITION = _kinds["KIND_PARTITION"].number
+RESULT = _kinds["KIND_RESULT"].number
 
 
 def decode_error(error: Any) -> Error:

@@ -46,7 +46,8 @@ class Rank:
         from xgbrun import _protocol as protocol
 
         blobs = {protocol.MODEL: task.init_model, protocol.CHECKPOINT: task.checkpoint}
-        self._call = self._plugin.call("RunRank", task.job, blobs, partitions, dataclasses.asdict(seat) | {"env": env})
+        rank = dataclasses.asdict(seat) | {"env": env}
+        self._call = self._plugin.call("RunRank", task.job, blobs, partitions, rank)
         threading.Thread(target=self._listen, args=(self._call,), name="xgbrun rank", daemon=True).start()
 
     def upload(self, tables: Iterable["pa.Table"]) -> None:
@@ -54,7 +55,7 @@ class Rank:
         self._call.upload(tables)
 
     def collect(self, timeout: float = 0) -> list[Report]:
-        """Take the reports so far, waiting for the first. The last of all is a Done or an Error."""
+        """Take the reports so far, waiting up to `timeout` for one. A rank's last report is a Done or an Error."""
         reports = []
         with contextlib.suppress(queue.Empty):
             reports.append(self._reports.get(timeout=timeout))
@@ -83,7 +84,7 @@ class Rank:
                         return
         except Error as error:
             self._reports.put(error)
-        except Exception as error:  # The driver would wait for ever.
+        except Exception as error:  # Without a last report, the driver would wait for ever.
             self._reports.put(Error(f"cannot follow the xgbrun process: {error!r}"))
         finally:
             self.ended.set()

@@ -9,7 +9,7 @@ from xgbrun._job import Event
 
 @dataclass(frozen=True)
 class Seat:
-    """A rank's place. Its index orders the rows."""
+    """A rank's place in its group. The index also gives the order of the ranks' rows."""
 
     index: int
     world_size: int
@@ -36,4 +36,4 @@ type News = list[tuple[int, Report]]
 """Reports, each with the index of its rank."""
 
 POLL_SECONDS = 0.1
-"""How long a wait goes before it looks for losses and cancellation."""
+"""The seconds between two checks for losses and cancellation, while waiting."""

@@ -41,11 +41,11 @@ class Result:
     rows: int
     restarts: int
     metrics: Metrics
-    """Those of the model, by set and then by metric. An undefined one is NaN."""
+    """The model's metrics, by set and then by metric. An undefined one is NaN."""
     history: dict[str, dict[str, list[float]]] = field(repr=False)
     """By set and then by metric, a value for each round."""
     workers: list[Worker] = field(repr=False)
-    """Those of the last attempt, by rank."""
+    """The workers of the last attempt, by rank."""
     seconds: dict[str, float] = field(repr=False)
     """The time of each phase of the last attempt, and the "total" of the job."""
 

@@ -49,7 +49,8 @@ def train(
 
     Every column of `data` without a role is a feature. The sets are materialized first.
     """
-    workers, cpus = check_count("workers", workers), check_count("cpus_per_worker", cpus_per_worker)
+    workers = check_count("workers", workers)
+    cpus = check_count("cpus_per_worker", cpus_per_worker)
     named = name_sets(valid)
     sets = [data, *named.values()]
     for each in sets:
@@ -68,13 +69,13 @@ def train(
 
 
 def _materialize(data: Any) -> Any:
-    data = Dataset.copy(data, _deep_copy=True)  # It has its own context.
+    data = Dataset.copy(data, _deep_copy=True)  # A copy has its own context, so the caller's settings stay as they are.
     data.context.execution_options.preserve_order = True
     return data.materialize()
 
 
 def _divide(job: Job, sets: Sequence[Any], workers: int) -> list[list[_Piece]]:
-    """Give each rank equal and contiguous rows, or whole queries. Only those with training rows get others."""
+    """Give each rank an equal, contiguous share, or whole queries. Validation rows go only to ranks that train."""
     shares: list[list[_Piece]] = [[] for _ in range(workers)]
     for number, (name, data) in enumerate(zip(job.sets, sets, strict=True)):
         blocks = [entry for bundle in data.iter_internal_ref_bundles() for entry in bundle.blocks]
@@ -95,12 +96,14 @@ def _divide(job: Job, sets: Sequence[Any], workers: int) -> list[list[_Piece]]:
 
 
 def _by_rows(pieces: Sequence[_Piece], ranks: int) -> list[list[_Piece]]:
+    """Cut the pieces into a share for each rank. A share lists every piece, with no rows of those that it lacks."""
     starts = [0, *itertools.accumulate(len(piece.rows) for piece in pieces)]
-    edges = [-(-starts[-1] * rank // ranks) for rank in range(ranks + 1)]
+    total = starts.pop()
+    edges = [(total * rank + ranks - 1) // ranks for rank in range(ranks + 1)]  # rounded up
     return [
         [
-            dataclasses.replace(piece, rows=piece.rows[max(low - at, 0) : max(high - at, 0)])
-            for piece, at in zip(pieces, starts, strict=False)
+            dataclasses.replace(piece, rows=piece.rows[max(low - start, 0) : max(high - start, 0)])
+            for piece, start in zip(pieces, starts, strict=True)
         ]
         for low, high in itertools.pairwise(edges)
     ]
@@ -124,6 +127,7 @@ def _by_queries(pieces: Sequence[_Piece], ranks: int, group: str, dropped: list[
 
 
 def _split_queries(block: Any, name: str, ranks: int, group: str, dropped: list[str]) -> list[Any]:
+    """Return a table for each rank, and last a list of their lengths."""
     table = _as_table(block, name, dropped)
     keys = table[group].cast(pa.string()).fill_null("").to_numpy()  # Blocks may differ in their integer types.
     owners = pd.util.hash_array(keys) % np.uint64(ranks)
@@ -143,16 +147,17 @@ def _attempt(task: Task, job: Job, shares: Sequence[Sequence[_Piece]], cpus: int
     try:
         if not reserved.wait(job.slot_wait):
             raise Error(f"Ray had no free slots for {len(shares)} workers of {cpus} CPUs within {job.slot_wait:g} s")
-        for bundle, _ in (places := _places(reserved)):
+        places = _places(reserved)
+        for bundle, _ in places:
             strategy = PlacementGroupSchedulingStrategy(reserved, bundle)
             actors.append(
                 ray.remote(_Actor).options(num_cpus=cpus, max_concurrency=3, scheduling_strategy=strategy).remote()
             )
         env = _get(actors[0].start_tracker.remote(), 0)
-        running = {
-            actor.run.remote(task.of(index), Seat(index, len(actors), node, cpus), env, share, job.dropped): index
-            for index, (actor, (_, node), share) in enumerate(zip(actors, places, shares, strict=True))
-        }
+        running = {}
+        for index, (actor, (_, node), share) in enumerate(zip(actors, places, shares, strict=True)):
+            seat = Seat(index, len(actors), node, cpus)
+            running[actor.run.remote(task.of(index), seat, env, share, job.dropped)] = index
         yield from _follow(actors[0], running)
     finally:
         if ray.is_initialized():
@@ -169,10 +174,12 @@ def _places(reserved: Any) -> list[tuple[int, str]]:
     bundles = ray.util.placement_group_table(reserved)["bundles_to_node_id"]
     if not names.keys() >= set(bundles.values()):
         raise LostError("a Ray node left while the workers were being placed")
-    return sorted(((bundle, names[node]) for bundle, node in bundles.items()), key=lambda place: place[::-1])
+    places = [(bundle, names[node]) for bundle, node in bundles.items()]
+    return sorted(places, key=lambda place: (place[1], place[0]))
 
 
 def _follow(first: Any, running: dict[Any, int]) -> Generator[News]:
+    """Yield the reports of the first actor as they come, and those of the others when their `run` returns."""
     collecting = first.collect.remote()
     while True:
         news: News = []
@@ -198,7 +205,7 @@ def _get(reference: Any, index: int) -> Any:
 
 
 class _Actor:
-    """Its rank ends with its process, which ends with the placement group or the driver."""
+    """Holds one rank. That ends with the actor's process, which Ray ends when the placement group or driver goes."""
 
     def __init__(self) -> None:
         self._rank: Any = None
@@ -211,18 +218,14 @@ class _Actor:
         self, task: Task, seat: Seat, env: Mapping[str, str], share: Sequence[_Piece], dropped: list[str]
     ) -> list[Report]:
         """Upload the share. On all ranks but the first, whose reports the driver collects, also wait for the end."""
-        rank = self._rank = self._rank or Rank()
-        rank.start(
-            task,
-            seat,
-            env,
-            [
-                (piece.set, piece.name + (f" after row {piece.rows.start}" if piece.rows.start else ""))
-                for piece in share
-            ],
-        )
-        for piece in itertools.takewhile(lambda _: not rank.ended.is_set(), share):
-            rank.upload([_as_table(ray.get(piece.block), piece.name, dropped).slice(piece.rows.start, len(piece.rows))])
+        self._rank = self._rank or Rank()  # The first actor has one already, for the tracker.
+        rank = self._rank
+        rank.start(task, seat, env, [(piece.set, _upload_name(piece)) for piece in share])
+        for piece in share:
+            if rank.ended.is_set():
+                break
+            table = _as_table(ray.get(piece.block), piece.name, dropped)
+            rank.upload([table.slice(piece.rows.start, len(piece.rows))])
         if seat.index == 0:
             return []
         rank.ended.wait()
@@ -234,3 +237,8 @@ class _Actor:
     def close(self) -> None:
         if self._rank:
             self._rank.close()
+
+
+def _upload_name(piece: _Piece) -> str:
+    """Name a piece for messages, whose row numbers count from the piece's own start."""
+    return f"{piece.name} after row {piece.rows.start}" if piece.rows.start else piece.name

@@ -19,34 +19,36 @@ from xgbrun.dask._shares import Partitions, contiguous
 
 
 class Attempt:
-    """The client's side. Only reports pass through it."""
+    """The client's side of one attempt. Only reports pass through the client, and no rows."""
 
     def __init__(self, client: Any, slots: Sequence[Slot], sets: Sequence[tuple[str, Partitions]]) -> None:
-        self._client, self._slots, self._sets = client, slots, [partitions for _, partitions in sets]
+        self._client = client
+        self._slots = slots
+        self._set_names = [name for name, _ in sets]
+        self._sets = [partitions for _, partitions in sets]
         self._token = uuid.uuid4().hex
         self._futures: list[Any] = []
         self._unfinished: list[tuple[int, Any]] = []
         self._results: dict[Any, Any] = {}
-        self._train = dict(
-            zip((slot.address for slot in slots), contiguous(len(self._sets[0]), len(slots)), strict=True)
-        )
-        self._set_names = [name for name, _ in sets]
+        addresses = [slot.address for slot in slots]
+        self._train = dict(zip(addresses, contiguous(len(self._sets[0]), len(slots)), strict=True))
+        """The numbers of each worker's training partitions."""
 
     def run(self, task: Task) -> Generator[News]:
         try:
-            self._seat(0, task, None)
-            while (env := (yield from self._ask_first(_posts.tracker_env))) is None:
-                pass
+            self._start_rank(0, task, None)
+            env = None
+            while env is None:
+                env = yield from self._ask_first(_posts.tracker_env)
             for index in range(1, len(self._slots)):
-                self._seat(index, task, env)
+                self._start_rank(index, task, env)
 
             # A rank without training rows cannot take validation rows, and only computing tells which have any.
             rows = yield from self._feed(0, self._train)
             holders = [address for address in self._train if rows.get(address)] or list(self._train)
             for number, partitions in enumerate(self._sets[1:], start=1):
-                yield from self._feed(
-                    number, dict(zip(holders, contiguous(len(partitions), len(holders)), strict=True))
-                )
+                shares = dict(zip(holders, contiguous(len(partitions), len(holders)), strict=True))
+                yield from self._feed(number, shares)
             for index, slot in enumerate(self._slots):
                 self._submit(index, _end_uploads, len(self._uploads(slot.address)))
             yield from self._follow(lambda: False)
@@ -54,11 +56,15 @@ class Attempt:
             _cluster.stop(self._client, self._slots, self._futures, self._token)
 
     def _uploads(self, address: str) -> list[tuple[int, int]]:
-        """List what a rank announces, by set and partition. Any validation partition may become its own."""
-        valid = [(i, number) for i, partitions in enumerate(self._sets) if i for number in range(len(partitions))]
+        """List the uploads that a rank announces at its start, by set and partition.
+
+        Who gets which validation partition is decided later. So every rank announces all of
+        them, and sends empty uploads for those that go to others.
+        """
+        valid = [(i, number) for i in range(1, len(self._sets)) for number in range(len(self._sets[i]))]
         return [(0, number) for number in self._train[address]] + valid
 
-    def _seat(self, index: int, task: Task, env: Mapping[str, str] | None) -> None:
+    def _start_rank(self, index: int, task: Task, env: Mapping[str, str] | None) -> None:
         slot = self._slots[index]
         seat = Seat(index, len(self._slots), slot.node, slot.threads)
         uploads = [(i, _name(self._set_names[i], number)) for i, number in self._uploads(slot.address)]
@@ -68,16 +74,19 @@ class Attempt:
         key = (f"xgbrun-{function.__name__.strip('_')}-{self._token}", index)
         address = self._slots[index].address
         future = self._client.submit(
-            function, self._token, *arguments, key=key, workers=[address], priority=_cluster.FIRST
+            function, self._token, *arguments, key=key, workers=[address], priority=_cluster.HIGH_PRIORITY
         )
         self._futures.append(future)
         self._unfinished.append((index, future))
 
     def _feed(self, number: int, shares: Mapping[str, range]) -> Generator[News, None, dict[str, int]]:
         """Upload one set, and return the rows that each worker got."""
-        earlier = sum(len(partitions) for partitions in self._sets[1:number])
         # Partition p of this set is upload offsets[address] + p of a rank.
-        offsets = {address: len(own) + earlier if number else -own.start for address, own in self._train.items()}
+        if number == 0:
+            offsets = {address: -own.start for address, own in self._train.items()}
+        else:
+            earlier = sum(len(partitions) for partitions in self._sets[1:number])
+            offsets = {address: len(own) + earlier for address, own in self._train.items()}
         futures = self._sets[number].fold(
             self._client, shares, _upload, 0, self._token, self._set_names[number], offsets
         )
@@ -94,20 +103,24 @@ class Attempt:
             yield [(0, report) for report in reports or ()]
 
     def _ask_first(self, function: Callable[..., Any]) -> Generator[News, None, Any]:
-        """Ask the first worker something, while watching the others. It may never answer."""
+        """Call a function on the first worker. That may never answer, so yield any losses while waiting."""
         time.sleep(POLL_SECONDS)
         answer = _cluster.ask(self._client, self._slots[0].address, function, self._token)
         try:
-            yield self._troubles()
+            yield self._losses()
             while concurrent.futures.wait([answer], POLL_SECONDS).not_done:
-                yield self._troubles()
+                yield self._losses()
             return answer.result()
         finally:
             answer.cancel()
 
-    def _troubles(self) -> News:
+    def _losses(self) -> News:
+        """Return the ranks that are lost. On the way, store the results of the tasks that have finished."""
         news: News = [*_cluster.gone(self._client, self._slots)]
-        for index, future in [entry for entry in self._unfinished if entry[1].done() and not news]:
+        if news:
+            return news
+        finished = [(index, future) for index, future in self._unfinished if future.done()]
+        for index, future in finished:
             self._unfinished.remove((index, future))
             try:
                 self._results[future] = _cluster.outcome(future)
@@ -130,8 +143,10 @@ def _hold_rank(
         post.rank, post.env = rank, env
         if seat.index == 0:  # The client collects its reports.
             post.wait()
-        elif post.wait(rank.ended.is_set) and isinstance(last := rank.collect()[-1], Error):
-            raise last
+        elif post.wait(rank.ended.is_set):
+            last = rank.collect()[-1]
+            if isinstance(last, Error):
+                raise last
 
 
 def _collect(token: str, dask_worker: Any) -> list[Report]:
@@ -143,7 +158,8 @@ def _upload(rows: int, number: int, frame: Any, token: str, set_name: str, offse
     worker = distributed.get_worker()
     table = to_table(frame, _name(set_name, number))
     post = _posts.find(token, worker)
-    if rank := _skip_to(post, offsets[worker.address] + number):
+    rank = _skip_to(post, offsets[worker.address] + number)
+    if rank:
         rank.upload([table] if len(table) else [])  # The types of an empty partition are often guesses.
         post.uploaded += 1
     return rows + len(table)

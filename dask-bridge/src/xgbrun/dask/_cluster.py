@@ -15,8 +15,8 @@ from xgbrun._errors import Error, InputError, LostError
 from xgbrun._reports import POLL_SECONDS
 from xgbrun.dask import _posts
 
-FIRST = 1_000_000
-"""The priority of tasks that others wait for."""
+HIGH_PRIORITY = 1_000_000
+"""The Dask priority of tasks that others wait for."""
 
 _CLEANUP_SECONDS = 10
 
@@ -47,7 +47,8 @@ def ask(client: Any, address: str, function: Callable[..., Any], *arguments: Any
             answers = await client.run(function, *arguments, workers=[address], on_error="return")
         except OSError as error:
             raise Error(f"cannot reach the Dask scheduler: {error}") from None
-        if isinstance(answer := answers[address], OSError):
+        answer = answers[address]
+        if isinstance(answer, OSError):
             raise LostError(f"the Dask worker {address}: {answer}")
         if isinstance(answer, Exception):
             raise answer
@@ -56,12 +57,12 @@ def ask(client: Any, address: str, function: Callable[..., Any], *arguments: Any
     return asyncio.run_coroutine_threadsafe(call(), client.loop.asyncio_loop)
 
 
-def find_slots(client: Any, wanted: Collection[str] | None, expected: int, patience: float) -> list[Slot]:
+def find_slots(client: Any, wanted: Collection[str] | None, expected: int, timeout: float) -> list[Slot]:
     """Return the workers that answer, in the order of their ranks: by name, with those of a node adjacent.
 
     While there are fewer than `expected`, wait for more. With `wanted`, only those names and addresses count.
     """
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     asked: dict[str, concurrent.futures.Future[Slot]] = {}
     try:
         while True:
@@ -88,9 +89,14 @@ def _describe(dask_worker: Any) -> Slot:
     return Slot(dask_worker.address, str(dask_worker.name), socket.gethostname(), ip, dask_worker.state.nthreads)
 
 
+def _natural_name(slot: Slot) -> str:
+    """Pad the numbers in a worker's name, so that worker-2 sorts before worker-10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), slot.name)
+
+
 def _in_order(slots: Sequence[Slot]) -> list[Slot]:
     nodes: dict[str, list[Slot]] = {}
-    for slot in sorted(slots, key=lambda slot: re.sub(r"\d+", lambda digits: digits[0].zfill(20), slot.name)):
+    for slot in sorted(slots, key=_natural_name):
         nodes.setdefault(slot.node, []).append(slot)
     return [slot for node in nodes.values() for slot in node]
 

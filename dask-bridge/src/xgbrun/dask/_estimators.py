@@ -21,7 +21,7 @@ from xgbrun.dask._train import train
 if TYPE_CHECKING:
     import xgboost
 
-# xgboost's estimators take these for what xgbrun always does.
+# xgboost's estimators take these parameters. xgbrun ignores them, since it always does what they ask for.
 _IMPLIED = ("enable_categorical",)
 _RENAMED = {"n_jobs": "nthread", "random_state": "seed"}
 
@@ -40,8 +40,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
         Without a `client`, the default one is used.
         """
-        self.n_estimators, self.early_stopping_rounds = n_estimators, early_stopping_rounds
-        self.client, self.options = client, options
+        self.n_estimators = n_estimators
+        self.early_stopping_rounds = early_stopping_rounds
+        self.client = client
+        self.options = options
         self._params = params
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -76,14 +78,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         weights = [sample_weight, *(sample_weight_eval_set or unweighted)]
         if len(weights) != len(pairs):
             raise InputError(f"eval_set has {len(pairs) - 1} sets, but sample_weight_eval_set has {len(weights) - 1}")
-        params = {
-            _RENAMED.get(name, name): value
-            for name, value in self._params.items()
-            if name not in _IMPLIED and value is not None
-        }
-        if params.get("nthread", 1) < 1:  # scikit-learn's way to ask for all cores
-            del params["nthread"]
-        params = self._study(y) | params
+        params = self._xgboost_params()
+        params = self._inspect_labels(y) | params
 
         sets: list[Any] = [(features, {"label": self._encode(labels)}) for features, labels in pairs]
         if any(weight is not None for weight in weights):
@@ -93,10 +89,13 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             "params": params,
             "rounds": self.n_estimators,
             "early_stopping": self.early_stopping_rounds,
+            "init_model": xgb_model,
+            "progress": verbose,
+            **(self.options or {}),
         }
-        options |= {"init_model": xgb_model, "progress": verbose, **(self.options or {})}
+        _, training_roles = sets[0]
         valid = {f"validation_{i}": each for i, each in enumerate(sets[1:])}
-        self.result_ = train(self._client(), X, **sets[0][1], valid=valid, **options)
+        self.result_ = train(self._client(), X, **training_roles, valid=valid, **options)
         return self
 
     def get_booster(self) -> "xgboost.Booster":
@@ -131,7 +130,18 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         values = np.array([gains.get(name, 0.0) for name in self.feature_names_in_])
         return values / (values.sum() or 1)
 
-    def _study(self, y: Any) -> dict[str, Any]:
+    def _xgboost_params(self) -> dict[str, Any]:
+        """Return the parameters that are set, under XGBoost's own names."""
+        params = {
+            _RENAMED.get(name, name): value
+            for name, value in self._params.items()
+            if name not in _IMPLIED and value is not None
+        }
+        if params.get("nthread", 1) < 1:  # scikit-learn's way to ask for all cores
+            del params["nthread"]
+        return params
+
+    def _inspect_labels(self, y: Any) -> dict[str, Any]:
         """Learn what fitting needs from the labels, and return default parameters."""
         return {}
 
@@ -167,19 +177,16 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         """Return R², averaged over the targets and computed on the cluster."""
         frame, columns = self._compare(X, y, sample_weight)
         frame = frame.astype("float64")
-        weight, sums = frame[columns["weight"][0]], []
+        weight = frame[columns["weight"][0]]
+        sums = []  # For each target: the squared errors of the predictions, and then those of the mean.
         for label, prediction in zip(columns["label"], columns["prediction"], strict=True):
             mean = (frame[label] * weight).sum() / weight.sum()
             sums += [((frame[label] - other) ** 2 * weight).sum() for other in (frame[prediction], mean)]
         errors, spreads = np.reshape(self._client().compute(sums, sync=True), (-1, 2)).T
-        return float(
-            np.mean(
-                [
-                    1 - error / spread if spread else float(error == 0)
-                    for error, spread in zip(errors, spreads, strict=True)
-                ]
-            )
-        )
+        scores = [
+            1 - error / spread if spread else float(error == 0) for error, spread in zip(errors, spreads, strict=True)
+        ]
+        return float(np.mean(scores))
 
 
 class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
@@ -190,14 +197,14 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def predict(self, X: Collection) -> Collection:
         """Return the lazy class of each row: an array for an array, and otherwise a Series."""
         margins = self._scores(X, "margin")
-        return _like(X, margins.map_partitions(_decide, self.classes_, meta=_decide(margins._meta, self.classes_)))
+        meta = _decide(margins._meta, self.classes_)
+        return _like(X, margins.map_partitions(_decide, self.classes_, meta=meta))
 
     def predict_proba(self, X: Collection) -> Collection:
         """Return lazy probabilities, with a column for each of `classes_`."""
         margins = self._scores(X, "margin")
-        return _like(
-            X, margins.map_partitions(_probabilities, self.classes_, meta=_probabilities(margins._meta, self.classes_))
-        )
+        meta = _probabilities(margins._meta, self.classes_)
+        return _like(X, margins.map_partitions(_probabilities, self.classes_, meta=meta))
 
     def score(self, X: Collection, y: Collection, sample_weight: Collection | None = None) -> float:
         """Return the accuracy, computed on the cluster."""
@@ -206,18 +213,20 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         right = label.astype(prediction.dtype) == prediction
         return float(self._client().compute((weight * right).sum() / weight.sum(), sync=True))
 
-    def _study(self, y: Any) -> dict[str, Any]:
-        found = self._client().compute(
-            _column(y).map_partitions(_distinct, meta=(None, object)).dropna().unique(), sync=True
-        )
-        self.classes_ = np.array(sorted(found))
-        if (count := len(self.classes_)) < 2:
+    def _inspect_labels(self, y: Any) -> dict[str, Any]:
+        distinct = _column(y).map_partitions(_distinct, meta=(None, object)).dropna().unique()
+        self.classes_ = np.array(sorted(self._client().compute(distinct, sync=True)))
+        count = len(self.classes_)
+        if count < 2:
             raise InputError(f"a classifier needs at least 2 classes, but y has {count}")
         objective = str(self._params.get("objective") or ("binary:logistic" if count == 2 else "multi:softprob"))
         return {"objective": objective, "num_class": count if objective.startswith("multi:") else None}
 
     def _encode(self, y: Any) -> Any:
-        """Number the classes. Text and bools stay, since the model then carries their names, in the same order."""
+        """Replace each label by the number of its class.
+
+        Text and bools stay as they are: training numbers them in the same order, and stores their names in the model.
+        """
         if self.classes_.dtype.kind in "Ub":
             return y
         if isinstance(y, da.Array):
@@ -239,6 +248,7 @@ def _ones_like(y: Any) -> Any:
 
 
 def _like(X: Any, values: Any) -> Collection:
+    """Return `values` as an array if `X` is one."""
     if isinstance(X, da.Array):
         values = values.to_dask_array(lengths=X.chunks[0] if X.shape[0] >= 0 else None)
     return cast("Collection", values)
@@ -254,9 +264,11 @@ def _distinct(labels: Any) -> Any:
 
 def _number(labels: Any, classes: Any) -> Any:
     codes = pd.Index(classes).get_indexer(labels.ravel()).reshape(labels.shape)
-    if (unknown := (codes < 0) & pd.notna(labels)).any():
+    unknown = (codes < 0) & pd.notna(labels)
+    if unknown.any():
         raise InputError(f"label {labels[unknown][0]} is in eval_set, but not in y")
-    return np.where(codes < 0, np.nan, codes).astype("float32")  # Training names the row of a null.
+    # A null label stays null, so that training reports it with its row.
+    return np.where(codes < 0, np.nan, codes).astype("float32")
 
 
 def _number_series(labels: Any, classes: Any) -> Any:

@@ -42,7 +42,8 @@ def join(data: Any, roles: Mapping[str, Any], what: str) -> tuple[Any, dict[str,
     others = []
     columns: dict[str, list[str]] = {}
     for role, values in roles.items():
-        if isinstance(values, da.Array) and (sizes := _rows_like(data, values)):
+        sizes = _rows_like(data, values) if isinstance(values, da.Array) else None
+        if sizes:
             values = values.rechunk({0: sizes})
         other = as_frame(values, role)
         if other.npartitions != frame.npartitions:
@@ -50,13 +51,12 @@ def join(data: Any, roles: Mapping[str, Any], what: str) -> tuple[Any, dict[str,
                 f"{what} has {frame.npartitions} partitions, but its {role} has {other.npartitions}; {_ALIKE}"
             )
         width = len(other.columns)
-        wanted = (
-            [role]
-            if width == 1
-            else list(other.columns)
-            if isinstance(values, dd.DataFrame)
-            else [f"{role}{i}" for i in range(width)]
-        )
+        if width == 1:
+            wanted = [role]
+        elif isinstance(values, dd.DataFrame):
+            wanted = list(other.columns)
+        else:
+            wanted = [f"{role}{i}" for i in range(width)]
         taken = {*frame.columns, *(name for names in columns.values() for name in names)}
         while not taken.isdisjoint(wanted):
             wanted = [f"{name}_" for name in wanted]
@@ -72,15 +72,15 @@ def join(data: Any, roles: Mapping[str, Any], what: str) -> tuple[Any, dict[str,
 
 
 def _rows_like(data: Any, values: Any) -> tuple[int, ...] | None:
-    """Return the row chunks of an array, if another can be given the same."""
-    return (
-        data.chunks[0]
-        if isinstance(data, da.Array) and data.shape[:1] == values.shape[:1] and data.shape[0] >= 0
-        else None
-    )
+    """Return the sizes of the row chunks of `data`, if it is an array with as many rows as `values`."""
+    if not isinstance(data, da.Array) or data.shape[:1] != values.shape[:1]:
+        return None
+    length_is_known = data.shape[0] >= 0  # Dask gives NaN for an unknown one.
+    return data.chunks[0] if length_is_known else None
 
 
 def _beside(frame: Any, *others: Any, columns: Mapping[str, list[str]]) -> Any:
+    """Join pandas frames by the position of their rows, whatever their indexes."""
     parts = [frame.reset_index(drop=True)]
     for other, (role, names) in zip(others, columns.items(), strict=True):
         if len(other) != len(frame):

@@ -30,7 +30,8 @@ def local_data(collection: Collection) -> Any:
     if isinstance(data, da.Array):
         data = data.rechunk(dict.fromkeys(range(1, data.ndim), -1))
     partitions = Partitions(data)
-    address, share = distributed.get_worker().address, contiguous(len(partitions), seat.world_size)[seat.index]
+    address = distributed.get_worker().address
+    share = contiguous(len(partitions), seat.world_size)[seat.index]
     futures = partitions.fold(distributed.get_client(), {address: share}, _append, ())
     parts = futures[address].result() if futures else ()
     if isinstance(data, da.Array):
@@ -50,10 +51,10 @@ def worker_dmatrix(data: Collection, label: Collection | None = None, **options:
     """
     import xgboost
 
-    apart = {name: values for name, values in {"label": label, **options}.items() if is_collection(values)}
-    if label is not None and "label" not in apart:
+    collections = {name: values for name, values in {"label": label, **options}.items() if is_collection(values)}
+    if label is not None and "label" not in collections:
         raise InputError("label must be a Dask collection that is partitioned like data")
-    frame, columns = join(data, apart, "data")
+    frame, columns = join(data, collections, "data")
     rows = local_data(frame)
     fields = {name: rows[names[0] if len(names) == 1 else names].to_numpy() for name, names in columns.items()}
     features = rows.drop(columns=[name for names in columns.values() for name in names])

@@ -13,7 +13,7 @@ from xgbrun._reports import POLL_SECONDS
 
 
 class Post:
-    """The meeting point of one job's tasks on one worker. It lasts as long as any of them.
+    """The state that one job's tasks on one worker share. It lasts as long as any of those tasks.
 
     One long task holds the post and owns its processes. Dask cancels that task when
     the client does or goes away, so the processes never outlive the job.
@@ -21,10 +21,14 @@ class Post:
 
     def __init__(self) -> None:
         self.env: dict[str, Any] | None = None
-        """The tracker's, on the first worker."""
+        """How to reach the tracker. The worker that starts the tracker publishes it here."""
         self.rank: Any = None
         self.uploaded = 0
-        self.released, self.vacated = threading.Event(), threading.Event()
+        """The number of partitions that the rank has been sent."""
+        self.released = threading.Event()
+        """Set to make the task that holds the post end."""
+        self.vacated = threading.Event()
+        """Set when that task has ended, and its processes with it."""
 
     def wait(self, until: Any = lambda: False) -> bool:
         """In a task, wait for a condition. Return False if the job is stopped first."""
@@ -32,12 +36,8 @@ class Post:
         key = worker.get_current_task()
         while not until():
             task = worker.state.tasks.get(key)
-            if (
-                task is None
-                or task.state == "cancelled"
-                or worker.status in _ENDING
-                or self.released.wait(POLL_SECONDS / 2)
-            ):
+            stopped = task is None or task.state == "cancelled" or worker.status in _ENDING
+            if stopped or self.released.wait(POLL_SECONDS / 2):
                 return False
         return True
 

@@ -34,17 +34,19 @@ def predict(
     _cluster.check_client(client)
     raw = model_bytes(model)
     frame, columns = join(data, {"base_margin": base_margin} if is_collection(base_margin) else {}, "data")
-    margins, kept = columns.get("base_margin") or names(base_margin, "base_margin"), names(keep, "keep")
+    margins = columns.get("base_margin") or names(base_margin, "base_margin")
+    kept = names(keep, "keep")
     inputs = _inputs(raw, margins)
-    if {*inputs, *kept} <= set(frame.columns):  # Otherwise the plugin sees all columns, and says which is missing.
-        frame = frame[list(dict.fromkeys([*kept, *inputs]))]
-    elif missing := [name for name in kept if name not in frame.columns]:
+    missing = [name for name in kept if name not in frame.columns]
+    if missing:
         raise InputError(f'column "{missing[0]}" of `keep` is missing', column=missing[0])
+    if set(inputs) <= set(frame.columns):  # Otherwise the plugin sees all columns, and says which is missing.
+        frame = frame[list(dict.fromkeys([*kept, *inputs]))]
 
-    # A task has one of its worker's threads.
+    # Each Dask task runs on one of its worker's threads, so its plugin gets just one too.
     job = json.dumps({"output": output, "base_margin": margins, "cluster": {"threads": 1}})
     # The columns of the result depend on the model, so a worker scores no rows to find them.
-    meta = client.submit(_score, frame._meta, raw, job, kept, pure=False, priority=_cluster.FIRST).result()
+    meta = client.submit(_score, frame._meta, raw, job, kept, pure=False, priority=_cluster.HIGH_PRIORITY).result()
     shared = delayed(raw, traverse=False)
     scores: dd.DataFrame = frame.map_partitions(_score, shared, job, kept, meta=meta, enforce_metadata=False)
     return scores
@@ -57,7 +59,8 @@ def _inputs(model: bytes, margins: list[str]) -> list[str]:
     except ValueError as error:
         raise InputError(f"cannot load the model: {str(error).splitlines()[0]}") from None
     features = booster.feature_names or [f"f{i}" for i in range(booster.num_features())]
-    return [*features, *(margins or json.loads(booster.attr("xgbrun") or "{}").get("base_margin", []))]
+    margins = margins or json.loads(booster.attr("xgbrun") or "{}").get("base_margin", [])
+    return [*features, *margins]
 
 
 def _score(frame: Any, model: bytes, job: str, keep: list[str], partition_info: Any = None) -> Any:
@@ -74,6 +77,7 @@ def _score(frame: Any, model: bytes, job: str, keep: list[str], partition_info: 
                     distributed.warn(f"{name}: {message}")
                 case protocol.PARTITION, _, data:
                     scores = pa.ipc.open_stream(data).read_all().to_pandas()
-    if clashes := scores.columns.intersection(keep).tolist():
+    clashes = scores.columns.intersection(keep).tolist()
+    if clashes:
         raise InputError(f'column "{clashes[0]}" of `keep` has the name of an output', column=clashes[0])
     return pd.concat([frame[keep].reset_index(drop=True), scores], axis="columns").set_axis(frame.index)

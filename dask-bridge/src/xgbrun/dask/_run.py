@@ -34,7 +34,7 @@ def run[T](client: distributed.Client, func: Callable[..., T], /, *args: Any, **
     The function runs in the Dask worker's own process: it cannot be interrupted, and is not retried.
     """
     _cluster.check_client(client)
-    work = cloudpickle.dumps((func, args, kwargs))  # Dask would compute the collections in it.
+    work = cloudpickle.dumps((func, args, kwargs))  # As plain arguments, Dask would compute the collections in them.
     slots = _cluster.find_slots(client, None, 1, DEFAULT_SLOT_WAIT)
     if not slots:
         raise Error(f"no Dask worker answered within {DEFAULT_SLOT_WAIT:g} s")
@@ -43,15 +43,20 @@ def run[T](client: distributed.Client, func: Callable[..., T], /, *args: Any, **
 
     def submit(slot: _cluster.Slot, function: Callable[..., Any], *arguments: Any) -> Any:
         key = (f"xgbrun-run-{token}", len(futures))
-        futures.append(client.submit(function, *arguments, key=key, workers=[slot.address], priority=_cluster.FIRST))
+        futures.append(
+            client.submit(function, *arguments, key=key, workers=[slot.address], priority=_cluster.HIGH_PRIORITY)
+        )
         return futures[-1]
 
     try:
         tracker = submit(slots[0], _hold_tracker, token, slots[0].ip, len(slots), secret)
-        while (env := _cluster.ask(client, slots[0].address, _posts.tracker_env, token).result()) is None:
+        while True:
+            env = _cluster.ask(client, slots[0].address, _posts.tracker_env, token).result()
+            if env is not None:
+                break
             _check_present(client, slots)
             if tracker.done():
-                _cluster.outcome(tracker)
+                _cluster.outcome(tracker)  # It raises the error that ended the tracker.
             time.sleep(POLL_SECONDS / 2)
         ranks = [
             submit(slot, _call, work, Seat(index, len(slots), slot.node, slot.threads), env, secret)
@@ -64,8 +69,10 @@ def run[T](client: distributed.Client, func: Callable[..., T], /, *args: Any, **
 
 
 def _check_present(client: Any, slots: Sequence[_cluster.Slot]) -> None:
-    for _, loss in _cluster.gone(client, slots):
-        raise loss
+    losses = _cluster.gone(client, slots)
+    if losses:
+        _, first = losses[0]
+        raise first
 
 
 def _wait(client: Any, slots: Sequence[_cluster.Slot], ranks: Sequence[Any]) -> None:
@@ -74,7 +81,8 @@ def _wait(client: Any, slots: Sequence[_cluster.Slot], ranks: Sequence[Any]) -> 
     while True:
         ended = all(future.done() for future in ranks)
         _check_present(client, slots)
-        errors = [error for future in ranks if future.done() and (error := _failure(future))]
+        failures = [_failure(future) for future in ranks if future.done()]
+        errors = [error for error in failures if error]
         for error in errors:
             if not _is_broken_group(error):
                 raise error
@@ -97,6 +105,7 @@ def _failure(future: Any) -> Exception | None:
 
 
 def _is_broken_group(error: Exception) -> bool:
+    """Tell whether XGBoost only lost its connection to another rank."""
     from xgboost.core import XGBoostError
 
     return isinstance(error, XGBoostError) and "collective/" in str(error).partition("Stack trace")[0]
@@ -114,14 +123,14 @@ def _call(work: bytes, seat: Seat, env: Mapping[str, Any], secret: str) -> Any:
     import xgboost
 
     func, args, kwargs = cloudpickle.loads(work)
-    # OpenMP has read its variable long ago, so XGBoost is told directly too.
+    # OpenMP reads its variable only when it is loaded, so XGBoost is also told directly.
     with _omp_threads(seat.cores), xgboost.config_context(nthread=seat.cores):
         xgboost.collective.init(**env, dmlc_task_id=f"{secret}:{seat.index}@{seat.node}")
         previous = current_seat.set(seat)
         try:
             result = func(*args, **kwargs)
         except BaseException:
-            with contextlib.suppress(xgboost.core.XGBoostError):  # It would hide the cause.
+            with contextlib.suppress(xgboost.core.XGBoostError):  # An error from finalize would hide the real one.
                 xgboost.collective.finalize()
             raise
         finally:
@@ -144,7 +153,8 @@ def _omp_threads(threads: int) -> Iterator[None]:
         yield
     finally:
         with _lock:
-            if (value := _saved.pop()) is None:
+            value = _saved.pop()
+            if value is None:
                 os.environ.pop(_THREADS, None)
             else:
                 os.environ[_THREADS] = value

@@ -27,13 +27,14 @@ class Partitions:
     """The partitions of a collection, and the tasks that make them."""
 
     def __init__(self, collection: Any) -> None:
-        # Tuning merges small files, by an amount that depends on the columns that are read.
+        # Dask's tuning would merge small files into partitions, by an amount that depends on the columns that are read.
         with dask.config.set({"optimization.tune.active": False}):
             parts = collection.to_delayed()
         parts = parts if isinstance(parts, list) else list(parts.flat)  # An array gives a grid.
         self._keys = [part.key for part in parts]
         self._tasks = convert_legacy_graph(dict(parts[0].dask) if parts else {})
-        # Dask places the tasks with several users, and the barriers of its shuffles, which it finds by their keys.
+        # Two kinds of task are not pinned to a worker, and keep their keys: those that several tasks use, and the
+        # barriers of shuffles (marked by block_fusion), which Dask finds by their keys.
         users = collections.Counter(key for task in self._tasks.values() for key in task.dependencies)
         self._shared = {key for key, task in self._tasks.items() if users[key] > 1 or task.block_fusion}
 
@@ -49,22 +50,25 @@ class Partitions:
         """
         suffix = uuid.uuid4().hex
         owners = self._owners(shares)
-        # A task that one worker alone needs is pinned there. Pins stay with a key, so it gets a new one.
+        # A task that one worker alone needs is pinned there. Dask remembers pins by key, so the task gets a new key.
         renamed = {
             key: (f"{key_split(key)}-{suffix}", i)
             for i, (key, owner) in enumerate(owners.items())
             if owner and isinstance(self._tasks.get(key), Task)
         }
+        # There is a layer of pinned tasks for each worker, and one named "" for the tasks that Dask places.
         layers: dict[str, dict[Key, Any]] = {address: {} for address in ("", *shares)}
         for key in owners.keys() & self._tasks.keys():
-            task = self._tasks[key].substitute(renamed, key=renamed.get(key, key))
-            layers[owners[key] if key in renamed else ""][renamed.get(key, key)] = task
+            new_key = renamed.get(key, key)
+            layer = owners[key] if key in renamed else ""
+            layers[layer][new_key] = self._tasks[key].substitute(renamed, key=new_key)
 
         last = {}
         for address, numbers in shares.items():
             value = start
             for number in numbers:
-                last[address] = key = (f"xgbrun-{step.__name__.strip('_')}-{suffix}", number)
+                key = (f"xgbrun-{step.__name__.strip('_')}-{suffix}", number)
+                last[address] = key
                 partition = TaskRef(renamed.get(self._keys[number], self._keys[number]))
                 layers[address][key] = Task(key, step, value, number, partition, *arguments)
                 value = TaskRef(key)

@@ -51,8 +51,8 @@ def train(
         "label_lower": label_lower,
         "label_upper": label_upper,
     }
-    apart = {role: values for role, values in roles.items() if is_collection(values)}
-    frame, columns = join(data, apart, "data")
+    role_collections = {role: values for role, values in roles.items() if is_collection(values)}
+    frame, columns = join(data, role_collections, "data")
     roles |= {role: names[0] if len(names) == 1 else names for role, names in columns.items()}
     frames = {name: _join_valid(given, name, columns) for name, given in name_sets(valid).items()}
     job = Job({**options, **roles}, frames, frame.columns)
@@ -71,8 +71,10 @@ def train(
 
 def _join_valid(given: Any, name: str, columns: Mapping[str, list[str]]) -> Any:
     """Give a validation set the same columns for its roles as the training set has."""
-    features, roles = given if isinstance(given, tuple) and len(given) == 2 else (given, {})
-    roles = roles if isinstance(roles, Mapping) else {"label": roles}
+    is_pair = isinstance(given, tuple) and len(given) == 2
+    features, roles = given if is_pair else (given, {})
+    if not isinstance(roles, Mapping):
+        roles = {"label": roles}
     if roles.keys() != columns.keys():
         wanted = ", ".join(f'"{role}": ...' for role in ROLES if role in columns)
         form = f"(features, {{{wanted}}})" if columns else "one collection with all its columns"
@@ -86,7 +88,8 @@ def _join_valid(given: Any, name: str, columns: Mapping[str, list[str]]) -> Any:
 
 def _prepare(client: Any, job: Job, name: str, frame: Any) -> Partitions:
     job.check_group(frame.columns, name)
-    if dropped := [column for column in job.dropped if column in frame.columns]:
+    dropped = [column for column in job.dropped if column in frame.columns]
+    if dropped:
         frame = frame.drop(columns=dropped)
     if job.group is not None and frame.npartitions > 1 and _splits_queries(client, frame[job.group]):
         # Unlike the default, this shuffle gives rows the same order every time, which a checkpoint relies on.
@@ -108,19 +111,24 @@ def _distinct(queries: Any) -> Any:
 class _Workers:
     """Chooses the workers of each attempt."""
 
-    def __init__(self, client: Any, wanted: Sequence[str] | None, fewest: int, patience: float) -> None:
+    def __init__(self, client: Any, wanted: Sequence[str] | None, fewest: int, timeout: float) -> None:
         if wanted is not None and (isinstance(wanted, str | int) or not wanted):
             raise InputError("workers must be a list of the addresses or names of Dask workers")
-        self._client, self._fewest, self._patience = client, fewest, patience
+        self._client = client
+        self._fewest = fewest
+        self._timeout = timeout
         self._wanted = None if wanted is None else {str(name) for name in wanted}
         self._size = 0
+        """The number of workers in the last attempt, or 0 before the first."""
 
     def choose(self) -> list[_cluster.Slot]:
         """After a loss, keep to the size of the last attempt, since the same size gives the same model."""
         expected = self._size or max(self._fewest, len(self._wanted or ()))
-        slots = _cluster.find_slots(self._client, self._wanted, expected, self._patience)
-        if len(slots) < (needed := self._fewest if self._size else expected):
-            raise Error(f"{len(slots)} Dask workers answered within {self._patience:g} s, but the job needs {needed}")
-        slots = slots[: self._size or None]
+        slots = _cluster.find_slots(self._client, self._wanted, expected, self._timeout)
+        needed = self._fewest if self._size else expected
+        if len(slots) < needed:
+            raise Error(f"{len(slots)} Dask workers answered within {self._timeout:g} s, but the job needs {needed}")
+        if self._size:
+            slots = slots[: self._size]
         self._size = len(slots)
         return slots

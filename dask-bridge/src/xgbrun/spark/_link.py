@@ -42,7 +42,7 @@ class Link:
         connection.answer_challenge(self._messages, key)
 
     def send(self, message: object) -> None:
-        with contextlib.suppress(OSError):  # The reader sees the end too.
+        with contextlib.suppress(OSError):  # `receive` reports a broken connection.
             self._messages.send(message)
 
     def receive(self) -> Any:
@@ -53,13 +53,13 @@ class Link:
             return None
 
     def close(self) -> None:
-        """End the connection, and wake its reader. The descriptor goes with the last thread that uses it."""
+        """End the connection, and wake its reader. The descriptor is closed when no thread uses it any more."""
         with contextlib.suppress(OSError), self._socket:
             self._socket.shutdown(socket.SHUT_RDWR)
 
 
 class Switchboard:
-    """The driver's port. `inbox` gets each message with its link, and None as a link's last."""
+    """The driver's listening port. `inbox` gets pairs of a link and a message, which is None when the link ends."""
 
     def __init__(self, bind: str, advertise: str) -> None:
         family, *_, where = socket.getaddrinfo(bind.strip("[]"), 0, type=socket.SOCK_STREAM)[0]
@@ -80,7 +80,9 @@ class Switchboard:
     def _accept(self) -> None:
         with contextlib.suppress(OSError):
             while True:
-                self._links.append(link := Link(self._listener.accept()[0]))
+                opened, _ = self._listener.accept()
+                link = Link(opened)
+                self._links.append(link)
                 threading.Thread(target=self._read, args=(link,), daemon=True).start()
 
     def _read(self, link: Link) -> None:

@@ -17,7 +17,7 @@ def column_of(number: int) -> str:
 def divide(job: Job, sets: Sequence[Any], workers: int) -> Any:
     """Return a frame with a partition for each rank, sorted by "set" and then in the order of the input.
 
-    Ranks get equal and contiguous rows, or whole queries. Only those with training rows get others.
+    Each rank gets an equal, contiguous share, or whole queries. Validation rows go only to ranks that train.
     """
     keys = _routing_keys(sets[0].sparkSession, workers)
     united = None
@@ -31,11 +31,14 @@ def divide(job: Job, sets: Sequence[Any], workers: int) -> Any:
             place, taken = _by_rows(rows, len(keys))
         else:
             place = sql.pmod(sql.xxhash64(sql.col(column)[job.group].cast("string")), sql.lit(len(keys)))
-            wanted = number == 0 and len(sets) > 1
-            taken = sorted(row[0] for row in rows.select(place).distinct().collect()) if wanted else []
+            # Finding the ranks that get rows costs a pass over them, so do it only if validation sets follow.
+            valid_follows = number == 0 and len(sets) > 1
+            taken = sorted(row[0] for row in rows.select(place).distinct().collect()) if valid_follows else []
         rows = rows.withColumns({"set": sql.lit(number), "key": sql.lit(keys).cast("array<long>")[place.cast("int")]})
         if united is None:
-            united, keys = rows, [keys[rank] for rank in taken] or keys
+            united = rows
+            if taken:  # Later sets go only to these ranks.
+                keys = [keys[rank] for rank in taken]
         else:
             united = united.unionByName(rows, allowMissingColumns=True)
     assert united is not None
@@ -45,13 +48,14 @@ def divide(job: Job, sets: Sequence[Any], workers: int) -> Any:
 def _by_rows(rows: Any, ranks: int) -> tuple[Any, list[int]]:
     """Return an expression for each row's rank, and the ranks that get any."""
     # An id has its partition's number in the bits from 33 on, and its place in that partition below.
-    partition, place = sql.shiftright("id", 33).cast("int"), sql.col("id") % (1 << 33)
+    partition = sql.shiftright("id", 33).cast("int")
+    place = sql.col("id") % (1 << 33)
     counts = dict(rows.groupBy(partition).count().collect())
     starts = [0, *itertools.accumulate(counts.get(i, 0) for i in range(max(counts, default=0) + 1))]
     ranks = max(min(ranks, starts[-1]), 1)
     table = sql.from_json(sql.lit(str(starts)), "array<long>")  # One call to the JVM, however long it is.
     rank = sql.floor((sql.get(table, partition) + place) * ranks / max(starts[-1], 1))
-    # A frame that is not deterministic may have other rows when it is computed again.
+    # A frame that is not deterministic may have more rows when it is computed again. Those go to the last rank.
     return sql.least(rank, sql.lit(ranks - 1)), list(range(ranks))
 
 

@@ -33,13 +33,14 @@ class Order:
 
 
 def hold_rank(
-    driver: Address, patience: float, sets: list[str], batches: Iterator[pa.RecordBatch]
+    driver: Address, timeout: float, sets: list[str], batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     """Run a rank until the driver hangs up. The stage has no output."""
     context = BarrierTaskContext.get()
-    index, tasks = context.partitionId(), context.getTaskInfos()
+    index = context.partitionId()
+    tasks = context.getTaskInfos()
     try:
-        link = Link.dial(driver, patience)
+        link = Link.dial(driver, timeout)
     except OSError as error:
         raise Error(f"rank {index} cannot reach the driver at {driver.host}:{driver.port}: {error}") from None
     with contextlib.closing(link):
@@ -47,22 +48,20 @@ def hold_rank(
             with Rank() as rank:
                 host = tasks[0].address.rpartition(":")[0]
                 link.send(Hello(index, rank.start_tracker(host) if index == 0 else None))
-                if order := link.receive():
+                order = link.receive()
+                if order:
                     seat = Seat(index, len(tasks), socket.gethostname(), context.cpus())
-                    rank.start(
-                        order.task,
-                        seat,
-                        order.env,
-                        [(number, f"{name} rows of rank {index}") for number, name in enumerate(sets)],
-                    )
+                    uploads = [(number, f"{name} rows of rank {index}") for number, name in enumerate(sets)]
+                    rank.start(order.task, seat, order.env, uploads)
                     _serve(rank, link, len(sets), batches)
         except Error as error:
             link.send(error)
-            link.receive()
-    yield from ()
+            link.receive()  # Wait for the driver to hang up.
+    yield from ()  # mapInArrow needs a generator.
 
 
 def _serve(rank: Rank, link: Link, sets: int, batches: Iterator[pa.RecordBatch]) -> None:
+    """Upload the rows, and pass the rank's reports to the driver until it hangs up."""
     stopped = threading.Event()
 
     def watch() -> None:

@@ -44,15 +44,20 @@ def train(
             raise InputError("xgbrun needs a classic Spark session, not Spark Connect")
     job = Job(options, named, data.columns)
     context = data.sparkSession.sparkContext
-    _check_slots(context, workers, job.slot_wait if not str(context.master).startswith("local[") else 0)
+    is_local = str(context.master).startswith("local[")  # Then no more executors will come.
+    _check_slots(context, workers, 0 if is_local else job.slot_wait)
     shares = divide(job, sets, workers)
     return drive(job, lambda task: _attempt(task, job, shares, workers))
 
 
-def _check_slots(context: Any, workers: int, patience: float) -> None:
+def _check_slots(context: Any, workers: int, timeout: float) -> None:
     """Spark's own check keeps trying for ten minutes. Executors may still be starting, so this one waits a little."""
-    scala, deadline = context._jsc.sc(), time.monotonic() + patience
-    while (slots := scala.maxNumConcurrentTasks(scala.resourceProfileManager().defaultResourceProfile())) < workers:
+    scala = context._jsc.sc()
+    deadline = time.monotonic() + timeout
+    while True:
+        slots = scala.maxNumConcurrentTasks(scala.resourceProfileManager().defaultResourceProfile())
+        if slots >= workers:
+            return
         if time.monotonic() >= deadline:
             raise InputError(f"workers is {workers}, but the Spark cluster has slots for {slots}")
         time.sleep(POLL_SECONDS)
@@ -62,7 +67,8 @@ class _Stage:
     """The barrier stage, which a thread waits for."""
 
     def __init__(self, frame: Any) -> None:
-        self._frame, self._tag = frame, f"xgbrun-{uuid.uuid4().hex}"
+        self._frame = frame
+        self._tag = f"xgbrun-{uuid.uuid4().hex}"
         self._context = frame.sparkSession.sparkContext
         self.failure: Exception | None = None
         self.thread = InheritableThread(self._run, session=frame.sparkSession, daemon=True)
@@ -79,9 +85,8 @@ class _Stage:
         """Tasks that have started end by themselves once the driver hangs up."""
         self.thread.join(_CLEANUP_SECONDS if started else 0)
         deadline = time.monotonic() + _CLEANUP_SECONDS
-        while (
-            self.thread.is_alive() and time.monotonic() < deadline
-        ):  # A job that is not yet submitted is not cancelled.
+        # Cancel again and again: Spark does not cancel a job that is not submitted yet.
+        while self.thread.is_alive() and time.monotonic() < deadline:
             self._context.cancelJobsWithTag(self._tag)
             self.thread.join(POLL_SECONDS)
 
@@ -101,9 +106,11 @@ def _attempt(task: Task, job: Job, shares: Any, workers: int) -> Generator[News]
             with contextlib.suppress(queue.Empty):
                 link, message = board.inbox.get(timeout=POLL_SECONDS)
                 if isinstance(message, Hello):
-                    indexes[link], env = message.index, env or message.env
-                    for each, index in indexes.items() if len(indexes) == workers else ():
-                        each.send(Order(task.of(index), env))
+                    indexes[link] = message.index
+                    env = env or message.env
+                    if len(indexes) == workers:
+                        for each, index in indexes.items():
+                            each.send(Order(task.of(index), env))
                 elif message is None:
                     index = indexes.get(link, 0)
                     news.append((index, LostError(f"rank {index}: its Spark task is gone")))
@@ -119,7 +126,7 @@ def _attempt(task: Task, job: Job, shares: Any, workers: int) -> Generator[News]
 
 
 def _explain(failure: Exception | None) -> Error:
-    """Tell a stage that lost a task from one whose input, or whose Python, is at fault."""
+    """Return a LostError if the stage lost a task. If its input or its Python code is at fault, raise its failure."""
     if failure is None:
         return LostError("the Spark stage ended before its ranks")
     text = str(failure)
