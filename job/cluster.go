@@ -38,8 +38,8 @@ type Cluster struct {
 	// Ports is the range that workers listen in; by default the system picks.
 	Ports PortRange `json:"ports,omitzero"`
 
-	// Memory is the bytes that each worker may use. The default is nine tenths of
-	// its equal part of the machine's memory and of its cgroups' limits.
+	// Memory is the bytes that each worker may use. By default, the workers on a machine divide its memory and their
+	// cgroups' limits equally, and each may use nine tenths of its part.
 	Memory int64 `json:"memory,omitempty"`
 	// Storage overrides each worker's own choice, which is the fastest that fits its Memory.
 	Storage Storage `json:"storage,omitempty"`

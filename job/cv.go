@@ -5,10 +5,10 @@ const DefaultFolds = 5
 
 // CVJob describes cross-validation, and a search among parameters.
 type CVJob struct {
-	// Job has no validation sets and no outputs. With EarlyStopping each fold stops
-	// by itself, and the results end with the shortest.
+	// Job must have no validation sets and no outputs. With EarlyStopping, each fold stops by itself, and the
+	// history ends with the fold that stopped first.
 	Job
-	// Folds is their number; 0 means DefaultFolds. They are stratified by class.
+	// Folds is the number of folds; 0 means DefaultFolds. They are stratified by class.
 	// Rows with the same Group or SplitBy are in one fold instead.
 	Folds int `json:"folds,omitempty"`
 	// Search gives several values for some parameters. Every combination is tried.
@@ -17,7 +17,7 @@ type CVJob struct {
 
 // CVResult is what cross-validation gives.
 type CVResult struct {
-	// Metric is the one that ranks the candidates and picks their best rounds: the job's last.
+	// Metric ranks the candidates and picks their best rounds. It is the last of the job's metrics.
 	Metric string `json:"metric"`
 	Folds  int    `json:"folds"`
 	// Candidates has one entry for each combination of parameters, the best first.
@@ -27,7 +27,7 @@ type CVResult struct {
 
 // Candidate is the outcome of one combination of parameters.
 type Candidate struct {
-	// Params has only those that were searched.
+	// Params has the values of the parameters that were searched, and no others.
 	Params map[string]string `json:"params"`
 	// BestRound is the number of rounds with the best mean.
 	BestRound int `json:"best_round"`

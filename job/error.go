@@ -36,8 +36,8 @@ type Error struct {
 	Err error `json:"-"`
 }
 
-// Error gives one sentence. That of bad input leaves the worker out, so that it
-// is the same whichever rank met it.
+// Error gives one sentence. For bad input it leaves the worker out, so that the text is the same whichever rank
+// found the fault.
 func (e *Error) Error() string {
 	text := e.Message
 	switch {

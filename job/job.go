@@ -92,7 +92,7 @@ type Data struct {
 	Readers []array.RecordReader `json:"-"`
 }
 
-// TextFormat settles what a CSV or TSV file leaves open.
+// TextFormat says how to read a CSV or TSV file.
 type TextFormat = partition.TextFormat
 
 // Params maps the names of XGBoost's parameters to strings, numbers, bools, or

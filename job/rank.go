@@ -1,14 +1,13 @@
 package job
 
-// Rank is one seat in a group whose processes a scheduler starts. Each runs the
-// same job. The first leads it and writes the outputs; the others wait for it, in
-// any order. Nothing restarts them but the scheduler.
+// Rank is one process's place in a group that a scheduler starts. All run the same job, and may start in any order.
+// The first leads the job and writes the outputs; the others wait for it. Only the scheduler restarts them.
 type Rank struct {
-	// Index counts from 0 up to WorldSize. It is the worker's rank, if the
-	// scheduler gives adjacent ones to each node.
+	// Index is at least 0 and less than WorldSize. It becomes the worker's rank, provided that the processes on each
+	// node have adjacent indexes.
 	Index     int `json:"index"`
 	WorldSize int `json:"world_size"`
-	// Tracker is the "host:port" at which the first one listens.
+	// Tracker is the "host:port" at which the process with Index 0 listens.
 	Tracker string `json:"tracker"`
 	// Secret must be the same for all, and keeps other processes out of the group.
 	Secret string `json:"secret,omitempty"`
@@ -20,6 +19,6 @@ type Rank struct {
 	Advertise string `json:"advertise,omitempty"`
 	// Cores is an allotment for this rank alone. Without one, ranks divide the CPUs that they share.
 	Cores int `json:"cores,omitempty"`
-	// Scheduler tells people where these values come from.
+	// Scheduler names where these values come from. It is used only in messages.
 	Scheduler string `json:"scheduler,omitempty"`
 }

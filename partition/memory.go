@@ -31,11 +31,12 @@ func (p inMemory) Read(ctx context.Context, columns []string, start, end int64) 
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		for _, r := range Span(p.info.Blocks, start, end) {
 			batch, err := p.slice(r, columns)
-			if err == nil && ctx.Err() != nil {
-				batch.Release()
-				err = ctx.Err()
-			}
 			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if err := ctx.Err(); err != nil {
+				batch.Release()
 				yield(nil, err)
 				return
 			}

@@ -35,7 +35,8 @@ func Plan(sizes []int64, workers int) []Share {
 		if int64(i) < total%int64(workers) {
 			end++
 		}
-		shares[i], start = Span(sizes, start, end), end
+		shares[i] = Span(sizes, start, end)
+		start = end
 	}
 	return shares
 }
@@ -44,7 +45,9 @@ func Plan(sizes []int64, workers int) []Share {
 func Span(sizes []int64, start, end int64) Share {
 	var share Share
 	for i := 0; i < len(sizes) && end > 0; i++ {
-		if r := (Range{i, max(start, 0), min(end, sizes[i])}); r.Rows() > 0 {
+		// start and end count from the first row of partition i.
+		r := Range{Partition: i, Start: max(start, 0), End: min(end, sizes[i])}
+		if r.Rows() > 0 {
 			share = append(share, r)
 		}
 		start, end = start-sizes[i], end-sizes[i]

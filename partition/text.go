@@ -1,9 +1,10 @@
 package partition
 
-// TextFormat settles what a CSV or TSV file leaves open. The zero value reads most
-// files, and gives an error that names the setting where it cannot be sure.
+// TextFormat says how to read a CSV or TSV file. The zero value reads most files. Where a file is ambiguous, the
+// error names the setting that is needed.
 type TextFormat struct {
-	// Delimiter is one ASCII character, or "tab". The default is the one of , ; tab | that gives even rows.
+	// Delimiter is one ASCII character, or "tab". The default is comma, semicolon, tab or |: whichever gives the most
+	// rows the same number of cells.
 	Delimiter string `json:"delimiter,omitempty"`
 	// Decimal is "." or ",". Thousands, if set, may stand between groups of three digits.
 	Decimal   string `json:"decimal,omitempty"`
@@ -12,9 +13,10 @@ type TextFormat struct {
 	Encoding string `json:"encoding,omitempty"`
 	// SkipRows is the number of lines above the header.
 	SkipRows int `json:"skip_rows,omitempty"`
-	// Header, if set, says whether the first row names the columns. Otherwise they are f0, f1 and so on.
+	// Header, if set, says whether the first row names the columns. If it is false, they are f0, f1 and so on.
 	Header *bool `json:"header,omitempty"`
-	// Missing lists more cells that mean missing. Literal lists those that do not, of NA, N/A, #N/A, NaN, null and ?.
+	// Missing lists cells that mean a missing value, besides blanks, NA, N/A, #N/A, NaN, null and ?.
 	Missing []string `json:"missing,omitempty"`
+	// Literal lists those of the words above that are to be read as they are written.
 	Literal []string `json:"literal,omitempty"`
 }

@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"iter"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"google.golang.org/grpc"
 
 	"github.com/xgbrun/xgbrun/internal/data/frames"
@@ -92,7 +94,8 @@ type exchange struct {
 }
 
 func (e *exchange) add(input *pb.Input, write func(context.Context, io.Writer) error) {
-	e.start.Inputs, e.writers = append(e.start.Inputs, input), append(e.writers, write)
+	e.start.Inputs = append(e.start.Inputs, input)
+	e.writers = append(e.writers, write)
 }
 
 func (e *exchange) addBytes(kind pb.Kind, data []byte) {
@@ -105,28 +108,35 @@ func (e *exchange) addSets(sets []job.Data) {
 	for s, set := range sets {
 		for _, p := range set.Frame {
 			info := p.Info()
-			e.add(&pb.Input{Kind: pb.Kind_KIND_PARTITION, Set: int32(s), Name: valid(info.Name)}, func(ctx context.Context, w io.Writer) error {
+			input := &pb.Input{Kind: pb.Kind_KIND_PARTITION, Set: int32(s), Name: validUTF8(info.Name)}
+			e.add(input, func(ctx context.Context, w io.Writer) error {
 				return frames.Encode(w, info.Schema, p.Read(ctx, frames.Columns(info.Schema), 0, info.Rows()))
 			})
 		}
 		for _, reader := range set.Readers {
 			e.add(&pb.Input{Kind: pb.Kind_KIND_PARTITION, Set: int32(s)}, func(_ context.Context, w io.Writer) error {
-				return frames.Encode(w, reader.Schema(), func(yield func(arrow.RecordBatch, error) bool) {
-					for reader.Next() {
-						if !yield(reader.RecordBatch(), nil) {
-							return
-						}
-					}
-					if err := reader.Err(); err != nil {
-						yield(nil, err)
-					}
-				})
+				return frames.Encode(w, reader.Schema(), batchesOf(reader))
 			})
 		}
 	}
 }
 
-// run returns only when it has stopped reading the inputs.
+// batchesOf yields a reader's batches, and then its error if it has one.
+func batchesOf(reader array.RecordReader) iter.Seq2[arrow.RecordBatch, error] {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		for reader.Next() {
+			if !yield(reader.RecordBatch(), nil) {
+				return
+			}
+		}
+		if err := reader.Err(); err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// run makes the call: it sends the inputs, and meanwhile receives the updates. It returns only when it has stopped
+// reading the inputs.
 func (e *exchange) run(ctx context.Context, method method, onOutput func(*pb.Output, []byte) error) error {
 	text, err := json.Marshal(e.job)
 	if err != nil {
@@ -150,32 +160,39 @@ func (e *exchange) run(ctx context.Context, method method, onOutput func(*pb.Out
 	if typed, ok := errors.AsType[*job.Error](err); ok {
 		return typed
 	}
-	if unsent := context.Cause(callCtx); err != nil && unsent != nil && ctx.Err() == nil {
-		return &job.Error{Kind: job.ErrorInput, Message: "cannot send the data: " + unsent.Error(), Err: unsent}
+	if sendErr := context.Cause(callCtx); err != nil && sendErr != nil && ctx.Err() == nil {
+		return &job.Error{Kind: job.ErrorInput, Message: "cannot send the data: " + sendErr.Error(), Err: sendErr}
 	}
 	return fromStatus(ctx, err)
 }
 
-// send returns only errors of the inputs. Those of the call show in receive.
-func (e *exchange) send(ctx context.Context, stream grpc.BidiStreamingClient[pb.Request, pb.Update]) (err error) {
-	broken := stream.Send(&pb.Request{Message: &pb.Request_Start{Start: e.start}})
-	for i := 0; i < len(e.writers) && broken == nil && err == nil; i++ {
-		err = sendChunks(func(w io.Writer) error { return e.writers[i](ctx, w) }, func(chunk *pb.Chunk) error {
-			broken = stream.Send(&pb.Request{Message: &pb.Request_Chunk{Chunk: chunk}})
-			return broken
-		})
-	}
-	if broken != nil {
+// send sends the start and then each input. It returns an error if an input cannot be read, but not if the stream
+// breaks: receive reports that, with the cause.
+func (e *exchange) send(ctx context.Context, stream grpc.BidiStreamingClient[pb.Request, pb.Update]) error {
+	broken := stream.Send(&pb.Request{Message: &pb.Request_Start{Start: e.start}}) != nil
+	if broken {
 		return nil
 	}
-	if err != nil {
+	sendChunk := func(chunk *pb.Chunk) error {
+		err := stream.Send(&pb.Request{Message: &pb.Request_Chunk{Chunk: chunk}})
+		broken = err != nil
 		return err
+	}
+	for _, write := range e.writers {
+		err := sendChunks(func(w io.Writer) error { return write(ctx, w) }, sendChunk)
+		if broken {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
 	}
 	return stream.CloseSend()
 }
 
+// receive handles updates until the result or an error arrives. It calls onOutput for each other output, once it is whole.
 func (e *exchange) receive(stream grpc.BidiStreamingClient[pb.Request, pb.Update], onOutput func(*pb.Output, []byte) error) error {
-	var data []byte
+	var data []byte // the chunks so far of the current output
 	for {
 		update, err := stream.Recv()
 		if err != nil {
@@ -186,20 +203,24 @@ func (e *exchange) receive(stream grpc.BidiStreamingClient[pb.Request, pb.Update
 			return decodeError(m.Error)
 		case *pb.Update_Event:
 			var event job.Event
-			if err = json.Unmarshal([]byte(m.Event), &event); err == nil && e.onEvent != nil {
+			if err := json.Unmarshal([]byte(m.Event), &event); err != nil {
+				return err
+			}
+			if e.onEvent != nil {
 				e.onEvent(event)
 			}
 		case *pb.Update_Output:
-			if data = append(data, m.Output.Chunk.GetData()...); !m.Output.Chunk.GetLast() {
+			data = append(data, m.Output.Chunk.GetData()...)
+			if !m.Output.Chunk.GetLast() {
 				continue
 			}
 			if m.Output.Kind == pb.Kind_KIND_RESULT {
 				return json.Unmarshal(data, e.result)
 			}
-			err, data = onOutput(m.Output, data), nil
-		}
-		if err != nil {
-			return err
+			if err := onOutput(m.Output, data); err != nil {
+				return err
+			}
+			data = nil
 		}
 	}
 }

@@ -22,26 +22,29 @@ var errorKinds = map[job.ErrorKind]struct {
 	job.ErrorFailed:    {pb.Error_KIND_FAILED, codes.FailedPrecondition},
 }
 
-// valid replaces what protobuf refuses in a string. File names need not be UTF-8.
-func valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+// validUTF8 replaces the bytes that protobuf refuses in a string. File names need not be UTF-8.
+func validUTF8(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
 func toStatus(err error) error {
 	if err == nil {
 		return nil
 	}
 	e := fault.From(err)
-	return status.Error(errorKinds[e.Kind].code, valid(e.Error()))
+	return status.Error(errorKinds[e.Kind].code, validUTF8(e.Error()))
 }
 
 func encodeError(e *job.Error) *pb.Error {
 	return &pb.Error{
-		Kind: errorKinds[e.Kind].wire, Message: valid(e.Message), Rank: int32(e.Rank), Host: valid(e.Host),
-		File: valid(e.File), Column: valid(e.Column), Row: e.Row,
+		Kind: errorKinds[e.Kind].wire, Message: validUTF8(e.Message), Rank: int32(e.Rank), Host: validUTF8(e.Host),
+		File: validUTF8(e.File), Column: validUTF8(e.Column), Row: e.Row,
 	}
 }
 
 func decodeError(e *pb.Error) *job.Error {
-	decoded := &job.Error{Kind: job.ErrorFailed, Message: e.Message, Rank: int(e.Rank), Host: e.Host, File: e.File, Column: e.Column, Row: e.Row}
+	decoded := &job.Error{
+		Kind: job.ErrorFailed, Message: e.Message, Rank: int(e.Rank), Host: e.Host,
+		File: e.File, Column: e.Column, Row: e.Row,
+	}
 	for kind, names := range errorKinds {
 		if names.wire == e.Kind {
 			decoded.Kind = kind
@@ -50,8 +53,10 @@ func decodeError(e *pb.Error) *job.Error {
 	return decoded
 }
 
+// fromStatus turns the error of a gRPC call into a *job.Error.
 func fromStatus(ctx context.Context, err error) error {
-	switch s := status.Convert(err); {
+	s := status.Convert(err)
+	switch {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:

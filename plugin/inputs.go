@@ -29,11 +29,14 @@ func (c call) receiveStart(j any) (*pb.Start, error) {
 	return start, nil
 }
 
-// receiveInputs reads those that are bytes. Partitions become readers, so that the job can start while they arrive.
+// receiveInputs reads the inputs that are plain bytes, such as a model, into blobs. Each may come once, before any
+// partition. Partitions come in the order of their sets, and are added to those as readers, so that the job can start
+// while they arrive.
 func (c call) receiveInputs(inputs []*pb.Input, blobs map[pb.Kind]*[]byte, sets []*job.Data) (err error) {
 	lastSet := int32(-1)
 	for i, input := range inputs {
-		switch target := blobs[input.Kind]; {
+		target := blobs[input.Kind]
+		switch {
 		case target != nil && *target == nil && lastSet < 0:
 			if *target, err = io.ReadAll(c.nextInput()); err != nil {
 				return err
@@ -48,7 +51,7 @@ func (c call) receiveInputs(inputs []*pb.Input, blobs map[pb.Kind]*[]byte, sets 
 	return nil
 }
 
-// nextInput reads chunks from its first use up to the last of an input.
+// nextInput returns a reader of one input. Inputs share the stream, so each must be read to its end before the next.
 func (c call) nextInput() *chunks.Reader {
 	ended := false
 	return &chunks.Reader{Next: func() ([]byte, error) {
@@ -79,7 +82,8 @@ func (u *upload) Next() bool {
 		if _, err := input.Peek(1); err == io.EOF { // It has neither rows nor columns.
 			return false
 		}
-		if u.reader, u.err = ipc.NewReader(input); u.err != nil {
+		u.reader, u.err = ipc.NewReader(input)
+		if u.err != nil {
 			return false
 		}
 		u.schema = u.reader.Schema()
@@ -87,7 +91,8 @@ func (u *upload) Next() bool {
 	if u.reader.Next() {
 		return true
 	}
-	if u.err = u.reader.Err(); u.err == nil {
+	u.err = u.reader.Err()
+	if u.err == nil { // Read on to the input's last chunk, so that the next input starts at its first.
 		_, u.err = io.Copy(io.Discard, u.chunks)
 	}
 	u.reader.Release()

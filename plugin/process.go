@@ -43,7 +43,8 @@ func (*grpcPlugin) GRPCClient(_ context.Context, _ *goplugin.GRPCBroker, conn *g
 // Serve makes the process a plugin, until its host closes it or is gone.
 func Serve(runner Runner) {
 	host := os.Getppid()
-	go func() { // go-plugin lets a plugin outlive its host. Workers end with their streams.
+	// go-plugin lets a plugin outlive its host, so watch for a new parent. Workers end when their streams do.
+	go func() {
 		for os.Getppid() == host {
 			time.Sleep(100 * time.Millisecond)
 		}
@@ -61,14 +62,14 @@ type Process struct {
 	client *goplugin.Client
 }
 
-// Start runs a command as a plugin: exec.Command("xgbrun", "plugin"), as a rule.
-// It must stay a direct child, since that is how it sees the end of its host.
+// Start runs a command as a plugin, usually exec.Command("xgbrun", "plugin"). The plugin must be a direct child of this
+// process, since it notices that its host is gone by getting another parent.
 func Start(cmd *exec.Cmd) (*Process, error) {
 	sockets, err := launch.SocketFolder()
 	if err != nil {
 		return nil, fault.From(err)
 	}
-	defer os.RemoveAll(sockets) //nolint:errcheck // An open connection needs no name.
+	defer os.RemoveAll(sockets) //nolint:errcheck // An open connection outlives its socket file.
 	cmd.Env = append(cmd.Environ(), goplugin.EnvUnixSocketDir+"="+sockets)
 	p := &Process{client: goplugin.NewClient(&goplugin.ClientConfig{
 		HandshakeConfig: Handshake(), Plugins: Plugins(), Cmd: cmd, SkipHostEnv: true,
@@ -86,7 +87,7 @@ func dispense(process *goplugin.Client) (Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := protocol.Ping(); err != nil { // It connects.
+	if err := protocol.Ping(); err != nil { // This opens the connection, while the socket file still exists.
 		return nil, err
 	}
 	runner, err := protocol.Dispense(name)

@@ -69,7 +69,8 @@ func (c call) train(run func(*pb.Rank, Task) (*job.Result, error)) error {
 	for i := range task.Job.Valid {
 		sets = append(sets, &task.Job.Valid[i])
 	}
-	if err := c.receiveInputs(start.Inputs, map[pb.Kind]*[]byte{pb.Kind_KIND_MODEL: &task.Job.InitModelBytes, pb.Kind_KIND_CHECKPOINT: &task.Resume}, sets); err != nil {
+	blobs := map[pb.Kind]*[]byte{pb.Kind_KIND_MODEL: &task.Job.InitModelBytes, pb.Kind_KIND_CHECKPOINT: &task.Resume}
+	if err := c.receiveInputs(start.Inputs, blobs, sets); err != nil {
 		return c.fail(err)
 	}
 	result, err := run(start.Rank, task)
@@ -78,27 +79,36 @@ func (c call) train(run func(*pb.Rank, Task) (*job.Result, error)) error {
 			return err
 		}
 	}
-	return c.finish(result, err)
+	if err != nil {
+		return c.fail(err)
+	}
+	return c.sendResult(result)
 }
 
 func (s server) Predict(stream grpc.BidiStreamingServer[pb.Request, pb.Update]) error {
 	c := call{stream}
 	task := PredictTask{OnEvent: c.sendEvent}
 	start, err := c.receiveStart(&task.Job)
-	if err == nil {
-		err = c.receiveInputs(start.Inputs, map[pb.Kind]*[]byte{pb.Kind_KIND_MODEL: &task.Job.ModelBytes}, []*job.Data{&task.Job.Data})
-	}
 	if err != nil {
 		return c.fail(err)
 	}
+	blobs := map[pb.Kind]*[]byte{pb.Kind_KIND_MODEL: &task.Job.ModelBytes}
+	if err := c.receiveInputs(start.Inputs, blobs, []*job.Data{&task.Job.Data}); err != nil {
+		return c.fail(err)
+	}
 	result, err := s.runner.Predict(stream.Context(), task)
-	for i := 0; err == nil && i < len(result.Batches); i++ {
-		batch := result.Batches[i]
-		err = c.sendOutput(pb.Kind_KIND_PARTITION, 0, func(w io.Writer) error {
+	if err != nil {
+		return c.fail(err)
+	}
+	for _, batch := range result.Batches {
+		err := c.sendOutput(pb.Kind_KIND_PARTITION, 0, func(w io.Writer) error {
 			return frames.Encode(w, batch.Schema(), func(yield func(arrow.RecordBatch, error) bool) { yield(batch, nil) })
 		})
+		if err != nil {
+			return c.fail(err)
+		}
 	}
-	return c.finish(result, err)
+	return c.sendResult(result)
 }
 
 func (c call) sendEvent(event job.Event) {
@@ -117,20 +127,20 @@ func (c call) sendBytes(kind pb.Kind, round int, data []byte) error {
 	return c.sendOutput(kind, round, writeBytes(data))
 }
 
-func (c call) finish(result any, err error) error {
-	if err != nil {
-		return c.fail(err)
-	}
+func (c call) sendResult(result any) error {
 	return c.sendOutput(pb.Kind_KIND_RESULT, 0, func(w io.Writer) error { return json.NewEncoder(w).Encode(result) })
 }
 
+// fail sends an error in full, and returns it as the call's status.
 func (c call) fail(err error) error {
-	_ = c.Send(&pb.Update{Message: &pb.Update_Error{Error: encodeError(fault.From(err))}}) // The status says the same.
+	// If this cannot be sent, the status still has the kind and the text.
+	_ = c.Send(&pb.Update{Message: &pb.Update_Error{Error: encodeError(fault.From(err))}})
 	return toStatus(err)
 }
 
+// sendChunks sends what write writes, and then an empty chunk that is marked as the last.
 func sendChunks(write func(io.Writer) error, send func(*pb.Chunk) error) error {
-	// gRPC may look at a message after Send has returned.
+	// Each chunk is a copy, since gRPC may look at a message after Send has returned.
 	if err := chunks.Write(write, func(data []byte) error { return send(&pb.Chunk{Data: slices.Clone(data)}) }); err != nil {
 		return err
 	}

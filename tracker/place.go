@@ -28,7 +28,7 @@ func Place(members []Member) []job.Placement {
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return sorting.CompareNatural(members[a].ID, members[b].ID) })
 
-	var nodes [][]int
+	var nodes [][]int // the indexes of each node's members
 	nodeRanks := map[string]int{}
 	for _, i := range order {
 		nodeRank, known := nodeRanks[members[i].Node]
@@ -40,7 +40,8 @@ func Place(members []Member) []job.Placement {
 		nodes[nodeRank] = append(nodes[nodeRank], i)
 	}
 
-	placements, rank := make([]job.Placement, len(members)), 0
+	placements := make([]job.Placement, len(members))
+	rank := 0
 	for nodeRank, node := range nodes {
 		for localRank, i := range node {
 			placements[i] = job.Placement{

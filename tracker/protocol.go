@@ -36,7 +36,7 @@ type command struct {
 	Message string `json:"msg"`
 }
 
-// The two answers to a start command. A worker takes the rank before its neighbour's.
+// The two answers to a start command. A worker is not told its own rank: it takes the one before its neighbour's.
 type (
 	groupSize struct {
 		WorldSize int `json:"world_size"`
@@ -50,6 +50,7 @@ type (
 
 var errForeign = errors.New("it does not speak libxgboost's protocol")
 
+// readRequest exchanges the magic number, and reads the greeting and the command that follow.
 func readRequest(conn io.ReadWriter) (g greeting, c command, err error) {
 	if err := binary.Write(conn, binary.NativeEndian, int32(magic)); err != nil {
 		return g, c, err

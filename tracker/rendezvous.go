@@ -21,17 +21,17 @@ type rendezvous struct {
 	secret   string
 	expected map[string]Member // nil if any ID will do
 
-	waiting map[*arrival]bool
-	ids     map[string]bool
-	ranks   []*arrival // set once all have arrived
-	left    map[int]bool
+	waiting map[*arrival]bool // those that have joined
+	ids     map[string]bool   // their IDs
+	ranks   []*arrival        // set once all have arrived
+	left    map[int]bool      // the ranks that have finished
 }
 
 // arrival is a worker that has asked for a rank.
 type arrival struct {
 	Member
 	port int
-	// from and to are the two ends of its connection.
+	// from is the worker's end of its connection, and to is the tracker's.
 	from, to netip.Addr
 
 	placement job.Placement
@@ -44,7 +44,8 @@ func newRendezvous(config Config) (*rendezvous, error) {
 		waiting: map[*arrival]bool{}, ids: map[string]bool{}, left: map[int]bool{},
 	}
 	if len(config.Members) > 0 {
-		r.size, r.expected = len(config.Members), map[string]Member{}
+		r.size = len(config.Members)
+		r.expected = map[string]Member{}
 		for _, member := range config.Members {
 			if len(member.Address) > maxHostLength {
 				return nil, fmt.Errorf("the address %q is longer than libxgboost's limit of %d bytes", member.Address, maxHostLength)
@@ -81,7 +82,7 @@ func (r *rendezvous) identify(taskID string) (Member, error) {
 	return Member{ID: id, Node: node}, nil
 }
 
-// join seats a worker. The last one completes the group.
+// join adds a worker to the group. When the last one joins, all get their ranks.
 func (r *rendezvous) join(a *arrival) error {
 	switch {
 	case r.complete():
@@ -91,14 +92,15 @@ func (r *rendezvous) join(a *arrival) error {
 	case a.ID != "" && r.ids[a.ID]:
 		return fmt.Errorf("task %q has arrived already", a.ID)
 	}
-	r.waiting[a], r.ids[a.ID] = true, true
+	r.waiting[a] = true
+	r.ids[a.ID] = true
 	if len(r.waiting) == r.size {
 		r.assign()
 	}
 	return nil
 }
 
-// withdraw frees the seat of a worker that went away before the group was complete.
+// withdraw removes a worker that went away before the group was complete, so that another can take its place.
 func (r *rendezvous) withdraw(a *arrival) {
 	if !r.complete() {
 		delete(r.waiting, a)
@@ -108,6 +110,7 @@ func (r *rendezvous) withdraw(a *arrival) {
 
 func (r *rendezvous) complete() bool { return r.ranks != nil }
 
+// assign gives each worker its rank and its neighbour in the ring.
 func (r *rendezvous) assign() {
 	// Workers without an ID are told apart by where they listen.
 	arrivals := slices.SortedFunc(maps.Keys(r.waiting), func(a, b *arrival) int {
@@ -124,8 +127,9 @@ func (r *rendezvous) assign() {
 	r.ranks = make([]*arrival, r.size)
 	for i, placement := range Place(members) {
 		a := arrivals[i]
-		a.placement, r.ranks[placement.Rank] = placement, a
-		if a.from.IsLoopback() && outside.IsValid() {
+		a.placement = placement
+		r.ranks[placement.Rank] = a
+		if a.from.IsLoopback() && outside.IsValid() { // Peers on other machines cannot reach it over loopback.
 			a.from = outside
 		}
 	}
@@ -176,6 +180,7 @@ func (r *rendezvous) absentees() string {
 	return "present: task " + list(present)
 }
 
+// list sorts names and joins the first few, for a message.
 func list(names []string) string {
 	const most = 32
 	slices.SortFunc(names, sorting.CompareNatural)

@@ -78,15 +78,11 @@ func Serve(listener net.Listener, config Config) (*Tracker, error) {
 		return nil, errors.Join(err, listener.Close())
 	}
 	address := addressOf(listener.Addr())
-	t := &Tracker{config: config, group: group, ready: make(chan struct{}), env: Env{config.Advertise, int(address.Port())}}
-	if t.env.URI == "" {
-		t.env.URI = address.Addr().String()
-		if address.Addr().IsUnspecified() {
-			if t.env.URI, err = os.Hostname(); err != nil {
-				return nil, errors.Join(err, listener.Close())
-			}
-		}
+	host, err := advertisedHost(config, address.Addr())
+	if err != nil {
+		return nil, errors.Join(err, listener.Close())
 	}
+	t := &Tracker{config: config, group: group, ready: make(chan struct{}), env: Env{URI: host, Port: int(address.Port())}}
 	t.ctx, t.end = context.WithCancelCause(context.Background())
 	t.tasks.Go(func() { t.accept(listener) })
 	t.tasks.Go(func() {
@@ -97,10 +93,20 @@ func Serve(listener net.Listener, config Config) (*Tracker, error) {
 	return t, nil
 }
 
+func advertisedHost(config Config, listening netip.Addr) (string, error) {
+	switch {
+	case config.Advertise != "":
+		return config.Advertise, nil
+	case listening.IsUnspecified():
+		return os.Hostname()
+	}
+	return listening.String(), nil
+}
+
 // Env returns the tracker's address.
 func (t *Tracker) Env() Env { return t.env }
 
-// Arrived returns the number of workers that have a seat.
+// Arrived returns the number of workers that have joined the group.
 func (t *Tracker) Arrived() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -151,13 +157,14 @@ func (t *Tracker) accept(listener net.Listener) {
 			t.end(errClosed)
 			return
 		}
-		if err != nil { // out of descriptors, until some connection ends
+		if err != nil { // Most likely the process is out of file descriptors, until some connection ends.
 			time.Sleep(50 * time.Millisecond)
 			continue
 		}
 		t.tasks.Go(func() {
 			defer conn.Close()
-			defer context.AfterFunc(t.ctx, func() { _ = conn.Close() })()
+			stopWatching := context.AfterFunc(t.ctx, func() { _ = conn.Close() })
+			defer stopWatching()
 			if err := t.serve(conn); err != nil && t.ctx.Err() == nil {
 				t.logf("dropped a connection from %s: %v", conn.RemoteAddr(), err)
 			}
@@ -206,8 +213,9 @@ func (t *Tracker) serve(conn net.Conn) error {
 	return nil
 }
 
+// start serves a start command: it admits the worker, waits for the others, and tells it its neighbour.
 func (t *Tracker) start(conn net.Conn, a *arrival) error {
-	if err := t.seat(a); err != nil {
+	if err := t.admit(a); err != nil {
 		return err
 	}
 	defer func() {
@@ -219,7 +227,7 @@ func (t *Tracker) start(conn net.Conn, a *arrival) error {
 		return err
 	}
 	gone := make(chan struct{})
-	t.tasks.Go(func() { // A worker says nothing more, so any news is its end.
+	t.tasks.Go(func() { // A worker sends nothing more, so this read returns only when the worker is gone.
 		_, _ = io.ReadFull(conn, make([]byte, 1))
 		close(gone)
 	})
@@ -231,11 +239,15 @@ func (t *Tracker) start(conn net.Conn, a *arrival) error {
 	}
 }
 
-func (t *Tracker) seat(a *arrival) error {
+// admit adds a worker to the group. If that completes it, the workers that wait are woken.
+func (t *Tracker) admit(a *arrival) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if err := t.group.join(a); err != nil || !t.group.complete() {
+	if err := t.group.join(a); err != nil {
 		return err
+	}
+	if !t.group.complete() {
+		return nil
 	}
 	if t.config.Placed != nil {
 		for _, placed := range t.group.ranks {

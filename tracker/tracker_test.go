@@ -35,7 +35,9 @@ func TestGroupFormsInAnyOrderOverIPv4AndIPv6(t *testing.T) {
 		for rank, w := range workers {
 			w.expectNext((rank+1)%size, host, 7000+(rank+1)%size)
 			send(t, tracker, request(task(rank), rank, `{"cmd":2}`)).expectEnd()
-			want = append(want, job.Placement{Rank: rank, LocalRank: rank % 8, NodeRank: rank / 8, WorldSize: size, Host: fmt.Sprint("node-", rank/8)})
+			want = append(want, job.Placement{
+				Rank: rank, LocalRank: rank % 8, NodeRank: rank / 8, WorldSize: size, Host: fmt.Sprint("node-", rank/8),
+			})
 		}
 		if err := tracker.Wait(t.Context()); err != nil {
 			t.Error(err)
@@ -157,7 +159,8 @@ func servePipes(t *testing.T, config Config) (*Tracker, pipes) {
 
 func TestTimeOutNamesTheMissingWorkers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		tracker, listener := servePipes(t, Config{Timeout: time.Hour, Members: []Member{{ID: "0", Node: "a"}, {ID: "1", Node: "b"}, {ID: "2", Node: "c"}}})
+		members := []Member{{ID: "0", Node: "a"}, {ID: "1", Node: "b"}, {ID: "2", Node: "c"}}
+		tracker, listener := servePipes(t, Config{Timeout: time.Hour, Members: members})
 		punctual := listener.join(t, "1")
 		want := "only 1 of 3 workers arrived within 1h0m0s; missing: task 0 on a, 2 on c"
 		if err := tracker.Wait(t.Context()); fmt.Sprint(err) != want {

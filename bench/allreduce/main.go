@@ -22,7 +22,9 @@ func main() {
 	}))
 	medians := map[string]float64{}
 	for _, size := range os.Args[1:] {
-		values, times := make([]float64, number(size)/8), make([]float64, min(max(200e6/number(size), 7), 1000))
+		values := make([]float64, number(size)/8)
+		repeats := min(max(200e6/number(size), 7), 1000) // about 200 MB in all
+		times := make([]float64, repeats)
 		for i := range times {
 			start := time.Now()
 			check(cgo.Allreduce(thread, values, cgo.Sum))

@@ -37,9 +37,12 @@ func main() {
 		fmt.Printf("rank %d: %s\n", rank, text)
 	}
 
-	j.Labels, j.Valid = []string{"late"}, []xgbrun.Data{{Paths: []string{os.Args[1] + "/valid"}}}
-	j.Params, j.Rounds = xgbrun.Params{"objective": "binary:logistic"}, 20
-	j.CustomObjective, j.CustomMetrics = "cautious", []string{"recall"}
+	j.Labels = []string{"late"}
+	j.Valid = []xgbrun.Data{{Paths: []string{os.Args[1] + "/valid"}}}
+	j.Params = xgbrun.Params{"objective": "binary:logistic"}
+	j.Rounds = 20
+	j.CustomObjective = "cautious"
+	j.CustomMetrics = []string{"recall"}
 	result, err := xgbrun.Train(ctx, j)
 	if err != nil {
 		log.Fatal(err)
@@ -64,7 +67,8 @@ func count(_ context.Context, g *worker.Group, column []byte) ([]byte, error) {
 // cautious is the logistic loss, with a missed late flight costing four false alarms.
 func cautious(margins []float32, truth worker.Truth, grad, hess []float32) error {
 	for i, margin := range margins {
-		p, late := float32(1/(1+math.Exp(float64(-margin)))), truth.Labels[0][i]
+		p := float32(1 / (1 + math.Exp(float64(-margin))))
+		late := truth.Labels[0][i]
 		cost := truth.Weights[i] * (1 + 3*late)
 		grad[i], hess[i] = cost*(p-late), cost*p*(1-p)
 	}
@@ -75,7 +79,8 @@ func cautious(margins []float32, truth worker.Truth, grad, hess []float32) error
 func recall(predictions []float32, truth worker.Truth) ([]float64, error) {
 	var foreseen, late float64
 	for i, p := range predictions {
-		if late += float64(truth.Labels[0][i]); p > 0.5 {
+		late += float64(truth.Labels[0][i])
+		if p > 0.5 {
 			foreseen += float64(truth.Labels[0][i])
 		}
 	}

@@ -43,10 +43,10 @@ func main() {
 			log.Printf("lost %v; trying again", err)
 			continue
 		}
-		if err == nil {
-			err = os.WriteFile(*out, result.Model, 0o644)
-		}
 		if err != nil {
+			log.Fatal(err)
+		}
+		if err := os.WriteFile(*out, result.Model, 0o644); err != nil {
 			log.Fatal(err)
 		}
 		log.Printf("saved %s after %d rounds", *out, result.Summary.Rounds)
@@ -72,7 +72,7 @@ func (s *scheduler) attempt(ctx context.Context) (*job.Result, error) {
 		return nil, err
 	}
 
-	// The first error ends all: a rank that dies before it has joined is missed by nobody else.
+	// The first error cancels all ranks. If one dies before it has joined, the others cannot notice by themselves.
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var results [slots]*job.Result

@@ -48,7 +48,7 @@ func FromRecords(name string, records ...arrow15.Record) (partition.Partition, e
 				return nil, fmt.Errorf("%s: %w", name, err)
 			}
 		}
-		batches[i] = convertRecord(schema, record, func(b *memory15.Buffer) *memory.Buffer { return memory.NewBufferBytes(b.Bytes()) })
+		batches[i] = convertRecord(schema, record, borrow)
 	}
 	return partition.FromBatches(name, batches...), nil
 }
@@ -89,9 +89,13 @@ func convertSchema(schema *arrow15.Schema) (*arrow.Schema, error) {
 	return decoded.Schema(), nil
 }
 
-// A wrapper gives a buffer's bytes to the other version.
+// A wrapper makes a v18 buffer that shares the bytes of a v15 buffer.
 type wrapper func(*memory15.Buffer) *memory.Buffer
 
+// borrow is the wrapper that leaves it to the caller to keep b alive.
+func borrow(b *memory15.Buffer) *memory.Buffer { return memory.NewBufferBytes(b.Bytes()) }
+
+// retain is the wrapper that keeps b alive until the new buffer is released.
 func retain(b *memory15.Buffer) *memory.Buffer {
 	b.Retain()
 	return memory.NewBufferWithAllocator(b.Bytes(), releaser{buffer: b})
@@ -150,14 +154,15 @@ type reader struct {
 }
 
 func (r *reader) Next() bool {
-	if r.drop(); !r.source.Next() {
+	r.releaseCurrent()
+	if !r.source.Next() {
 		return false
 	}
 	r.current = convertRecord(r.schema, r.source.Record(), retain)
 	return true
 }
 
-func (r *reader) drop() {
+func (r *reader) releaseCurrent() {
 	if r.current != nil {
 		r.current.Release()
 		r.current = nil
@@ -166,7 +171,7 @@ func (r *reader) drop() {
 
 func (r *reader) Release() {
 	if r.refs.Add(-1) == 0 {
-		r.drop()
+		r.releaseCurrent()
 		r.source.Release()
 	}
 }

@@ -18,7 +18,10 @@ func record(t *testing.T, allocator memory15.Allocator) arrow15.Record {
 		{Name: "n", Type: arrow15.PrimitiveTypes.Float64, Nullable: true},
 		{Name: "flag", Type: arrow15.FixedWidthTypes.Boolean},
 		{Name: "text", Type: arrow15.BinaryTypes.LargeString, Nullable: true},
-		{Name: "city", Type: &arrow15.DictionaryType{IndexType: arrow15.PrimitiveTypes.Int8, ValueType: arrow15.BinaryTypes.String}, Nullable: true},
+		{
+			Name: "city", Nullable: true,
+			Type: &arrow15.DictionaryType{IndexType: arrow15.PrimitiveTypes.Int8, ValueType: arrow15.BinaryTypes.String},
+		},
 		{Name: "list", Type: arrow15.ListOf(arrow15.PrimitiveTypes.Int32)},
 		{Name: "day", Type: arrow15.FixedWidthTypes.Date32},
 		{Name: "none", Type: arrow15.Null, Nullable: true},

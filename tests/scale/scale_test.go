@@ -181,7 +181,8 @@ func TestNothingLeaksOver200Jobs(t *testing.T) {
 	}
 	goleak.VerifyNone(t, before)
 	if nowDescriptors, mappings, nowHeap := usage(); nowDescriptors > descriptors || mappings > 0 || nowHeap > heap+1<<20 {
-		t.Errorf("%d descriptors and %d bytes became %d and %d, with %d scratch files mapped", descriptors, heap, nowDescriptors, nowHeap, mappings)
+		t.Errorf("%d descriptors and %d bytes became %d and %d, with %d scratch files mapped",
+			descriptors, heap, nowDescriptors, nowHeap, mappings)
 	}
 	if left, err := os.ReadDir(temporary); err != nil || len(left) > 0 {
 		t.Error("files are left:", left, err)

@@ -25,7 +25,8 @@ func main() {
 	ctx := context.Background()
 	j := xgbrun.Job{Labels: []string{"late"}, Rounds: 5, Model: os.Args[3], Cluster: xgbrun.Cluster{Workers: 2}}
 	for _, path := range os.Args[4:] {
-		table := must(pqarrow.NewFileReader(must(file.OpenParquetFile(path, false)), pqarrow.ArrowReadProperties{BatchSize: 1 << 20}, memory.DefaultAllocator))
+		parquet := must(file.OpenParquetFile(path, false))
+		table := must(pqarrow.NewFileReader(parquet, pqarrow.ArrowReadProperties{BatchSize: 1 << 20}, memory.DefaultAllocator))
 		records := must(table.GetRecordReader(ctx, nil, nil))
 		if os.Args[2] == "readers" {
 			j.Data.Readers = append(j.Data.Readers, must(arrowv15.Reader(records)))
