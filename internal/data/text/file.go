@@ -20,8 +20,9 @@ import (
 // File is a text file that Scan has read. It is a partition once Agree has given it a schema.
 type File struct {
 	Name, Digest string
-	Survey       *FileStats
-	Format       partition.TextFormat
+	// Survey is what Scan has found.
+	Survey *FileStats
+	Format partition.TextFormat
 	// With opens the file and calls use. It returns errors in the form that the user sees.
 	With func(ctx context.Context, use func(*io.SectionReader) error) error
 
