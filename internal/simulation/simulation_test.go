@@ -1,0 +1,157 @@
+package simulation
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
+)
+
+var partitions = []int64{23, 0, 5, 36}
+
+// jobs is what seeds choose from. Training is there most often.
+var jobs = []simulatedJob{
+	{task: trainTask, hosts: 2, rounds: 5},
+	{task: trainTask, hosts: 3, rounds: 5},
+	{task: trainTask, hosts: 3, rounds: 20, earlyStopping: 3},
+	{task: trainTask, hosts: 5, rounds: 3},
+	{task: trainTask, hosts: 2, rounds: 20, earlyStopping: 3, scheduled: true},
+	{task: trainTask, hosts: 3, rounds: 5, scheduled: true},
+	{task: cvTask, hosts: 2, rounds: 2},
+	{task: cvTask, hosts: 3, rounds: 1},
+	{task: predictTask, hosts: 3},
+	{task: predictTask, hosts: 2, scheduled: true},
+}
+
+// baseline is a job, and what it does without faults.
+type baseline struct {
+	job         simulatedJob
+	undisturbed outcome
+}
+
+// baselines runs each job without faults, and checks that it gives what one worker does.
+func baselines(t *testing.T) (all []baseline) {
+	for _, j := range jobs {
+		j.slots, j.partitions = 1, partitions
+		b := baseline{job: j, undisturbed: simulate(t, j, schedule{})}
+		expectResult(t, b.undisturbed, simulate(t, j.onOneWorker(), schedule{}).result)
+		if t.Failed() {
+			t.Fatalf("%v fails without any fault:\n%s", j, strings.Join(b.undisturbed.transcript, "\n"))
+		}
+		all = append(all, b)
+	}
+	return all
+}
+
+func expectResult(t *testing.T, o outcome, want result) {
+	t.Helper()
+	if o.err != nil {
+		t.Errorf("the job failed: %v", o.err)
+	} else if diff := cmp.Diff(want, o.result); diff != "" {
+		t.Errorf("the result differs from the undisturbed one (-want +got):\n%s", diff)
+	}
+}
+
+// fromSeed returns the job and the faults of a seed.
+func fromSeed(all []baseline, seed int) (baseline, schedule) {
+	random := rand.New(rand.NewPCG(uint64(seed), 0))
+	b := all[random.IntN(len(all))]
+	return b, newSchedule(random, b.job, b.undisturbed.messages)
+}
+
+func TestSeeds(t *testing.T) {
+	seeds := 2000
+	if os.Getenv("XGBRUN_SOAK") == "1" {
+		seeds = 100_000
+	}
+	all := baselines(t)
+	for seed := range seeds {
+		t.Run(strconv.Itoa(seed), func(t *testing.T) {
+			b, s := fromSeed(all, seed)
+			o := simulate(t, b.job, s)
+			checkEnd(t, b, s, o)
+			checkCauses(t, b, s, o)
+			t.Logf("%v, with the faults %v:\n%s", b.job, s.faults, strings.Join(o.transcript, "\n"))
+		})
+	}
+}
+
+func TestASeedReplaysExactly(t *testing.T) {
+	all := baselines(t)
+	for seed := range 100 {
+		var transcripts [2][]string
+		for i := range transcripts {
+			b, s := fromSeed(all, seed)
+			transcripts[i] = slices.Sorted(slices.Values(simulate(t, b.job, s).transcript))
+		}
+		if diff := cmp.Diff(transcripts[0], transcripts[1]); diff != "" {
+			t.Errorf("seed %d (-first run +second run):\n%s", seed, diff)
+		}
+	}
+}
+
+// The other tests compare runs with each other. This one shows that the results mean something.
+func TestUndisturbedResults(t *testing.T) {
+	j := simulatedJob{task: trainTask, hosts: 3, slots: 1, partitions: partitions, rounds: 4}
+	trained := simulate(t, j, schedule{})
+	if trained.err != nil || len(trained.Model) != 4*8 || len(trained.History) != 4 {
+		t.Errorf("4 rounds gave the model %x and the history %v, with the error %v", trained.Model, trained.History, trained.err)
+	}
+	j.partitions = []int64{23, 0, 5, 37}
+	if bytes.Equal(simulate(t, j, schedule{}).Model, trained.Model) {
+		t.Error("one more row gave the same model")
+	}
+
+	j.task = predictTask
+	var rows []int64
+	for row := range int64(65) {
+		rows = append(rows, row)
+	}
+	expectResult(t, simulate(t, j, schedule{}), result{Predictions: rows})
+}
+
+func TestCrossValidationBuildsOnceForEachFoldAndShape(t *testing.T) {
+	o := simulate(t, simulatedJob{task: cvTask, hosts: 1, slots: 1, partitions: partitions, rounds: 2}, schedule{})
+	// There are 2 folds and 3 candidates, of which one has another max_bin.
+	if scans, builds, fits := o.calls["scan"], o.calls["build"], o.calls["start"]; o.err != nil || scans != 1 || builds != 4 || fits != 6 {
+		t.Errorf("got %d scans, %d builds and %d fits, with the error %v", scans, builds, fits, o.err)
+	}
+}
+
+func TestTheFirstBadRowIsNamedWhoeverFindsOneFirst(t *testing.T) {
+	for _, scheduled := range []bool{false, true} {
+		for slow := range 4 {
+			o := simulate(t, simulatedJob{
+				task: trainTask, hosts: 4, slots: 1, scheduled: scheduled, partitions: partitions, rounds: 1,
+				badRows: []int64{20, 40, 60}, extraScanTime: map[string]time.Duration{hostName(slow): 500 * time.Millisecond},
+			}, schedule{})
+			if !fault.IsInput(o.err) || o.err.Error() != "row 20 is bad" || len(o.losses) > 0 {
+				t.Errorf("with rank %d slow, the job ended with %v, after the losses %v", slow, o.err, o.losses)
+			}
+		}
+	}
+}
+
+func TestAThousandWorkersLoseOne(t *testing.T) {
+	j := simulatedJob{task: trainTask, hosts: 125, slots: 8, partitions: slices.Repeat([]int64{173}, 47), rounds: 6}
+	f := &injection{kind: kill, victim: hostName(77), after: 2 * time.Second}
+	o := simulate(t, j, schedule{faults: [][]*injection{{f}}})
+	expectResult(t, o, simulate(t, j.onOneWorker(), schedule{}).result)
+	want := regexp.MustCompile(`^rank 6(1[6-9]|2[0-3]) on host-77: the worker was killed`)
+	if len(o.losses) != 1 || !want.MatchString(o.losses[0][0]) {
+		t.Errorf("the losses are %v", o.losses)
+	}
+	// One round is lost to the kill at least, and none is repeated from before the first checkpoint.
+	if boosts := o.calls["boost"]; boosts <= 6*1000 || boosts > 10*1000 {
+		t.Errorf("the workers trained %d rounds in all", boosts)
+	}
+}
