@@ -52,11 +52,11 @@ func addJobFlags(flags *pflag.FlagSet, j *job.Job, param func(key, value string)
 }
 
 func addTextFlags(flags *pflag.FlagSet, f *job.TextFormat) {
-	flags.StringVar(&f.Delimiter, "delimiter", "", "CSV: cells are parted by `CHAR`, or tab (default: the one that gives even rows)")
+	flags.StringVar(&f.Delimiter, "delimiter", "", "CSV: cells are separated by `CHAR`, or tab (default: the one that gives even rows)")
 	flags.StringVar(&f.Decimal, "decimal", "", "CSV: `CHAR` is the decimal mark, . or ,")
 	flags.StringVar(&f.Thousands, "thousands", "", "CSV: `CHAR` may stand between thousands")
 	flags.StringVar(&f.Encoding, "encoding", "", "CSV: the text is in `NAME`, such as windows-1252 (default: UTF-8)")
-	flags.IntVar(&f.SkipRows, "skip-rows", 0, "CSV: pass over `N` lines above the header")
+	flags.IntVar(&f.SkipRows, "skip-rows", 0, "CSV: skip `N` lines above the header")
 	flags.VarPF(funcFlag{kind: "bool", set: func(text string) error {
 		named, err := strconv.ParseBool(text)
 		f.Header = &named
