@@ -1,7 +1,9 @@
 package simulation
 
 import (
+	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -47,8 +49,10 @@ func checkCauses(t *testing.T, b baseline, s schedule, o outcome) {
 			continue
 		}
 		f := s.faults[attempt][0]
+		// A delay can put off the driver's own finding by more than it waits for one. Another rank then speaks first.
+		delayed := len(s.faults[attempt]) > 1 && s.faults[attempt][1].kind == delay
 		for _, cause := range causes {
-			if !explains(cause, f, b.job) {
+			if !explains(cause, f, b.job) && !(delayed && pointsAtRankZero(cause, f)) {
 				t.Errorf("the cause does not name the fault %v: %s", f, cause)
 			}
 		}
@@ -87,6 +91,17 @@ func explains(cause string, f *injection, j simulatedJob) bool {
 		return blames && strings.Contains(cause, "was killed")
 	}
 	return blames && strings.Contains(cause, "frozen")
+}
+
+// pointsAtRankZero reports whether a cause is another rank's report that rank 0 is silent, and that is the victim.
+func pointsAtRankZero(cause string, f *injection) bool {
+	return strings.Contains(cause, "its connection to rank 0, at "+addressOf(f.victim)+", is lost")
+}
+
+// addressOf returns the IP address of a machine, in a world of few.
+func addressOf(machine string) string {
+	i, _ := strconv.Atoi(strings.TrimPrefix(machine, "host-"))
+	return fmt.Sprint("10.0.0.", i+1)
 }
 
 // names reports whether a text names a machine. Under a scheduler, one whose worker has not joined is known only by its rank.

@@ -85,6 +85,7 @@ type outcome struct {
 // simulate runs a job under a schedule of faults. It fails the test if the job does not end, or leaves anything running.
 func simulate(t *testing.T, j simulatedJob, s schedule) (o outcome) {
 	t.Helper()
+	var problems []string // A test that fails inside synctest.Test ends there, without its transcript.
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), endless)
 		defer cancel()
@@ -96,7 +97,7 @@ func simulate(t *testing.T, j simulatedJob, s schedule) (o outcome) {
 			o.err = front.runAllWorkers(ctx)
 		}
 		if ctx.Err() != nil {
-			t.Errorf("the job did not end")
+			problems = append(problems, "the job did not end")
 		}
 		w.mu.Lock()
 		w.attempt++ // No more faults strike.
@@ -105,12 +106,15 @@ func simulate(t *testing.T, j simulatedJob, s schedule) (o outcome) {
 
 		time.Sleep(2 * heartbeatTimeout)
 		if left := w.survivors(); len(left) > 0 {
-			t.Errorf("the job has left %q running", left)
+			problems = append(problems, fmt.Sprintf("the job has left %q running", left))
 		}
 		time.Sleep(joinTimeout) // synctest fails the test for any goroutine that is left after this.
 		o.result, o.record = front.result, w.record
 		o.messages = messages
 	})
+	for _, problem := range problems {
+		t.Error(problem)
+	}
 	// Messages of one instant are recorded in any order.
 	slices.SortFunc(o.messages, func(a, b message) int { return cmp.Or(cmp.Compare(a.sent, b.sent), cmp.Compare(a.arrived, b.arrived)) })
 	return o

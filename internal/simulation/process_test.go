@@ -114,12 +114,13 @@ type workerStream struct {
 	worker *process
 }
 
-// Close has the agent kill the worker. One that is cut off from the driver must notice that and end itself.
+// Close has the agent kill the worker. An agent that is cut off from the driver does so when its lease lapses.
 func (s workerStream) Close() error {
 	s.shutDown()
-	cutOff := s.world.blockedUntil(s.owner.machine, s.worker.machine).After(time.Now())
-	if !cutOff || s.worker.frozen.Load() {
-		time.AfterFunc(s.latency/2, func() { s.worker.exit("the worker ended") })
+	wait := s.latency / 2
+	if s.world.blockedUntil(s.owner.machine, s.worker.machine).After(time.Now()) {
+		wait += heartbeatTimeout
 	}
+	time.AfterFunc(wait, func() { s.worker.exit("the worker ended") })
 	return nil
 }

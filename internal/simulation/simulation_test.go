@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,11 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 )
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800) // A seed keeps next to nothing, so the collector would run all the time.
+	m.Run()
+}
 
 var partitions = []int64{23, 0, 5, 36}
 
@@ -77,10 +83,11 @@ func TestSeeds(t *testing.T) {
 	for seed := range seeds {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			b, s := fromSeed(all, seed)
+			t.Logf("%v, with the faults %v", b.job, s.faults)
 			o := simulate(t, b.job, s)
 			checkEnd(t, b, s, o)
 			checkCauses(t, b, s, o)
-			t.Logf("%v, with the faults %v:\n%s", b.job, s.faults, strings.Join(o.transcript, "\n"))
+			t.Log("\n" + strings.Join(o.transcript, "\n"))
 		})
 	}
 }
