@@ -10,4 +10,6 @@
 // its own, so things that could race happen at different instants, and a seed replays exactly:
 //
 //	go test ./internal/simulation -run 'TestSeeds/^1234$' -v
+//
+// A panic ends the whole test. With -v, the last seed that is printed is the one that caused it.
 package simulation

@@ -208,7 +208,8 @@ func (f *frontEnd) runUnderScheduler(ctx context.Context) error {
 		var running sync.WaitGroup
 		for i := range errs {
 			p := w.newProcess(w.machines[hostName(i)], "driver")
-			mode := driver.OneRank{Rank: job.Rank{Index: i, WorldSize: len(errs), Node: hostName(i), Tracker: network.Join(hostName(0), port)}}
+			rank := job.Rank{Index: i, WorldSize: len(errs), Node: hostName(i), Tracker: network.Join(hostName(0), port)}
+			mode := driver.OneRank{Rank: rank}
 			if i == 0 {
 				mode.Listener = p.listen(port)
 			}

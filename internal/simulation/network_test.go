@@ -115,12 +115,12 @@ func (c *conn) Write(p []byte) (int, error) {
 		return 0, net.ErrClosed
 	}
 	c.world.recordMessage(c.owner, c.peer.owner, c.latency)
-	c.transmit(segment{data: slices.Clone(p)})
+	c.transmit(segment{data: slices.Clone(p)}, 0)
 	return len(p), nil
 }
 
-func (c *conn) transmit(s segment) {
-	s.arrival = time.Now().Add(c.latency)
+func (c *conn) transmit(s segment, later time.Duration) {
+	s.arrival = time.Now().Add(c.latency + later)
 	c.peer.mu.Lock()
 	c.peer.incoming = append(c.peer.incoming, s)
 	c.peer.mu.Unlock()
@@ -188,13 +188,13 @@ func (c *conn) Close() error {
 	return nil
 }
 
-func (c *conn) shutDown() { c.shutDownWith(io.EOF) }
+func (c *conn) shutDown() { c.shutDownWith(io.EOF, 0) }
 
-// shutDownWith closes this end. The peer reads what is on its way, and then gets the error.
-func (c *conn) shutDownWith(end error) {
+// shutDownWith closes this end. The peer reads what is on its way, and gets the error that much later.
+func (c *conn) shutDownWith(end error, later time.Duration) {
 	c.once.Do(func() {
 		close(c.closed)
-		c.transmit(segment{end: end})
+		c.transmit(segment{end: end}, later)
 	})
 }
 

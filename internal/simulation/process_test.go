@@ -52,7 +52,9 @@ func (p *process) atExit(shutDown func()) {
 // exit ends the process. A worker's driver reads how.
 func (p *process) exit(how string) {
 	if p.toDriver != nil {
-		p.toDriver.shutDownWith(errors.New(how))
+		// Collecting the exit status takes a while. Meanwhile, other workers may report their broken connections.
+		reaping := time.Duration(hashOf(p.name+" ends") % uint64(5*time.Millisecond))
+		p.toDriver.shutDownWith(errors.New(how), reaping)
 	}
 	p.cancel()
 	p.mu.Lock()

@@ -330,6 +330,9 @@ func (library) Rehearse(modelspec.Rehearsal) (modelspec.Outcome, error) {
 }
 
 func (library) Export(model []byte, options modelspec.Export) ([]byte, error) {
+	if len(model) < 8*options.Rounds {
+		return nil, fmt.Errorf("the model has %d rounds, and cannot be cut at %d", len(model)/8, options.Rounds)
+	}
 	return model[:8*options.Rounds], nil
 }
 

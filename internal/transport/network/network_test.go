@@ -64,7 +64,8 @@ func TestResolveKeepsToOneFamily(t *testing.T) {
 	four, six := netip.MustParseAddr("127.0.0.1"), netip.IPv6Loopback()
 	for _, address := range []netip.Addr{four, six} {
 		for _, like := range []netip.Addr{four, six} {
-			if got, err := Resolve(t.Context(), address.String(), like); (err == nil) != (address == like) || (err == nil && got != address) {
+			got, err := Resolve(t.Context(), address.String(), like)
+			if (err == nil) != (address == like) || (err == nil && got != address) {
 				t.Errorf("%v in the family of %v gave %v, %v", address, like, got, err)
 			}
 		}

@@ -58,7 +58,8 @@ func TestAServerAdmitsOnlyTheHolderOfTheKey(t *testing.T) {
 		"another secret":                  {other},
 		"the certificate without its key": {{Certificate: server.Certificates[0].Certificate, PrivateKey: other.PrivateKey}},
 	} {
-		if clientErr, err := shake(t, &tls.Config{InsecureSkipVerify: true, Certificates: certificates}, server); clientErr != nil || err == nil {
+		clientErr, err := shake(t, &tls.Config{InsecureSkipVerify: true, Certificates: certificates}, server)
+		if clientErr != nil || err == nil {
 			t.Errorf("%s: the client got %v, and the server %v", name, clientErr, err)
 		}
 	}

@@ -198,7 +198,8 @@ func TestExpectReportsWhatCameInstead(t *testing.T) {
 		if got, ok := errors.AsType[*job.Error](err); !ok || *got != want {
 			t.Errorf("a failure arrived as %#v", err)
 		}
-		if _, err := Expect[Ack](t.Context(), a); err == nil || !strings.Contains(err.Error(), "got a wire.Hello where a wire.Ack was due") {
+		_, err = Expect[Ack](t.Context(), a)
+		if err == nil || !strings.Contains(err.Error(), "got a wire.Hello where a wire.Ack was due") {
 			t.Errorf("another message gave %v", err)
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
