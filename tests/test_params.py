@@ -1,4 +1,4 @@
-"""Parameters are checked before any row is read, and reach the library. Package recipe tests each refusal."""
+"""Parameters are checked before any row is read, and reach the library. Package modelspec tests each refusal."""
 
 import numpy as np
 import pytest
