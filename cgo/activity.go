@@ -19,11 +19,11 @@ func (t *Thread) Activity() (calling bool, cpu time.Duration) {
 		if err != nil || !strings.HasPrefix(string(name), t.name) {
 			continue
 		}
-		tid, _ := strconv.Atoi(task.Name())
-		// Linux encodes a thread's CPU clock as its inverted id, followed by these bits.
+		id, _ := strconv.Atoi(task.Name())
+		// Linux names a thread's CPU clock by the thread's inverted id, followed by these three bits.
 		const perThreadScheduler = 6
 		var used unix.Timespec
-		if unix.ClockGettime(int32(^tid<<3|perThreadScheduler), &used) == nil {
+		if unix.ClockGettime(int32(^id<<3|perThreadScheduler), &used) == nil {
 			cpu += time.Duration(used.Nano())
 		}
 	}

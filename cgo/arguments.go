@@ -26,6 +26,7 @@ func (a *arguments) release() {
 	a.strings = nil
 }
 
+// text returns s as a C string.
 func (a *arguments) text(s string) C.text {
 	a.strings = append(a.strings, C.CString(s))
 	return a.strings[len(a.strings)-1]
@@ -35,6 +36,7 @@ func (a *arguments) textf(format string, args ...any) C.text {
 	return a.text(fmt.Sprintf(format, args...))
 }
 
+// texts returns an array of C strings, and its length. The pointer is valid even if there are none.
 func (a *arguments) texts(values []string) (*C.text, C.uint64_t) {
 	out := make([]C.text, len(values), len(values)+1)
 	for i, s := range values {
@@ -43,6 +45,7 @@ func (a *arguments) texts(values []string) (*C.text, C.uint64_t) {
 	return unsafe.SliceData(out), C.uint64_t(len(values))
 }
 
+// address pins values until a is released, and returns where they start.
 func address[T any](a *arguments, values []T) uintptr {
 	if len(values) == 0 {
 		return 0
@@ -56,6 +59,7 @@ func vector[T any](a *arguments, typestr string, values []T) string {
 	return fmt.Sprintf(`{"data":[%d,true],"typestr":%q,"shape":[%d],"version":3}`, address(a, values), typestr, len(values))
 }
 
+// dense describes a table that is stored column after column, in NumPy's array interface.
 func (a *arguments) dense(d Dense) (C.text, error) {
 	if d.Columns <= 0 || len(d.Values)%d.Columns != 0 {
 		return nil, fmt.Errorf("libxgboost: %d values do not fill %d columns", len(d.Values), d.Columns)
@@ -65,27 +69,36 @@ func (a *arguments) dense(d Dense) (C.text, error) {
 		address(a, d.Values), rows, d.Columns, 4*max(rows, 1)), nil
 }
 
+// columns describes columns in the library's columnar format. One with categories is a pair: their names, and the codes.
 func (a *arguments) columns(columns []Column) C.text {
 	parts := make([]string, len(columns))
 	for i, column := range columns {
-		parts[i] = vector(a, "<f4", column.Values)
-		switch names := column.Categories; {
-		case len(names.Ints) > 0:
-			parts[i] = "[" + vector(a, "<i8", names.Ints) + "," + parts[i] + "]"
-		case len(names.Text) > 0:
-			offsets, bytes := make([]int32, 1, len(names.Text)+1), []byte{}
-			for _, name := range names.Text {
-				bytes = append(bytes, name...)
-				offsets = append(offsets, int32(len(bytes)))
-			}
-			parts[i] = fmt.Sprintf(`[{"offsets":%s,"values":%s},%s]`, vector(a, "<i4", offsets), vector(a, "|i1", bytes), parts[i])
+		values := vector(a, "<f4", column.Values)
+		switch {
+		case len(column.Categories.Ints) > 0:
+			parts[i] = "[" + vector(a, "<i8", column.Categories.Ints) + "," + values + "]"
+		case len(column.Categories.Text) > 0:
+			parts[i] = "[" + a.textCategories(column.Categories.Text) + "," + values + "]"
+		default:
+			parts[i] = values
 		}
 	}
 	return a.text("[" + strings.Join(parts, ",") + "]")
 }
 
-// quote writes a JSON string with the few escapes that the library can read.
-var quote = func() func(string) string {
-	escapes := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "\t", `\t`)
-	return func(s string) string { return `"` + escapes.Replace(s) + `"` }
-}()
+// textCategories describes names as Arrow stores strings: all their bytes, and the offset at which each starts and ends.
+func (a *arguments) textCategories(names []string) string {
+	var bytes []byte
+	offsets := make([]int32, 1, len(names)+1)
+	for _, name := range names {
+		bytes = append(bytes, name...)
+		offsets = append(offsets, int32(len(bytes)))
+	}
+	return fmt.Sprintf(`{"offsets":%s,"values":%s}`, vector(a, "<i4", offsets), vector(a, "|i1", bytes))
+}
+
+// escapes has the few JSON escapes that the library can read.
+var escapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "\t", `\t`)
+
+// quote returns s as a JSON string for the library.
+func quote(s string) string { return `"` + escapes.Replace(s) + `"` }

@@ -23,9 +23,9 @@ func (t *Thread) ownBooster(handle C.handle) *Booster {
 // matrix here, labels included.
 func (t *Thread) NewBooster(matrices ...*Matrix) (b *Booster, err error) {
 	err = t.do(func(*arguments) (err error) {
-		handles := make([]C.handle, len(matrices)+1)
+		handles := make([]C.handle, len(matrices)+1) // one more, so that &handles[0] exists without matrices
 		for i, m := range matrices {
-			if handles[i], err = m.on(t); err != nil {
+			if handles[i], err = m.handleFor(t); err != nil {
 				return err
 			}
 		}
@@ -64,8 +64,8 @@ func (b *Booster) Configure(params ...Param) (config Config, err error) {
 }
 
 func (b *Booster) setParams(args *arguments, params []Param) error {
-	// Versions that have this call apply each single parameter at once, which
-	// fails for those that depend on each other.
+	// A library that has XGBoosterSetParams applies each XGBoosterSetParam at once,
+	// which fails for parameters that depend on each other. So it gets them all in one call.
 	if C.xr_has_set_params() != 0 {
 		pairs := make([]string, len(params))
 		for i, p := range params {
@@ -85,7 +85,7 @@ func (b *Booster) setParams(args *arguments, params []Param) error {
 // so count from 0 even for a booster that has rounds already.
 func (b *Booster) Update(iteration int, train *Matrix) error {
 	return b.do(func(*arguments) error {
-		matrix, err := train.on(b.thread)
+		matrix, err := train.handleFor(b.thread)
 		if err != nil {
 			return err
 		}
@@ -98,10 +98,11 @@ func (b *Booster) Update(iteration int, train *Matrix) error {
 func (b *Booster) UpdateWith(iteration int, train *Matrix, outputs int, gradient func(margins, grad, hess []float32) error) error {
 	var margins []float32
 	err := b.do(func(args *arguments) error {
-		matrix, err := train.on(b.thread)
-		if err == nil {
-			margins, err = b.predictMatrix(args, matrix, Margin, true)
+		matrix, err := train.handleFor(b.thread)
+		if err != nil {
+			return err
 		}
+		margins, err = b.predictMatrix(args, matrix, Margin, true)
 		return err
 	})
 	if err != nil {
@@ -112,12 +113,13 @@ func (b *Booster) UpdateWith(iteration int, train *Matrix, outputs int, gradient
 		return err
 	}
 	return b.do(func(args *arguments) error {
-		matrix, err := train.on(b.thread)
+		matrix, err := train.handleFor(b.thread)
 		if err != nil {
 			return err
 		}
 		describe := func(values []float32) C.text {
-			return args.textf(`{"data":[%d,true],"typestr":"<f4","shape":[%d,%d],"version":3}`, address(args, values), len(values)/outputs, outputs)
+			return args.textf(`{"data":[%d,true],"typestr":"<f4","shape":[%d,%d],"version":3}`,
+				address(args, values), len(values)/outputs, outputs)
 		}
 		return check(C.xr_XGBoosterTrainOneIter(b.handle, matrix, C.int(iteration), describe(grad), describe(hess)))
 	})
@@ -133,7 +135,7 @@ type Metric struct {
 func (b *Booster) Eval(m *Matrix) ([]Metric, error) {
 	var line string
 	err := b.do(func(args *arguments) error {
-		matrix, err := m.on(b.thread)
+		matrix, err := m.handleFor(b.thread)
 		if err != nil {
 			return err
 		}
@@ -148,8 +150,13 @@ func (b *Booster) Eval(m *Matrix) ([]Metric, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parseMetrics(line)
+}
+
+// parseMetrics reads the library's line of results, "[0]\t-NAME:VALUE\t-NAME:VALUE".
+func parseMetrics(line string) ([]Metric, error) {
 	var metrics []Metric
-	for _, entry := range strings.Split(line, "\t-")[1:] { // "[0]\t-NAME:VALUE\t-NAME:VALUE"
+	for _, entry := range strings.Split(line, "\t-")[1:] {
 		colon := strings.LastIndexByte(entry, ':')
 		value, err := strconv.ParseFloat(strings.Replace(entry[colon+1:], "-nan", "nan", 1), 64)
 		if err != nil || colon < 0 {
@@ -173,7 +180,8 @@ func (b *Booster) Head(rounds int) (head *Booster, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if rounds < 1 || rounds > have { // The library takes 0 for all, and has no text for too many.
+	// The library would take 0 to mean all rounds, and fails without a message on too many.
+	if rounds < 1 || rounds > have {
 		return nil, fmt.Errorf("libxgboost: cannot take %d of %d rounds", rounds, have)
 	}
 	err = b.do(func(*arguments) error {
@@ -201,11 +209,13 @@ func (b *Booster) Save(format Format) (model []byte, err error) {
 	err = b.do(func(args *arguments) error {
 		var n C.uint64_t
 		var out C.text
-		if err := check(C.xr_XGBoosterSaveModelToBuffer(b.handle, args.textf(`{"format":%s}`, quote(string(format))), &n, &out)); err != nil {
+		config := args.textf(`{"format":%s}`, quote(string(format)))
+		if err := check(C.xr_XGBoosterSaveModelToBuffer(b.handle, config, &n, &out)); err != nil {
 			return err
 		}
 		model = copyBytes(out, n)
-		C.xr_trim() // The library builds a document several times the model's size, and has freed it by now.
+		// Saving builds a document several times the model's size. Give that memory back to the system.
+		C.xr_trim()
 		return nil
 	})
 	return model, err
@@ -226,10 +236,11 @@ func (t *Thread) LoadBooster(model []byte) (b *Booster, config Config, err error
 	if b, err = t.NewBooster(); err != nil {
 		return nil, config, err
 	}
-	if err = b.Load(model); err == nil {
-		config, err = b.Configure()
+	if err := b.Load(model); err != nil {
+		b.Close()
+		return nil, config, err
 	}
-	if err != nil {
+	if config, err = b.Configure(); err != nil {
 		b.Close()
 		return nil, config, err
 	}

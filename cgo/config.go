@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Config is what a booster's parameters and model come to.
+// Config is the settings in effect, once the library has combined a booster's parameters with its model.
 type Config struct {
 	Objective string
 	// Device is the one in use, which is "cpu" whenever the one asked for is missing.
@@ -36,9 +36,15 @@ func parseConfig(text []byte) (Config, error) {
 	if err := json.Unmarshal(text, &saved); err != nil {
 		return Config{}, fmt.Errorf("libxgboost: unreadable configuration: %w", err)
 	}
-	l := saved.Learner
-	config := Config{Objective: l.Objective.Name, Device: l.Generic.Device, Classes: l.Model.Classes, Outputs: max(l.Model.Classes, l.Model.Targets, 1)}
-	levels := l.Objective.Quantile["quantile_alpha"] + l.Objective.Expectile["expectile_alpha"]
+	learner := saved.Learner
+	config := Config{
+		Objective: learner.Objective.Name,
+		Device:    learner.Generic.Device,
+		Classes:   learner.Model.Classes,
+		Outputs:   max(learner.Model.Classes, learner.Model.Targets, 1),
+	}
+	// At most one of the two is set.
+	levels := learner.Objective.Quantile["quantile_alpha"] + learner.Objective.Expectile["expectile_alpha"]
 	for _, field := range strings.FieldsFunc(levels, func(r rune) bool { return strings.ContainsRune("[](), ", r) }) {
 		level, _ := strconv.ParseFloat(field, 32)
 		config.Levels = append(config.Levels, float32(level))

@@ -6,8 +6,8 @@ import (
 	"github.com/xgbrun/xgbrun/internal/modelfile/ubjson"
 )
 
-// wholeJSON reports whether model starts with a JSON object that ends. The library's
-// reader can run past the end of one that does not. Go's would refuse the NaNs in a model.
+// wholeJSON reports whether model starts with a complete JSON object. The library's reader can run past
+// the end of a truncated one. It only matches braces, because encoding/json refuses the NaNs in a model.
 func wholeJSON(model []byte) bool {
 	rest, ok := bytes.CutPrefix(model, []byte("{"))
 	if !ok || !bytes.HasPrefix(bytes.TrimSpace(rest), []byte(`"`)) {
@@ -15,7 +15,8 @@ func wholeJSON(model []byte) bool {
 	}
 	depth, quoted := 1, false
 	for i := 0; i < len(rest) && depth > 0; i++ {
-		switch c := rest[i]; {
+		c := rest[i]
+		switch {
 		case c == '"':
 			quoted = !quoted
 		case quoted && c == '\\':

@@ -39,8 +39,11 @@ func (t *Thread) Join(group Group) error {
 		err := check(C.xr_join(args.textf(
 			`{"dmlc_tracker_uri":%s,"dmlc_tracker_port":%d,"dmlc_task_id":%s,"dmlc_worker_port":%d,"dmlc_timeout":%d}`,
 			quote(group.TrackerHost), group.TrackerPort, quote(group.TaskID), group.Port, collectiveTimeout)))
-		t.joined = err == nil
-		return err
+		if err != nil {
+			return err
+		}
+		t.joined = true
+		return nil
 	})
 }
 
@@ -59,7 +62,7 @@ type Number interface {
 	float32 | float64 | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
 }
 
-// The library's codes for those types.
+// numberCodes has the library's code for each Number.
 var numberCodes = map[reflect.Kind]C.int{
 	reflect.Float32: 1, reflect.Float64: 2, reflect.Int8: 4, reflect.Int16: 5, reflect.Int32: 6, reflect.Int64: 7,
 	reflect.Uint8: 8, reflect.Uint16: 9, reflect.Uint32: 10, reflect.Uint64: 11,
@@ -75,7 +78,8 @@ func Allreduce[T Number](t *Thread, values []T, reduction Reduction) error {
 		if !t.joined || len(values) == 0 {
 			return nil
 		}
-		return check(C.xr_XGCommunicatorAllreduce(unsafe.Pointer(&values[0]), C.size_t(len(values)), numberCodes[reflect.TypeFor[T]().Kind()], C.int(reduction)))
+		code := numberCodes[reflect.TypeFor[T]().Kind()]
+		return check(C.xr_XGCommunicatorAllreduce(unsafe.Pointer(&values[0]), C.size_t(len(values)), code, C.int(reduction)))
 	})
 }
 
@@ -86,7 +90,8 @@ func Broadcast[T Number](t *Thread, values []T, root int) error {
 		if !t.joined || len(values) == 0 {
 			return nil
 		}
-		return check(C.xr_XGCommunicatorBroadcast(unsafe.Pointer(&values[0]), C.size_t(len(values))*C.size_t(unsafe.Sizeof(values[0])), C.int(root)))
+		size := C.size_t(len(values)) * C.size_t(unsafe.Sizeof(values[0]))
+		return check(C.xr_XGCommunicatorBroadcast(unsafe.Pointer(&values[0]), size, C.int(root)))
 	})
 }
 

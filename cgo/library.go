@@ -6,7 +6,7 @@
 // and may be used from any goroutine. Results are copied before a call returns,
 // and arguments are pinned for just as long as the library reads them.
 //
-// What a binding cannot mend remains: a collective cannot be cancelled, it can
+// Some limits of the library remain: a collective cannot be cancelled, it can
 // hang when a peer dies, and a failed internal check aborts the process. Only
 // call Join in a process that may be killed.
 //
@@ -66,6 +66,7 @@ var load = sync.OnceValues(func() (Library, error) {
 		"and activate that environment, or set %[3]s to the file", versionText(minVersion), &report, libraryVariable)
 })
 
+// candidates returns the files to try, in order. A bare name is left to the system's loader to find.
 func candidates() []string {
 	if path := os.Getenv(libraryVariable); path != "" {
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
@@ -92,6 +93,7 @@ func candidates() []string {
 	return append(paths, soname, libraryName)
 }
 
+// open loads one file, checks its version and looks up its functions.
 func open(path string) (Library, error) {
 	if filepath.IsAbs(path) {
 		// The library finds its own dependencies relative to where it really is.
@@ -112,11 +114,11 @@ func open(path string) (Library, error) {
 		return Library{}, errors.New(strings.TrimPrefix(err.Error(), path+": "))
 	}
 	version := []int{int(parts[0]), int(parts[1]), int(parts[2])}
-	err := fmt.Errorf("version %s is too old", versionText(version))
-	if slices.Compare(version, minVersion) >= 0 {
-		err = check(C.xr_bind(library))
+	if slices.Compare(version, minVersion) < 0 {
+		C.xr_close(library)
+		return Library{}, fmt.Errorf("version %s is too old", versionText(version))
 	}
-	if err != nil {
+	if err := check(C.xr_bind(library)); err != nil {
 		C.xr_close(library)
 		return Library{}, err
 	}

@@ -31,7 +31,8 @@ func loadWith(t *testing.T, env ...string) string {
 func stub(t *testing.T, dir, code string) string {
 	succeed(os.MkdirAll(dir, 0o777))
 	compiler := strings.Fields(string(must(exec.CommandContext(t.Context(), "go", "env", "CC").Output())))
-	compile := exec.CommandContext(t.Context(), compiler[0], append(compiler[1:], "-shared", "-fPIC", "-x", "c", "-o", filepath.Join(dir, "libxgboost.so"), "-")...)
+	args := append(compiler[1:], "-shared", "-fPIC", "-x", "c", "-o", filepath.Join(dir, "libxgboost.so"), "-")
+	compile := exec.CommandContext(t.Context(), compiler[0], args...)
 	compile.Stdin = strings.NewReader(code)
 	if output, err := compile.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
@@ -51,7 +52,9 @@ func TestAnUnusableLibrarySaysWhereWeLookedAndWhatToDo(t *testing.T) {
 		"it is not libxgboost":     stub(t, t.TempDir(), "int other;"),
 	} {
 		got := loadWith(t, "XGBRUN_LIBXGBOOST="+dir)
-		for _, want := range []string{"found no libxgboost 3.4.1 or later", dir + "/libxgboost.so: " + reason, "conda install", "set XGBRUN_LIBXGBOOST"} {
+		for _, want := range []string{
+			"found no libxgboost 3.4.1 or later", dir + "/libxgboost.so: " + reason, "conda install", "set XGBRUN_LIBXGBOOST",
+		} {
 			if !strings.Contains(got, want) {
 				t.Errorf("%q is not in:\n%s", want, got)
 			}

@@ -73,7 +73,7 @@ func (t *Thread) matrixConfig(args *arguments) C.text {
 	return args.textf(`{"missing":NaN,"nthread":%d}`, t.options.Threads)
 }
 
-// Without this, the library splits category codes as if they were numbers.
+// setTypes marks the categorical columns. Without that, the library splits category codes as if they were numbers.
 func setTypes(args *arguments, matrix C.handle, columns []Column) error {
 	types := make([]string, len(columns))
 	for i, column := range columns {
@@ -116,8 +116,8 @@ func (m *Matrix) SetGroups(sizes []uint32) error {
 // Close frees the matrix. Close the boosters that use it first.
 func (m *Matrix) Close() { m.close() }
 
-// on returns the handle, for use on t's OS thread.
-func (m *Matrix) on(t *Thread) (C.handle, error) {
+// handleFor returns the handle, if the matrix is open and belongs to t. Call it on t's OS thread.
+func (m *Matrix) handleFor(t *Thread) (C.handle, error) {
 	switch {
 	case m.thread != t:
 		return nil, errOtherThread

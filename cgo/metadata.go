@@ -53,65 +53,86 @@ func (b *Booster) Features() (features []Feature, err error) {
 		if err := check(C.xr_XGBoosterGetNumFeature(b.handle, &n)); err != nil {
 			return err
 		}
+		names, err := b.featureInfo(args, "feature_name")
+		if err != nil {
+			return err
+		}
+		types, err := b.featureInfo(args, "feature_type")
+		if err != nil {
+			return err
+		}
 		features = make([]Feature, n)
 		for i := range features {
 			features[i].Name = fmt.Sprintf("f%d", i)
-		}
-		for field, set := range map[string]func(*Feature, string){
-			"feature_name": func(f *Feature, s string) { f.Name = s },
-			"feature_type": func(f *Feature, s string) { f.Categorical = s == featureType(true) },
-		} {
-			var values *C.text
-			if err := check(C.xr_XGBoosterGetStrFeatureInfo(b.handle, args.text(field), &n, &values)); err != nil {
-				return err
+			if i < len(names) {
+				features[i].Name = names[i]
 			}
-			for i, value := range unsafe.Slice(values, min(int(n), len(features))) {
-				set(&features[i], C.GoString(value))
-			}
+			features[i].Categorical = i < len(types) && types[i] == featureType(true)
 		}
 		return b.readCategories(args, features)
 	})
 	return features, err
 }
 
-// exported is an array in the library's memory, in NumPy's array interface.
-type exported struct {
+// featureInfo returns the features' names or types. The library does not check that there is one for each feature.
+func (b *Booster) featureInfo(args *arguments, field string) ([]string, error) {
+	var n C.uint64_t
+	var values *C.text
+	if err := check(C.xr_XGBoosterGetStrFeatureInfo(b.handle, args.text(field), &n, &values)); err != nil {
+		return nil, err
+	}
+	var texts []string
+	for _, value := range unsafe.Slice(values, n) {
+		texts = append(texts, C.GoString(value))
+	}
+	return texts, nil
+}
+
+// libraryArray describes an array in the library's memory, in NumPy's array interface.
+type libraryArray struct {
 	Data    []json.RawMessage
 	Typestr string
 	Shape   []int
 }
 
-func view[T any](e exported) []T {
+// view returns the array's values without copying them.
+func view[T any](array libraryArray) []T {
 	var address uintptr
-	if len(e.Data) == 0 || len(e.Shape) == 0 || json.Unmarshal(e.Data[0], &address) != nil {
+	if len(array.Data) == 0 || len(array.Shape) == 0 || json.Unmarshal(array.Data[0], &address) != nil {
 		return nil
 	}
-	return unsafe.Slice((*T)(C.xr_pointer(C.uintptr_t(address))), e.Shape[0])
+	return unsafe.Slice((*T)(C.xr_pointer(C.uintptr_t(address))), array.Shape[0])
 }
 
-func widen[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64](e exported) []int64 {
+// widen copies an array of integers into int64s.
+func widen[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64](array libraryArray) []int64 {
 	var out []int64
-	for _, v := range view[T](e) {
+	for _, v := range view[T](array) {
 		out = append(out, int64(v))
 	}
 	return out
 }
 
-var integerReaders = map[string]func(exported) []int64{
+// integerReaders is keyed by NumPy's type string, without the byte order that it starts with.
+var integerReaders = map[string]func(libraryArray) []int64{
 	"i1": widen[int8], "i2": widen[int16], "i4": widen[int32], "i8": widen[int64],
 	"u1": widen[uint8], "u2": widen[uint16], "u4": widen[uint32], "u8": widen[uint64],
 }
 
+// readCategories fills in the Categories of the features for which the model stores any.
 func (b *Booster) readCategories(args *arguments, features []Feature) error {
 	var handle C.handle
 	var description C.text
-	if err := check(C.xr_XGBoosterGetCategoriesExportToArrow(b.handle, args.text("{}"), &handle, &description)); err != nil || handle == nil {
+	if err := check(C.xr_XGBoosterGetCategoriesExportToArrow(b.handle, args.text("{}"), &handle, &description)); err != nil {
 		return err
+	}
+	if handle == nil {
+		return nil
 	}
 	defer b.thread.own(handle, func(h C.handle) *C.char { return C.xr_XGBCategoriesFree(h) }).release()
 	var columns []*struct {
-		exported
-		Offsets, Values exported
+		libraryArray                 // integer categories
+		Offsets, Values libraryArray // text categories
 	}
 	if err := json.Unmarshal([]byte(C.GoString(description)), &columns); err != nil {
 		return fmt.Errorf("libxgboost: reading the model's categories: %w", err)
@@ -119,8 +140,8 @@ func (b *Booster) readCategories(args *arguments, features []Feature) error {
 	for i, column := range columns[:min(len(columns), len(features))] {
 		names := &features[i].Categories
 		switch {
-		case column == nil:
-		case column.Typestr == "":
+		case column == nil: // a numeric feature
+		case column.Typestr == "": // text
 			offsets, bytes := view[int32](column.Offsets), view[byte](column.Values)
 			for k := 1; k < len(offsets); k++ {
 				if offsets[k-1] < 0 || offsets[k-1] > offsets[k] || int(offsets[k]) > len(bytes) {
@@ -129,7 +150,7 @@ func (b *Booster) readCategories(args *arguments, features []Feature) error {
 				names.Text = append(names.Text, string(bytes[offsets[k-1]:offsets[k]]))
 			}
 		case integerReaders[column.Typestr[1:]] != nil:
-			names.Ints = integerReaders[column.Typestr[1:]](column.exported)
+			names.Ints = integerReaders[column.Typestr[1:]](column.libraryArray)
 		default:
 			return fmt.Errorf("the categories of feature %d have the unsupported type %s", i, column.Typestr)
 		}

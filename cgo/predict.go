@@ -23,19 +23,20 @@ const (
 // booster's cache, so after each round they cost only the new trees.
 func (b *Booster) PredictMatrix(m *Matrix, kind Prediction) (scores []float32, err error) {
 	err = b.do(func(args *arguments) error {
-		matrix, err := m.on(b.thread)
-		if err == nil {
-			scores, err = b.predictMatrix(args, matrix, kind, false)
+		matrix, err := m.handleFor(b.thread)
+		if err != nil {
+			return err
 		}
+		scores, err = b.predictMatrix(args, matrix, kind, false)
 		return err
 	})
 	return scores, err
 }
 
 func (b *Booster) predictMatrix(args *arguments, matrix C.handle, kind Prediction, training bool) ([]float32, error) {
-	var r result
+	var r predictionBuffer
 	config := args.textf(`{"type":%d,"training":%t,"iteration_begin":0,"iteration_end":0,"strict_shape":false}`, kind, training)
-	return r.take(C.xr_XGBoosterPredictFromDMatrix(b.handle, matrix, config, &r.shape, &r.dims, &r.values))
+	return r.copyOut(C.xr_XGBoosterPredictFromDMatrix(b.handle, matrix, config, &r.shape, &r.dims, &r.values))
 }
 
 // Predict scores rows, whose categories are the model's own codes, and returns
@@ -68,22 +69,23 @@ func (b *Booster) Predict(rows, baseMargin Dense, kind Prediction) (scores []flo
 			scores, err = b.predictMatrix(args, matrix, kind, false)
 			return err
 		}
-		var r result
+		var r predictionBuffer
 		config := args.textf(`{"type":%d,"missing":NaN,"iteration_begin":0,"iteration_end":0,"strict_shape":false}`, kind)
-		scores, err = r.take(C.xr_XGBoosterPredictFromDense(b.handle, data, config, matrix, &r.shape, &r.dims, &r.values))
+		scores, err = r.copyOut(C.xr_XGBoosterPredictFromDense(b.handle, data, config, matrix, &r.shape, &r.dims, &r.values))
 		return err
 	})
 	return scores, err
 }
 
-// result is a prediction in a buffer that the library's next call overwrites.
-type result struct {
+// predictionBuffer points to a prediction in memory that the library's next call overwrites.
+type predictionBuffer struct {
 	shape  *C.uint64_t
 	dims   C.uint64_t
 	values *C.float
 }
 
-func (r *result) take(message *C.char) ([]float32, error) {
+// copyOut takes the message of the call that filled r, and returns its error or a copy of the scores.
+func (r *predictionBuffer) copyOut(message *C.char) ([]float32, error) {
 	if err := check(message); err != nil {
 		return nil, err
 	}

@@ -57,11 +57,12 @@ func (t *Thread) NewPagedMatrix(pages string, batches int, batch func(i int) (Ba
 	return t.iterate(C.XR_PAGED_PLAIN, Quantile{Pages: pages, Batches: batches, Batch: batch})
 }
 
+// iterate has the library build a matrix of the given kind, by calling back for q's batches.
 func (t *Thread) iterate(kind C.enum_xr_kind, q Quantile) (m *Matrix, err error) {
 	err = t.do(func(args *arguments) (err error) {
 		var ref, handle C.handle
 		if q.Ref != nil {
-			if ref, err = q.Ref.on(t); err != nil {
+			if ref, err = q.Ref.handleFor(t); err != nil {
 				return err
 			}
 		}
@@ -71,23 +72,24 @@ func (t *Thread) iterate(kind C.enum_xr_kind, q Quantile) (m *Matrix, err error)
 		}
 		// A paged matrix keeps pointers to the iterator and the proxy, though it asks for no more batches.
 		self := cgo.NewHandle(it)
-		forget := func() {
+		freeIterator := func() {
 			self.Delete()
 			_ = check(C.xr_XGDMatrixFree(it.proxy)) // It fails only for a nil handle.
 		}
 		config := args.textf(`{"missing":NaN,"nthread":%d,"max_bin":%d,"cache_prefix":%s}`, t.options.Threads, q.MaxBin, quote(q.Pages))
 		err = check(C.xr_iterated_matrix(kind, C.uintptr_t(self), it.proxy, ref, config, &handle))
 		it.args.release()
-		it.Quantile = Quantile{}
+		it.Quantile = Quantile{} // The iterator lives as long as the matrix, but the caller's batches need not.
 		if err != nil {
-			forget()
+			freeIterator()
 			return errors.Join(it.err, err)
 		}
 		built := t.own(handle, func(h C.handle) *C.char {
-			defer forget()
+			defer freeIterator()
 			return C.xr_XGDMatrixFree(h)
 		})
-		if it.err != nil { // The library took that for the end of the data.
+		// A callback cannot report an error. The library saw the end of the data, and built a matrix that lacks rows.
+		if it.err != nil {
 			built.release()
 			return it.err
 		}
@@ -98,16 +100,21 @@ func (t *Thread) iterate(kind C.enum_xr_kind, q Quantile) (m *Matrix, err error)
 	return m, err
 }
 
+// iterator is the state behind the callbacks xrReset and xrNext.
 type iterator struct {
 	Quantile
-	proxy  C.handle
-	args   arguments
-	next   int
-	shapes []shape // from the first pass
+	// proxy is the matrix through which each batch is handed over.
+	proxy C.handle
+	// args keeps the current batch pinned.
+	args arguments
+	// next is the number of the batch to hand over next.
+	next int
+	// shapes has what each batch looked like in the first pass.
+	shapes []batchShape
 	err    error
 }
 
-type shape struct {
+type batchShape struct {
 	rows     int
 	weighted bool
 }
@@ -123,13 +130,15 @@ func xrNext(self C.uintptr_t) C.int {
 	if it.err != nil || it.next >= it.Batches {
 		return 0
 	}
-	if it.err = it.feed(); it.err != nil {
+	it.err = it.feed()
+	if it.err != nil {
 		return 0
 	}
 	it.next++
 	return 1
 }
 
+// feed puts the next batch into the proxy.
 func (it *iterator) feed() (err error) {
 	defer func() { // A panic cannot unwind through the library's frames.
 		if cause := recover(); cause != nil {
@@ -141,7 +150,7 @@ func (it *iterator) feed() (err error) {
 	if err != nil {
 		return err
 	}
-	got := shape{batch.Rows(), len(batch.Weights) > 0}
+	got := batchShape{rows: batch.Rows(), weighted: len(batch.Weights) > 0}
 	if it.next == len(it.shapes) {
 		it.shapes = append(it.shapes, got)
 	}
@@ -149,23 +158,38 @@ func (it *iterator) feed() (err error) {
 	if got != it.shapes[it.next] || got.weighted != it.shapes[0].weighted {
 		return fmt.Errorf("libxgboost: batch %d changed between passes, or only some batches have weights", it.next)
 	}
-	if err := it.setRows(batch); err != nil || !got.weighted {
+	if batch.Sparse != nil {
+		err = it.setSparse(*batch.Sparse, batch.Columns)
+	} else {
+		err = it.setColumns(batch.Columns)
+	}
+	if err != nil {
 		return err
+	}
+	if !got.weighted {
+		return nil
 	}
 	return setField(&it.args, it.proxy, Weight, Dense{batch.Weights, 1})
 }
 
-func (it *iterator) setRows(batch Batch) error {
-	if rows := batch.Sparse; rows != nil {
-		if err := rows.check(); err != nil {
-			return err
-		}
-		starts, indices, values := it.args.sparse(*rows)
-		if err := check(C.xr_XGProxyDMatrixSetDataCSR(it.proxy, starts, indices, values, C.uint64_t(rows.Columns))); err != nil || batch.Columns == nil {
-			return err
-		}
-	} else if err := check(C.xr_XGProxyDMatrixSetDataColumnar(it.proxy, it.args.columns(batch.Columns))); err != nil {
+// setSparse hands over sparse rows. columns, which may be nil, only says which features are categorical.
+func (it *iterator) setSparse(rows Sparse, columns []Column) error {
+	if err := rows.check(); err != nil {
 		return err
 	}
-	return setTypes(&it.args, it.proxy, batch.Columns)
+	starts, indices, values := it.args.sparse(rows)
+	if err := check(C.xr_XGProxyDMatrixSetDataCSR(it.proxy, starts, indices, values, C.uint64_t(rows.Columns))); err != nil {
+		return err
+	}
+	if columns == nil {
+		return nil
+	}
+	return setTypes(&it.args, it.proxy, columns)
+}
+
+func (it *iterator) setColumns(columns []Column) error {
+	if err := check(C.xr_XGProxyDMatrixSetDataColumnar(it.proxy, it.args.columns(columns))); err != nil {
+		return err
+	}
+	return setTypes(&it.args, it.proxy, columns)
 }

@@ -17,11 +17,12 @@ type Sparse struct {
 	Columns int
 }
 
-// check catches what the library would read or write out of bounds for.
+// check refuses rows that would make the library read or write out of bounds.
 func (s Sparse) check() error {
 	n := len(s.Starts)
-	if n == 0 || s.Starts[0] != 0 || !slices.IsSorted(s.Starts) || s.Starts[n-1] != uint64(len(s.Values)) ||
-		len(s.Indices) != len(s.Values) || slices.ContainsFunc(s.Indices, func(i uint32) bool { return int(i) >= s.Columns }) {
+	startsFit := n > 0 && s.Starts[0] == 0 && slices.IsSorted(s.Starts) && s.Starts[n-1] == uint64(len(s.Values))
+	outOfRange := func(index uint32) bool { return int(index) >= s.Columns }
+	if !startsFit || len(s.Indices) != len(s.Values) || slices.ContainsFunc(s.Indices, outOfRange) {
 		return errors.New("libxgboost: the starts, indices and values of sparse rows do not fit together")
 	}
 	return nil
@@ -39,7 +40,8 @@ func (t *Thread) NewSparseMatrix(rows Sparse) (m *Matrix, err error) {
 		}
 		var handle C.handle
 		starts, indices, values := args.sparse(rows)
-		if err := check(C.xr_XGDMatrixCreateFromCSR(starts, indices, values, C.uint64_t(rows.Columns), t.matrixConfig(args), &handle)); err != nil {
+		config := t.matrixConfig(args)
+		if err := check(C.xr_XGDMatrixCreateFromCSR(starts, indices, values, C.uint64_t(rows.Columns), config, &handle)); err != nil {
 			return err
 		}
 		m = t.ownMatrix(handle)

@@ -72,13 +72,14 @@ func NewThread(options ThreadOptions) (*Thread, error) {
 	return t, nil
 }
 
+// serve takes an OS thread for itself, reports on ready whether it could set it up, and runs calls until Close.
 func (t *Thread) serve(ready chan<- error) {
 	// Never unlocked: the OS thread ends with the goroutine, and takes the
 	// library's state and its OpenMP team along.
 	runtime.LockOSThread()
 	if unix.Gettid() == unix.Getpid() {
-		// The main thread cannot end, and its name is the process's. Holding it
-		// makes the next goroutine get another.
+		// This is the main thread, which cannot end, and whose name is the process's. Start over
+		// in another goroutine, and hold this thread meanwhile so that the goroutine gets a different one.
 		defer runtime.UnlockOSThread()
 		relay := make(chan error)
 		go t.serve(relay)
@@ -88,7 +89,7 @@ func (t *Thread) serve(ready chan<- error) {
 	defer close(t.stopped)
 	self := cgo.NewHandle(t)
 	defer self.Delete()
-	ready <- t.adopt(self)
+	ready <- t.setUp(self)
 	for {
 		select {
 		case call := <-t.calls:
@@ -105,7 +106,8 @@ func (t *Thread) serve(ready chan<- error) {
 	}
 }
 
-func (t *Thread) adopt(self cgo.Handle) error {
+// setUp gives the current OS thread its name, its log callback and the size of its OpenMP team.
+func (t *Thread) setUp(self cgo.Handle) error {
 	var args arguments
 	defer args.release()
 	// Threads that the library starts from here inherit the name; see Activity.
@@ -129,15 +131,16 @@ func xrLog(owner C.uintptr_t, line *C.char) {
 // do runs call on the OS thread. What call takes from args lives until it returns.
 func (t *Thread) do(call func(args *arguments) error) error {
 	result := make(chan error)
-	select {
-	case t.calls <- func() {
+	run := func() {
 		var args arguments
 		t.calling.Store(true)
 		err := call(&args)
 		t.calling.Store(false)
 		args.release()
 		result <- err
-	}:
+	}
+	select {
+	case t.calls <- run:
 		return <-result
 	case <-t.stop:
 		return errClosed
@@ -158,12 +161,14 @@ type object struct {
 	free   func(C.handle) *C.char
 }
 
+// own records a handle, so that closing the Thread frees it.
 func (t *Thread) own(handle C.handle, free func(C.handle) *C.char) *object {
 	o := &object{thread: t, handle: handle, free: free}
 	t.owned[o] = struct{}{}
 	return o
 }
 
+// do is Thread.do, but fails if the object is closed.
 func (o *object) do(call func(args *arguments) error) error {
 	return o.thread.do(func(args *arguments) error {
 		if o.handle == nil {
@@ -173,6 +178,7 @@ func (o *object) do(call func(args *arguments) error) error {
 	})
 }
 
+// close frees the handle, from any goroutine.
 func (o *object) close() {
 	_ = o.do(func(*arguments) error { // It fails only if already closed.
 		o.release()
@@ -180,6 +186,7 @@ func (o *object) close() {
 	})
 }
 
+// release frees the handle. Call it on the OS thread.
 func (o *object) release() {
 	_ = check(o.free(o.handle)) // It fails only for a nil handle.
 	o.handle = nil
