@@ -19,7 +19,9 @@ func TestEachValueBecomesTheLowerEndOfItsBin(t *testing.T) {
 		"zeros":     func() float32 { return float32(math.Copysign(float64(random.IntN(2)), random.NormFloat64())) },
 	}
 	for name, draw := range draws {
-		for _, c := range []struct{ rows, bins, gaps int }{{1, 1, 0}, {50, 3, 9}, {3000, 255, 9}, {3000, 256, 0}, {3000, 256, 1}, {70_000, 1000, 9}} {
+		for _, c := range []struct{ rows, bins, gaps int }{
+			{1, 1, 0}, {50, 3, 9}, {3000, 255, 9}, {3000, 256, 0}, {3000, 256, 1}, {70_000, 1000, 9},
+		} {
 			values := make([]float32, c.rows)
 			for i := range values {
 				values[i] = draw()
@@ -48,7 +50,7 @@ func TestEachValueBecomesTheLowerEndOfItsBin(t *testing.T) {
 }
 
 func TestOrderKeepsRowsWholeAndBringsLikeOnesTogether(t *testing.T) {
-	const rows = fewestToOrder + 5
+	const rows = minRowsToOrder + 5
 	kind := func(row int) int { return row * 7 % 300 }
 	ordered := func(threads int, groups []uint32) (ids []float32, changes int) {
 		codes, labels, ids := make([]float32, rows), make([]float32, rows), make([]float32, rows)

@@ -36,11 +36,11 @@ func (c Column) Encode(dst []float32, values arrow.Array) error {
 	if err := c.encode(dst, values); err != nil {
 		return err
 	}
-	c.Dictionary.settle(dst)
+	c.Dictionary.unknownToMissing(dst)
 	return nil
 }
 
-// encode leaves unknown categories marked, for settle to count.
+// encode is Encode, but leaves unknownCode for the categories that the Dictionary lacks.
 func (c Column) encode(dst []float32, values arrow.Array) error {
 	if c.Role == "" {
 		c.Role = "feature"
@@ -48,14 +48,14 @@ func (c Column) encode(dst []float32, values arrow.Array) error {
 	var err error
 	if c.Dictionary != nil {
 		err = c.Dictionary.encode(dst, c, values)
-	} else if !numbers(dst, values) {
+	} else if !convertNumbers(dst, values) {
 		err = fault.File("", c.Name, "%s %q has the type %v, which holds no numbers", c.Role, c.Name, values.DataType())
 	}
 	if err != nil {
 		return err
 	}
 	for i, v := range dst {
-		if v-v == 0 && !c.Required && c.Check == nil { // finite
+		if v-v == 0 && !c.Required && c.Check == nil { // v-v is 0 only for finite values.
 			continue
 		}
 		if problem := c.problem(v, values, i); problem != "" {
@@ -65,9 +65,11 @@ func (c Column) encode(dst []float32, values arrow.Array) error {
 	return nil
 }
 
+// problem says what is wrong with v, which is the i-th of values once encoded, or returns "".
 func (c Column) problem(v float32, values arrow.Array, i int) string {
 	switch {
 	case isMissing(v) && !c.Required:
+		return ""
 	case isMissing(v) && (c.Dictionary != nil || values.IsNull(i) || values.DataType().ID() == arrow.NULL):
 		return "is null; drop or fill such rows"
 	case isMissing(v):

@@ -2,6 +2,7 @@ package dmatrix
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,20 +16,22 @@ import (
 	"github.com/xgbrun/xgbrun/internal/train/roles"
 )
 
+// Codes that name no category.
 const (
-	unknownCode = -1
+	unknownCode = -1 // a value that a fixed dictionary lacks
 	nullCode    = -2
-	pendingCode = -3
+	pendingCode = -3 // an entry of an Arrow dictionary that has not been looked up yet
 )
 
 // Dictionary gives categories their codes, by value: the dictionaries of the
 // input play no part. It is safe for concurrent use.
 type Dictionary struct {
+	// fixed says that no values are added. Otherwise there may be up to limit of them.
 	fixed  bool
 	limit  int
 	unseen atomic.Int64
 
-	mu    sync.Mutex // unused once fixed
+	mu    sync.Mutex // guards the rest, unless the dictionary is fixed
 	names cgo.Categories
 	text  map[string]int32
 	ints  map[int64]int32
@@ -79,7 +82,7 @@ func (d *Dictionary) Recode(values []float32, to *Dictionary) {
 			values[i] = codes[int(v)]
 		}
 	}
-	to.settle(values)
+	to.unknownToMissing(values)
 }
 
 func lookup[K comparable](codes map[K]int32, name K) int32 {
@@ -92,15 +95,16 @@ func lookup[K comparable](codes map[K]int32, name K) int32 {
 func (d *Dictionary) encode(dst []float32, c Column, values arrow.Array) error {
 	codes, err := d.codes(c, values)
 	for i, code := range codes {
-		if dst[i] = float32(code); code == nullCode {
+		dst[i] = float32(code)
+		if code == nullCode {
 			dst[i] = missing
 		}
 	}
 	return err
 }
 
-// settle counts the unknown categories among values, and makes them missing.
-func (d *Dictionary) settle(values []float32) {
+// unknownToMissing counts the unknown categories among values, and makes them missing. d may be nil.
+func (d *Dictionary) unknownToMissing(values []float32) {
 	if d == nil || !d.fixed {
 		return
 	}
@@ -114,24 +118,24 @@ func (d *Dictionary) settle(values []float32) {
 	d.unseen.Add(unseen)
 }
 
+// codes returns the code of each value, which may be nullCode or unknownCode. c is for messages.
 func (d *Dictionary) codes(c Column, values arrow.Array) ([]int32, error) {
 	// In an Arrow dictionary each entry is looked up once, and only if a row uses it.
-	entries, indices := values, []int64(nil)
-	var known []int32
+	entries := values
+	var indices []int64    // each row's entry; nil unless values is an Arrow dictionary
+	var entryCodes []int32 // each entry's code, or pendingCode
 	if encoded, ok := values.(*array.Dictionary); ok {
-		entries, indices = encoded.Dictionary(), make([]int64, values.Len())
-		integers(indices, encoded.Indices())
-		known = make([]int32, entries.Len())
-		for i := range known {
-			known[i] = pendingCode
-		}
+		entries = encoded.Dictionary()
+		indices = make([]int64, values.Len())
+		convertIntegers(indices, encoded.Indices())
+		entryCodes = slices.Repeat([]int32{pendingCode}, entries.Len())
 	}
 	if !d.fixed {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 	}
-	code := d.coder(entries)
-	if code == nil {
+	codeOf := d.coder(entries)
+	if codeOf == nil {
 		return nil, fault.File("", c.Name, "%s %q has the type %v, which does not fit its categories", c.Role, c.Name, entries.DataType())
 	}
 	codes := make([]int32, values.Len())
@@ -141,17 +145,18 @@ func (d *Dictionary) codes(c Column, values arrow.Array) ([]int32, error) {
 		case values.IsNull(i):
 			codes[i] = nullCode
 		case indices == nil:
-			codes[i], ok = code(i)
-		case known[indices[i]] != pendingCode:
-			codes[i] = known[indices[i]]
+			codes[i], ok = codeOf(i)
+		case entryCodes[indices[i]] != pendingCode:
+			codes[i] = entryCodes[indices[i]]
 		case entries.IsNull(int(indices[i])):
 			codes[i] = nullCode
 		default:
-			codes[i], ok = code(int(indices[i]))
-			known[indices[i]] = codes[i]
+			codes[i], ok = codeOf(int(indices[i]))
+			entryCodes[indices[i]] = codes[i]
 		}
 		if !ok {
-			return nil, fault.Cell(c.Name, i, "%s %q is %s, but must be text or a whole number of at most 63 bits", c.Role, c.Name, values.ValueStr(i))
+			return nil, fault.Cell(c.Name, i, "%s %q is %s, but must be text or a whole number of at most 63 bits",
+				c.Role, c.Name, values.ValueStr(i))
 		}
 		if !d.fixed && d.names.Len() > d.limit {
 			return nil, roles.TooManyCategories(c.Role, c.Name)
@@ -160,9 +165,11 @@ func (d *Dictionary) codes(c Column, values arrow.Array) ([]int32, error) {
 	return codes, nil
 }
 
-// coder returns a function that codes the i-th entry, or nil if the type does not fit d.
+// coder returns a function that gives the code of the i-th entry, and whether that value can be a category.
+// It returns nil if the type does not fit d.
 func (d *Dictionary) coder(entries arrow.Array) func(i int) (code int32, ok bool) {
-	switch kind := layout.KindOf(entries.DataType()); {
+	kind := layout.KindOf(entries.DataType())
+	switch {
 	case kind == layout.Null:
 		return func(int) (int32, bool) { return nullCode, true }
 	case kind == layout.Text && len(d.names.Ints) == 0:
@@ -172,14 +179,15 @@ func (d *Dictionary) coder(entries arrow.Array) func(i int) (code int32, ok bool
 		return nil
 	}
 	if flags, ok := entries.(*array.Boolean); ok {
-		return func(i int) (int32, bool) { return d.intCode(bit(flags.Value(i))), true }
+		return func(i int) (int32, bool) { return d.intCode(zeroOrOne(flags.Value(i))), true }
 	}
-	if ints := make([]int64, entries.Len()); integers(ints, entries) {
-		// A uint64 that wraps around cannot name a category, but still tells queries apart.
-		wraps := entries.DataType().ID() == arrow.UINT64 && d.limit == roles.MaxCategories
-		return func(i int) (int32, bool) { return d.intCode(ints[i]), !wraps || ints[i] >= 0 }
+	ints := make([]int64, entries.Len())
+	if convertIntegers(ints, entries) {
+		// The upper half of uint64 turns negative here. A model cannot store such a category, but it still tells queries apart.
+		refuseNegative := entries.DataType().ID() == arrow.UINT64 && d.limit == roles.MaxCategories
+		return func(i int) (int32, bool) { return d.intCode(ints[i]), !refuseNegative || ints[i] >= 0 }
 	}
-	value := reals(entries) // pandas stores integers with nulls as floats
+	value := floatReader(entries) // pandas stores integers with nulls as floats
 	return func(i int) (int32, bool) {
 		v := value(i)
 		if math.IsNaN(v) {
@@ -194,7 +202,8 @@ func (d *Dictionary) textCode(name string) int32 {
 	if code == unknownCode && !d.fixed {
 		name = strings.Clone(name) // It points into the batch.
 		code = int32(len(d.names.Text))
-		d.text[name], d.names.Text = code, append(d.names.Text, name)
+		d.text[name] = code
+		d.names.Text = append(d.names.Text, name)
 	}
 	return code
 }
@@ -203,7 +212,8 @@ func (d *Dictionary) intCode(name int64) int32 {
 	code := lookup(d.ints, name)
 	if code == unknownCode && !d.fixed {
 		code = int32(len(d.names.Ints))
-		d.ints[name], d.names.Ints = code, append(d.names.Ints, name)
+		d.ints[name] = code
+		d.names.Ints = append(d.names.Ints, name)
 	}
 	return code
 }

@@ -14,9 +14,11 @@ import (
 func TestCategoriesGoByValueWhateverTheEncoding(t *testing.T) {
 	const cities = `"skipped", "Oslo", null, "", "Oslo"`
 	// The first and last entries are in no row of the slice, and one entry is null.
-	shuffled := array.NewDictionaryArray(dictionaryOf(texts), parse(arrow.PrimitiveTypes.Int8, "0, 3, 2, 1, 4"), parse(texts, `"skipped", "", null, "Oslo", "Oslo", "unused"`))
+	shuffled := array.NewDictionaryArray(dictionaryOf(texts),
+		parse(arrow.PrimitiveTypes.Int8, "0, 3, 2, 1, 4"), parse(texts, `"skipped", "", null, "Oslo", "Oslo", "unused"`))
 	for _, values := range []arrow.Array{
-		parse(texts, cities), parse(arrow.BinaryTypes.LargeString, cities), parse(arrow.BinaryTypes.StringView, cities), parse(dictionaryOf(texts), cities), shuffled,
+		parse(texts, cities), parse(arrow.BinaryTypes.LargeString, cities), parse(arrow.BinaryTypes.StringView, cities),
+		parse(dictionaryOf(texts), cities), shuffled,
 	} {
 		d := NewDictionary()
 		expect(t, values.DataType(), must(encode(Column{Dictionary: d}, array.NewSlice(values, 1, 5))), "[0 NaN 1 0]")

@@ -14,17 +14,19 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// Each open column holds buffers for its pages, which are rarely longer than
-// pageRows. But each task opens its file anew, so it should not be too narrow.
-const pageRows, openValues = 1 << 18, 1 << 20
+// A reader holds a page in memory for each column that it reads, so these bound the columns of one task.
+// A task should still be as wide as it can, because each one opens its file anew.
+const (
+	// typicalPageRows is a length that pages rarely exceed.
+	typicalPageRows = 1 << 18
+	// maxBufferedValues is the most values that the pages of one task may hold.
+	maxBufferedValues = 1 << 20
+)
 
 // Fill decodes the selected rows into the spool, which must have their number and
 // that of columns, on up to threads goroutines. Of several bad values it reports
 // the first, whatever the timing.
 func (s *Spool) Fill(ctx context.Context, selection Selection, columns []Column, threads int) error {
-	// With few pieces, only dividing the columns keeps all threads busy.
-	tasksPerPiece := 1 + (2*threads-1)/max(len(selection.pieces), 1)
-
 	var places SparsePlaces
 	if s.sparse > 0 {
 		places = PlacesOf(namesOf(columns[:s.sparse]))
@@ -35,13 +37,16 @@ func (s *Spool) Fill(ctx context.Context, selection Selection, columns []Column,
 	var group errgroup.Group
 	group.SetLimit(threads)
 	for p, piece := range selection.pieces {
-		width := min(1+(len(columns)-1)/tasksPerPiece, openValues/int(min(max(piece.Rows(), 1), pageRows)))
-		if selection.frame[piece.Partition].Info().RowWise || s.sparse > 0 {
-			width = len(columns)
+		width := len(columns)
+		if !selection.frame[piece.Partition].Info().RowWise && s.sparse == 0 {
+			width = columnsPerTask(len(columns), piece.Rows(), len(selection.pieces), threads)
 		}
 		for from := s.sparse; from < len(columns) && !first.before(p); from += width {
 			to := min(from+width, len(columns))
-			task := fillTask{piece: piece, columns: columns[from:to], dst: s.columns[from:to], places: places, features: s.sparse, runs: &runs[p]}
+			task := fillTask{
+				piece: piece, columns: columns[from:to], dst: s.columns[from:to],
+				sparseFeatures: s.sparse, places: places, runs: &runs[p],
+			}
 			group.Go(func() error {
 				first.offer(task.run(ctx, selection), p, from)
 				s.Rest()
@@ -59,22 +64,33 @@ func (s *Spool) Fill(ctx context.Context, selection Selection, columns []Column,
 		s.byColumn = transposed(slices.Concat(runs...), s.sparse, s.rows)
 	}
 	for i, column := range columns {
-		column.Dictionary.settle(s.columns[i])
+		column.Dictionary.unknownToMissing(s.columns[i])
 		s.Rest()
 	}
 	return nil
+}
+
+// columnsPerTask returns how many columns of a piece one task decodes.
+func columnsPerTask(columns int, pieceRows int64, pieces, threads int) int {
+	// Aim at two tasks for each thread. With few pieces, that takes dividing the columns.
+	tasksPerPiece := 1 + (2*threads-1)/pieces
+	pageRows := int(min(max(pieceRows, 1), typicalPageRows))
+	return min(1+(columns-1)/tasksPerPiece, maxBufferedValues/pageRows)
 }
 
 // fillTask decodes some columns of one piece.
 type fillTask struct {
 	piece
 	columns []Column
-	dst     [][]float32
-	buffer  []float32
-	// So many sparse features go to runs.
-	features int
-	places   SparsePlaces
-	runs     *[]sparseRun
+	// dst has the spool's room for each of columns.
+	dst [][]float32
+	// buffer holds one column of a batch, from which the piece's picks are taken.
+	buffer []float32
+
+	// If sparseFeatures is not 0, the task also reads that many sparse features, and appends a run for each batch.
+	sparseFeatures int
+	places         SparsePlaces
+	runs           *[]sparseRun
 }
 
 func namesOf(columns []Column) []string {
@@ -87,7 +103,7 @@ func namesOf(columns []Column) []string {
 
 func (t *fillTask) run(ctx context.Context, selection Selection) *job.Error {
 	names := namesOf(t.columns)
-	if t.features > 0 {
+	if t.sparseFeatures > 0 {
 		names = append(names, layout.SparseColumn)
 	}
 	source := selection.frame[t.Partition]
@@ -110,13 +126,15 @@ func (t *fillTask) run(ctx context.Context, selection Selection) *job.Error {
 	return nil
 }
 
+// store encodes a batch that starts at row offset of the piece. Of several bad values it returns the one in the earliest row.
 func (t *fillTask) store(batch arrow.RecordBatch, offset int) (bad *job.Error) {
 	n := int(batch.NumRows())
-	due, _ := slices.BinarySearchFunc(t.picks, offset+n, func(p pick, end int) int { return cmp.Compare(int(p.from), end) })
+	inBatch, _ := slices.BinarySearchFunc(t.picks, offset+n, func(p pick, end int) int { return cmp.Compare(int(p.from), end) })
+	picks := t.picks[:inBatch]
 	for i, column := range t.columns {
 		var values []float32
 		if t.picks == nil {
-			values = t.dst[i][t.at+offset:][:n]
+			values = t.dst[i][t.spoolRow+offset:][:n]
 		} else {
 			t.buffer = slices.Grow(t.buffer[:0], n)[:n]
 			values = t.buffer
@@ -126,22 +144,30 @@ func (t *fillTask) store(batch arrow.RecordBatch, offset int) (bad *job.Error) {
 				bad = cell
 			}
 		}
-		for _, p := range t.picks[:due] {
+		for _, p := range picks {
 			t.dst[i][p.to] = values[int(p.from)-offset]
 		}
 	}
-	if t.features > 0 {
-		run := sparseRun{t.places.Rows(batch.Column(len(t.columns)), t.features), slices.Repeat([]uint32{nowhere}, n)}
-		for row := 0; t.picks == nil && row < n; row++ {
-			run.places[row] = uint32(t.at + offset + row)
-		}
-		for _, p := range t.picks[:due] {
-			run.places[int(p.from)-offset] = p.to
-		}
-		*t.runs = append(*t.runs, run)
+	if t.sparseFeatures > 0 {
+		rows := t.places.Rows(batch.Column(len(t.columns)), t.sparseFeatures)
+		*t.runs = append(*t.runs, sparseRun{rows, t.spoolRows(picks, offset, n)})
 	}
-	t.picks = t.picks[due:]
+	t.picks = t.picks[inBatch:]
 	return bad
+}
+
+// spoolRows returns the row of the spool, or nowhere, for each of n rows from offset on. picks are those among these rows.
+func (t *fillTask) spoolRows(picks []pick, offset, n int) []uint32 {
+	rows := slices.Repeat([]uint32{nowhere}, n)
+	if t.picks == nil {
+		for i := range rows {
+			rows[i] = uint32(t.spoolRow + offset + i)
+		}
+	}
+	for _, p := range picks {
+		rows[int(p.from)-offset] = p.to
+	}
+	return rows
 }
 
 // firstError keeps the error that reading row by row would have met first.
@@ -151,14 +177,20 @@ type firstError struct {
 	piece, column int
 }
 
+// offer keeps err, which may be nil, if it comes before the error so far.
 func (f *firstError) offer(err *job.Error, piece, column int) {
+	if err == nil {
+		return
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err != nil && (f.err == nil || cmp.Or(cmp.Compare(piece, f.piece), cmp.Compare(err.Row, f.err.Row), cmp.Compare(column, f.column)) < 0) {
-		f.err, f.piece, f.column = err, piece, column
+	if f.err == nil || cmp.Or(cmp.Compare(piece, f.piece), cmp.Compare(err.Row, f.err.Row), cmp.Compare(column, f.column)) < 0 {
+		f.err = err
+		f.piece, f.column = piece, column
 	}
 }
 
+// before reports whether an earlier piece has an error, so that this one need not be read.
 func (f *firstError) before(piece int) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()

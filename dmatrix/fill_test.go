@@ -30,7 +30,8 @@ func TestFillKeepsTheOrderOnAnyNumberOfThreads(t *testing.T) {
 		for _, rows := range [][2]int{{0, long + 10}, {4, 80_000}, {99_999, 100_000}, {0, 0}} {
 			selection := Select(frame, partition.Span(frame.Sizes(), int64(rows[0]), int64(rows[1])))
 			s := newSpool(t, rows[1]-rows[0], 2)
-			if err := s.Fill(t.Context(), selection, []Column{{Name: "b"}, {Name: "a"}}, threads); err != nil || selection.Rows() != s.Rows() {
+			err := s.Fill(t.Context(), selection, []Column{{Name: "b"}, {Name: "a"}}, threads)
+			if err != nil || selection.Rows() != s.Rows() {
 				t.Fatalf("%d rows are selected: %v", selection.Rows(), err)
 			}
 			for i := range s.Rows() {

@@ -16,6 +16,7 @@ import (
 	"github.com/xgbrun/xgbrun/partition"
 )
 
+// isVector reports whether a type is a list of numbers.
 func isVector(t arrow.DataType) bool {
 	list, ok := t.(arrow.ListLikeType)
 	return ok && t.ID() != arrow.MAP && layout.KindOf(list.Elem()) <= layout.Real
@@ -24,14 +25,15 @@ func isVector(t arrow.DataType) bool {
 // Flatten gives each element of a list of numbers a column of its own: v_0, v_1 and so on
 // for the list v. All rows must be null, or as long as the frame's first that is not.
 func Flatten(ctx context.Context, frame partition.Frame) partition.Frame {
-	widths, flat := map[string]int{}, slices.Clone(frame)
+	widths := map[string]int{}
 	for _, p := range frame {
 		for _, field := range vectorsOf(p.Info().Schema) {
 			if widths[field.Name] == 0 {
-				widths[field.Name] = measure(ctx, p, field)
+				widths[field.Name] = listWidth(ctx, p, field)
 			}
 		}
 	}
+	flat := slices.Clone(frame)
 	for i, p := range frame {
 		if vectorsOf(p.Info().Schema) != nil {
 			flat[i] = newFlattened(p, widths)
@@ -40,8 +42,12 @@ func Flatten(ctx context.Context, frame partition.Frame) partition.Frame {
 	return flat
 }
 
+// vectorsOf returns the lists of numbers in a schema, which may be nil.
 func vectorsOf(schema *arrow.Schema) (fields []arrow.Field) {
-	for i := 0; schema != nil && i < schema.NumFields(); i++ {
+	if schema == nil {
+		return nil
+	}
+	for i := range schema.NumFields() {
 		if isVector(schema.Field(i).Type) {
 			fields = append(fields, schema.Field(i))
 		}
@@ -49,8 +55,9 @@ func vectorsOf(schema *arrow.Schema) (fields []arrow.Field) {
 	return fields
 }
 
-// measure returns the length of the first list that has any, or 0. An error shows again if the column is used.
-func measure(ctx context.Context, p partition.Partition, field arrow.Field) int {
+// listWidth returns the length of the first list that is not null or empty, or else 0.
+// It ignores a failure to read, which happens again and is reported if the column is used.
+func listWidth(ctx context.Context, p partition.Partition, field arrow.Field) int {
 	if fixed, ok := field.Type.(*arrow.FixedSizeListType); ok {
 		return int(fixed.Len())
 	}
@@ -68,6 +75,7 @@ func measure(ctx context.Context, p partition.Partition, field arrow.Field) int 
 	return 0
 }
 
+// flattened is a partition whose schema also has a column for each element of inner's lists.
 type flattened struct {
 	inner  partition.Partition
 	widths map[string]int
@@ -78,7 +86,7 @@ func newFlattened(p partition.Partition, widths map[string]int) *flattened {
 	f := &flattened{p, widths, p.Info()}
 	var fields []arrow.Field
 	for _, field := range f.info.Schema.Fields() {
-		width := min(widths[field.Name], layout.MaxColumns+1)
+		width := min(widths[field.Name], layout.MaxColumns+1) // One column too many is enough for the job to be refused.
 		if !isVector(field.Type) || width == 0 {
 			fields = append(fields, field)
 			continue
@@ -90,7 +98,8 @@ func newFlattened(p partition.Partition, widths map[string]int) *flattened {
 			fields = append(fields, element)
 		}
 	}
-	f.info.Schema, f.info.RowWise = arrow.NewSchema(fields, new(f.info.Schema.Metadata())), true
+	f.info.Schema = arrow.NewSchema(fields, new(f.info.Schema.Metadata()))
+	f.info.RowWise = true // Reading one element decodes the whole list.
 	return f
 }
 
@@ -102,13 +111,8 @@ func (f *flattened) AsText(names map[string]bool) partition.Partition {
 
 func (f *flattened) Read(ctx context.Context, columns []string, start, end int64) iter.Seq2[arrow.RecordBatch, error] {
 	return func(yield func(arrow.RecordBatch, error) bool) {
-		stored, row := slices.Clone(columns), start
-		for i, name := range stored {
-			if list, _, ok := elementOf(f.inner.Info().Schema, name); ok {
-				stored[i] = list
-			}
-		}
-		for batch, err := range f.inner.Read(ctx, slices.Compact(slices.Sorted(slices.Values(stored))), start, end) {
+		row := start
+		for batch, err := range f.inner.Read(ctx, f.storedColumns(columns), start, end) {
 			if err != nil {
 				yield(nil, err)
 				return
@@ -119,7 +123,8 @@ func (f *flattened) Read(ctx context.Context, columns []string, start, end int64
 				return
 			}
 			more := yield(picked, nil)
-			if picked.Release(); !more {
+			picked.Release()
+			if !more {
 				return
 			}
 			row += batch.NumRows()
@@ -127,15 +132,32 @@ func (f *flattened) Read(ctx context.Context, columns []string, start, end int64
 	}
 }
 
-// elementOf takes apart a name that is not a column's, but that of an element of one.
+// storedColumns returns the columns of inner that hold the named ones, each once.
+func (f *flattened) storedColumns(names []string) []string {
+	stored := slices.Clone(names)
+	for i, name := range names {
+		if list, _, ok := elementOf(f.inner.Info().Schema, name); ok {
+			stored[i] = list
+		}
+	}
+	slices.Sort(stored)
+	return slices.Compact(stored)
+}
+
+// elementOf splits a name such as v_3 into its list and index. ok is false if
+// the schema has a column of that very name, or no such list of numbers.
 func elementOf(schema *arrow.Schema, name string) (list string, index int, ok bool) {
-	at := strings.LastIndexByte(name, '_')
-	if at < 0 || schema.HasField(name) {
+	underscore := strings.LastIndexByte(name, '_')
+	if underscore < 0 || schema.HasField(name) {
 		return "", 0, false
 	}
-	index, err := strconv.Atoi(name[at+1:])
-	found := schema.FieldIndices(name[:at])
-	return name[:at], index, err == nil && index >= 0 && len(found) == 1 && isVector(schema.Field(found[0]).Type)
+	list = name[:underscore]
+	index, err := strconv.Atoi(name[underscore+1:])
+	if err != nil || index < 0 {
+		return "", 0, false
+	}
+	found := schema.FieldIndices(list)
+	return list, index, len(found) == 1 && isVector(schema.Field(found[0]).Type)
 }
 
 // Pick returns a new batch of the named columns, which may be elements of lists as Flatten names them.
@@ -149,46 +171,56 @@ func Pick(batch arrow.RecordBatch, names []string) (arrow.RecordBatch, error) {
 	return pickColumns(batch, names, widths)
 }
 
+// pickColumns is Pick for lists whose lengths are known.
 func pickColumns(batch arrow.RecordBatch, names []string, widths map[string]int) (arrow.RecordBatch, error) {
-	schema, rows := batch.Schema(), int(batch.NumRows())
-	fields, arrays, tables := make([]arrow.Field, len(names)), make([]arrow.Array, len(names)), map[string][]float32{}
+	schema := batch.Schema()
+	rows := int(batch.NumRows())
+	fields := make([]arrow.Field, len(names))
+	arrays := make([]arrow.Array, len(names))
+	elements := map[string][]float32{} // by list, as elementColumns returns them
 	for i, name := range names {
-		list, index, isElement := elementOf(schema, name)
-		switch found := schema.FieldIndices(name); {
-		case len(found) == 1:
+		found := schema.FieldIndices(name)
+		if len(found) > 1 {
+			return nil, fault.File("", name, "%d columns are named %q", len(found), name)
+		}
+		if len(found) == 1 {
 			fields[i], arrays[i] = schema.Field(found[0]), batch.Column(found[0])
 			continue
-		case len(found) > 1:
-			return nil, fault.File("", name, "%d columns are named %q", len(found), name)
-		case !isElement:
+		}
+		list, index, ok := elementOf(schema, name)
+		if !ok {
 			return nil, layout.OfSchema("", schema).Missing("feature", name)
-		case tables[list] == nil:
+		}
+		if elements[list] == nil {
+			lists := batch.Column(schema.FieldIndices(list)[0]).(array.ListLike)
 			var err error
-			if tables[list], err = transpose(batch.Column(schema.FieldIndices(list)[0]).(array.ListLike), list, widths[list]); err != nil {
+			if elements[list], err = elementColumns(lists, list, widths[list]); err != nil {
 				return nil, err
 			}
 		}
-		values := memory.NewBufferBytes(arrow.Float32Traits.CastToBytes(tables[list][index*rows:][:rows]))
+		values := memory.NewBufferBytes(arrow.Float32Traits.CastToBytes(elements[list][index*rows:][:rows]))
 		fields[i] = arrow.Field{Name: name, Type: arrow.PrimitiveTypes.Float32}
 		arrays[i] = array.NewFloat32Data(array.NewData(fields[i].Type, rows, []*memory.Buffer{nil, values}, nil, 0, 0))
 	}
 	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(rows)), nil
 }
 
-// transpose returns the first elements of all rows, then the second, and so on.
-func transpose(lists array.ListLike, name string, width int) ([]float32, error) {
+// elementColumns returns the first elements of all rows, then the second, and so on.
+func elementColumns(lists array.ListLike, name string, width int) ([]float32, error) {
 	rows := lists.Len()
-	table, row := slices.Repeat([]float32{missing}, width*rows), make([]float32, width)
+	table := slices.Repeat([]float32{missing}, width*rows)
+	row := make([]float32, width)
 	for r := range rows {
 		from, to := lists.ValueOffsets(r)
 		if lists.IsNull(r) {
 			continue
 		}
 		if int(to-from) != width {
-			return nil, fault.Cell(name, r, "list %q has %d values, where %d are expected; all must be equally long, or else leave it out with --drop", name, to-from, width)
+			return nil, fault.Cell(name, r, "list %q has %d values, where %d are expected; "+
+				"all must be equally long, or else leave it out with --drop", name, to-from, width)
 		}
 		values := array.NewSlice(lists.ListValues(), from, to)
-		numbers(row, values)
+		convertNumbers(row, values)
 		values.Release()
 		for i, v := range row {
 			table[i*rows+r] = v

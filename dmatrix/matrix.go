@@ -18,7 +18,7 @@ type Table struct {
 	Fields map[cgo.Field][]int
 	// Groups, for ranking, gives the number of rows in each query. A query's weight is that of its first row.
 	Groups []uint32
-	// Twins adds features to the matrices.
+	// Twins names the features that the matrices get a second time, to hide their missing values from the library.
 	Twins densify.Plan
 	// Pages, if set, keeps the matrix on disk, in pages of PageRows.
 	Pages    *scratch.Alias
@@ -28,23 +28,28 @@ type Table struct {
 // Quantile builds the matrix to train on, which stores the categories. ref comes
 // from Reference; without one, the library sketches the cuts.
 func (t Table) Quantile(thread *cgo.Thread, maxBin int, ref *cgo.Matrix) (*cgo.Matrix, error) {
-	q, features := cgo.Quantile{MaxBin: maxBin, Ref: ref}, t.Twins.Extend(t.Features)
+	features := t.Twins.Extend(t.Features)
+	weightColumns := t.Fields[cgo.Weight]
+	size := t.batchRows()
+	count, batchAt := t.batches(size)
+	q := cgo.Quantile{MaxBin: maxBin, Ref: ref, Batches: count}
+	q.Batch = func(i int) (cgo.Batch, error) {
+		batch, err := batchAt(i)
+		if err != nil {
+			return batch, err
+		}
+		for f := range batch.Columns {
+			batch.Columns[f].Categories = features[f].Categories
+		}
+		if weightColumns != nil && ref == nil { // Only the library's sketch reads the weights of batches.
+			batch.Weights = t.Spool.Column(weightColumns[0])[i*size:][:batch.Rows()]
+		}
+		return batch, nil
+	}
 	if t.Pages != nil {
 		q.Pages = t.Pages.Folder
 	}
-	size := t.batchRows()
-	count, batch := t.batches(size)
-	q.Batches, q.Batch = count, func(i int) (cgo.Batch, error) {
-		b, err := batch(i)
-		for f := range b.Columns {
-			b.Columns[f].Categories = features[f].Categories
-		}
-		if weight := t.Fields[cgo.Weight]; weight != nil && ref == nil && err == nil {
-			b.Weights = t.Spool.Column(weight[0])[i*size:][:b.Rows()]
-		}
-		return b, err
-	}
-	return t.describe(thread.NewQuantileMatrix(q))
+	return t.finish(thread.NewQuantileMatrix(q))
 }
 
 // Plain builds a matrix to evaluate on. It keeps the exact values, so metrics
@@ -52,7 +57,7 @@ func (t Table) Quantile(thread *cgo.Thread, maxBin int, ref *cgo.Matrix) (*cgo.M
 func (t Table) Plain(thread *cgo.Thread) (*cgo.Matrix, error) {
 	if t.Pages != nil && t.Spool.Rows() > 0 {
 		count, batch := t.batches(t.batchRows())
-		return t.describe(thread.NewPagedMatrix(t.Pages.Folder, count, batch))
+		return t.finish(thread.NewPagedMatrix(t.Pages.Folder, count, batch))
 	}
 	_, batch := t.batches(max(t.Spool.Rows(), 1))
 	all, err := batch(0)
@@ -60,71 +65,93 @@ func (t Table) Plain(thread *cgo.Thread) (*cgo.Matrix, error) {
 		return nil, err
 	}
 	if all.Sparse != nil {
-		return t.describe(thread.NewSparseMatrix(*all.Sparse))
+		return t.finish(thread.NewSparseMatrix(*all.Sparse))
 	}
-	return t.describe(thread.NewMatrix(all.Columns))
+	return t.finish(thread.NewMatrix(all.Columns))
 }
 
 // batchRows keeps a batch in the CPU's cache, yet long enough to pay for the work that the library does on each.
 func (t Table) batchRows() int {
+	const cachedValues, fewestRows, mostRows = 1 << 21, 1 << 10, 1 << 16
 	switch {
 	case t.Pages != nil:
 		return t.PageRows
 	case t.Spool.sparse > 0:
-		return 1 << 16
+		return mostRows
 	}
-	return min(max(1<<21/len(t.Features), 1<<10), 1<<16)
+	return min(max(cachedValues/len(t.Features), fewestRows), mostRows)
 }
 
 // batches cuts the table into at least one batch. Each is valid until the next is asked for.
 func (t Table) batches(size int) (count int, batch func(i int) (cgo.Batch, error)) {
-	cut := t.denseBatches
+	var batchAt func(i int) cgo.Batch
 	if t.Spool.sparse > 0 {
-		cut = t.sparseBatches
+		batchAt = t.sparseBatches(size)
+	} else {
+		batchAt = t.denseBatches(size)
 	}
-	get := cut(size)
-	return max(1, (t.Spool.rows+size-1)/size), func(i int) (cgo.Batch, error) {
+	count = max(1, (t.Spool.rows+size-1)/size)
+	return count, func(i int) (cgo.Batch, error) {
 		if t.Pages != nil {
 			if err := t.Pages.Adopt(); err != nil {
 				return cgo.Batch{}, err
 			}
 		}
 		t.Spool.Rest()
-		return get(i), nil
+		return batchAt(i), nil
 	}
 }
 
+// denseBatches returns a function that gives the i-th batch of the features and their twins.
 func (t Table) denseBatches(size int) func(i int) cgo.Batch {
 	type source struct {
-		column int
-		blank  float32
+		column    int
+		ifMissing float32
 	}
 	sources := make([]source, len(t.Features))
 	for f := range sources {
 		sources[f] = source{f, missing}
 	}
 	for _, twin := range t.Twins.Twins {
-		sources[twin.Feature].blank = twin.High
+		sources[twin.Feature].ifMissing = twin.High
 		sources = append(sources, source{twin.Feature, twin.Low})
 	}
 	buffers := make([][]float32, len(sources))
 	return func(i int) cgo.Batch {
-		columns, from, n := make([]cgo.Column, len(sources)), i*size, min(size, t.Spool.rows-i*size)
+		from := i * size
+		n := min(size, t.Spool.rows-from)
+		columns := make([]cgo.Column, len(sources))
 		for f, s := range sources {
-			columns[f] = cgo.Column{Values: t.Spool.read(&buffers[f], s.column, from, n, s.blank), Categorical: t.Features[s.column].Categorical}
+			columns[f] = cgo.Column{
+				Values:      t.Spool.read(&buffers[f], s.column, from, n, s.ifMissing),
+				Categorical: t.Features[s.column].Categorical,
+			}
 		}
 		return cgo.Batch{Columns: columns}
 	}
 }
 
-// describe sets fields on the finished matrix, since groups that are set on batches end with each batch.
-func (t Table) describe(matrix *cgo.Matrix, err error) (*cgo.Matrix, error) {
+// finish takes the results of building a matrix, and gives the matrix its fields and groups.
+// They are not set on the batches, because the library would end a query with each batch.
+func (t Table) finish(matrix *cgo.Matrix, err error) (*cgo.Matrix, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.Pages != nil { // With one batch, the file is only there now.
+	if t.Pages != nil { // If there was just one batch, the library has made its file only after that.
 		err = t.Pages.Adopt()
 	}
+	if len(t.Groups) > 0 {
+		err = errors.Join(err, matrix.SetGroups(t.Groups))
+	}
+	if err := errors.Join(err, matrix.Set(t.fieldValues())); err != nil {
+		matrix.Close()
+		return nil, err
+	}
+	return matrix, nil
+}
+
+// fieldValues returns the labels, weights and base margins as the library takes them.
+func (t Table) fieldValues() map[cgo.Field]cgo.Dense {
 	fields := map[cgo.Field]cgo.Dense{}
 	for field, columns := range t.Fields {
 		values := t.Spool.Column(columns[0])
@@ -133,21 +160,16 @@ func (t Table) describe(matrix *cgo.Matrix, err error) (*cgo.Matrix, error) {
 		}
 		fields[field] = cgo.Dense{Values: values, Columns: len(columns)}
 	}
-	if len(t.Groups) > 0 {
-		if weights, ok := fields[cgo.Weight]; ok {
-			perQuery, row := make([]float32, len(t.Groups)), 0
-			for i, size := range t.Groups {
-				perQuery[i], row = weights.Values[row], row+int(size)
-			}
-			fields[cgo.Weight] = cgo.Dense{Values: perQuery, Columns: 1}
+	if weights, ok := fields[cgo.Weight]; ok && len(t.Groups) > 0 {
+		perQuery := make([]float32, len(t.Groups))
+		row := 0
+		for i, size := range t.Groups {
+			perQuery[i] = weights.Values[row]
+			row += int(size)
 		}
-		err = errors.Join(err, matrix.SetGroups(t.Groups))
+		fields[cgo.Weight] = cgo.Dense{Values: perQuery, Columns: 1}
 	}
-	if err = errors.Join(err, matrix.Set(fields)); err != nil {
-		matrix.Close()
-		return nil, err
-	}
-	return matrix, nil
+	return fields
 }
 
 // Reference returns a matrix whose cuts are given. edges holds, for each numeric
@@ -155,8 +177,10 @@ func (t Table) describe(matrix *cgo.Matrix, err error) (*cgo.Matrix, error) {
 // bin of each distinct value when there are so few, and offers no other way to set
 // cuts. Call it before the thread joins a group.
 func Reference(thread *cgo.Thread, features []cgo.Feature, edges [][]float32, maxBin int) (*cgo.Matrix, error) {
-	// Each feature's edges are a column. Most features may have few, so it is sparse.
-	rows, columns := 1, sparseRun{Sparse: cgo.Sparse{Starts: []uint64{0}}}
+	// Each feature's edges are a column of the matrix. Most features may have few, so it is sparse.
+	// The columns are collected one after the other, and then transposed into rows.
+	columns := sparseRun{Sparse: cgo.Sparse{Starts: []uint64{0}}}
+	rows := 1
 	for f, feature := range features {
 		values := edges[f]
 		if feature.Categorical { // It gets a bin for each code up to the highest.
@@ -165,8 +189,10 @@ func Reference(thread *cgo.Thread, features []cgo.Feature, edges [][]float32, ma
 		for row := range values {
 			columns.Indices = append(columns.Indices, uint32(row))
 		}
-		rows, columns.Values = max(rows, len(values)), append(columns.Values, values...)
-		columns.Starts, columns.places = append(columns.Starts, uint64(len(columns.Values))), append(columns.places, uint32(f))
+		columns.Values = append(columns.Values, values...)
+		columns.Starts = append(columns.Starts, uint64(len(columns.Values)))
+		columns.places = append(columns.places, uint32(f))
+		rows = max(rows, len(values))
 	}
 	batch := cgo.Batch{Sparse: new(transposed([]sparseRun{columns}, rows, len(features))), Columns: make([]cgo.Column, len(features))}
 	for f, feature := range features {

@@ -10,34 +10,34 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/float16"
 )
 
-// numbers converts an array, and reports whether its type holds numbers.
-func numbers(dst []float32, values arrow.Array) bool {
+// convertNumbers fills dst from an array, with NaN for null, and reports whether its type holds numbers.
+func convertNumbers(dst []float32, values arrow.Array) bool {
 	switch a := values.(type) {
 	case *array.Float32:
 		copy(dst, a.Values())
 	case *array.Float64:
 		convert(dst, a.Values())
 	case *array.Float16, *array.Decimal32, *array.Decimal64, *array.Decimal128, *array.Decimal256:
-		apply(dst, reals(a))
+		fillWith(dst, floatReader(a))
 	case *array.Boolean:
-		apply(dst, func(i int) float64 { return float64(bit(a.Value(i))) })
+		fillWith(dst, func(i int) float64 { return float64(zeroOrOne(a.Value(i))) })
 	case *array.Date32:
-		apply(dst, func(i int) float64 { return float64(a.Value(i)) * (24 * time.Hour).Seconds() })
+		fillWith(dst, func(i int) float64 { return float64(a.Value(i)) * (24 * time.Hour).Seconds() })
 	case *array.Date64:
-		seconds(dst, a.Values(), arrow.Millisecond)
+		convertToSeconds(dst, a.Values(), arrow.Millisecond)
 	case *array.Timestamp:
-		seconds(dst, a.Values(), unit(a))
+		convertToSeconds(dst, a.Values(), timeUnit(a))
 	case *array.Duration:
-		seconds(dst, a.Values(), unit(a))
+		convertToSeconds(dst, a.Values(), timeUnit(a))
 	case *array.Time32:
-		seconds(dst, a.Values(), unit(a))
+		convertToSeconds(dst, a.Values(), timeUnit(a))
 	case *array.Time64:
-		seconds(dst, a.Values(), unit(a))
+		convertToSeconds(dst, a.Values(), timeUnit(a))
 	case *array.Null:
-		apply(dst, func(int) float64 { return math.NaN() })
+		fillWith(dst, func(int) float64 { return math.NaN() })
 	case *array.Dictionary:
 		entries := make([]float32, a.Dictionary().Len())
-		if !numbers(entries, a.Dictionary()) {
+		if !convertNumbers(entries, a.Dictionary()) {
 			return false
 		}
 		for i := range dst {
@@ -46,41 +46,41 @@ func numbers(dst []float32, values arrow.Array) bool {
 			}
 		}
 	default:
-		if !integers(dst, values) {
+		if !convertIntegers(dst, values) {
 			return false
 		}
 	}
-	markNulls(dst, values, missing)
+	markNulls(dst, values)
 	return true
 }
 
-// reals returns a reader for an array of floats or decimals.
-func reals(values arrow.Array) func(i int) float64 {
+// floatReader returns a function that gives the i-th value of an array of floats or decimals.
+func floatReader(values arrow.Array) func(i int) float64 {
 	switch a := values.(type) {
 	case *array.Float16:
-		return func(i int) float64 { return half(a.Value(i)) }
+		return func(i int) float64 { return fromFloat16(a.Value(i)) }
 	case *array.Float32:
 		return func(i int) float64 { return float64(a.Value(i)) }
 	case *array.Decimal32:
-		return decimals(a, a.Values())
+		return decimalReader(a, a.Values())
 	case *array.Decimal64:
-		return decimals(a, a.Values())
+		return decimalReader(a, a.Values())
 	case *array.Decimal128:
-		return decimals(a, a.Values())
+		return decimalReader(a, a.Values())
 	case *array.Decimal256:
-		return decimals(a, a.Values())
+		return decimalReader(a, a.Values())
 	}
 	return values.(*array.Float64).Value
 }
 
-// decimals divides, where Arrow multiplies by an inexact 0.01, so whole numbers stay whole.
-func decimals[T interface{ ToFloat64(scale int32) float64 }](a arrow.Array, values []T) func(i int) float64 {
+// decimalReader divides by a power of ten, so that whole numbers stay whole. Arrow would multiply by an inexact one, such as 0.01.
+func decimalReader[T interface{ ToFloat64(scale int32) float64 }](a arrow.Array, values []T) func(i int) float64 {
 	divisor := math.Pow10(int(a.DataType().(arrow.DecimalType).GetScale()))
 	return func(i int) float64 { return values[i].ToFloat64(0) / divisor }
 }
 
-// integers converts an array, and reports whether it has an integer type. It ignores nulls.
-func integers[T float32 | int64](dst []T, values arrow.Array) bool {
+// convertIntegers fills dst from an array, and reports whether it has an integer type. It ignores nulls.
+func convertIntegers[T float32 | int64](dst []T, values arrow.Array) bool {
 	switch a := values.(type) {
 	case *array.Int8:
 		convert(dst, a.Values())
@@ -114,31 +114,31 @@ func convert[To, From number](dst []To, src []From) {
 	}
 }
 
-func apply(dst []float32, value func(i int) float64) {
+func fillWith(dst []float32, value func(i int) float64) {
 	for i := range dst {
 		dst[i] = float32(value(i))
 	}
 }
 
-// seconds gives the same number for one instant in any unit.
-func seconds[T ~int32 | ~int64](dst []float32, src []T, unit arrow.TimeUnit) {
-	per := int64(time.Second / unit.Multiplier())
+// convertToSeconds converts whole seconds and their fraction apart, so that an instant gives the same number in any unit.
+func convertToSeconds[T ~int32 | ~int64](dst []float32, src []T, unit arrow.TimeUnit) {
+	perSecond := int64(time.Second / unit.Multiplier())
 	for i, v := range src[:len(dst)] {
-		dst[i] = float32(float64(int64(v)/per) + float64(int64(v)%per)/float64(per))
+		dst[i] = float32(float64(int64(v)/perSecond) + float64(int64(v)%perSecond)/float64(perSecond))
 	}
 }
 
-func unit(a arrow.Array) arrow.TimeUnit { return a.DataType().(arrow.TemporalWithUnit).TimeUnit() }
+func timeUnit(a arrow.Array) arrow.TimeUnit { return a.DataType().(arrow.TemporalWithUnit).TimeUnit() }
 
-func bit(b bool) int64 {
+func zeroOrOne(b bool) int64 {
 	if b {
 		return 1
 	}
 	return 0
 }
 
-// half also gets subnormal values right, which Arrow's own conversion flushes.
-func half(n float16.Num) float64 {
+// fromFloat16 also gets subnormal values right, which Arrow's own conversion does not.
+func fromFloat16(n float16.Num) float64 {
 	const sign, exponent, fraction = 0x8000, 0x7c00, 0x03ff
 	bits := n.Uint16()
 	if bits&exponent != 0 {
@@ -151,14 +151,16 @@ func half(n float16.Num) float64 {
 	return v
 }
 
-func markNulls[T any](dst []T, values arrow.Array, mark T) {
-	bitmap, offset := values.NullBitmapBytes(), values.Data().Offset()
+// markNulls makes dst missing wherever values is null.
+func markNulls(dst []float32, values arrow.Array) {
+	bitmap := values.NullBitmapBytes()
+	offset := values.Data().Offset()
 	if len(bitmap) == 0 || values.NullN() == 0 {
 		return
 	}
 	for i := range dst {
 		if bitutil.BitIsNotSet(bitmap, offset+i) {
-			dst[i] = mark
+			dst[i] = missing
 		}
 	}
 }

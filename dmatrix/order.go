@@ -12,11 +12,12 @@ import (
 )
 
 const (
-	// Fewer rows stay in the CPU's cache in any order.
-	fewestToOrder = 1 << 17
-	pilotRows     = 1 << 16
-	// A feature is known by the quantile of each bin, to this many bits.
-	rankBits = 4
+	// minRowsToOrder is where ordering starts to pay. Fewer rows stay in the CPU's cache in any order.
+	minRowsToOrder = 1 << 17
+	// sampledRows is how many rows are looked at to choose the sort key.
+	sampledRows = 1 << 16
+	// quantileBits is the most bits that one feature gives to the sort key. They number its 16 quantiles.
+	quantileBits = 4
 )
 
 // Order moves rows together that trees will tend to keep together. The library
@@ -26,111 +27,140 @@ const (
 // The sort key takes one bit at a time from the quantiles of the feature that says
 // most about the label. Each further bit of a feature is taken to say a quarter as much.
 func (t Table) Order(threads int) {
-	s, labels := t.Spool, slices.Concat(t.Fields[cgo.Label], t.Fields[cgo.LabelLower])
-	if s.rows < fewestToOrder || s.sparse > 0 || len(t.Groups) > 0 || len(labels) == 0 {
+	s := t.Spool
+	labels := slices.Concat(t.Fields[cgo.Label], t.Fields[cgo.LabelLower])
+	if s.rows < minRowsToOrder || s.sparse > 0 || len(t.Groups) > 0 || len(labels) == 0 {
 		return
 	}
-	pilots, sample := make([]pilot, len(t.Features)), rowhash.Range(0, pilotRows)
-	parallel.For(len(pilots), threads, func(f int) {
-		if b := s.bins[f]; b != nil {
-			pilots[f] = newPilot(b, s.columns[labels[0]], sample, t.Features[f].Categorical)
-			s.Rest()
-		}
-	})
-	for bit := range min(bits.Len(uint(s.rows)), 32) {
-		best := &pilots[0]
-		for f := range pilots {
-			if pilots[f].worth > best.worth {
-				best = &pilots[f]
-			}
-		}
-		best.give(63 - bit)
-	}
-
-	items := make([]uint64, 2*s.rows)
-	for row := range s.rows {
-		items[row] = uint64(row)
-	}
-	for f, p := range pilots {
-		if p.given > 0 {
-			addKeys(items, s.bins[f].narrow, p.keys)
-			addKeys(items, s.bins[f].wide, p.keys)
-		}
-	}
-	order := sorting.Radix(items[:s.rows], items[s.rows:])
+	order := s.sortRows(t.chooseSortKey(s.columns[labels[0]], threads))
 	parallel.For(len(s.columns), threads, func(c int) {
-		if permute(s.columns[c], order); s.bins[c] != nil {
-			permute(s.bins[c].narrow, order)
-			permute(s.bins[c].wide, order)
+		permute(s.columns[c], order)
+		if b := s.bins[c]; b != nil {
+			permute(b.narrow, order)
+			permute(b.wide, order)
 		}
 		s.Rest()
 	})
 }
 
-// pilot is what a sample of rows shows of one feature.
-type pilot struct {
-	// worth is the label's variance that the feature's next bit explains.
-	worth float64
-	// ranks has the quantile of each bin, and keys its part of the sort key, of which given bits are set.
-	ranks []uint8
-	keys  []uint64
-	given int
+// chooseSortKey returns each feature's part of the sort key, which is the upper half of a uint64.
+func (t Table) chooseSortKey(labels []float32, threads int) []keyPart {
+	s := t.Spool
+	parts := make([]keyPart, len(t.Features))
+	sample := rowhash.Range(0, sampledRows)
+	parallel.For(len(parts), threads, func(f int) {
+		if b := s.bins[f]; b != nil {
+			parts[f] = newKeyPart(b, labels, sample, t.Features[f].Categorical)
+			s.Rest()
+		}
+	})
+	// The key gets as many bits as it takes to number the rows.
+	for bit := range min(bits.Len(uint(s.rows)), 32) {
+		best := &parts[0]
+		for f := range parts {
+			if parts[f].gain > best.gain {
+				best = &parts[f]
+			}
+		}
+		best.addBit(63 - bit)
+	}
+	return parts
 }
 
-type tally struct{ rows, sum float64 }
+// sortRows returns an item for each row, in the order of their keys. An item's lower 32 bits are its row.
+func (s *Spool) sortRows(parts []keyPart) []uint64 {
+	items := make([]uint64, 2*s.rows) // The second half is the sort's spare room.
+	for row := range s.rows {
+		items[row] = uint64(row)
+	}
+	for f, part := range parts {
+		if part.bitsUsed > 0 {
+			addKeys(items, s.bins[f].narrow, part.keys)
+			addKeys(items, s.bins[f].wide, part.keys)
+		}
+	}
+	return sorting.Radix(items[:s.rows], items[s.rows:])
+}
 
-func (t tally) plus(u tally) tally { return tally{t.rows + u.rows, t.sum + u.sum} }
-func (t tally) mean() float64      { return t.sum / max(t.rows, 1) }
+// keyPart is one feature's part of the sort key.
+type keyPart struct {
+	// gain is how much of the label's variance the feature's next bit explains.
+	gain float64
+	// quantiles has the quantile that each bin lies in.
+	quantiles []uint8
+	// keys has, for each bin, the first bitsUsed bits of its quantile, each at its position in the sort key.
+	keys     []uint64
+	bitsUsed int
+}
 
-func newPilot(b *bins, labels []float32, sample rowhash.Hashes, categorical bool) pilot {
-	tallies, sequence := make([]tally, len(b.values)+1), make([]int, len(b.values)+1)
-	var all, before tally
+// labelSum counts some rows, and adds up their labels.
+type labelSum struct{ rows, sum float64 }
+
+func (a labelSum) plus(b labelSum) labelSum { return labelSum{a.rows + b.rows, a.sum + b.sum} }
+func (a labelSum) mean() float64            { return a.sum / max(a.rows, 1) }
+
+// newKeyPart finds a feature's quantiles, and how well they explain the labels, from one row for each hash in sample.
+func newKeyPart(b *bins, labels []float32, sample rowhash.Hashes, categorical bool) keyPart {
+	byBin := make([]labelSum, len(b.lowerEnds)+1) // The last is for missing values.
+	var all labelSum
 	step := len(labels) / len(sample)
-	for i, die := range sample {
-		row := i*step + int(die)%step // At equal steps, it could keep meeting the same kind of row.
-		one, bin := tally{1, float64(labels[row])}, b.at(row)
-		tallies[bin], all = tallies[bin].plus(one), all.plus(one)
+	for i, hash := range sample {
+		// Take a random row of each stretch. Rows at equal steps could all be of one kind.
+		row := i*step + int(hash)%step
+		one := labelSum{1, float64(labels[row])}
+		bin := b.at(row)
+		byBin[bin] = byBin[bin].plus(one)
+		all = all.plus(one)
 	}
-	for bin := range sequence {
-		sequence[bin] = bin
+
+	ascending := make([]int, len(byBin))
+	for bin := range ascending {
+		ascending[bin] = bin
 	}
-	if categorical { // The library splits them in this order too.
-		slices.SortStableFunc(sequence, func(a, b int) int { return cmp.Compare(tallies[a].mean(), tallies[b].mean()) })
+	if categorical { // Categories go by their mean label, as they do when the library splits them.
+		slices.SortStableFunc(ascending, func(a, b int) int { return cmp.Compare(byBin[a].mean(), byBin[b].mean()) })
 	}
-	p := pilot{ranks: make([]uint8, len(tallies)), keys: make([]uint64, len(tallies))}
-	var quantiles [1 << rankBits]tally
-	for _, bin := range sequence {
-		rank := min(int((before.rows+tallies[bin].rows/2)/all.rows*float64(len(quantiles))), len(quantiles)-1)
-		p.ranks[bin], quantiles[rank], before = uint8(rank), quantiles[rank].plus(tallies[bin]), before.plus(tallies[bin])
+
+	part := keyPart{quantiles: make([]uint8, len(byBin)), keys: make([]uint64, len(byBin))}
+	var byQuantile [1 << quantileBits]labelSum
+	var rowsBefore float64
+	for _, bin := range ascending {
+		middle := (rowsBefore + byBin[bin].rows/2) / all.rows
+		quantile := min(int(middle*float64(len(byQuantile))), len(byQuantile)-1)
+		part.quantiles[bin] = uint8(quantile)
+		byQuantile[quantile] = byQuantile[quantile].plus(byBin[bin])
+		rowsBefore += byBin[bin].rows
 	}
-	for _, q := range quantiles {
-		p.worth += q.rows * (q.mean() - all.mean()) * (q.mean() - all.mean())
+	for _, q := range byQuantile {
+		part.gain += q.rows * (q.mean() - all.mean()) * (q.mean() - all.mean())
 	}
-	return p
+	return part
 }
 
-// give puts the next bit of the feature's quantiles at a place in the key.
-func (p *pilot) give(place int) {
-	if p.worth == 0 {
+// addBit puts the next bit of the feature's quantiles, from the highest down, at a position in the key.
+func (p *keyPart) addBit(position int) {
+	if p.gain == 0 {
 		return
 	}
-	p.given++
-	for bin, rank := range p.ranks {
-		p.keys[bin] |= uint64(rank>>(rankBits-p.given)&1) << place
+	p.bitsUsed++
+	for bin, quantile := range p.quantiles {
+		p.keys[bin] |= uint64(quantile>>(quantileBits-p.bitsUsed)&1) << position
 	}
-	if p.worth /= 4; p.given == rankBits {
-		p.worth = 0
+	p.gain /= 4
+	if p.bitsUsed == quantileBits {
+		p.gain = 0
 	}
 }
 
-func addKeys[T code](items []uint64, codes []T, keys []uint64) {
+// addKeys sets, in each row's item, the bits that the row's bin has in keys.
+func addKeys[T binCode](items []uint64, codes []T, keys []uint64) {
 	for row, c := range codes {
 		items[row] |= keys[c]
 	}
 }
 
-// permute takes the row for each place from the lower half of order.
-func permute[T float32 | code](values []T, order []uint64) {
+// permute puts values into the order that sortRows returned.
+func permute[T float32 | binCode](values []T, order []uint64) {
 	old := slices.Clone(values)
 	for i := range values {
 		values[i] = old[uint32(order[i])]

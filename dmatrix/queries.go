@@ -9,11 +9,11 @@ import (
 	"github.com/xgbrun/xgbrun/partition"
 )
 
-// Queries lists the queries of a ranking job. All slices run in parallel.
+// Queries lists the queries of a ranking job. Each slice has one entry for each query.
 type Queries struct {
 	Keys cgo.Categories
-	// Sizes counts the rows of each query. First and Last are the outermost
-	// ones, counted from the start of the share that was searched.
+	// Sizes counts the rows of each query. First and Last are its first and
+	// last row, counted from the start of the share that was searched.
 	Sizes, First, Last []int64
 }
 
@@ -24,8 +24,10 @@ func FindQueries(ctx context.Context, frame partition.Frame, share partition.Sha
 	dictionary := newDictionary(math.MaxInt32 - 1)
 	for _, r := range share {
 		err := readGroups(ctx, frame, r, column, dictionary, func(_ int64, code int32) {
-			if int(code) == len(q.Sizes) {
-				q.Sizes, q.First, q.Last = append(q.Sizes, 0), append(q.First, row), append(q.Last, row)
+			if int(code) == len(q.Sizes) { // a new query
+				q.Sizes = append(q.Sizes, 0)
+				q.First = append(q.First, row)
+				q.Last = append(q.Last, row)
 			}
 			q.Sizes[code]++
 			q.Last[code] = row
@@ -43,6 +45,7 @@ func FindQueries(ctx context.Context, frame partition.Frame, share partition.Sha
 // covers them, query after query. Within a query, rows keep their order.
 func SelectQueries(ctx context.Context, frame partition.Frame, share partition.Share, column string, q Queries) (Selection, error) {
 	s := Selection{frame: frame}
+	// For each query: the row of the spool that its next row goes to, and where its rows end there.
 	next, end := make([]int, len(q.Sizes)), make([]int, len(q.Sizes))
 	for i, size := range q.Sizes {
 		next[i] = s.rows
@@ -50,16 +53,18 @@ func SelectQueries(ctx context.Context, frame partition.Frame, share partition.S
 		end[i] = s.rows
 	}
 	dictionary := DictionaryOf(q.Keys)
-	for _, r := range split(frame, share) {
+	for _, r := range cutAtBlocks(frame, share) {
 		p := piece{Range: r}
 		err := readGroups(ctx, frame, r, column, dictionary, func(row int64, code int32) {
 			if code == unknownCode {
 				return
 			}
+			// The piece shrinks to reach from its first selected row to its last.
 			if p.picks == nil {
 				p.Start = row
 			}
-			p.End, p.picks = row+1, append(p.picks, pick{uint32(row - p.Start), uint32(next[code])})
+			p.End = row + 1
+			p.picks = append(p.picks, pick{from: uint32(row - p.Start), to: uint32(next[code])})
 			next[code]++
 		})
 		if err != nil {
@@ -77,8 +82,12 @@ func SelectQueries(ctx context.Context, frame partition.Frame, share partition.S
 	return s, nil
 }
 
-func readGroups(ctx context.Context, frame partition.Frame, r partition.Range, column string, d *Dictionary, visit func(row int64, code int32)) error {
-	source, row := frame[r.Partition], r.Start
+// readGroups calls visit for each row of r, with its number in the partition and the code of its query.
+func readGroups(
+	ctx context.Context, frame partition.Frame, r partition.Range, column string, d *Dictionary, visit func(row int64, code int32),
+) error {
+	source := frame[r.Partition]
+	row := r.Start
 	for batch, err := range source.Read(ctx, []string{column}, r.Start, r.End) {
 		if err != nil {
 			return err

@@ -20,19 +20,20 @@ type Selection struct {
 // piece is a range that is decoded on its own.
 type piece struct {
 	partition.Range
-	// Its rows go to the spool from at on. But if picks is set, only those do.
-	at    int
+	// spoolRow is the row of the spool that the first row goes to. The others follow it.
+	spoolRow int
+	// picks, if set, lists the only rows that are selected, in ascending order, and replaces spoolRow.
 	picks []pick
 }
 
-// pick sends the row at offset from in a piece to row to of the spool.
+// pick selects one row. from is its offset in the piece, and to is its row in the spool.
 type pick struct{ from, to uint32 }
 
 // Select selects a share, in its order.
 func Select(frame partition.Frame, share partition.Share) Selection {
 	s := Selection{frame: frame}
-	for _, r := range split(frame, share) {
-		s.pieces = append(s.pieces, piece{Range: r, at: s.rows})
+	for _, r := range cutAtBlocks(frame, share) {
+		s.pieces = append(s.pieces, piece{Range: r, spoolRow: s.rows})
 		s.rows += int(r.Rows())
 	}
 	return s
@@ -46,63 +47,99 @@ func (s Selection) Rows() int { return s.rows }
 func (s Selection) Read(ctx context.Context, columns ...string) iter.Seq2[arrow.RecordBatch, error] {
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		for _, p := range s.pieces {
-			source, names, picks, offset := s.frame[p.Partition], columns, p.picks, int64(0)
-			if len(names) == 0 {
-				for _, field := range source.Info().Schema.Fields() {
-					names = append(names, field.Name)
-				}
-			}
-			for batch, err := range source.Read(ctx, names, p.Start, p.End) {
-				if err != nil || p.picks == nil {
-					if !yield(batch, err) || err != nil {
-						return
-					}
-					continue
-				}
-				for len(picks) > 0 && int64(picks[0].from) < offset+batch.NumRows() {
-					from, n := int64(picks[0].from)-offset, 1
-					for n < len(picks) && picks[n].from == picks[n-1].from+1 && from+int64(n) < batch.NumRows() {
-						n++
-					}
-					run := batch.NewSlice(from, from+int64(n))
-					more := yield(run, nil)
-					if run.Release(); !more {
-						return
-					}
-					picks = picks[n:]
-				}
-				offset += batch.NumRows()
+			if !p.read(ctx, s.frame[p.Partition], columns, yield) {
+				return
 			}
 		}
 	}
+}
+
+// read yields the piece's selected rows. It returns false after an error, or if yield wants no more.
+func (p piece) read(ctx context.Context, source partition.Partition, columns []string, yield func(arrow.RecordBatch, error) bool) bool {
+	if len(columns) == 0 {
+		columns = fieldNames(source.Info().Schema)
+	}
+	picks := p.picks
+	var offset int64 // of the batch in the piece
+	for batch, err := range source.Read(ctx, columns, p.Start, p.End) {
+		if err != nil {
+			yield(batch, err)
+			return false
+		}
+		if p.picks == nil {
+			if !yield(batch, nil) {
+				return false
+			}
+			continue
+		}
+		end := offset + batch.NumRows()
+		for len(picks) > 0 && int64(picks[0].from) < end {
+			n := consecutive(picks, end)
+			from := int64(picks[0].from) - offset
+			run := batch.NewSlice(from, from+int64(n))
+			more := yield(run, nil)
+			run.Release()
+			if !more {
+				return false
+			}
+			picks = picks[n:]
+		}
+		offset = end
+	}
+	return true
+}
+
+func fieldNames(schema *arrow.Schema) []string {
+	var names []string
+	for _, field := range schema.Fields() {
+		names = append(names, field.Name)
+	}
+	return names
+}
+
+// consecutive counts the picks, from the first on, whose rows follow each other and lie before offset end.
+func consecutive(picks []pick, end int64) int {
+	n := 1
+	for n < len(picks) && picks[n].from == picks[n-1].from+1 && int64(picks[n].from) < end {
+		n++
+	}
+	return n
 }
 
 // Locate returns the partition's name, and the row in it from 0, that a row of the spool came from.
 func (s Selection) Locate(row int) (string, int64) {
 	for _, p := range s.pieces {
-		offset := row - p.at
-		if p.picks != nil {
-			if offset = slices.IndexFunc(p.picks, func(p pick) bool { return int(p.to) == row }); offset >= 0 {
-				offset = int(p.picks[offset].from)
-			}
-		}
-		if offset >= 0 && int64(offset) < p.Rows() {
-			return s.frame[p.Partition].Info().Name, p.Start + int64(offset)
+		if offset, ok := p.offsetOf(row); ok {
+			return s.frame[p.Partition].Info().Name, p.Start + offset
 		}
 	}
 	return "", 0
 }
 
-// split cuts a share between blocks, so that no block is decoded twice. Small
-// blocks stay together, because each piece opens its file anew.
-func split(frame partition.Frame, share partition.Share) partition.Share {
+// offsetOf returns where in the piece a row of the spool came from, or false if it came from another piece.
+func (p piece) offsetOf(spoolRow int) (int64, bool) {
+	if p.picks == nil {
+		offset := int64(spoolRow - p.spoolRow)
+		return offset, offset >= 0 && offset < p.Rows()
+	}
+	i := slices.IndexFunc(p.picks, func(picked pick) bool { return int(picked.to) == spoolRow })
+	if i < 0 {
+		return 0, false
+	}
+	return int64(p.picks[i].from), true
+}
+
+// cutAtBlocks cuts a share into pieces, between blocks, so that no block is decoded
+// twice. Small blocks stay together, because each piece opens its file anew.
+func cutAtBlocks(frame partition.Frame, share partition.Share) partition.Share {
 	const mostPieces, fewestRows = 256, 1 << 15
 	target := max(share.Rows()/mostPieces, fewestRows)
 	var pieces partition.Share
 	for _, r := range share {
 		var end int64
 		for _, rows := range frame[r.Partition].Info().Blocks {
-			if end += rows; end-r.Start >= target && end < r.End {
+			end += rows
+			if end-r.Start >= target && end < r.End {
 				pieces = append(pieces, partition.Range{Partition: r.Partition, Start: r.Start, End: end})
 				r.Start = end
 			}

@@ -6,14 +6,16 @@ import (
 	"github.com/xgbrun/xgbrun/internal/resources/parallel"
 )
 
-// Split copies the rows into two new spools: those that are not held, and those that are.
+// Split copies the rows into two new spools: first those that are not held out, then those that are.
 // If last is set it closes s, a column at a time, so that the rows are never there twice.
 func (s *Spool) Split(held []bool, last bool, options SpoolOptions, threads int) (parts [2]*Spool, err error) {
+	// For each side, places has where each row of s goes in that part, or nowhere.
 	var places [2][]uint32
 	var counts [2]int
-	for _, h := range held {
-		side := int(bit(h))
-		places[side], places[1-side] = append(places[side], uint32(counts[side])), append(places[1-side], nowhere)
+	for _, isHeld := range held {
+		side := zeroOrOne(isHeld)
+		places[side] = append(places[side], uint32(counts[side]))
+		places[1-side] = append(places[1-side], nowhere)
 		counts[side]++
 	}
 	options.Sparse = s.sparse
@@ -33,7 +35,7 @@ func (s *Spool) Split(held []bool, last bool, options SpoolOptions, threads int)
 	}
 	parallel.For(len(s.columns), threads, func(c int) {
 		for row, v := range s.columns[c] {
-			side := bit(held[row])
+			side := zeroOrOne(held[row])
 			parts[side].columns[c][places[side][row]] = v
 		}
 		if last && c >= s.sparse {

@@ -26,26 +26,35 @@ type SpoolOptions struct {
 type Spool struct {
 	rows    int
 	columns [][]float32
-	// bins has an entry for each column, which replaces it once it is set.
-	bins   []*bins
+	// bins has an entry for each column. Once that is set, the column is nil.
+	bins []*bins
+	// region is the mapped memory. In it, each column that is not sparse starts stride bytes after the one before.
 	region []byte
 	stride int
 	onDisk bool
-	// byColumn holds the first sparse columns, each as one of its rows.
+	// The first sparse columns are in byColumn instead, transposed: each is one of its rows.
 	sparse   int
 	byColumn cgo.Sparse
 }
 
 // NewSpool makes room for a table.
 func NewSpool(rows, columns int, options SpoolOptions) (*Spool, error) {
-	s := &Spool{rows: rows, columns: make([][]float32, columns), bins: make([]*bins, columns), stride: 4 * stride(rows), onDisk: options.OnDisk}
-	if s.sparse = options.Sparse; s.sparse > 0 {
+	s := &Spool{
+		rows:    rows,
+		columns: make([][]float32, columns),
+		bins:    make([]*bins, columns),
+		stride:  4 * paddedRows(rows),
+		onDisk:  options.OnDisk,
+		sparse:  options.Sparse,
+	}
+	if s.sparse > 0 {
 		s.byColumn = transposed(nil, s.sparse, rows)
 	}
 	if rows == 0 {
 		return s, nil
 	}
-	size, descriptor, flags := (columns-s.sparse)*s.stride, -1, unix.MAP_PRIVATE|unix.MAP_ANON
+	size := (columns - s.sparse) * s.stride
+	descriptor, flags := -1, unix.MAP_PRIVATE|unix.MAP_ANON
 	if s.onDisk {
 		f, err := scratch.Sized(options.Dir, int64(size))
 		if err != nil {
@@ -64,15 +73,16 @@ func NewSpool(rows, columns int, options SpoolOptions) (*Spool, error) {
 	return s, nil
 }
 
-// stride returns the float32s from one column to the next. Columns a multiple of the
-// page size apart would fight over the same cache sets.
-func stride(rows int) int {
-	const cacheLine = 16
-	return (rows+cacheLine-1)/cacheLine*cacheLine | cacheLine
+// paddedRows rounds the float32s of a column up to an odd number of cache lines. Columns
+// that are a multiple of the page size apart would fight over the same cache sets.
+func paddedRows(rows int) int {
+	const perLine = 16
+	lines := (rows + perLine - 1) / perLine
+	return (lines | 1) * perLine
 }
 
 // view returns the start of a column's room, as one T for each row.
-func view[T float32 | code](s *Spool, column int) []T {
+func view[T float32 | binCode](s *Spool, column int) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(&s.region[(column-s.sparse)*s.stride])), s.rows)
 }
 
@@ -83,21 +93,26 @@ func (s *Spool) Rows() int { return s.rows }
 // their bins. Touching them after Close crashes the process.
 func (s *Spool) Column(i int) []float32 { return s.columns[i] }
 
-// Rest takes a spool on disk out of the process's resident memory, until its values
-// are next used. Those who watch a process's size do not know that the kernel could do so itself.
+// Rest takes a spool on disk out of the process's resident memory, until its values are next used.
+// The kernel could drop those pages at any time, but tools that watch a process's size count them.
 func (s *Spool) Rest() {
 	if s.onDisk && s.region != nil {
 		_ = unix.Madvise(s.region, unix.MADV_DONTNEED) // It is only advice.
 	}
 }
 
-// shrink gives back a column's room, past its first bytes.
-func (s *Spool) shrink(column, bytes int) {
-	page, advice := os.Getpagesize(), unix.MADV_DONTNEED
-	if column -= s.sparse; s.onDisk {
+// shrink gives a column's room back to the system, except for the first keep bytes.
+func (s *Spool) shrink(column, keep int) {
+	advice := unix.MADV_DONTNEED
+	if s.onDisk {
 		advice = unix.MADV_REMOVE
 	}
-	if from, to := (column*s.stride+bytes+page-1)/page*page, (column+1)*s.stride/page*page; from < to {
+	// Only whole pages can be given back.
+	page := os.Getpagesize()
+	start := (column - s.sparse) * s.stride
+	from := (start + keep + page - 1) / page * page
+	to := (start + s.stride) / page * page
+	if from < to {
 		_ = unix.Madvise(s.region[from:to], advice) // Not all file systems can.
 	}
 }

@@ -34,7 +34,8 @@ func TestASpoolOnDiskIsAFileWithoutAName(t *testing.T) {
 
 func TestAnUnusableScratchFolderIsNamed(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "absent")
-	if _, err := NewSpool(1<<20, 1, SpoolOptions{OnDisk: true, Dir: dir}); err == nil || !strings.Contains(err.Error(), "cannot keep 5 MiB of scratch data in "+dir) {
+	_, err := NewSpool(1<<20, 1, SpoolOptions{OnDisk: true, Dir: dir})
+	if err == nil || !strings.Contains(err.Error(), "cannot keep 5 MiB of scratch data in "+dir) {
 		t.Errorf("got %v", err)
 	}
 }
