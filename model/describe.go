@@ -38,7 +38,7 @@ type Feature struct {
 	// Categories holds strings or int64s.
 	Categories []any `json:"categories,omitempty"`
 	Splits     int   `json:"splits"`
-	// Gain is the fall in training loss from all of those splits, and Importance its part of that of all features.
+	// Gain is how much those splits lowered the training loss. Importance is its fraction of the gain of all features.
 	Gain       float64 `json:"gain"`
 	Importance float64 `json:"importance"`
 }
@@ -53,8 +53,13 @@ func (d Description) ByImportance() []Feature {
 // Describe reads the model's trees and what it stores about its training.
 func (m *Model) Describe() (d Description, err error) {
 	d = Description{
-		Objective: m.config.Objective, Labels: m.about.Labels, Classes: m.about.Classes, BaseMargin: m.about.BaseMargin,
-		Params: m.about.Params, Xgbrun: m.about.Version, XGBoost: m.version,
+		Objective:  m.config.Objective,
+		Labels:     m.annotation.Labels,
+		Classes:    m.annotation.Classes,
+		BaseMargin: m.annotation.BaseMargin,
+		Params:     m.annotation.Params,
+		Xgbrun:     m.annotation.Version,
+		XGBoost:    m.xgboostVersion,
 	}
 	for _, f := range m.features {
 		feature := Feature{Name: f.Name, Categorical: f.Categorical}
@@ -70,40 +75,56 @@ func (m *Model) Describe() (d Description, err error) {
 		return d, err
 	}
 	saved, err := m.booster.Save(cgo.UBJSON)
+	if err != nil {
+		return d, err
+	}
 	root, _ := ubjson.Parse(saved)
-	var total float64
-	root.Walk(func(tree *ubjson.Value) {
+	d.countSplits(&root)
+	return d, nil
+}
+
+// countSplits walks the trees of a model, and fills in Trees and each feature's Splits, Gain and Importance.
+func (d *Description) countSplits(model *ubjson.Value) {
+	var totalGain float64
+	model.Walk(func(tree *ubjson.Value) {
 		children, features, gains := tree.Get("left_children"), tree.Get("split_indices"), tree.Get("loss_changes")
-		if children == nil || features == nil || gains == nil {
+		if children == nil || features == nil || gains == nil { // It is not a tree.
 			return
 		}
 		d.Trees++
-		for at := 0; at+4 <= min(len(children.Data), len(features.Data), len(gains.Data)); at += 4 {
-			word := func(v *ubjson.Value) uint32 { return binary.BigEndian.Uint32(v.Data[at:]) }
-			if f := int(word(features)); int32(word(children)) >= 0 && f < len(d.Features) {
-				gain := float64(math.Float32frombits(word(gains)))
-				d.Features[f].Splits++
-				d.Features[f].Gain, total = d.Features[f].Gain+gain, total+gain
+		// Each of these arrays has four bytes for each node.
+		for node := range min(len(children.Data), len(features.Data), len(gains.Data)) / 4 {
+			read := func(array *ubjson.Value) uint32 { return binary.BigEndian.Uint32(array.Data[4*node:]) }
+			isLeaf := int32(read(children)) < 0
+			feature := int(read(features))
+			if isLeaf || feature >= len(d.Features) {
+				continue
 			}
+			gain := float64(math.Float32frombits(read(gains)))
+			d.Features[feature].Splits++
+			d.Features[feature].Gain += gain
+			totalGain += gain
 		}
 	})
 	for i := range d.Features {
-		d.Features[i].Importance = d.Features[i].Gain / cmp.Or(total, 1)
+		d.Features[i].Importance = d.Features[i].Gain / cmp.Or(totalGain, 1)
 	}
-	return d, err
 }
 
 var jsonVersion = regexp.MustCompile(`"version"\s*:\s*\[\s*(\d+)\s*,\s*(\d+)\s*,\s*(\d+)\s*\]`)
 
 // versionOf returns the version of XGBoost that wrote a model. The library replaces it by its own as it loads.
 func versionOf(data []byte) string {
-	var parts []string
 	if root, ok := ubjson.Parse(data); ok && root.Get("version") != nil {
+		var parts []string
 		for _, number := range root.Get("version").Items {
 			parts = append(parts, new(big.Int).SetBytes(number.Data).String())
 		}
-	} else if match := jsonVersion.FindSubmatch(data[max(len(data)-200, 0):]); match != nil {
-		parts = []string{string(match[1]), string(match[2]), string(match[3])}
+		return strings.Join(parts, ".")
 	}
-	return strings.Join(parts, ".")
+	// In JSON the version comes last, so only the end is searched.
+	if match := jsonVersion.FindStringSubmatch(string(data[max(len(data)-200, 0):])); match != nil {
+		return strings.Join(match[1:], ".")
+	}
+	return ""
 }

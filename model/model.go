@@ -25,8 +25,10 @@ type Model struct {
 	booster  *cgo.Booster
 	config   cgo.Config
 	features []cgo.Feature
-	about    annotation.Annotation
-	version  string
+	// annotation is empty unless xgbrun trained the model.
+	annotation annotation.Annotation
+	// xgboostVersion is that of the library which wrote the file.
+	xgboostVersion string
 }
 
 // Load reads a model file in UBJSON or JSON.
@@ -48,7 +50,7 @@ func Parse(data []byte, options Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{thread: thread, version: versionOf(data)}
+	m := &Model{thread: thread, xgboostVersion: versionOf(data)}
 	if err := m.read(data); err != nil {
 		m.Close()
 		return nil, fault.Input("cannot load the model: %v", err)
@@ -63,7 +65,7 @@ func (m *Model) read(data []byte) (err error) {
 	if m.features, err = m.booster.Features(); err != nil {
 		return err
 	}
-	m.about, err = annotation.Read(m.booster)
+	m.annotation, err = annotation.Read(m.booster)
 	return err
 }
 
@@ -74,21 +76,23 @@ func (m *Model) Close() { m.thread.Close() }
 func (m *Model) Features() []cgo.Feature { return slices.Clone(m.features) }
 
 // Classes returns the names of the classes, if the label was text or bool.
-func (m *Model) Classes() []string { return slices.Clone(m.about.Classes) }
+func (m *Model) Classes() []string { return slices.Clone(m.annotation.Classes) }
 
-// outputNames tells the outputs apart: by class, target or quantile, or else by number.
+// outputNames names each output by its class, target or quantile, or else by its number.
 func (m *Model) outputNames() []string {
 	n := m.config.Outputs
-	if len(m.about.Classes) == n {
-		return m.about.Classes
+	if len(m.annotation.Classes) == n {
+		return m.annotation.Classes
 	}
-	if len(m.about.Labels) == n {
-		return m.about.Labels
+	if len(m.annotation.Labels) == n {
+		return m.annotation.Labels
 	}
 	names := make([]string, n)
 	for i := range names {
-		if names[i] = strconv.Itoa(i); len(m.config.Levels) == n {
+		if len(m.config.Levels) == n {
 			names[i] = fmt.Sprint(m.config.Levels[i])
+		} else {
+			names[i] = strconv.Itoa(i)
 		}
 	}
 	return names

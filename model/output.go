@@ -12,7 +12,8 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 )
 
-func (s *Scorer) describeOutput() error {
+// makeSchema sets the schema of the output. It ends in a column "class" if the model names its classes.
+func (s *Scorer) makeSchema() error {
 	var fields []arrow.Field
 	for _, name := range s.columnNames() {
 		field := arrow.Field{Name: name, Type: arrow.PrimitiveTypes.Float32}
@@ -24,7 +25,8 @@ func (s *Scorer) describeOutput() error {
 	if len(fields) != s.width || s.width == 0 {
 		return fault.Input("the model gives %d numbers for each row, where %d were expected", s.width, len(fields))
 	}
-	if classes := len(s.model.about.Classes); s.kind == cgo.Value && classes > 0 && classes == max(s.model.config.Classes, 2) {
+	namesAllClasses := len(s.model.annotation.Classes) == max(s.model.config.Classes, 2) // A binary model has Classes 0.
+	if s.kind == cgo.Value && namesAllClasses {
 		s.classOf = classifier(s.model.config.Objective)
 		fields = append(fields, arrow.Field{Name: "class", Type: arrow.BinaryTypes.String})
 	}
@@ -37,8 +39,10 @@ func (s *Scorer) describeOutput() error {
 	return nil
 }
 
+// columnNames names each of the numbers that the library gives for a row.
 func (s *Scorer) columnNames() (names []string) {
-	switch outputs := s.model.outputNames(); {
+	outputs := s.model.outputNames()
+	switch {
 	case s.kind == cgo.Leaf:
 		for tree := range s.width {
 			names = append(names, "leaf_"+strconv.Itoa(tree))
@@ -64,10 +68,12 @@ func (s *Scorer) columnNames() (names []string) {
 	return names
 }
 
+// classifier returns a function that picks the number of a class from a row's scores.
 func classifier(objective string) func(row []float32) int {
 	threshold := float32(0.5)
 	switch objective {
 	case "multi:softprob":
+		// With a NaN among the scores, Index finds nothing, and the first class is taken.
 		return func(row []float32) int { return max(slices.Index(row, slices.Max(row)), 0) }
 	case "multi:softmax":
 		return func(row []float32) int { return int(row[0]) }
@@ -82,8 +88,8 @@ func classifier(objective string) func(row []float32) int {
 	}
 }
 
-// arrange turns the library's rows into columns.
-func (s *Scorer) arrange(scores []float32, rows int) arrow.RecordBatch {
+// toBatch turns the library's scores, which come row after row, into columns.
+func (s *Scorer) toBatch(scores []float32, rows int) arrow.RecordBatch {
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, s.schema)
 	defer builder.Release()
 	builder.Reserve(rows)
@@ -99,7 +105,7 @@ func (s *Scorer) arrange(scores []float32, rows int) arrow.RecordBatch {
 			}
 		case *array.StringBuilder:
 			for row := range slices.Chunk(scores, s.width) {
-				column.Append(s.model.about.Classes[s.classOf(row)])
+				column.Append(s.model.annotation.Classes[s.classOf(row)])
 			}
 		}
 	}

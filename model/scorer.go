@@ -31,9 +31,10 @@ type Scorer struct {
 	inputs []dmatrix.Column // the features, then the base margins
 	width  int              // numbers that the library gives for a row
 	schema *arrow.Schema
-	// places is for sparse rows.
-	places  func() dmatrix.SparsePlaces
-	classOf func(row []float32) int // nil if there is no class column
+	// sparsePlaces maps the feature numbers of sparse rows to the model's features. It is built on first use.
+	sparsePlaces func() dmatrix.SparsePlaces
+	// classOf picks a row's class from its scores. It is nil if there is no class column.
+	classOf func(row []float32) int
 }
 
 var predictions = map[job.Output]cgo.Prediction{
@@ -54,10 +55,10 @@ func (m *Model) Scorer(options ScoreOptions) (*Scorer, error) {
 		}
 		s.inputs = append(s.inputs, column)
 	}
-	s.places = sync.OnceValue(func() dmatrix.SparsePlaces { return dmatrix.PlacesOf(s.Inputs()[:len(m.features)]) })
+	s.sparsePlaces = sync.OnceValue(func() dmatrix.SparsePlaces { return dmatrix.PlacesOf(s.Inputs()[:len(m.features)]) })
 	margins := options.BaseMargin
 	if len(margins) == 0 && kind != cgo.Leaf {
-		margins = m.about.BaseMargin
+		margins = m.annotation.BaseMargin
 	}
 	if len(margins) != 0 && len(margins) != m.config.Outputs {
 		return nil, fault.Input("the model has %d outputs, so it needs as many base margin columns, not %d", m.config.Outputs, len(margins))
@@ -73,7 +74,7 @@ func (m *Model) Scorer(options ScoreOptions) (*Scorer, error) {
 		return nil, fault.Input("this model cannot give the output %q: %v", options.Output, err)
 	}
 	s.width = len(scores)
-	return s, s.describeOutput()
+	return s, s.makeSchema()
 }
 
 // Inputs returns the names of the columns that Score reads: the features, then the base margins.
@@ -104,33 +105,37 @@ func (s *Scorer) Unseen() map[string]int64 {
 // name and ignores other columns; the features v_0, v_1 and so on may be one list, v.
 // It does not retain batch; the caller releases the result.
 func (s *Scorer) Score(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
-	// dense is the first input that has a column of its own.
-	rows, features, dense := int(batch.NumRows()), len(s.model.features), 0
-	if layout.IsSparse(batch.Schema()) {
-		dense = features
+	rows := int(batch.NumRows())
+	features := len(s.model.features)
+	baseMargins := len(s.inputs) - features
+	// Sparse rows have all features in one column, which is read as it is.
+	sparse := layout.IsSparse(batch.Schema())
+	toEncode := s.inputs
+	if sparse {
+		toEncode = s.inputs[features:]
 	}
-	values, err := encode(batch, s.inputs[dense:])
+	values, err := encode(batch, toEncode)
 	if err != nil {
 		return nil, err
 	}
 	if rows == 0 {
-		return s.arrange(nil, 0), nil
+		return s.toBatch(nil, 0), nil
 	}
 	var scores []float32
-	margins := cgo.Dense{Values: values[(features-dense)*rows:], Columns: len(s.inputs) - features}
-	if dense == 0 {
-		scores, err = s.model.booster.Predict(cgo.Dense{Values: values[:features*rows], Columns: features}, margins, s.kind)
-	} else {
+	margins := cgo.Dense{Values: values[len(values)-baseMargins*rows:], Columns: baseMargins}
+	if sparse {
 		column := batch.Column(batch.Schema().FieldIndices(layout.SparseColumn)[0])
-		scores, err = s.model.booster.PredictSparse(s.places().Rows(column, features), margins, s.kind)
+		scores, err = s.model.booster.PredictSparse(s.sparsePlaces().Rows(column, features), margins, s.kind)
+	} else {
+		scores, err = s.model.booster.Predict(cgo.Dense{Values: values[:features*rows], Columns: features}, margins, s.kind)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("scoring: %w", err)
 	}
-	return s.arrange(scores, rows), nil
+	return s.toBatch(scores, rows), nil
 }
 
-// encode returns the values of some columns, one after the other.
+// encode returns the values of some columns, one column after the other. Of several bad values it reports the one in the earliest row.
 func encode(batch arrow.RecordBatch, columns []dmatrix.Column) ([]float32, error) {
 	names := make([]string, len(columns))
 	for i, column := range columns {

@@ -29,7 +29,8 @@ func Cell(column string, index int, format string, args ...any) *job.Error {
 	return err
 }
 
-// Locate places an error about a batch in the file where that batch starts at row offset.
+// Locate adds a file to an error about a batch, and counts its row from the start of that file.
+// offset is the number of rows before the batch.
 func Locate(err error, file string, offset int64) *job.Error {
 	located := From(err)
 	located.File = file
@@ -39,7 +40,7 @@ func Locate(err error, file string, offset int64) *job.Error {
 	return located
 }
 
-// Lost reports a loss, which a restart may mend.
+// Lost reports that a worker or a connection was lost. A restart may succeed.
 func Lost(format string, args ...any) *job.Error {
 	return &job.Error{Kind: job.ErrorLost, Message: fmt.Sprintf(format, args...)}
 }

@@ -10,11 +10,14 @@ import (
 // DidYouMean returns `; did you mean "x"?` for the known name closest to name, or ""
 // if none is close.
 func DidYouMean(name string, known []string) string {
-	best, limit := "", max(2, len(name)/3)+1
+	// A name is close within two edits, or a third of its length, unless nothing of it would be left.
+	best := ""
+	limit := max(2, len(name)/3) + 1
 	for _, candidate := range known {
 		distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))
 		if distance < limit && distance < len(name) {
-			best, limit = candidate, distance
+			best = candidate
+			limit = distance
 		}
 	}
 	if best == "" {

@@ -9,26 +9,33 @@ import (
 
 // CompareNatural is a total order in which runs of digits compare as numbers, of any length.
 func CompareNatural(a, b string) int {
-	x, y := a, b
-	for x != "" && y != "" {
-		i, j := digits(x), digits(y)
-		if i == 0 || j == 0 {
-			if x[0] != y[0] {
-				return cmp.Compare(x[0], y[0])
+	restA, restB := a, b
+	for restA != "" && restB != "" {
+		digitsA, digitsB := leadingDigits(restA), leadingDigits(restB)
+		if digitsA == 0 || digitsB == 0 {
+			if restA[0] != restB[0] {
+				return cmp.Compare(restA[0], restB[0])
 			}
-			x, y = x[1:], y[1:]
+			restA, restB = restA[1:], restB[1:]
 			continue
 		}
-		m, n := strings.TrimLeft(x[:i], "0"), strings.TrimLeft(y[:j], "0")
-		if c := cmp.Or(cmp.Compare(len(m), len(n)), strings.Compare(m, n)); c != 0 {
-			return c
+		if order := compareNumbers(restA[:digitsA], restB[:digitsB]); order != 0 {
+			return order
 		}
-		x, y = x[i:], y[j:]
+		restA, restB = restA[digitsA:], restB[digitsB:]
 	}
-	return cmp.Or(cmp.Compare(len(x), len(y)), strings.Compare(a, b))
+	// The one that ends first comes first. Texts that differ only in leading zeros go by their bytes.
+	return cmp.Or(cmp.Compare(len(restA), len(restB)), strings.Compare(a, b))
 }
 
-func digits(s string) int {
+// compareNumbers compares two runs of digits by their value.
+func compareNumbers(a, b string) int {
+	a, b = strings.TrimLeft(a, "0"), strings.TrimLeft(b, "0")
+	return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b))
+}
+
+// leadingDigits counts the digits that s starts with.
+func leadingDigits(s string) int {
 	n := 0
 	for n < len(s) && '0' <= s[n] && s[n] <= '9' {
 		n++

@@ -8,11 +8,12 @@ func FloatKey(v float32) uint32 {
 	if v == 0 {
 		return sign
 	}
+	// Flip all bits of a negative number, and only the sign bit of a positive one.
 	bits := math.Float32bits(v)
 	return bits ^ (uint32(int32(bits)>>31) | sign)
 }
 
-// FloatOfKey undoes Key.
+// FloatOfKey undoes FloatKey.
 func FloatOfKey(key uint32) float32 {
 	return math.Float32frombits(key ^ (uint32(int32(^key)>>31) | 1<<31))
 }
@@ -20,6 +21,7 @@ func FloatOfKey(key uint32) float32 {
 // Radix sorts items stably by their upper 32 bits. It uses spare, which must be as
 // long, and returns whichever of the two holds the result.
 func Radix(items, spare []uint64) []uint64 {
+	// Each pass sorts by one digit of 11 bits, the lowest first.
 	const passes, width = 3, 11
 	const mask = 1<<width - 1
 	var counts [passes][1 << width]int
@@ -29,11 +31,14 @@ func Radix(items, spare []uint64) []uint64 {
 		counts[2][item>>(32+2*width)&mask]++
 	}
 	for pass := range passes {
-		next, total := &counts[pass], 0
+		// Turn the counts into the position at which the next item with each digit goes.
+		next := &counts[pass]
+		total := 0
 		for digit, n := range next {
-			next[digit], total = total, total+n
+			next[digit] = total
+			total += n
 		}
-		shift := uint(32+pass*width) & 63
+		shift := uint(32+pass*width) & 63 // The mask spares the loop a check of the shift's range.
 		for _, item := range items {
 			digit := item >> shift & mask
 			spare[next[digit]] = item

@@ -35,7 +35,8 @@ func expectAnnotation(t *testing.T, booster *cgo.Booster, want Annotation) {
 }
 
 func TestTheStoredFormIsThatOfReleasedModels(t *testing.T) {
-	const stored = `{"labels":["y"],"classes":["no","yes"],"base_margin":["offset"],"missing":["-9"],"params":{"eta":"1"},"version":"1.2.3"}`
+	const stored = `{"labels":["y"],"classes":["no","yes"],"base_margin":["offset"],` +
+		`"missing":["-9"],"params":{"eta":"1"},"version":"1.2.3"}`
 	full := Annotation{
 		Labels: []string{"y"}, Classes: []string{"no", "yes"}, BaseMargin: []string{"offset"}, Missing: []string{"-9"},
 		Params: map[string]string{"eta": "1"}, Version: "1.2.3",

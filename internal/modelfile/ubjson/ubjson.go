@@ -17,6 +17,7 @@ type Value struct {
 	Keys  []string
 }
 
+// sizes gives the bytes that follow each marker of a fixed size: null, the bools, a character and the numbers.
 var sizes = map[byte]int{'Z': 0, 'T': 0, 'F': 0, 'C': 1, 'i': 1, 'U': 1, 'I': 2, 'l': 4, 'd': 4, 'L': 8, 'D': 8}
 
 // Parse returns the object that a document starts with, or false if there is no whole one.
@@ -46,20 +47,20 @@ func (v *Value) Walk(visit func(*Value)) {
 
 // Append encodes v as libxgboost does.
 func (v *Value) Append(out []byte) []byte {
-	length := func(n int) { out = binary.BigEndian.AppendUint64(append(out, 'L'), uint64(n)) }
-	switch out = append(out, v.Marker); {
+	out = append(out, v.Marker)
+	switch {
 	case v.Marker == 'S':
-		length(len(v.Data))
+		out = appendLength(out, len(v.Data))
 	case v.Type != 0:
 		out = append(out, '$', v.Type, '#')
-		length(len(v.Data) / max(sizes[v.Type], 1))
+		out = appendLength(out, len(v.Data)/max(sizes[v.Type], 1))
 	case v.Marker == '[':
 		out = append(out, '#')
-		length(len(v.Items))
+		out = appendLength(out, len(v.Items))
 	}
 	for i := range v.Items {
 		if v.Marker == '{' {
-			length(len(v.Keys[i]))
+			out = appendLength(out, len(v.Keys[i]))
 			out = append(out, v.Keys[i]...)
 		}
 		out = v.Items[i].Append(out)
@@ -70,19 +71,29 @@ func (v *Value) Append(out []byte) []byte {
 	return append(out, v.Data...)
 }
 
+// appendLength writes a count as an int64, however small it is.
+func appendLength(out []byte, n int) []byte {
+	return binary.BigEndian.AppendUint64(append(out, 'L'), uint64(n))
+}
+
+// parser reads a document from the front. Once it is broken, every read gives nothing.
 type parser struct {
 	rest   []byte
 	broken bool
 }
 
+// require marks the document as broken unless ok.
 func (p *parser) require(ok bool) {
 	if !ok {
-		p.rest, p.broken = nil, true
+		p.rest = nil
+		p.broken = true
 	}
 }
 
+// take reads n bytes.
 func (p *parser) take(n int) []byte {
-	if p.require(n <= len(p.rest)); p.broken {
+	p.require(n <= len(p.rest))
+	if p.broken {
 		return nil
 	}
 	taken := p.rest[:n:n]
@@ -97,8 +108,13 @@ func (p *parser) marker() byte {
 	return 0
 }
 
+// accept reads the next byte only if it is marker, and reports whether it was.
 func (p *parser) accept(marker byte) bool {
-	return len(p.rest) > 0 && p.rest[0] == marker && p.marker() == marker
+	if len(p.rest) == 0 || p.rest[0] != marker {
+		return false
+	}
+	p.rest = p.rest[1:]
+	return true
 }
 
 // length reads a count, which cannot exceed the bytes that are left.
@@ -106,7 +122,8 @@ func (p *parser) length() int {
 	n := 0
 	for _, b := range p.take(sizes[p.marker()]) {
 		n = n<<8 | int(b)
-		if p.require(n <= len(p.rest)); p.broken {
+		p.require(n <= len(p.rest))
+		if p.broken {
 			return 0
 		}
 	}
@@ -117,18 +134,27 @@ func (p *parser) value(depth int) Value {
 	const maxDepth = 64
 	p.require(depth < maxDepth)
 	v := Value{Marker: p.marker()}
-	switch {
-	case v.Marker == 'S':
+	switch v.Marker {
+	case 'S':
 		v.Data = p.take(p.length())
-	case v.Marker == '{':
+	case '{':
 		for !p.broken && !p.accept('}') {
 			v.Keys = append(v.Keys, string(p.take(p.length())))
 			v.Items = append(v.Items, p.value(depth+1))
 		}
-	case v.Marker != '[':
+	case '[':
+		p.array(&v, depth)
+	default:
 		size, known := sizes[v.Marker]
 		p.require(known)
 		v.Data = p.take(size)
+	}
+	return v
+}
+
+// array reads what follows a '[': a type and a count, only a count, or else values up to a ']'.
+func (p *parser) array(v *Value, depth int) {
+	switch {
 	case p.accept('$'):
 		v.Type = p.marker()
 		p.require(p.accept('#'))
@@ -142,5 +168,4 @@ func (p *parser) value(depth int) Value {
 			v.Items = append(v.Items, p.value(depth+1))
 		}
 	}
-	return v
 }
