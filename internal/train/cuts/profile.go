@@ -1,10 +1,10 @@
 // Package cuts finds the bins of numeric features in a way that does not depend
 // on how the rows are split. It takes two steps.
 //
-// First each worker Surveys a column, and the Profiles are merged. A column with
-// few distinct values gets a bin for each, however rare.
+// First each worker calls ProfileOf on its part of a column, and the Profiles are
+// merged. A column with few distinct values gets a bin for each, however rare.
 //
-// For any other, each worker Draws a sample. Whether a value is drawn depends
+// For any other, each worker calls Draw for a sample. Whether a value is drawn depends
 // only on its row's place in the whole set and on its weight, at a rate that
 // suits the column, so sorted, sparse and weighted columns are all sampled evenly.
 // Edges then takes quantiles of the pooled sample.
@@ -31,13 +31,14 @@ type Profile struct {
 	Distinct []float32
 }
 
-// hash is one-to-one.
+// hash mixes the bits of a key. No two keys have the same hash.
 func hash(key uint32) uint32 {
 	key = (key ^ key>>16) * 0x7feb352d
 	key = (key ^ key>>15) * 0x846ca68b
 	return key ^ key>>16
 }
 
+// lowestHashes returns up to n distinct values, in the order of their hashes. It overwrites values.
 func lowestHashes(values []float32, n int) []float32 {
 	items := make([]uint64, len(values))
 	for i, v := range values {
@@ -55,24 +56,32 @@ func lowestHashes(values []float32, n int) []float32 {
 // ProfileOf profiles part of a column. weights may be nil.
 func ProfileOf(values, weights []float32, maxBin int) Profile {
 	var p Profile
-	low, high, bar := uint32(math.MaxUint32), uint32(0), uint32(math.MaxUint32)
-	var recent [1 << 12]uint32 // Spares the list most repeats. No value has the key 0.
+	low, high := uint32(math.MaxUint32), uint32(0) // the keys of Min and Max
+	// A value with a hash above this cannot be among the lowest maxBin+1.
+	highestHash := uint32(math.MaxUint32)
+	// recent is a cache of keys that are in Distinct already. No value has the key 0, so it starts out empty.
+	var recent [1 << 12]uint32
 	for i, v := range values {
 		if math.IsNaN(float64(v)) {
 			continue
 		}
-		if p.Count++; weights != nil {
+		p.Count++
+		if weights != nil {
 			p.Weight += float64(weights[i])
 		}
 		key := sorting.FloatKey(v)
 		low, high = min(low, key), max(high, key)
 		h := hash(key)
-		if slot := &recent[h%uint32(len(recent))]; h <= bar && *slot != key {
-			*slot, p.Distinct = key, append(p.Distinct, sorting.FloatOfKey(key))
-			if len(p.Distinct) > 4*maxBin {
-				if p.Distinct = lowestHashes(p.Distinct, maxBin+1); len(p.Distinct) > maxBin {
-					bar = hash(sorting.FloatKey(p.Distinct[maxBin]))
-				}
+		slot := &recent[h%uint32(len(recent))]
+		if h > highestHash || *slot == key {
+			continue
+		}
+		*slot = key
+		p.Distinct = append(p.Distinct, sorting.FloatOfKey(key))
+		if len(p.Distinct) > 4*maxBin {
+			p.Distinct = lowestHashes(p.Distinct, maxBin+1)
+			if len(p.Distinct) > maxBin {
+				highestHash = hash(sorting.FloatKey(p.Distinct[maxBin]))
 			}
 		}
 	}
@@ -82,7 +91,8 @@ func ProfileOf(values, weights []float32, maxBin int) Profile {
 	if weights == nil {
 		p.Weight = float64(p.Count)
 	}
-	p.Min, p.Max, p.Distinct = sorting.FloatOfKey(low), sorting.FloatOfKey(high), lowestHashes(p.Distinct, maxBin+1)
+	p.Min, p.Max = sorting.FloatOfKey(low), sorting.FloatOfKey(high)
+	p.Distinct = lowestHashes(p.Distinct, maxBin+1)
 	return p
 }
 
@@ -106,7 +116,8 @@ func (p Profile) Rate(maxBin int, weighted bool) float64 {
 	if len(p.Distinct) <= maxBin || p.Weight == 0 {
 		return 0
 	}
-	// Only the fraction is rounded: with tiny weights, the whole would overflow a float32.
+	// Round up to a power of two, at the precision of a float32, which hides the last bits of the sum of weights.
+	// Only the fraction is converted: with tiny weights, the whole number would overflow a float32.
 	fraction, exponent := math.Frexp(samplePerBin * float64(maxBin) / p.Weight)
 	if float32(fraction) == 1 {
 		exponent++
@@ -118,36 +129,43 @@ func (p Profile) Rate(maxBin int, weighted bool) float64 {
 	return rate
 }
 
-// Draw samples part of a column. On average, each value appears weight x rate times.
-func Draw(values, weights []float32, d rowhash.Hashes, rate float64) []float32 {
+// Draw samples part of a column. On average, each value appears weight x rate times. hashes has one entry for each value.
+func Draw(values, weights []float32, hashes rowhash.Hashes, rate float64) []float32 {
 	if rate == 0 {
 		return nil
 	}
 	if weights == nil && rate <= 1 {
-		return drawOnce(values, d, int64(math.Ceil(rate*(1<<32))))
+		return drawOnce(values, hashes, int64(math.Ceil(rate*(1<<32))))
 	}
 	var sample []float32
 	for i, v := range values {
+		if math.IsNaN(float64(v)) {
+			continue
+		}
 		copies := rate
 		if weights != nil {
 			copies *= float64(weights[i])
 		}
-		for copies -= float64(d[i]) / (1 << 32); copies > 0 && !math.IsNaN(float64(v)); copies-- {
+		// The row's hash, as a number from 0 to 1, decides whether a fraction of a copy counts.
+		copies -= float64(hashes[i]) / (1 << 32)
+		for ; copies > 0; copies-- {
 			sample = append(sample, v)
 		}
 	}
 	return sample
 }
 
-// drawOnce takes the values whose dice are below bar. It has no branch for the CPU to mispredict.
-func drawOnce(values []float32, d rowhash.Hashes, bar int64) []float32 {
-	sample := make([]float32, 0, (int64(len(values))*bar>>32)*17/16)
+// drawOnce takes the values whose hashes are below limit. That choice has no branch for the CPU to mispredict.
+func drawOnce(values []float32, hashes rowhash.Hashes, limit int64) []float32 {
+	sample := make([]float32, 0, (int64(len(values))*limit>>32)*17/16)
 	var buffer [1 << 10]float32
 	for from := 0; from < len(values); from += len(buffer) {
 		n := 0
 		for i, v := range values[from:min(from+len(buffer), len(values))] {
-			if buffer[n] = v; !math.IsNaN(float64(v)) {
-				n -= int((int64(d[from+i]) - bar) >> 63)
+			// Every value is written, but n moves on only if it is taken: the shift gives -1 then, and otherwise 0.
+			buffer[n] = v
+			if !math.IsNaN(float64(v)) {
+				n -= int((int64(hashes[from+i]) - limit) >> 63)
 			}
 		}
 		sample = append(sample, buffer[:n]...)

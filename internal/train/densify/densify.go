@@ -17,7 +17,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/modelfile/ubjson"
 )
 
-// Twin is a feature that is given twice. Low and High are the bins of its missing values.
+// Twin is a feature that is given twice. Its missing values are High in its own place, and Low in the twin's.
 type Twin struct {
 	Feature   int
 	Low, High float32
@@ -30,10 +30,11 @@ type Plan struct {
 	Twins    []Twin
 }
 
-// Choose returns twins for all features that have missing values, or none if
-// that would leave any, or cost more than it saves. edges has the lower ends of the bins.
+// Choose returns a twin for each feature that has missing values. It returns none at all if one of those features
+// cannot have a twin, or if the twins would cost more than they save. edges has the lower ends of the bins.
 func Choose(features []signature.Feature, incomplete []bool, edges [][]float32) Plan {
-	s, categorical := Plan{Features: len(features)}, 0
+	plan := Plan{Features: len(features)}
+	categorical := 0
 	for f, feature := range features {
 		if feature.Categorical {
 			categorical++
@@ -44,25 +45,25 @@ func Choose(features []signature.Feature, incomplete []bool, edges [][]float32) 
 		if len(edges[f]) == 0 { // It is categorical, or has no values.
 			return Plan{}
 		}
-		// The library closes a feature's last bin in the same way.
 		first, last := edges[f][0], edges[f][len(edges[f])-1]
-		if max(abs(first), abs(last)) > math.MaxFloat32/8 {
+		if max(abs(first), abs(last)) > math.MaxFloat32/8 { // There is no room for a bin beyond them.
 			return Plan{}
 		}
-		s.Twins = append(s.Twins, Twin{f, first - (abs(first) + 1e-5), last + (abs(last) + 1e-5)})
+		// The library closes a feature's last bin in the same way.
+		plan.Twins = append(plan.Twins, Twin{Feature: f, Low: first - (abs(first) + 1e-5), High: last + (abs(last) + 1e-5)})
 	}
-	if len(s.Twins) > categorical {
+	if len(plan.Twins) > categorical {
 		return Plan{}
 	}
-	return s
+	return plan
 }
 
 func abs(v float32) float32 { return max(v, -v) }
 
 // Edges returns the bins of the features and of their twins.
-func (s Plan) Edges(edges [][]float32) [][]float32 {
+func (p Plan) Edges(edges [][]float32) [][]float32 {
 	all := slices.Clone(edges)
-	for _, t := range s.Twins {
+	for _, t := range p.Twins {
 		all[t.Feature] = append(slices.Clip(edges[t.Feature]), t.High)
 		all = append(all, append([]float32{t.Low}, edges[t.Feature]...))
 	}
@@ -70,104 +71,126 @@ func (s Plan) Edges(edges [][]float32) [][]float32 {
 }
 
 // Extend returns the features followed by their twins.
-func (s Plan) Extend(features []signature.Feature) []signature.Feature {
+func (p Plan) Extend(features []signature.Feature) []signature.Feature {
 	features = slices.Clip(features)
-	for _, t := range s.Twins {
+	for _, t := range p.Twins {
 		features = append(features, features[t.Feature])
 	}
 	return features
 }
 
-// Widen rewrites a stock model, in libxgboost's own UBJSON, for the twins. It returns
+// Widen rewrites an ordinary model, in libxgboost's own UBJSON, so that it takes the twins. It returns
 // false if the model has a threshold that would send their missing values the wrong way.
-func (s Plan) Widen(model []byte) ([]byte, bool) {
-	twinOf, fits := map[uint32]int{}, true
-	for i, t := range s.Twins {
+func (p Plan) Widen(model []byte) ([]byte, bool) {
+	twinOf := map[uint32]int{}
+	for i, t := range p.Twins {
 		twinOf[uint32(t.Feature)] = i
 	}
-	out, ok := s.rewrite(model, s.Features+len(s.Twins), func(feature uint32, threshold float32, left bool) (uint32, bool) {
-		switch i, twinned := twinOf[feature]; {
-		case twinned && left:
-			fits, feature = fits && threshold > s.Twins[i].Low, uint32(s.Features+i)
-		case twinned:
-			fits = fits && threshold <= s.Twins[i].High
+	fits := true
+	widened, ok := p.rewrite(model, p.Features+len(p.Twins), func(s split) split {
+		i, hasTwin := twinOf[s.feature]
+		switch {
+		case hasTwin && s.missingGoLeft:
+			s.feature = uint32(p.Features + i)
+			fits = fits && s.threshold > p.Twins[i].Low
+		case hasTwin:
+			fits = fits && s.threshold <= p.Twins[i].High
 		}
-		return feature, left
+		return s
 	})
-	return out, ok && fits
+	return widened, ok && fits
 }
 
-// Narrow makes a stock model of one that libxgboost has trained with the twins.
-func (s Plan) Narrow(model []byte) ([]byte, bool) {
-	type meaning struct {
-		feature uint32
-		left    bool
+// Narrow makes an ordinary model of one that libxgboost has trained with the twins.
+func (p Plan) Narrow(model []byte) ([]byte, bool) {
+	// A split on a feature that has a twin sends missing values right. One on the twin sends them left.
+	replacements := map[uint32]split{}
+	for i, t := range p.Twins {
+		replacements[uint32(t.Feature)] = split{feature: uint32(t.Feature), missingGoLeft: false}
+		replacements[uint32(p.Features+i)] = split{feature: uint32(t.Feature), missingGoLeft: true}
 	}
-	meanings := map[uint32]meaning{}
-	for i, t := range s.Twins {
-		meanings[uint32(t.Feature)], meanings[uint32(s.Features+i)] = meaning{uint32(t.Feature), false}, meaning{uint32(t.Feature), true}
-	}
-	return s.rewrite(model, s.Features, func(feature uint32, _ float32, left bool) (uint32, bool) {
-		if m, ok := meanings[feature]; ok {
-			return m.feature, m.left
+	return p.rewrite(model, p.Features, func(s split) split {
+		if replacement, ok := replacements[s.feature]; ok {
+			return replacement
 		}
-		return feature, left
+		return s
 	})
 }
 
-// A change gives a split its new feature, and says whether missing values go left.
-type change func(feature uint32, threshold float32, left bool) (uint32, bool)
+// split is a node of a tree that is not a leaf.
+type split struct {
+	feature       uint32
+	missingGoLeft bool
+	// threshold is only read. The model keeps its own.
+	threshold float32
+}
 
-// rewrite gives a model another number of features, and changes each split.
-func (s Plan) rewrite(model []byte, features int, split change) ([]byte, bool) {
-	if len(s.Twins) == 0 {
+// rewrite gives a model another number of features, and passes each split through change.
+func (p Plan) rewrite(model []byte, features int, change func(split) split) ([]byte, bool) {
+	if len(p.Twins) == 0 {
 		return model, true
 	}
 	root, ok := ubjson.Parse(slices.Clone(model))
 	if !ok {
 		return nil, false
 	}
-	attributes := root.Get("learner").Get("attributes") // Their keys are the user's.
+	attributes := root.Get("learner").Get("attributes")
 	root.Walk(func(v *ubjson.Value) {
-		if v == attributes {
+		if v == attributes { // Its keys are the user's, and could be any of those below.
 			return
 		}
-		if count := v.Get("num_feature"); count != nil {
-			count.Data = []byte(strconv.Itoa(features))
-		}
-		for _, key := range []string{"feature_names", "feature_types", "enc"} {
-			if list := v.Get(key); list != nil && len(list.Items) > 0 {
-				list.Items = list.Items[:s.Features:s.Features]
-				for _, t := range s.Twins[:features-s.Features] {
-					list.Items = append(list.Items, list.Items[t.Feature])
-				}
-			}
-		}
-		if ends := v.Get("feature_segments"); ends != nil && len(ends.Data) > 0 { // Running counts of categories, from 0.
-			own := ends.Data[:4*(s.Features+1)]
-			ends.Data = slices.Concat(own, slices.Repeat(own[len(own)-4:], features-s.Features))
-		}
-		if v.Get("split_indices") != nil {
-			ok = rewriteTree(v, split) && ok
+		p.resize(v, features)
+		if v.Get("split_indices") != nil && !rewriteTree(v, change) {
+			ok = false
 		}
 	})
 	return root.Append(nil), ok
 }
 
-func rewriteTree(tree *ubjson.Value, split change) bool {
-	features, thresholds, lefts, children := tree.Get("split_indices"), tree.Get("split_conditions"), tree.Get("default_left"), tree.Get("left_children")
-	if features.Type != 'l' || thresholds.Type != 'd' || lefts.Type != 'U' || children.Type != 'l' {
+// resize adapts those members of an object that count the features, or have an entry for each.
+func (p Plan) resize(object *ubjson.Value, features int) {
+	twins := p.Twins[:features-p.Features]
+	if count := object.Get("num_feature"); count != nil {
+		count.Data = []byte(strconv.Itoa(features))
+	}
+	for _, key := range []string{"feature_names", "feature_types", "enc"} {
+		if list := object.Get(key); list != nil && len(list.Items) > 0 {
+			list.Items = list.Items[:p.Features:p.Features]
+			for _, t := range twins {
+				list.Items = append(list.Items, list.Items[t.Feature])
+			}
+		}
+	}
+	// This is a running count of the categories, in int32s from 0. A twin has none, so it repeats the last.
+	if ends := object.Get("feature_segments"); ends != nil && len(ends.Data) > 0 {
+		own := ends.Data[:4*(p.Features+1)]
+		ends.Data = slices.Concat(own, slices.Repeat(own[len(own)-4:], len(twins)))
+	}
+}
+
+// rewriteTree changes a tree's splits in place. It returns false if their arrays are not of the expected types.
+func rewriteTree(tree *ubjson.Value, change func(split) split) bool {
+	features := tree.Get("split_indices")
+	thresholds := tree.Get("split_conditions")
+	defaultLeft := tree.Get("default_left")
+	children := tree.Get("left_children")
+	if features.Type != 'l' || thresholds.Type != 'd' || defaultLeft.Type != 'U' || children.Type != 'l' {
 		return false
 	}
-	for node := range lefts.Data {
-		at := func(v *ubjson.Value) uint32 { return binary.BigEndian.Uint32(v.Data[4*node:]) }
-		if int32(at(children)) < 0 { // a leaf
+	for node := range defaultLeft.Data {
+		read := func(array *ubjson.Value) uint32 { return binary.BigEndian.Uint32(array.Data[4*node:]) }
+		if int32(read(children)) < 0 { // a leaf
 			continue
 		}
-		feature, left := split(at(features), math.Float32frombits(at(thresholds)), lefts.Data[node] != 0)
-		binary.BigEndian.PutUint32(features.Data[4*node:], feature)
-		if lefts.Data[node] = 0; left {
-			lefts.Data[node] = 1
+		changed := change(split{
+			feature:       read(features),
+			missingGoLeft: defaultLeft.Data[node] != 0,
+			threshold:     math.Float32frombits(read(thresholds)),
+		})
+		binary.BigEndian.PutUint32(features.Data[4*node:], changed.feature)
+		defaultLeft.Data[node] = 0
+		if changed.missingGoLeft {
+			defaultLeft.Data[node] = 1
 		}
 	}
 	return true

@@ -1,8 +1,8 @@
 // Package holdout picks the rows to validate on, in a way that does not depend on how they are split.
 //
-// A unit is a row, or a query. Units are numbered within their stratum, which is their class if
-// they have one, and each run of consecutive ones gives a fixed number to each side. Checkpoints rest
-// on these choices: do not change them.
+// A unit is a row, or a query. Units are numbered within their stratum, which is their class if they
+// have one. Consecutive units form runs, and one unit of each run is held out: for a fraction of 0.2,
+// or for five folds, one in every five. Stored checkpoints depend on which: do not change that.
 package holdout
 
 import (
@@ -27,10 +27,12 @@ func (r Rule) Share() float64 {
 
 // Holds reports whether the n-th unit of a stratum is held out.
 func (r Rule) Holds(stratum int, n int64) bool {
-	// The upper bits keep these apart from the dice of rows.
-	roll := func(run int64) int64 { return int64(rowhash.Of(int64(stratum+1)<<44 | run)) }
-	if folds := int64(r.Folds); folds > 0 {
-		return (n+roll(n/folds))%folds == int64(r.Fold)
+	// The stratum goes into the upper bits, so that these numbers differ from the hashes of rows.
+	random := func(run int64) int64 { return int64(rowhash.Of(int64(stratum+1)<<44 | run)) }
+	if r.Folds > 0 {
+		// Each run has one unit for each fold, in an order that is rotated at random.
+		folds := int64(r.Folds)
+		return (n+random(n/folds))%folds == int64(r.Fold)
 	}
 	start := func(run int64) int64 { return int64(math.Ceil(float64(run) / r.Fraction)) }
 	run := int64(float64(n) * r.Fraction)
@@ -40,5 +42,6 @@ func (r Rule) Holds(stratum int, n int64) bool {
 	for start(run+1) <= n {
 		run++
 	}
-	return n == start(run)+roll(run)%(start(run+1)-start(run))
+	length := start(run+1) - start(run)
+	return n == start(run)+random(run)%length
 }

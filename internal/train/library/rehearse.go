@@ -28,6 +28,7 @@ func (XGBoost) Rehearse(rehearsal modelspec.Rehearsal) (modelspec.Outcome, error
 
 var unusedReport = regexp.MustCompile(`Parameters: \{ "(.*)" \} are not used`)
 
+// unusedParameters finds the library's warning about parameters that it did not take, and returns their names.
 func unusedParameters(log []string) []string {
 	for _, line := range log {
 		if match := unusedReport.FindStringSubmatch(line); match != nil {
@@ -88,9 +89,10 @@ func madeUpRows(rehearsal modelspec.Rehearsal) (dmatrix.Table, error) {
 	if table.Spool, err = dmatrix.NewSpool(rows, len(rehearsal.Roles.Columns()), options); err != nil {
 		return table, err
 	}
+	zeroIsALabel := objective.LabelCheck(rehearsal.Params)(0) == ""
 	for field, columns := range table.Fields {
 		values := []float32{1, 2, 1, 2}
-		if field == cgo.Label && objective.LabelCheck(rehearsal.Params)(0) == "" {
+		if field == cgo.Label && zeroIsALabel {
 			values = []float32{0, 1, 0, 1}
 		}
 		for _, column := range columns {

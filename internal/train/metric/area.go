@@ -19,6 +19,7 @@ type Areas struct {
 	Labels  [][]float32
 	Weights []float32
 
+	// items is room for sorting, kept between calls.
 	items []uint64
 }
 
@@ -30,59 +31,77 @@ type Areas struct {
 func (a *Areas) Compute(scores []float32, wanted []string) map[string]float64 {
 	rows := len(a.Labels[0])
 	outputs := len(scores) / rows
-	classes := outputs > len(a.Labels)
+	multiclass := outputs > len(a.Labels)
 	if len(a.items) != 2*rows {
 		a.items = make([]uint64, 2*rows)
 	}
 	var roc, rocWeight, pr float64
 	for k := range outputs {
-		labels, class := a.Labels[min(k, len(a.Labels)-1)], float32(-1)
-		if classes {
+		labels := a.Labels[min(k, len(a.Labels)-1)]
+		class := float32(noClass)
+		if multiclass {
 			class = float32(k)
 		}
+		// An item is the inverted key of a score, so that the highest sorts first, and then the row in 32 bits.
 		for i := range rows {
 			a.items[i] = uint64(^sorting.FloatKey(scores[i*outputs+k]))<<32 | uint64(i)
 		}
-		c := a.trace(sorting.Radix(a.items[:rows], a.items[rows:]), labels, class, slices.Contains(wanted, "aucpr"))
+		descending := sorting.Radix(a.items[:rows], a.items[rows:])
+		c := a.trace(descending, labels, class, slices.Contains(wanted, "aucpr"))
 		weight := 1.0
-		if classes {
+		if multiclass {
 			weight = c.tp
 		}
 		if c.tp <= 0 || c.fp <= 0 {
 			c.roc, c.pr = math.NaN(), math.NaN()
 		}
-		roc, rocWeight, pr = roc+weight*c.roc/(c.tp*c.fp), rocWeight+weight, pr+c.pr/c.tp
+		roc += weight * c.roc / (c.tp * c.fp)
+		rocWeight += weight
+		pr += c.pr / c.tp
 	}
 	return map[string]float64{"auc": roc / rocWeight, "aucpr": pr / float64(outputs)}
 }
 
-// curve is the weight of true and false positives above a threshold, and the areas so far, not yet scaled.
-type curve struct{ tp, fp, roc, pr float64 }
+// noClass says that each label is the probability that its row is positive, and not the number of a class.
+const noClass = -1
 
-// trace lowers the threshold past each distinct score. If class is negative, labels are probabilities.
+// curve is the state of both curves at one threshold.
+type curve struct {
+	// tp and fp are the weights of the true and false positives above the threshold.
+	tp, fp float64
+	// roc and pr are the areas so far, not yet scaled.
+	roc, pr float64
+}
+
+// trace lowers the threshold past each distinct score. The positive rows are those whose label is class.
 func (a *Areas) trace(descending []uint64, labels []float32, class float32, withPR bool) curve {
 	var c curve
-	var tp, fp float64 // of the rows that tie
+	var tp, fp float64 // of the rows that have the current score
 	for n, item := range descending {
 		row := uint32(item)
-		positive, weight := float64(labels[row]), 1.0
-		if class >= 0 {
-			if positive = 0; labels[row] == class {
+		positive := float64(labels[row])
+		if class != noClass {
+			positive = 0
+			if labels[row] == class {
 				positive = 1
 			}
 		}
+		weight := 1.0
 		if len(a.Weights) > 0 {
 			weight = float64(a.Weights[row])
 		}
-		tp, fp = tp+positive*weight, fp+(1-positive)*weight
-		if n+1 < len(descending) && descending[n+1]>>32 == item>>32 {
+		tp += positive * weight
+		fp += (1 - positive) * weight
+		if n+1 < len(descending) && descending[n+1]>>32 == item>>32 { // The next row ties with this one.
 			continue
 		}
 		c.roc += fp * (c.tp + tp/2)
 		if withPR && tp > 0 {
 			c.pr += precisionIntegral(c.tp, c.fp, tp, fp)
 		}
-		c.tp, c.fp, tp, fp = c.tp+tp, c.fp+fp, 0, 0
+		c.tp += tp
+		c.fp += fp
+		tp, fp = 0, 0
 	}
 	return c
 }
@@ -100,7 +119,8 @@ func precisionIntegral(tp, fp, dtp, dfp float64) float64 {
 // Softmax turns each row's margins into probabilities, in place, rounding as libxgboost does.
 func Softmax(margins []float32, classes int) {
 	for row := range slices.Chunk(margins, classes) {
-		top, sum := slices.Max(row), 0.0
+		top := slices.Max(row)
+		var sum float64
 		for i, v := range row {
 			row[i] = float32(math.Exp(float64(v - top)))
 			sum += float64(row[i])

@@ -78,7 +78,8 @@ func TestAreasMatchNaiveOnes(t *testing.T) {
 					roc, rocWeight, pr = roc+prevalence*naiveROC(points), rocWeight+prevalence, pr+naivePR(points)
 				}
 				roc, pr = roc/rocWeight, pr/float64(c.outputs)
-				if got := areas.Compute(scores, []string{"auc", "aucpr"}); !(math.Abs(got["auc"]-roc) < 1e-12 && math.Abs(got["aucpr"]-pr) < 1e-7) {
+				got := areas.Compute(scores, []string{"auc", "aucpr"})
+				if !(math.Abs(got["auc"]-roc) < 1e-12 && math.Abs(got["aucpr"]-pr) < 1e-7) {
 					t.Errorf("%s, %d levels, weights %t: got %v, want %v and %v", c.name, levels, weights != nil, got, roc, pr)
 				}
 			}

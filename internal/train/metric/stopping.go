@@ -10,7 +10,7 @@ import (
 type Stopping struct {
 	// Patience is the number of rounds without improvement after which to stop; 0 never stops.
 	Patience int
-	// Metric's name decides whether higher is better, unless Maximize does.
+	// Maximize says whether higher is better. If it is nil, that follows from the name in Metric.
 	Metric   string
 	Maximize *bool
 
@@ -27,12 +27,16 @@ func (s *Stopping) Observe(value float64) {
 	}
 }
 
-// Compare orders values from the best to the worst, which is NaN.
+// Compare orders values from the best to the worst. NaN is the worst.
 func (s Stopping) Compare(a, b float64) int {
-	if *cmp.Or(s.Maximize, new(higherIsBetter(s.Metric))) {
+	maximize := higherIsBetter(s.Metric)
+	if s.Maximize != nil {
+		maximize = *s.Maximize
+	}
+	if maximize {
 		return cmp.Compare(b, a)
 	}
-	return cmp.Compare(-b, -a)
+	return cmp.Compare(-b, -a) // cmp.Compare(a, b) would put NaN first.
 }
 
 // Stopped reports whether patience has run out.

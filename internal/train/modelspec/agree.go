@@ -36,11 +36,13 @@ func (s *Spec) Agree(found []Found, rows int64) (*Spec, error) {
 	return &agreed, nil
 }
 
+// complete fills in the categories and the classes, and checks the parameters that depend on them.
 func (s *Spec) complete(found []Found, rows int64) error {
 	var weight float64
 	var maxLabel float32
 	for _, f := range found {
-		weight, maxLabel = weight+f.Weight, max(maxLabel, f.MaxLabel)
+		weight += f.Weight
+		maxLabel = max(maxLabel, f.MaxLabel)
 	}
 	if name := s.request.Job.Weight; name != "" && weight == 0 {
 		return fault.File("", name, "weight %q is 0 in every training row", name)
@@ -57,11 +59,13 @@ func (s *Spec) complete(found []Found, rows int64) error {
 	}
 	classes := max(int(maxLabel)+1, 2)
 	if s.Roles.TextLabel() {
+		name := s.request.Job.Labels[0]
 		s.Classes = union(found, func(f Found) []string { return f.Classes })
-		s.warnOfSpellings("label "+strconv.Quote(s.request.Job.Labels[0]), s.Classes)
-		if classes = len(s.Classes); classes < 2 || classes > objective.MaxClasses {
-			name := s.request.Job.Labels[0]
-			return fault.File("", name, "label %q has %d distinct values, but classification takes from 2 to %d", name, classes, objective.MaxClasses)
+		s.warnOfSpellings("label "+strconv.Quote(name), s.Classes)
+		classes = len(s.Classes)
+		if classes < 2 || classes > objective.MaxClasses {
+			return fault.File("", name, "label %q has %d distinct values, but classification takes from 2 to %d",
+				name, classes, objective.MaxClasses)
 		}
 	}
 	var err error
@@ -73,9 +77,13 @@ func (s *Spec) complete(found []Found, rows int64) error {
 
 // awaitsClasses reports whether the parameters depend on the labels in the rows.
 func (s *Spec) awaitsClasses() bool {
-	return s.initial == nil && (s.Roles.TextLabel() || (objective.IsMulticlass(s.Params.Objective()) && s.Params.ByName["num_class"] == ""))
+	if s.initial != nil {
+		return false
+	}
+	return s.Roles.TextLabel() || (objective.IsMulticlass(s.Params.Objective()) && s.Params.ByName["num_class"] == "")
 }
 
+// agreeCategories gives the i-th feature, if it is categorical, the categories that any worker found.
 func (s *Spec) agreeCategories(i int, found []Found, rows int64) error {
 	feature := &s.Roles.Features[i]
 	if !feature.Categorical {
@@ -87,22 +95,27 @@ func (s *Spec) agreeCategories(i int, found []Found, rows int64) error {
 		Ints: union(found, func(f Found) []int64 { return f.Categories[i].Ints }),
 	}
 	s.warnOfSpellings("column "+strconv.Quote(feature.Name), feature.Categories.Text)
-	const fewestForID = 100
-	switch n := feature.Categories.Len(); {
-	case n > roles.MaxCategories:
+	count := feature.Categories.Len()
+	if count > roles.MaxCategories {
 		return roles.TooManyCategories("feature", feature.Name)
-	case n >= fewestForID && int64(n) > rows/2:
-		s.warn(fmt.Sprintf("column %q has %d distinct values in %d rows, so it looks like an id; leave it out with --drop", feature.Name, n, rows))
-	case n > 0:
-	case s.Roles.IsText(feature.Name): // All null. The library cannot store a feature without categories.
-		feature.Categories.Text = []string{""}
-	default:
-		feature.Categories.Ints = []int64{0}
+	}
+	const fewestForID = 100
+	if count >= fewestForID && int64(count) > rows/2 {
+		s.warn(fmt.Sprintf("column %q has %d distinct values in %d rows, so it looks like an id; leave it out with --drop",
+			feature.Name, count, rows))
+	}
+	// The library cannot store a feature without categories, so a column of only nulls gets one.
+	if count == 0 {
+		if s.Roles.IsText(feature.Name) {
+			feature.Categories.Text = []string{""}
+		} else {
+			feature.Categories.Ints = []int64{0}
+		}
 	}
 	return nil
 }
 
-// warnOfSpellings names the first two values that a person would take for one.
+// warnOfSpellings warns of the first two values that differ only in case, in outer spaces or in their Unicode form.
 func (s *Spec) warnOfSpellings(column string, values []string) {
 	seen := map[string]string{}
 	for _, value := range values {
@@ -115,6 +128,7 @@ func (s *Spec) warnOfSpellings(column string, values []string) {
 	}
 }
 
+// union returns the distinct values of all workers, sorted.
 func union[T cmp.Ordered](found []Found, values func(Found) []T) []T {
 	var all []T
 	for _, f := range found {
@@ -126,11 +140,15 @@ func union[T cmp.Ordered](found []Found, values func(Found) []T) []T {
 
 // withClasses returns the parameters for a label with so many classes.
 func (s *Spec) withClasses(classes int) (params.Values, error) {
-	p, label, count := s.Params, s.request.Job.Labels[0], strconv.Itoa(classes)
+	p := s.Params
+	label := s.request.Job.Labels[0]
+	count := strconv.Itoa(classes)
 	given := p.ByName["num_class"]
 	if p.Objective() == "" {
-		if p = p.With("objective", "multi:softprob"); classes == 2 && given == "" {
+		if classes == 2 && given == "" {
 			p = p.With("objective", "binary:logistic")
+		} else {
+			p = p.With("objective", "multi:softprob")
 		}
 	}
 	switch {

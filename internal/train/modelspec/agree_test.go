@@ -26,7 +26,11 @@ func TestCategoriesAreTheSortedUnionOfAllWorkers(t *testing.T) {
 		want   []cgo.Categories
 	}{
 		{
-			[]share{{codes: []int64{7, -5}, cities: []string{"Oslo", "Bern"}}, {}, {codes: []int64{3, 7}, cities: []string{"Lima", "Oslo"}}},
+			[]share{
+				{codes: []int64{7, -5}, cities: []string{"Oslo", "Bern"}},
+				{},
+				{codes: []int64{3, 7}, cities: []string{"Lima", "Oslo"}},
+			},
 			[]cgo.Categories{{Ints: []int64{-5, 3, 7}}, {Text: []string{"Bern", "Lima", "Oslo"}}},
 		},
 		// A column of only nulls still needs a category.
@@ -102,7 +106,9 @@ func TestSuspiciousCategoriesAreWarnedOf(t *testing.T) {
 	}{
 		{numbered(99), 99, nil},
 		{numbered(100), 200, nil},
-		{numbered(100), 199, []string{`column "city" has 100 distinct values in 199 rows, so it looks like an id; leave it out with --drop`}},
+		{numbered(100), 199, []string{
+			`column "city" has 100 distinct values in 199 rows, so it looks like an id; leave it out with --drop`,
+		}},
 		{[]string{"oslo ", "Oslo", "OSLO"}, 9, []string{`column "city" has both "OSLO" and "Oslo", which count as different values`}},
 		{[]string{"\u00e9", "e\u0301"}, 9, []string{`column "city" has both "e\u0301" and "\u00e9", which count as different values`}},
 	} {

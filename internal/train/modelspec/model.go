@@ -38,10 +38,11 @@ func (s *Spec) inherit() error {
 	if s.initial == nil {
 		return nil
 	}
-	config, j := s.initial, s.request.Job
-	fixed := map[string]string{"objective": config.Objective}
-	if config.Classes > 0 {
-		fixed["num_class"] = strconv.Itoa(config.Classes)
+	initial := s.initial
+	j := s.request.Job
+	fixed := map[string]string{"objective": initial.Objective}
+	if initial.Classes > 0 {
+		fixed["num_class"] = strconv.Itoa(initial.Classes)
 	}
 	for name, value := range fixed {
 		if given := s.Params.ByName[name]; given != "" && given != value {
@@ -49,17 +50,20 @@ func (s *Spec) inherit() error {
 		}
 		s.Params = s.Params.With(name, value)
 	}
-	if name := strings.TrimSuffix(strings.TrimPrefix(config.Objective, "reg:"), "error") + "_alpha"; config.Levels != nil && s.Params.ByName[name] == "" {
-		levels, _ := json.Marshal(config.Levels)
-		s.Params = s.Params.With(name, string(levels))
+	// The levels of reg:quantileerror are in quantile_alpha, and those of reg:expectileerror in expectile_alpha.
+	levelsName := strings.TrimSuffix(strings.TrimPrefix(initial.Objective, "reg:"), "error") + "_alpha"
+	if initial.Levels != nil && s.Params.ByName[levelsName] == "" {
+		levels, _ := json.Marshal(initial.Levels)
+		s.Params = s.Params.With(levelsName, string(levels))
 	}
-	switch s.Classes = s.initial.Annotation.Classes; {
+	s.Classes = initial.Annotation.Classes
+	switch {
 	case s.Params.ByName["base_score"] != "":
 		return fault.File(j.InitModel, "", "the model has its base_score, which cannot change")
 	case s.Roles.TextLabel() && s.Classes == nil:
 		return fault.File(j.InitModel, j.Labels[0], "label %q is text, but the model does not name its classes", j.Labels[0])
-	case len(s.initial.Annotation.BaseMargin) > 0 && len(j.BaseMargin) == 0:
-		return fault.File(j.InitModel, "", "the model was trained on top of %q, so it needs --base-margin", s.initial.Annotation.BaseMargin)
+	case len(initial.Annotation.BaseMargin) > 0 && len(j.BaseMargin) == 0:
+		return fault.File(j.InitModel, "", "the model was trained on top of %q, so it needs --base-margin", initial.Annotation.BaseMargin)
 	}
 	return nil
 }
@@ -67,12 +71,14 @@ func (s *Spec) inherit() error {
 // Finish makes the model to deliver from the last confirmed one. It is cut at
 // the best round, because most readers of a model ignore best_iteration.
 func (s *Spec) Finish(model []byte, stopping metric.Stopping) ([]byte, error) {
-	j, rounds := s.request.Job, stopping.Best
+	j := s.request.Job
+	rounds := stopping.Best
 	if s.initial != nil {
 		rounds += s.initial.Rounds
 	}
 	about := annotation.Annotation{Labels: j.Labels, Classes: s.Classes, BaseMargin: j.BaseMargin, Version: version.Version}
-	for _, cell := range j.Text.Missing { // Other cells cannot pass for values in prediction.
+	// Only the spellings of missing that are numbers are stored. Prediction could not mistake any other for a value.
+	for _, cell := range j.Text.Missing {
 		if _, err := strconv.ParseFloat(strings.ReplaceAll(cell, ",", "."), 64); err == nil {
 			about.Missing = append(about.Missing, cell)
 		}

@@ -7,24 +7,26 @@ import (
 	"github.com/xgbrun/xgbrun/internal/train/params"
 )
 
-// rehearseEarly checks the parameters before the number of classes is known. They pass if they suit any.
+// rehearseEarly checks the parameters before any row is read. While the number of classes is unknown,
+// they pass if they suit either two classes (or num_class, if that is set) or three.
 func (s *Spec) rehearseEarly() error {
 	if !s.awaitsClasses() {
 		return s.rehearse(s.Params, true)
 	}
-	var first error
-	for _, classes := range []int{int(s.Params.Float("num_class", 2)), 3} {
-		p, err := s.withClasses(classes)
-		if err == nil {
-			if err = s.rehearse(p.With("base_score", ""), false); err == nil {
-				return nil
-			}
-		}
-		if first == nil {
-			first = err
-		}
+	err := s.rehearseWithClasses(int(s.Params.Float("num_class", 2)))
+	if err != nil && s.rehearseWithClasses(3) == nil {
+		return nil
 	}
-	return first
+	return err
+}
+
+// rehearseWithClasses tries the parameters on a guess at the number of classes.
+func (s *Spec) rehearseWithClasses(classes int) error {
+	p, err := s.withClasses(classes)
+	if err != nil {
+		return err
+	}
+	return s.rehearse(p.With("base_score", ""), false) // A base_score may have one value for each of the real classes.
 }
 
 // rehearse trains and evaluates one round on made-up rows. The library finds many
@@ -56,11 +58,17 @@ func (s *Spec) rehearse(p params.Values, final bool) error {
 			s.metrics = append(s.metrics, name)
 		}
 	}
-	switch j := s.request.Job; {
-	case len(j.BaseMargin) != 0 && len(j.BaseMargin) != outcome.Outputs:
-		return fault.Input("the model has %d outputs, so it needs as many --base-margin columns, not %d", outcome.Outputs, len(j.BaseMargin))
-	case s.initial != nil && s.initial.Outputs != outcome.Outputs:
-		return fault.File(j.InitModel, "", "the model has %d outputs, but this job has %d", s.initial.Outputs, outcome.Outputs)
+	return s.checkOutcome(outcome.Outputs)
+}
+
+// checkOutcome checks the job against the outputs and the metrics that the rehearsal showed.
+func (s *Spec) checkOutcome(outputs int) error {
+	j := s.request.Job
+	switch {
+	case len(j.BaseMargin) != 0 && len(j.BaseMargin) != outputs:
+		return fault.Input("the model has %d outputs, so it needs as many --base-margin columns, not %d", outputs, len(j.BaseMargin))
+	case s.initial != nil && s.initial.Outputs != outputs:
+		return fault.File(j.InitModel, "", "the model has %d outputs, but this job has %d", s.initial.Outputs, outputs)
 	case slices.ContainsFunc(j.CustomMetrics, func(name string) bool { return slices.Contains(s.metrics, name) }):
 		return fault.Input("the custom metrics %q must not share a name with the library's %q", j.CustomMetrics, s.metrics)
 	case j.EarlyStopping > 0 && s.Watched() == "":

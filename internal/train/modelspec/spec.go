@@ -44,7 +44,7 @@ type Spec struct {
 	warn    func(string)
 	// initial is the model that the job adds to, or nil.
 	initial *Model
-	// metrics has the library's names for those of each round, in order.
+	// metrics has the library's names for the metrics of each round, in order.
 	metrics []string
 }
 
@@ -84,21 +84,27 @@ func New(request Request, library Library, warn func(string)) (s *Spec, err erro
 	return s, s.rehearseEarly()
 }
 
+// defaultObjective returns the objective for a label that is not text, if the job names none.
+func (s *Spec) defaultObjective() string {
+	switch {
+	case s.request.Job.LabelLower != "":
+		return "survival:aft"
+	case s.request.Job.Group != "":
+		return "rank:ndcg"
+	case s.Params.ByName["num_class"] != "":
+		return "multi:softprob"
+	case s.Roles.BoolLabels():
+		return "binary:logistic"
+	}
+	return "reg:squarederror"
+}
+
+// chooseObjective fills in the default objective, and checks that the objective suits the job's columns.
+// That of a text label stays empty until its classes are counted.
 func (s *Spec) chooseObjective() error {
 	j := s.request.Job
 	if s.Params.Objective() == "" && !s.Roles.TextLabel() {
-		name := "reg:squarederror"
-		switch {
-		case j.LabelLower != "":
-			name = "survival:aft"
-		case j.Group != "":
-			name = "rank:ndcg"
-		case s.Params.ByName["num_class"] != "":
-			name = "multi:softprob"
-		case s.Roles.BoolLabels():
-			name = "binary:logistic"
-		}
-		s.Params = s.Params.With("objective", name)
+		s.Params = s.Params.With("objective", s.defaultObjective())
 	}
 	name := s.Params.Objective()
 	classifies := name == "" || objective.IsBinary(name) || objective.IsMulticlass(name)
@@ -120,7 +126,8 @@ func (s *Spec) chooseObjective() error {
 	case !objective.IsMulticlass(name) && name != "" && s.Params.ByName["num_class"] != "":
 		return fault.Input("num_class needs the objective multi:softprob or multi:softmax, not %s", name)
 	case j.EarlyStopping > 0 && s.Params.DropsTrees():
-		return fault.Input("early stopping cannot be combined with dropout: later rounds rescale earlier trees, so the best model cannot be restored")
+		return fault.Input("early stopping cannot be combined with dropout: " +
+			"later rounds rescale earlier trees, so the best model cannot be restored")
 	}
 	return nil
 }
@@ -135,7 +142,7 @@ func (s *Spec) Classifies() bool {
 	return len(s.request.Job.Labels) == 1 && (objective.IsBinary(s.Params.Objective()) || objective.IsMulticlass(s.Params.Objective()))
 }
 
-// Areas lists the metrics that the coordinator computes. Within queries, the library's are exact.
+// Areas lists the metrics that the coordinator computes. A ranking job has none: within queries, the library's are exact.
 func (s *Spec) Areas() []string {
 	if s.request.Job.Group != "" || len(s.request.Job.Labels) == 0 {
 		return nil
@@ -147,21 +154,25 @@ func (s *Spec) Areas() []string {
 func (s *Spec) LibraryParams() (p params.Values, evaluates bool) {
 	areas := s.Areas()
 	rest := slices.DeleteFunc(slices.Clone(s.metrics), func(name string) bool { return slices.Contains(areas, name) })
+	p = s.Params
 	// A default metric is left unnamed, because the objective configures it.
-	if p = s.Params; len(p.Metrics) > 0 {
+	if len(p.Metrics) > 0 {
 		p.Metrics = rest
 	}
 	return p, len(rest) > 0
 }
 
-// Watched names the metric that early stopping follows.
+// Watched names the metric that early stopping follows: the last one, or "" if there is none.
 func (s *Spec) Watched() string {
-	all := slices.Concat([]string{""}, s.metrics, s.request.Job.CustomMetrics)
+	all := slices.Concat(s.metrics, s.request.Job.CustomMetrics)
+	if len(all) == 0 {
+		return ""
+	}
 	return all[len(all)-1]
 }
 
-// Settings identifies the job in a checkpoint, by all that shapes the model or
-// its history and is known before the rows are read. The keys are part of that format.
+// Settings identifies the job in a checkpoint. It has everything that shapes the model or its
+// history and is known before the rows are read. Checkpoints store the keys, so do not change them.
 func (s *Spec) Settings() map[string]string {
 	j := s.request.Job
 	settings := map[string]string{
@@ -184,10 +195,12 @@ func (s *Spec) Settings() map[string]string {
 		}
 	}
 	if j.CustomObjective != "" || len(j.CustomMetrics) > 0 {
-		settings["the custom objective"], settings["the list of custom metrics"] = j.CustomObjective, strings.Join(j.CustomMetrics, ",")
+		settings["the custom objective"] = j.CustomObjective
+		settings["the list of custom metrics"] = strings.Join(j.CustomMetrics, ",")
 	}
 	if j.ValidFraction > 0 {
-		settings["the fraction that is held out"], settings["the column to split by"] = fmt.Sprint(j.ValidFraction), j.SplitBy
+		settings["the fraction that is held out"] = fmt.Sprint(j.ValidFraction)
+		settings["the column to split by"] = j.SplitBy
 	}
 	if s.initial != nil {
 		settings["the initial model"] = fmt.Sprintf("#%x", sha256.Sum256(s.request.InitModel))

@@ -56,10 +56,12 @@ func TestColumnsThatDoNotSuitTheParametersAreRefused(t *testing.T) {
 		`did you mean "multi:softprob"?`:                    {Labels: word, Params: job.Params{"objective": "mutli:softprob"}},
 		`unknown parameter "max_dept"`:                      {Labels: word, Params: job.Params{"max_dept": 3}},
 		"which only the rank: objectives can use":           {Group: "query", Weight: "w", Params: job.Params{"objective": "reg:gamma"}},
-		"--label-lower with --label-upper go together":      {LabelLower: "from", LabelUpper: "to", Params: job.Params{"objective": "reg:gamma"}},
-		"needs as many --base-margin columns, not 1":        {Labels: []string{"y", "z"}, BaseMargin: []string{"m"}},
-		"must not share a name with the library's":          {CustomMetrics: []string{"rmse"}},
-		"early stopping needs a metric":                     {EarlyStopping: 3, Params: job.Params{"disable_default_eval_metric": true}},
+		"--label-lower with --label-upper go together": {
+			LabelLower: "from", LabelUpper: "to", Params: job.Params{"objective": "reg:gamma"},
+		},
+		"needs as many --base-margin columns, not 1": {Labels: []string{"y", "z"}, BaseMargin: []string{"m"}},
+		"must not share a name with the library's":   {CustomMetrics: []string{"rmse"}},
+		"early stopping needs a metric":              {EarlyStopping: 3, Params: job.Params{"disable_default_eval_metric": true}},
 	} {
 		_, err := setup{Job: j}.try()
 		expectRefusal(t, err, want)

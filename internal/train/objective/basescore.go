@@ -18,6 +18,7 @@ type Rows struct {
 	// Sum adds up values over all workers.
 	Sum func([]float64) error
 
+	// err is the first error of Sum, which is not called again after it.
 	err error
 }
 
@@ -40,8 +41,9 @@ func BaseScore(p params.Values, r *Rows) (string, error) {
 	return "[" + strings.Join(texts, ",") + "]", r.err
 }
 
+// estimate returns the base scores for one target, or nil to leave them to the library.
 func (r *Rows) estimate(p params.Values, labels []float32) (scores []float64) {
-	switch name := p.Objective(); name {
+	switch p.Objective() {
 	case "reg:squarederror", "reg:linear", "reg:logistic", "binary:logistic", "binary:logitraw", "reg:gamma":
 		if p.Float("scale_pos_weight", 1) == 1 {
 			return []float64{r.mean(labels, nil)}
@@ -59,16 +61,24 @@ func (r *Rows) estimate(p params.Values, labels []float32) (scores []float64) {
 			scores = append(scores, r.quantile(labels, alpha))
 		}
 	case "reg:expectileerror":
-		mean, floor := r.mean(labels, nil), math.Inf(-1)
-		for _, alpha := range p.Floats("expectile_alpha") {
-			floor = max(floor, r.mean(labels, func(y float64) (float64, float64) {
-				if y > mean {
-					return y, alpha
-				}
-				return y, 1 - alpha
-			}))
-			scores = append(scores, floor)
-		}
+		return r.expectiles(labels, p.Floats("expectile_alpha"))
+	}
+	return scores
+}
+
+// expectiles takes one step of reweighted least squares from the mean for each alpha. None is below the one before.
+func (r *Rows) expectiles(labels []float32, alphas []float64) (scores []float64) {
+	mean := r.mean(labels, nil)
+	highest := math.Inf(-1)
+	for _, alpha := range alphas {
+		expectile := r.mean(labels, func(y float64) (value, factor float64) {
+			if y > mean {
+				return y, alpha
+			}
+			return y, 1 - alpha
+		})
+		highest = max(highest, expectile)
+		scores = append(scores, highest)
 	}
 	return scores
 }
@@ -80,6 +90,7 @@ func (r *Rows) weight(i int) float64 {
 	return float64(r.Weights[i])
 }
 
+// sum replaces values by their sums over all workers, and returns them.
 func (r *Rows) sum(values []float64) []float64 {
 	if r.err == nil {
 		r.err = r.Sum(values)
@@ -87,21 +98,24 @@ func (r *Rows) sum(values []float64) []float64 {
 	return values
 }
 
-// mean averages the labels, or else what term makes of each: a value, and a factor for its weight.
+// mean returns the weighted mean of the labels of all workers, rounded to a float32. term, if set,
+// turns each label into the value to average, and a factor for its weight.
 func (r *Rows) mean(labels []float32, term func(y float64) (value, factor float64)) float64 {
-	sums := make([]float64, 2)
+	var total, weight float64
 	for i, y := range labels {
 		value, factor := float64(y), 1.0
 		if term != nil {
 			value, factor = term(value)
 		}
 		w := r.weight(i) * factor
-		sums[0], sums[1] = sums[0]+w*value, sums[1]+w
+		total += w * value
+		weight += w
 	}
-	r.sum(sums)
+	sums := r.sum([]float64{total, weight})
 	return float64(float32(sums[0] / sums[1]))
 }
 
+// logFrequencies returns the logarithm of each class's share of the weight, shifted so that their mean is 0.
 func (r *Rows) logFrequencies(labels []float32, classes int) []float64 {
 	const epsilon = 1e-6 // for a class without rows
 	scores := make([]float64, classes)
@@ -132,36 +146,41 @@ func (r *Rows) smoothedMedian(labels []float32) float64 {
 	return r.mean(labels, func(y float64) (float64, float64) { return y, root * root / math.Hypot(root*root, y-mean) })
 }
 
-// quantile interpolates between neighbours only without weights, as libxgboost does.
+// quantile returns a quantile of the labels of all workers. As in libxgboost, it interpolates
+// between neighbours only if there are no weights.
 func (r *Rows) quantile(labels []float32, alpha float64) float64 {
-	total := []float64{0}
+	var own float64
 	for i := range labels {
-		total[0] += r.weight(i)
+		own += r.weight(i)
 	}
-	n := r.sum(total)[0]
+	total := r.sum([]float64{own})[0]
 	if r.Weights != nil {
-		return r.reach(labels, float64(float32(n*alpha)))
+		return r.labelAtWeight(labels, float64(float32(total*alpha)))
 	}
-	position, fraction := math.Modf(min(max(alpha*(n+1), 1), n))
-	low, high := r.reach(labels, position), r.reach(labels, min(position+1, n))
+	position, fraction := math.Modf(min(max(alpha*(total+1), 1), total))
+	low := r.labelAtWeight(labels, position)
+	high := r.labelAtWeight(labels, min(position+1, total))
 	return low + fraction*(high-low)
 }
 
-// reach returns the lowest label at which the weight of those up to it reaches
-// target. It fixes the label's bits one byte at a time.
-func (r *Rows) reach(labels []float32, target float64) float64 {
+// labelAtWeight returns the lowest label at which the weight of all labels up to it reaches target.
+// It finds the label's sorting.FloatKey one byte at a time, from the highest, so no labels are sent or sorted.
+func (r *Rows) labelAtWeight(labels []float32, target float64) float64 {
 	var key uint32
 	for shift := 24; shift >= 0; shift -= 8 {
+		// Among the labels that start with the bytes found so far, weigh each value of the next byte.
 		weights := make([]float64, 256)
 		for i, y := range labels {
 			if k := sorting.FloatKey(y); uint64(k^key)>>(shift+8) == 0 {
 				weights[k>>shift&0xff] += r.weight(i)
 			}
 		}
-		chosen := max(slices.IndexFunc(r.sum(weights), func(w float64) bool { return w > 0 }), 0)
+		r.sum(weights)
+		chosen := max(slices.IndexFunc(weights, func(w float64) bool { return w > 0 }), 0)
 		for next := chosen + 1; next < len(weights) && weights[chosen] < target; next++ {
 			if weights[next] > 0 {
-				target, chosen = target-weights[chosen], next
+				target -= weights[chosen]
+				chosen = next
 			}
 		}
 		key |= uint32(chosen) << shift

@@ -83,7 +83,8 @@ func TestBaseScoresByArithmetic(t *testing.T) {
 	} {
 		text := baseScore(t, c.given, c.labels, c.weights, 1)
 		var got []float64
-		if json.Unmarshal([]byte(text), &got) != nil || !slices.EqualFunc(got, c.want, func(a, b float64) bool { return math.Abs(a-b) < 1e-5 }) {
+		near := func(a, b float64) bool { return math.Abs(a-b) < 1e-5 }
+		if json.Unmarshal([]byte(text), &got) != nil || !slices.EqualFunc(got, c.want, near) {
 			t.Errorf("%v of %v gave %s, want %v", c.given, c.labels, text, c.want)
 		}
 	}
@@ -101,7 +102,9 @@ func TestBaseScoresDoNotDependOnTheSplit(t *testing.T) {
 	} {
 		given := values{"objective": name, "quantile_alpha": "[0.1,0.9]", "expectile_alpha": "0.8", "num_class": "4"}
 		for _, weights := range [][]float32{nil, weights} {
-			if one, many := baseScore(t, given, labels, weights), baseScore(t, given, labels, weights, 0, 1, 333, 700); one == "" || one != many {
+			one := baseScore(t, given, labels, weights)
+			many := baseScore(t, given, labels, weights, 0, 1, 333, 700)
+			if one == "" || one != many {
 				t.Errorf("%s: one worker finds %s, and five find %s", name, one, many)
 			}
 		}

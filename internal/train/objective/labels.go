@@ -38,11 +38,13 @@ func LabelCheck(p params.Values) func(float32) string {
 	}
 }
 
+// labelRange returns the test for the objective's labels, and what it asks for in words.
 func labelRange(p params.Values) (valid func(float64) bool, need string) {
 	wholeBelow := func(n float64) func(float64) bool {
 		return func(v float64) bool { return v >= 0 && v < n && v == math.Trunc(v) }
 	}
-	switch name := p.Objective(); {
+	name := p.Objective()
+	switch {
 	case name == "binary:hinge", name == "rank:map":
 		return wholeBelow(2), "labels of 0 or 1"
 	case IsBinary(name):

@@ -14,8 +14,8 @@ import (
 
 // ResolveConstraints rewrites constraints that name features into the library's
 // form, and checks them, which the library does not.
-func (s Values) ResolveConstraints(features []string, categorical func(i int) bool) (Values, error) {
-	if value, ok := s.ByName["monotone_constraints"]; ok {
+func (p Values) ResolveConstraints(features []string, categorical func(i int) bool) (Values, error) {
+	if value, ok := p.ByName["monotone_constraints"]; ok {
 		signs, err := monotone(value, features)
 		for i, sign := range signs {
 			if sign != "0" && categorical(i) {
@@ -23,41 +23,26 @@ func (s Values) ResolveConstraints(features []string, categorical func(i int) bo
 			}
 		}
 		if err != nil {
-			return s, fault.Input("monotone_constraints: %v", err)
+			return p, fault.Input("monotone_constraints: %v", err)
 		}
-		s = s.With("monotone_constraints", "("+strings.Join(signs, ",")+")")
+		p = p.With("monotone_constraints", "("+strings.Join(signs, ",")+")")
 	}
-	if value, ok := s.ByName["interaction_constraints"]; ok {
+	if value, ok := p.ByName["interaction_constraints"]; ok {
 		groups, err := interactions(value, features)
 		if err != nil {
-			return s, fault.Input("interaction_constraints: %v", err)
+			return p, fault.Input("interaction_constraints: %v", err)
 		}
 		encoded, _ := json.Marshal(groups)
-		s = s.With("interaction_constraints", string(encoded))
+		p = p.With("interaction_constraints", string(encoded))
 	}
-	return s, nil
+	return p, nil
 }
 
-// monotone reads a JSON object, `a:1,b:-1`, or one sign for each feature: `(1,0,-1)`.
+// monotone returns one sign for each feature. It reads a JSON object, `a:1,b:-1`, or a list of all signs: `(1,0,-1)`.
 func monotone(value string, features []string) ([]string, error) {
-	var object map[string]json.Number
-	if json.Unmarshal([]byte(value), &object) != nil {
-		object = map[string]json.Number{}
-		entries := strings.Split(strings.Trim(value, "()[]{}, "), ",")
-		for i, entry := range entries {
-			switch at := strings.LastIndexAny(entry, ":="); {
-			case at >= 0:
-				name := unquote(entry[:at])
-				if _, twice := object[name]; twice {
-					return nil, fmt.Errorf("%q is given twice", name)
-				}
-				object[name] = json.Number(entry[at+1:])
-			case len(entries) == len(features):
-				object[features[i]] = json.Number(entry)
-			default:
-				return nil, fmt.Errorf("give NAME:1 or NAME:-1 for some features, or a sign for each of the %d", len(features))
-			}
-		}
+	object, err := signsByName(value, features)
+	if err != nil {
+		return nil, err
 	}
 	signs := slices.Repeat([]string{"0"}, len(features))
 	for _, name := range slices.Sorted(maps.Keys(object)) {
@@ -74,23 +59,39 @@ func monotone(value string, features []string) ([]string, error) {
 	return signs, nil
 }
 
+// signsByName takes apart any form of monotone_constraints. It checks neither the names nor the signs.
+func signsByName(value string, features []string) (map[string]json.Number, error) {
+	var object map[string]json.Number
+	if json.Unmarshal([]byte(value), &object) == nil {
+		return object, nil
+	}
+	object = map[string]json.Number{}
+	entries := strings.Split(strings.Trim(value, "()[]{}, "), ",")
+	for i, entry := range entries {
+		separator := strings.LastIndexAny(entry, ":=")
+		switch {
+		case separator >= 0:
+			name := unquote(entry[:separator])
+			if _, twice := object[name]; twice {
+				return nil, fmt.Errorf("%q is given twice", name)
+			}
+			object[name] = json.Number(entry[separator+1:])
+		case len(entries) == len(features):
+			object[features[i]] = json.Number(entry)
+		default:
+			return nil, fmt.Errorf("give NAME:1 or NAME:-1 for some features, or a sign for each of the %d", len(features))
+		}
+	}
+	return object, nil
+}
+
 var innerList = regexp.MustCompile(`\[([^\[\]]*)\]`)
 
 // interactions reads lists of names or of positions from 0, as JSON or without its quotes.
 func interactions(value string, features []string) ([][]int, error) {
 	var lists [][]string
 	if json.Unmarshal([]byte(value), &lists) != nil {
-		lists = nil
-		for _, match := range innerList.FindAllStringSubmatch(value, -1) {
-			var list []string
-			for entry := range strings.SplitSeq(match[1], ",") {
-				list = append(list, unquote(entry))
-			}
-			lists = append(lists, list)
-		}
-		if strings.Trim(innerList.ReplaceAllString(value, ""), "[](), \t\r\n") != "" {
-			lists = nil // What stands outside the lists would be lost.
-		}
+		lists = unquotedLists(value)
 	}
 	if len(lists) == 0 {
 		return nil, fmt.Errorf("give lists of features, such as [[a,b],[c,d]]")
@@ -99,7 +100,7 @@ func interactions(value string, features []string) ([][]int, error) {
 	for g, list := range lists {
 		groups[g] = []int{}
 		for _, name := range list {
-			i := slices.Index(features, name)
+			i := slices.Index(features, name) // A name wins over a position.
 			if position, err := strconv.Atoi(name); i < 0 && err == nil && position < len(features) {
 				i = position
 			}
@@ -110,6 +111,21 @@ func interactions(value string, features []string) ([][]int, error) {
 		}
 	}
 	return groups, nil
+}
+
+// unquotedLists reads [[a,b],[c,d]]. It returns nil if a name stands outside the inner lists, where it would be lost.
+func unquotedLists(value string) (lists [][]string) {
+	if strings.Trim(innerList.ReplaceAllString(value, ""), "[](), \t\r\n") != "" {
+		return nil
+	}
+	for _, match := range innerList.FindAllStringSubmatch(value, -1) {
+		var list []string
+		for entry := range strings.SplitSeq(match[1], ",") {
+			list = append(list, unquote(entry))
+		}
+		lists = append(lists, list)
+	}
+	return lists
 }
 
 func unquote(name string) string { return strings.Trim(strings.TrimSpace(name), `"'`) }

@@ -34,12 +34,15 @@ func TestValuesTakeTheLibrarysForm(t *testing.T) {
 		"one_drop": true, "quantile_alpha": []float64{0.1, 0.9},
 	})
 	want := map[string]string{
-		"max_leaves": "1000000", "max_depth": "6", "eta": "0.1", "seed": "9223372036854775808", "one_drop": "true", "quantile_alpha": "[0.1,0.9]",
+		"max_leaves": "1000000", "max_depth": "6", "eta": "0.1", "seed": "9223372036854775808",
+		"one_drop": "true", "quantile_alpha": "[0.1,0.9]",
 	}
 	if diff := cmp.Diff(want, got.ByName); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
-	for _, metrics := range []any{[]string{"ndcg@5-", "auc"}, []any{"ndcg@5-", "auc"}, "ndcg@5-,auc", "['ndcg@5-', 'auc']", "('ndcg@5-', 'auc')"} {
+	for _, metrics := range []any{
+		[]string{"ndcg@5-", "auc"}, []any{"ndcg@5-", "auc"}, "ndcg@5-,auc", "['ndcg@5-', 'auc']", "('ndcg@5-', 'auc')",
+	} {
 		if diff := cmp.Diff([]string{"ndcg@5-", "auc"}, parse(t, p{"eval_metric": metrics}).Metrics); diff != "" {
 			t.Errorf("%v (-want +got):\n%s", metrics, diff)
 		}

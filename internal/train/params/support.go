@@ -11,13 +11,13 @@ import (
 
 const maxBinLimit = 1 << 16
 
-// Of two aliases, the library silently takes the one that sorts last.
+// aliases gives the main name of each alias. Given both, the library would silently take the one that sorts last.
 var aliases = map[string]string{
 	"learning_rate": "eta", "min_split_loss": "gamma", "reg_alpha": "alpha", "reg_lambda": "lambda",
 	"random_state": "seed", "n_jobs": "nthread",
 }
 
-// The library decides what is valid. These lists only word its verdicts.
+// The library decides what is valid. These lists serve only for messages and suggestions.
 var (
 	names = strings.Fields(`aft_loss_distribution aft_loss_distribution_scale alpha base_score booster
 		colsample_bylevel colsample_bynode colsample_bytree device disable_default_eval_metric eta eval_metric
@@ -53,28 +53,30 @@ var refused = map[string]string{
 	"gpu_id":                "use device=cuda",
 }
 
-func (s Values) checkSupported() error {
-	for _, name := range slices.Sorted(maps.Keys(s.ByName)) {
+func (p Values) checkSupported() error {
+	for _, name := range slices.Sorted(maps.Keys(p.ByName)) {
 		if reason, ok := refused[name]; ok {
 			return fault.Input("parameter %s cannot be set: %s", name, reason)
 		}
-		if s.ByName[name] == "" {
+		if p.ByName[name] == "" {
 			return fault.Input("parameter %s has no value", name)
 		}
 	}
-	if method := s.ByName["tree_method"]; method != "" && method != "hist" && method != "auto" {
-		return fault.Input("tree_method=%s is not supported: only hist gives the same trees however the rows are split; for a GPU, set device=cuda", method)
+	if method := p.ByName["tree_method"]; method != "" && method != "hist" && method != "auto" {
+		return fault.Input("tree_method=%s is not supported: only hist gives the same trees however the rows are split; "+
+			"for a GPU, set device=cuda", method)
 	}
-	if s.ByName["booster"] == "gblinear" {
-		return fault.Input("booster=gblinear is not supported: libxgboost does not synchronise it, so each worker would train a model of its own")
+	if p.ByName["booster"] == "gblinear" {
+		return fault.Input("booster=gblinear is not supported: " +
+			"libxgboost does not synchronise it, so each worker would train a model of its own")
 	}
-	if !s.Bool("seed_per_iteration", true) {
+	if !p.Bool("seed_per_iteration", true) {
 		return fault.Input("seed_per_iteration cannot be turned off: a job that resumes would draw other samples")
 	}
-	if bins := s.MaxBin(); bins < 2 || bins > maxBinLimit {
+	if bins := p.MaxBin(); bins < 2 || bins > maxBinLimit {
 		return fault.Input("max_bin must be between 2 and %d", maxBinLimit)
 	}
-	if threads, ok := s.ByName["nthread"]; ok {
+	if threads, ok := p.ByName["nthread"]; ok {
 		if _, err := strconv.Atoi(threads); err != nil {
 			return fault.Input("nthread=%s is not a whole number", threads)
 		}
@@ -83,51 +85,51 @@ func (s Values) checkSupported() error {
 }
 
 // CheckDistributed refuses what libxgboost computes on each worker's rows alone.
-func (s Values) CheckDistributed(weighted bool) error {
-	var what, why string
+func (p Values) CheckDistributed(weighted bool) error {
+	refuse := func(what, why string) error { return fault.Input("%s needs a single worker: %s", what, why) }
 	switch {
-	case s.Objective() == "survival:cox":
-		what, why = "survival:cox", "libxgboost forms its risk sets from each worker's rows alone (survival:aft has no such limit)"
-	case s.Bool("lambdarank_unbiased", false):
-		what, why = "lambdarank_unbiased", "libxgboost estimates the position bias from each worker's rows alone"
-	case weighted && strings.HasPrefix(s.Objective(), "rank:"):
-		what, why = "ranking with --weight", "libxgboost scales the weights by each worker's own total"
-	default:
-		i := slices.IndexFunc(s.Metrics, func(m string) bool { return m == "cox-nloglik" || strings.HasPrefix(m, "ams") })
-		if i < 0 {
-			return nil
-		}
-		what, why = "the metric "+s.Metrics[i], "libxgboost cannot combine it"
+	case p.Objective() == "survival:cox":
+		return refuse("survival:cox", "libxgboost forms its risk sets from each worker's rows alone (survival:aft has no such limit)")
+	case p.Bool("lambdarank_unbiased", false):
+		return refuse("lambdarank_unbiased", "libxgboost estimates the position bias from each worker's rows alone")
+	case weighted && strings.HasPrefix(p.Objective(), "rank:"):
+		return refuse("ranking with --weight", "libxgboost scales the weights by each worker's own total")
 	}
-	return fault.Input("%s needs a single worker: %s", what, why)
+	for _, metric := range p.Metrics {
+		if metric == "cox-nloglik" || strings.HasPrefix(metric, "ams") {
+			return refuse("the metric "+metric, "libxgboost cannot combine it")
+		}
+	}
+	return nil
 }
 
 // Unused explains a parameter that the library did not take: an error if it is
 // unknown, and otherwise a warning.
-func (s Values) Unused(name string) (warning string, err error) {
+func (p Values) Unused(name string) (warning string, err error) {
 	if !slices.Contains(names, name) {
 		return "", fault.Input("unknown parameter %q%s", name, fault.DidYouMean(name, names))
 	}
-	return "parameter " + name + " has no effect with the objective " + s.Objective(), nil
+	return "parameter " + name + " has no effect with the objective " + p.Objective(), nil
 }
 
 // KnownObjective returns an error if the objective looks misspelled.
-func (s Values) KnownObjective() error {
-	if slices.Contains(objectives, s.Objective()) {
+func (p Values) KnownObjective() error {
+	if slices.Contains(objectives, p.Objective()) {
 		return nil
 	}
-	return fault.Input("unknown objective %q%s", s.Objective(), fault.DidYouMean(s.Objective(), objectives))
+	return fault.Input("unknown objective %q%s", p.Objective(), fault.DidYouMean(p.Objective(), objectives))
 }
 
-// Explain words the library's refusal of these parameters.
-func (s Values) Explain(err error) error {
-	switch text := err.Error(); {
+// Explain turns the library's refusal of these parameters into an error for the user.
+func (p Values) Explain(err error) error {
+	text := err.Error()
+	switch {
 	case strings.Contains(text, "Unknown objective function"):
-		if unknown := s.KnownObjective(); unknown != nil {
+		if unknown := p.KnownObjective(); unknown != nil {
 			return unknown
 		}
 	case strings.Contains(text, "Unknown metric function"):
-		for _, metric := range s.Metrics {
+		for _, metric := range p.Metrics {
 			if name, _, _ := strings.Cut(strings.TrimSuffix(metric, "-"), "@"); !slices.Contains(metrics, name) {
 				return fault.Input("unknown metric %q%s", metric, fault.DidYouMean(name, metrics))
 			}
@@ -136,15 +138,21 @@ func (s Values) Explain(err error) error {
 	return fault.Input("libxgboost refuses the parameters: %v", err)
 }
 
-// Suggestions returns what a KEY=VALUE that starts with typed could go on as.
+// Suggestions returns the completions of a KEY=VALUE that starts with typed: keys, or values once the key is complete.
 func Suggestions(typed string) (all []string) {
-	for _, name := range names {
-		all = append(all, name+"=")
-	}
-	if key, _, chosen := strings.Cut(typed, "="); chosen {
-		all = nil
-		for _, value := range map[string][]string{"objective": objectives, "eval_metric": metrics}[key] {
-			all = append(all, key+"="+value)
+	key, _, hasKey := strings.Cut(typed, "=")
+	switch {
+	case !hasKey:
+		for _, name := range names {
+			all = append(all, name+"=")
+		}
+	case key == "objective":
+		for _, name := range objectives {
+			all = append(all, key+"="+name)
+		}
+	case key == "eval_metric":
+		for _, name := range metrics {
+			all = append(all, key+"="+name)
 		}
 	}
 	return slices.DeleteFunc(all, func(s string) bool { return !strings.HasPrefix(s, typed) })

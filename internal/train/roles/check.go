@@ -10,9 +10,11 @@ import (
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
 )
 
-// checkFields checks the columns that are not features, and returns their roles. Those in texts are known to be text.
+// checkFields checks the columns that are not features, and returns the role of each by its name.
+// The columns in texts are known to be text.
 func (r Roles) checkFields(l layout.Layout, texts []string) (map[string]string, error) {
-	find, taken := l.Finder(), map[string]string{}
+	find := l.Finder()
+	taken := map[string]string{}
 	for _, field := range FieldOrder {
 		role := Describe(field)
 		for _, name := range r.Fields[field] {
@@ -23,6 +25,7 @@ func (r Roles) checkFields(l layout.Layout, texts []string) (map[string]string, 
 			case c.Doubt != nil && !slices.Contains(texts, name):
 				return nil, undeclared(c)
 			case c.Kind == layout.Text && field == signature.Label && len(r.Fields[field]) == 1:
+				// A single label may hold the names of classes.
 			case c.Kind >= layout.Text:
 				return nil, fault.File(c.Source, name, "%s %q has the type %v, but must hold numbers", role, name, c.Type)
 			}
@@ -63,14 +66,17 @@ func (r Roles) CheckValid(l layout.Layout) error {
 		if err != nil {
 			return err
 		}
-		// A column of only nulls is trained on as numbers.
-		switch trained := max(r.Kinds[name], layout.Real); {
-		case c.Kind == layout.Null, max(c.Kind, layout.Real) == trained, c.Loose && trained == layout.Text:
-		case c.Doubt != nil:
-			return c.Doubt
-		default:
-			return fault.File(c.Source, name, "column %q holds %v (%v), but %v in the training data", name, c.Kind, c.Type, r.Kinds[name])
+		// All kinds up to Real are numbers, and may stand in for each other. A column of only nulls is trained on as numbers.
+		trained := max(r.Kinds[name], layout.Real)
+		sameKind := max(c.Kind, layout.Real) == trained
+		readableAsText := c.Loose && trained == layout.Text
+		if c.Kind == layout.Null || sameKind || readableAsText {
+			continue
 		}
+		if c.Doubt != nil {
+			return c.Doubt
+		}
+		return fault.File(c.Source, name, "column %q holds %v (%v), but %v in the training data", name, c.Kind, c.Type, r.Kinds[name])
 	}
 	return nil
 }
@@ -86,15 +92,7 @@ func Match(l layout.Layout, features []signature.Feature) error {
 		if err != nil {
 			return err
 		}
-		fits, want := c.Kind < layout.Text, "numbers"
-		switch {
-		case len(feature.Categories.Text) > 0:
-			fits, want = c.Kind == layout.Text || c.Loose, "text"
-		case len(feature.Categories.Ints) > 0:
-			fits, want = c.Kind <= layout.Real, "integer categories"
-		case feature.Categorical:
-			fits, want = c.Kind <= layout.Real && !c.Dictionary, "bare category codes"
-		}
+		fits, want := canSupply(c, feature)
 		if !fits && c.Doubt != nil {
 			return c.Doubt
 		}
@@ -105,11 +103,25 @@ func Match(l layout.Layout, features []signature.Feature) error {
 	return nil
 }
 
+// canSupply reports whether a column holds what a model's feature was trained on, and says in words what that is.
+func canSupply(c layout.Column, feature signature.Feature) (fits bool, want string) {
+	switch {
+	case len(feature.Categories.Text) > 0:
+		return c.Kind == layout.Text || c.Loose, "text"
+	case len(feature.Categories.Ints) > 0:
+		return c.Kind <= layout.Real, "integer categories"
+	case feature.Categorical:
+		return c.Kind <= layout.Real && !c.Dictionary, "bare category codes"
+	}
+	return c.Kind < layout.Text, "numbers"
+}
+
 // checkSparse refuses features that the rows of LIBSVM files cannot supply.
 func checkSparse(l layout.Layout, features []signature.Feature) error {
 	for _, f := range features {
 		if l.Sparse && (f.Categorical || !l.Implies(f.Name)) {
-			return fault.File(l.First, f.Name, "%q cannot be a feature: those of LIBSVM files are the numbers f0, f1 and so on, and no others", f.Name)
+			return fault.File(l.First, f.Name,
+				"%q cannot be a feature: those of LIBSVM files are the numbers f0, f1 and so on, and no others", f.Name)
 		}
 	}
 	return nil

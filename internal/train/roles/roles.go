@@ -4,6 +4,7 @@ package roles
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -51,15 +52,7 @@ func Assign(j job.Job, l layout.Layout, inherited []signature.Feature) (Roles, e
 	if len(l.Columns) > layout.MaxColumns && !l.Sparse {
 		return Roles{}, fault.File(l.First, "", "it has %d columns; the limit is %d", len(l.Columns), layout.MaxColumns)
 	}
-	r := Roles{Group: cmp.Or(j.Group, j.SplitBy), Fields: map[signature.Field][]string{}, Kinds: map[string]layout.Kind{}}
-	for field, names := range map[signature.Field][]string{
-		signature.Label: j.Labels, signature.LabelLower: {j.LabelLower}, signature.LabelUpper: {j.LabelUpper},
-		signature.Weight: {j.Weight}, signature.BaseMargin: j.BaseMargin,
-	} {
-		if len(names) > 0 && names[0] != "" {
-			r.Fields[field] = names
-		}
-	}
+	r := Roles{Group: cmp.Or(j.Group, j.SplitBy), Fields: fieldsOf(j), Kinds: map[string]layout.Kind{}}
 	for _, c := range l.Columns {
 		r.Kinds[c.Name] = c.Kind
 	}
@@ -75,60 +68,98 @@ func Assign(j job.Job, l layout.Layout, inherited []signature.Feature) (Roles, e
 			return r, fault.File("", name, "column %q is the %s, so --drop and --categorical do not apply to it", name, role)
 		}
 	}
-	if r.Features = inherited; inherited != nil {
-		for _, feature := range inherited {
-			if _, used := taken[feature.Name]; used || slices.Contains(j.Drop, feature.Name) {
-				return r, fault.File("", feature.Name, "column %q is a feature of the initial model, and must stay one", feature.Name)
-			}
-			if len(feature.Categories.Text) > 0 {
-				r.Kinds[feature.Name] = layout.Text
-			}
-		}
-		return r, Match(l, inherited)
+	if inherited != nil {
+		err = r.inheritFeatures(j, l, taken, inherited)
+	} else {
+		err = r.chooseFeatures(j, l, taken)
 	}
+	return r, err
+}
+
+// fieldsOf returns the columns of each field that a job has.
+func fieldsOf(j job.Job) map[signature.Field][]string {
+	fields := map[signature.Field][]string{
+		signature.Label:      j.Labels,
+		signature.LabelLower: {j.LabelLower},
+		signature.LabelUpper: {j.LabelUpper},
+		signature.Weight:     {j.Weight},
+		signature.BaseMargin: j.BaseMargin,
+	}
+	maps.DeleteFunc(fields, func(_ signature.Field, names []string) bool { return len(names) == 0 || names[0] == "" })
+	return fields
+}
+
+// inheritFeatures takes the features of an initial model. taken has the columns that have another role.
+func (r *Roles) inheritFeatures(j job.Job, l layout.Layout, taken map[string]string, inherited []signature.Feature) error {
+	r.Features = inherited
+	for _, feature := range inherited {
+		if _, used := taken[feature.Name]; used || slices.Contains(j.Drop, feature.Name) {
+			return fault.File("", feature.Name, "column %q is a feature of the initial model, and must stay one", feature.Name)
+		}
+		if len(feature.Categories.Text) > 0 {
+			r.Kinds[feature.Name] = layout.Text
+		}
+	}
+	return Match(l, inherited)
+}
+
+// chooseFeatures makes a feature of each column that is neither taken for another role nor dropped.
+func (r *Roles) chooseFeatures(j job.Job, l layout.Layout, taken map[string]string) error {
 	r.Lists = map[string]int{}
 	lengths := l.Lists()
 	for _, c := range l.Columns {
 		_, used := taken[c.Name]
+		dropped := slices.Contains(j.Drop, c.Name) || (c.Parent != "" && slices.Contains(j.Drop, c.Parent))
 		declared := slices.Contains(j.Categorical, c.Name)
-		if used || slices.Contains(j.Drop, c.Name) || (c.Parent != "" && slices.Contains(j.Drop, c.Parent)) || (c.Passive && !declared) {
+		if used || dropped || (c.Passive && !declared) {
 			continue
 		}
+		// Categories in a text file keep their spelling, if reading them as dates or numbers would lose it.
 		if declared && c.Loose && (c.Kind == layout.Instant || c.Verbatim) {
-			c.Kind, r.Kinds[c.Name] = layout.Text, layout.Text
+			c.Kind = layout.Text
+			r.Kinds[c.Name] = layout.Text
 		}
 		feature, err := featureOf(c, declared)
 		if err != nil {
-			return r, err
+			return err
 		}
-		if r.Features = append(r.Features, feature); c.Parent != "" {
+		r.Features = append(r.Features, feature)
+		if c.Parent != "" {
 			r.Lists[c.Parent] = lengths[c.Parent]
 		}
 	}
 	if len(r.Features) == 0 {
-		return r, fault.File(l.First, "", "no column is left to be a feature")
+		return fault.File(l.First, "", "no column is left to be a feature")
 	}
-	return r, checkSparse(l, r.Features)
+	return checkSparse(l, r.Features)
 }
 
+// featureOf checks that a column can be a feature. declared says that --categorical names it.
 func featureOf(c layout.Column, declared bool) (signature.Feature, error) {
-	feature := signature.Feature{Name: c.Name, Categorical: declared || c.Kind == layout.Text || (c.Dictionary && c.Kind == layout.Integer)}
+	categorical := declared || c.Kind == layout.Text || (c.Dictionary && c.Kind == layout.Integer)
+	feature := signature.Feature{Name: c.Name, Categorical: categorical}
 	switch {
 	case c.Conflict != nil:
 		return feature, c.Conflict
 	case c.Doubt != nil && !declared:
 		return feature, undeclared(c)
 	case c.Kind == layout.Unsupported:
-		return feature, fault.File(c.Source, c.Name, "column %q has the unsupported type %v; convert it, or leave it out with --drop", c.Name, c.Type)
+		return feature, fault.File(c.Source, c.Name,
+			"column %q has the unsupported type %v; convert it, or leave it out with --drop", c.Name, c.Type)
 	case declared && (c.Kind == layout.Instant || c.Kind == layout.Span):
-		return feature, fault.File(c.Source, c.Name, "column %q holds %v, but only text and whole numbers can be categories", c.Name, c.Kind)
-	case c.Name == "" || strings.ContainsFunc(c.Name, func(r rune) bool { return r < ' ' && !strings.ContainsRune("\t\n\r", r) }):
-		return feature, fault.File(c.Source, c.Name, "a model cannot store the column name %q; rename it, or leave it out with --drop", c.Name)
+		return feature, fault.File(c.Source, c.Name,
+			"column %q holds %v, but only text and whole numbers can be categories", c.Name, c.Kind)
+	case c.Name == "" || strings.ContainsFunc(c.Name, isUnstorable):
+		return feature, fault.File(c.Source, c.Name,
+			"a model cannot store the column name %q; rename it, or leave it out with --drop", c.Name)
 	}
 	return feature, nil
 }
 
-// undeclared returns the Doubt about a column, with the way out that training has.
+// isUnstorable reports whether r is a control character that the library's JSON has no escape for.
+func isUnstorable(r rune) bool { return r < ' ' && !strings.ContainsRune("\t\n\r", r) }
+
+// undeclared returns the Doubt about a column, and suggests --categorical if that would settle it.
 func undeclared(c layout.Column) error {
 	doubt := *c.Doubt
 	if c.Loose {
@@ -184,10 +215,12 @@ func (r Roles) Columns() []string {
 
 // Places returns where the columns of each field are in Columns.
 func (r Roles) Places() map[signature.Field][]int {
-	places, next := map[signature.Field][]int{}, len(r.Features)
+	places := map[signature.Field][]int{}
+	next := len(r.Features)
 	for _, field := range FieldOrder {
 		for range r.Fields[field] {
-			places[field], next = append(places[field], next), next+1
+			places[field] = append(places[field], next)
+			next++
 		}
 	}
 	return places

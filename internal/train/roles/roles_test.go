@@ -69,7 +69,10 @@ func TestColumnsThatCannotServeAreRefused(t *testing.T) {
 		{job.Job{Weight: "city"}, table, `p0: weight "city" has the type utf8, but must hold numbers`},
 		{job.Job{Labels: []string{"y", "city"}}, table, `p0: label "city" has the type utf8, but must hold numbers`},
 		{job.Job{Group: "day"}, "a:float day:date y:int", `p0: group "day" has the type date32, but must hold integers or text`},
-		{categorical("day"), "day:date y:int", `p0: column "day" holds dates or timestamps, but only text and whole numbers can be categories`},
+		{
+			categorical("day"), "day:date y:int",
+			`p0: column "day" holds dates or timestamps, but only text and whole numbers can be categories`,
+		},
 		{drop("a"), "a:float y:int", "p0: no column is left to be a feature"},
 		{job.Job{}, "a:float y:int a:float", `p0: 2 columns are named "a"`},
 		{job.Job{}, "a\x01:float y:int", `p0: a model cannot store the column name "a\x01"`},
