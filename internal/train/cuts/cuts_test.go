@@ -164,3 +164,12 @@ func TestTheSampleStaysSmall(t *testing.T) {
 		}
 	}
 }
+
+func TestRoomForASampleOfBillionsOfRows(t *testing.T) {
+	const rows, everyRow = 3_200_000_000, 1 << 32
+	for limit, want := range map[int64]int{everyRow: 3_400_000_000, everyRow / 4: 850_000_000} {
+		if got := sampleCapacity(rows, limit); got != want {
+			t.Errorf("limit %d gives room for %d values, want %d", limit, got, want)
+		}
+	}
+}

@@ -157,7 +157,7 @@ func Draw(values, weights []float32, hashes rowhash.Hashes, rate float64) []floa
 
 // drawOnce takes the values whose hashes are below limit. That choice has no branch for the CPU to mispredict.
 func drawOnce(values []float32, hashes rowhash.Hashes, limit int64) []float32 {
-	sample := make([]float32, 0, (int64(len(values))*limit>>32)*17/16)
+	sample := make([]float32, 0, sampleCapacity(len(values), limit))
 	var buffer [1 << 10]float32
 	for from := 0; from < len(values); from += len(buffer) {
 		n := 0
@@ -171,4 +171,10 @@ func drawOnce(values []float32, hashes rowhash.Hashes, limit int64) []float32 {
 		sample = append(sample, buffer[:n]...)
 	}
 	return sample
+}
+
+// sampleCapacity returns a little more than the number of rows whose hashes are expected below limit.
+func sampleCapacity(rows int, limit int64) int {
+	expected := float64(rows) * float64(limit) / (1 << 32) // As an int64, the product overflows from 2^31 rows on.
+	return int(expected * 17 / 16)
 }
