@@ -6,6 +6,7 @@ import "C"
 
 import (
 	"fmt"
+	"math"
 	"runtime"
 	"strings"
 	"unsafe"
@@ -70,7 +71,7 @@ func (a *arguments) dense(d Dense) (C.text, error) {
 }
 
 // columns describes columns in the library's columnar format. One with categories is a pair: their names, and the codes.
-func (a *arguments) columns(columns []Column) C.text {
+func (a *arguments) columns(columns []Column) (C.text, error) {
 	parts := make([]string, len(columns))
 	for i, column := range columns {
 		values := vector(a, "<f4", column.Values)
@@ -78,23 +79,34 @@ func (a *arguments) columns(columns []Column) C.text {
 		case len(column.Categories.Ints) > 0:
 			parts[i] = "[" + vector(a, "<i8", column.Categories.Ints) + "," + values + "]"
 		case len(column.Categories.Text) > 0:
-			parts[i] = "[" + a.textCategories(column.Categories.Text) + "," + values + "]"
+			names, err := a.textCategories(column.Categories.Text)
+			if err != nil {
+				return nil, fmt.Errorf("libxgboost: feature %d: %w", i, err)
+			}
+			parts[i] = "[" + names + "," + values + "]"
 		default:
 			parts[i] = values
 		}
 	}
-	return a.text("[" + strings.Join(parts, ",") + "]")
+	return a.text("[" + strings.Join(parts, ",") + "]"), nil
 }
 
 // textCategories describes names as Arrow stores strings: all their bytes, and the offset at which each starts and ends.
-func (a *arguments) textCategories(names []string) string {
-	var bytes []byte
+func (a *arguments) textCategories(names []string) (string, error) {
+	var size int64
+	for _, name := range names {
+		size += int64(len(name))
+	}
+	if size > math.MaxInt32 { // The library takes only 32-bit offsets, and aborts on ones that have wrapped around.
+		return "", fmt.Errorf("its categories have %d bytes of text, but a model can store at most %d; shorten them", size, math.MaxInt32)
+	}
+	bytes := make([]byte, 0, size)
 	offsets := make([]int32, 1, len(names)+1)
 	for _, name := range names {
 		bytes = append(bytes, name...)
 		offsets = append(offsets, int32(len(bytes)))
 	}
-	return fmt.Sprintf(`{"offsets":%s,"values":%s}`, vector(a, "<i4", offsets), vector(a, "|i1", bytes))
+	return fmt.Sprintf(`{"offsets":%s,"values":%s}`, vector(a, "<i4", offsets), vector(a, "|i1", bytes)), nil
 }
 
 // escapes has the few JSON escapes that the library can read.

@@ -6,6 +6,7 @@ import "C"
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
@@ -59,8 +60,12 @@ func (t *Thread) ownMatrix(handle C.handle) *Matrix {
 // NewMatrix copies columns into a plain matrix, which keeps the exact values.
 func (t *Thread) NewMatrix(columns []Column) (m *Matrix, err error) {
 	err = t.do(func(args *arguments) error {
+		data, err := args.columns(columns)
+		if err != nil {
+			return err
+		}
 		var handle C.handle
-		if err := check(C.xr_XGDMatrixCreateFromColumnar(args.columns(columns), t.matrixConfig(args), &handle)); err != nil {
+		if err := check(C.xr_XGDMatrixCreateFromColumnar(data, t.matrixConfig(args), &handle)); err != nil {
 			return err
 		}
 		m = t.ownMatrix(handle)
@@ -108,6 +113,13 @@ func setField(args *arguments, matrix C.handle, field Field, d Dense) error {
 
 // SetGroups divides the rows into consecutive queries of the given sizes.
 func (m *Matrix) SetGroups(sizes []uint32) error {
+	var rows uint64
+	for _, size := range sizes {
+		rows += uint64(size)
+	}
+	if rows > math.MaxUint32 { // The library adds them up in 32 bits.
+		return fmt.Errorf("libxgboost: the queries have %d rows, but a matrix with queries can have at most %d", rows, math.MaxUint32)
+	}
 	return m.do(func(args *arguments) error {
 		return check(C.xr_XGDMatrixSetInfoFromInterface(m.handle, args.text("group"), args.text(vector(args, "<u4", sizes))))
 	})

@@ -188,7 +188,11 @@ func (it *iterator) setSparse(rows Sparse, columns []Column) error {
 }
 
 func (it *iterator) setColumns(columns []Column) error {
-	if err := check(C.xr_XGProxyDMatrixSetDataColumnar(it.proxy, it.args.columns(columns))); err != nil {
+	data, err := it.args.columns(columns)
+	if err != nil {
+		return err
+	}
+	if err := check(C.xr_XGProxyDMatrixSetDataColumnar(it.proxy, data)); err != nil {
 		return err
 	}
 	return setTypes(&it.args, it.proxy, columns)

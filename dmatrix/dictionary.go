@@ -30,6 +30,8 @@ type Dictionary struct {
 	fixed  bool
 	limit  int
 	unseen atomic.Int64
+	// ofQueries says that the values are those of a group column, which no model stores.
+	ofQueries bool
 
 	mu    sync.Mutex // guards the rest, unless the dictionary is fixed
 	names cgo.Categories
@@ -159,6 +161,9 @@ func (d *Dictionary) codes(c Column, values arrow.Array) ([]int32, error) {
 				c.Role, c.Name, values.ValueStr(i))
 		}
 		if !d.fixed && d.names.Len() > d.limit {
+			if d.ofQueries {
+				return nil, tooManyQueries(c.Name, d.limit)
+			}
 			return nil, roles.TooManyCategories(c.Role, c.Name)
 		}
 	}
@@ -184,7 +189,7 @@ func (d *Dictionary) coder(entries arrow.Array) func(i int) (code int32, ok bool
 	ints := make([]int64, entries.Len())
 	if convertIntegers(ints, entries) {
 		// The upper half of uint64 turns negative here. A model cannot store such a category, but it still tells queries apart.
-		refuseNegative := entries.DataType().ID() == arrow.UINT64 && d.limit == roles.MaxCategories
+		refuseNegative := entries.DataType().ID() == arrow.UINT64 && !d.fixed && !d.ofQueries
 		return func(i int) (int32, bool) { return d.intCode(ints[i]), !refuseNegative || ints[i] >= 0 }
 	}
 	value := floatReader(entries) // pandas stores integers with nulls as floats

@@ -2,7 +2,6 @@ package dmatrix
 
 import (
 	"context"
-	"math"
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/fault"
@@ -19,9 +18,15 @@ type Queries struct {
 
 // FindQueries reads the group column of a share, and lists its queries in the order in which they appear.
 func FindQueries(ctx context.Context, frame partition.Frame, share partition.Share, column string) (Queries, error) {
+	return findQueries(ctx, frame, share, column, maxQueries)
+}
+
+// findQueries is FindQueries, and fails if there are more than limit.
+func findQueries(ctx context.Context, frame partition.Frame, share partition.Share, column string, limit int) (Queries, error) {
 	var q Queries
 	var row int64
-	dictionary := newDictionary(math.MaxInt32 - 1)
+	dictionary := newDictionary(limit)
+	dictionary.ofQueries = true
 	for _, r := range share {
 		err := readGroups(ctx, frame, r, column, dictionary, func(_ int64, code int32) {
 			if int(code) == len(q.Sizes) { // a new query
@@ -45,6 +50,9 @@ func FindQueries(ctx context.Context, frame partition.Frame, share partition.Sha
 // covers them, query after query. Within a query, rows keep their order.
 func SelectQueries(ctx context.Context, frame partition.Frame, share partition.Share, column string, q Queries) (Selection, error) {
 	s := Selection{frame: frame}
+	if err := checkQueries(column, q.Sizes, maxQueries); err != nil {
+		return s, err
+	}
 	// For each query: the row of the spool that its next row goes to, and where its rows end there.
 	next, end := make([]int, len(q.Sizes)), make([]int, len(q.Sizes))
 	for i, size := range q.Sizes {
@@ -54,6 +62,9 @@ func SelectQueries(ctx context.Context, frame partition.Frame, share partition.S
 	}
 	dictionary := DictionaryOf(q.Keys)
 	for _, r := range cutAtBlocks(frame, share) {
+		if err := checkPickable(frame[r.Partition].Info().Name, r); err != nil {
+			return s, err
+		}
 		p := piece{Range: r}
 		err := readGroups(ctx, frame, r, column, dictionary, func(row int64, code int32) {
 			if code == unknownCode {

@@ -37,8 +37,11 @@ type Spool struct {
 	byColumn cgo.Sparse
 }
 
-// NewSpool makes room for a table.
+// NewSpool makes room for a table of at most 2^32-2 rows.
 func NewSpool(rows, columns int, options SpoolOptions) (*Spool, error) {
+	if err := checkRowCount(int64(rows)); err != nil {
+		return nil, err
+	}
 	s := &Spool{
 		rows:    rows,
 		columns: make([][]float32, columns),

@@ -1,6 +1,8 @@
 package model
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"strconv"
 
@@ -86,6 +88,28 @@ func classifier(objective string) func(row []float32) int {
 		}
 		return 0
 	}
+}
+
+// checkClassText refuses scores whose classes have more text than the 32-bit offsets of an Arrow column can reach.
+func (s *Scorer) checkClassText(scores []float32) error {
+	if s.classOf == nil {
+		return nil
+	}
+	classes := s.model.annotation.Classes
+	rows := int64(len(scores) / s.width)
+	longest := slices.MaxFunc(classes, func(a, b string) int { return cmp.Compare(len(a), len(b)) })
+	if rows*int64(len(longest)) <= math.MaxInt32 { // Then there is no need to look at the rows.
+		return nil
+	}
+	var size int64
+	for row := range slices.Chunk(scores, s.width) {
+		size += int64(len(classes[s.classOf(row)]))
+	}
+	if size > math.MaxInt32 {
+		return fault.Input("the classes of %d rows have %d bytes of text, but a batch can hold at most %d; score smaller batches",
+			rows, size, math.MaxInt32)
+	}
+	return nil
 }
 
 // toBatch turns the library's scores, which come row after row, into columns.

@@ -132,6 +132,9 @@ func (s *Scorer) Score(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
 	if err != nil {
 		return nil, fmt.Errorf("scoring: %w", err)
 	}
+	if err := s.checkClassText(scores); err != nil {
+		return nil, err
+	}
 	return s.toBatch(scores, rows), nil
 }
 

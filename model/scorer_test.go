@@ -171,3 +171,18 @@ func TestAnUnknownOutputAndATruncatedModelAreRefused(t *testing.T) {
 	_, err = model.Load(path, model.Options{})
 	expectRefusal(t, err, path+": cannot load the model")
 }
+
+func TestClassesWithTooMuchTextForOneBatchAreRefused(t *testing.T) {
+	classes := []string{"no", strings.Repeat("y", 1<<20)}
+	m := fit(t, annotation.Annotation{Classes: classes}, []float32{0, 0, 1, 1}, "objective", "binary:logistic")
+	scorer := must(m.Scorer(model.ScoreOptions{}))
+	const rows = 1 << 11
+	all := func(name, value string) string {
+		return name + ": " + strings.Join(slices.Repeat([]string{value}, rows), ", ")
+	}
+
+	_, err := scorer.Score(batchOf(all("x", "1"), all("city", `"Lima"`)))
+	expectRefusal(t, err, "the classes of 2048 rows have 2147483648 bytes of text")
+	short := must(scorer.Score(batchOf(all("x", "0"), all("city", `"Lima"`))))
+	expect(t, "the last of as many rows of the short class", short.Column(1).ValueStr(rows-1), "no")
+}
