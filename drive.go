@@ -15,8 +15,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/data/text"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/storage/bucket"
-	"github.com/xgbrun/xgbrun/internal/storage/output"
+	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -97,12 +96,13 @@ func (r *run) resolve(data *Data, flag string) (err error) {
 		return nil
 	}
 	data.Paths = slices.Clone(data.Paths)
-	for i := 0; i < len(data.Paths) && err == nil; i++ {
-		if !bucket.Has(data.Paths[i]) {
-			data.Paths[i], err = filepath.Abs(data.Paths[i])
+	for i, path := range data.Paths {
+		data.Paths[i], err = storage.Abs(path)
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // plain returns what can be sent of a set.
@@ -114,8 +114,8 @@ func readModel(ctx context.Context, path string, model []byte) (_ []byte, err er
 		return nil, fault.Input("give a model by its path or by its bytes, not both")
 	}
 	if path != "" {
-		if model, err = output.Read(ctx, path); err != nil {
-			return nil, fault.File(path, "", "cannot read the model: %v", output.Reason(err))
+		if model, err = storage.Read(ctx, path); err != nil {
+			return nil, fault.File(path, "", "cannot read the model: %v", storage.Reason(err))
 		}
 	}
 	if len(model) == 0 {

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/storage/output"
+	"github.com/xgbrun/xgbrun/internal/storage"
 )
 
 // DryRun starts a job's workers, checks all that can be checked without decoding its
@@ -27,7 +27,7 @@ func (r *run) dryRun(ctx context.Context, j Job) (protocol.Done, error) {
 	var sets []Data
 	var err error
 	if task.Train, sets, err = r.optionalData(ctx, j); err == nil && j.Model != "" {
-		err = output.Check(ctx, j.Model)
+		err = storage.Check(ctx, j.Model)
 	}
 	if err != nil {
 		return protocol.Done{}, err

@@ -9,7 +9,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/data/frames"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/storage/output"
+	"github.com/xgbrun/xgbrun/internal/storage"
 )
 
 // Predict scores data on workers, and writes or returns the results in the order
@@ -34,7 +34,7 @@ func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) 
 	task.Job.Data, task.Job.ModelBytes, task.Job.Cluster = plain(j.Data), nil, Cluster{}
 	r.Identity = []any{j.Keep, j.Output, j.BaseMargin, j.Text}
 
-	var file *output.File
+	var file *storage.Output
 	var stream bytes.Buffer
 	defer func() {
 		if file != nil {
@@ -43,7 +43,7 @@ func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) 
 	}()
 	prepare := sync.OnceValue(func() (err error) {
 		if task.Model, err = readModel(ctx, j.Model, j.ModelBytes); err == nil && j.Out != "" {
-			file, err = output.Create(ctx, j.Out)
+			file, err = storage.Create(ctx, j.Out)
 		}
 		return err
 	})

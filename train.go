@@ -9,7 +9,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/storage/output"
+	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -45,7 +45,7 @@ func (r *run) train(ctx context.Context, j Job) (protocol.Done, error) {
 	defer kept.close()
 	prepare := sync.OnceValue(func() (err error) {
 		if j.Model != "" {
-			if err := output.Check(ctx, j.Model); err != nil {
+			if err := storage.Check(ctx, j.Model); err != nil {
 				return err
 			}
 		}
@@ -70,7 +70,7 @@ func (r *run) train(ctx context.Context, j Job) (protocol.Done, error) {
 		if j.Model == "" {
 			return nil
 		}
-		return output.Write(ctx, j.Model, done.Model)
+		return storage.Write(ctx, j.Model, done.Model)
 	}
 	return r.drive(ctx, j.Text, append([]Data{j.Data}, j.Valid...)...)
 }

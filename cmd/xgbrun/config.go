@@ -9,7 +9,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/cli/jobfile"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/storage/output"
+	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/internal/train/params"
 )
 
@@ -23,9 +23,9 @@ func addConfigFlag[J any](cmd *cobra.Command, j *J, dropOverridden func(flagged 
 		if !cmd.Flags().Changed("config") {
 			return run(cmd, args)
 		}
-		text, err := output.Read(cmd.Context(), *path)
+		text, err := storage.Read(cmd.Context(), *path)
 		if err != nil {
-			return fault.File(*path, "", "cannot read the job: %v", output.Reason(err))
+			return fault.File(*path, "", "cannot read the job: %v", storage.Reason(err))
 		}
 		flagged := *j
 		*j = *new(J)

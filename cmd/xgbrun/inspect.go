@@ -9,7 +9,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/cli/console"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/storage/output"
+	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/model"
 )
 
@@ -21,9 +21,9 @@ func inspectCommand() *cobra.Command {
 		Example: "  xgbrun inspect model.ubj",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			data, err := output.Read(cmd.Context(), args[0])
+			data, err := storage.Read(cmd.Context(), args[0])
 			if err != nil {
-				return fault.File(args[0], "", "cannot read the model: %v", output.Reason(err))
+				return fault.File(args[0], "", "cannot read the model: %v", storage.Reason(err))
 			}
 			description, err := describe(data)
 			switch {

@@ -13,7 +13,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/cli/console"
 	"github.com/xgbrun/xgbrun/internal/cli/report"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/storage/output"
+	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -78,7 +78,7 @@ func train(s *session, j job.Job, page string) error {
 	reports := page != "" && s.leads()
 	return s.run(cmp.Or(j.Rounds, job.DefaultRounds), func(ctx context.Context, options ...xgbrun.Option) (any, error) {
 		if reports {
-			if err := output.Check(ctx, page); err != nil {
+			if err := storage.Check(ctx, page); err != nil {
 				return nil, err
 			}
 		}
@@ -101,7 +101,7 @@ func writeReport(ctx context.Context, s *session, path string, j job.Job, result
 	run.Description, run.Undescribed = describe(result.Model)
 	page, err := run.Page()
 	if err == nil {
-		err = output.Write(ctx, path, page)
+		err = storage.Write(ctx, path, page)
 	}
 	if err == nil {
 		s.say("saved " + path)

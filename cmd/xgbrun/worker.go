@@ -1,18 +1,16 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/xgbrun/xgbrun/internal/cluster/launch"
-	"github.com/xgbrun/xgbrun/internal/storage/bucket"
+	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/internal/transport/secure"
 )
 
@@ -39,16 +37,12 @@ SIGTERM lets the job in progress finish first. Ctrl-C or a second signal does no
 	flags := cmd.Flags()
 	flags.StringVar(&address, "listen", "", "listen on `HOST:PORT`")
 	flags.Var(funcFlag{set: func(dir string) error {
-		if bucket.Has(dir) {
-			config.Slot.Roots = append(config.Slot.Roots, dir)
-			return nil
-		}
-		root, err := filepath.Abs(dir)
-		if _, missing := os.Stat(dir); missing != nil {
-			return errors.Unwrap(missing)
+		root, err := storage.For(dir).Root(dir)
+		if err != nil {
+			return err
 		}
 		config.Slot.Roots = append(config.Slot.Roots, root)
-		return err
+		return nil
 	}}, "data-root", "let jobs read under `DIR` or an s3:// prefix, and nowhere else; repeatable")
 	flags.BoolVar(&allowExec, "allow-exec", false, "let xgbrun exec run any command here, as this user")
 	flags.StringVar(&config.Slot.Node, "node", "", "go by `NAME` (default: the host name)")

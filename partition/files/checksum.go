@@ -13,12 +13,12 @@ import (
 // verifyChecksums checks the pages of one column chunk, if its writer gave them
 // checksums, as Spark does. Arrow's reader ignores them, and would decode a
 // flipped bit as another value.
-func (d *parquetDecoder) verifyChecksums(rowGroup, leaf int) error {
-	chunk, err := d.chunk(rowGroup, leaf)
+func (g rowGroup) verifyChecksums(leaf int) error {
+	chunk, _, err := g.locateChunk(leaf)
 	if err != nil {
 		return err
 	}
-	pages := bufio.NewReader(io.NewSectionReader(d.source, chunk.from, chunk.to-chunk.from))
+	pages := bufio.NewReader(io.NewSectionReader(g.source, chunk.From, chunk.To-chunk.From))
 	for {
 		if _, err := pages.Peek(1); errors.Is(err, io.EOF) {
 			return nil
@@ -52,11 +52,13 @@ func readPageHeader(r *bufio.Reader) (map[int16]int32, error) {
 	fields := map[int16]int32{}
 	for {
 		_, kind, id, err := in.ReadFieldBegin(ctx)
-		switch {
-		case err != nil:
-		case kind == thrift.STOP:
+		if err != nil {
+			return nil, err
+		}
+		switch kind {
+		case thrift.STOP:
 			return fields, nil
-		case kind == thrift.I32:
+		case thrift.I32:
 			fields[id], err = in.ReadI32(ctx)
 		default:
 			err = in.Skip(ctx, kind)

@@ -5,23 +5,18 @@
 package files
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
-	"iter"
 	"path/filepath"
 	"runtime"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/xgbrun/xgbrun/internal/data/text"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition"
 )
@@ -43,23 +38,24 @@ func (s Store) Confine(roots []string) partition.Store {
 // Open returns one partition for each file in paths, which are files, folders or
 // globs. Paths keep their order; the files under one are in natural order, so
 // part-2 comes before part-10. Hidden files and bookkeeping such as _SUCCESS are
-// passed over, and any other file that is not data is an error. So is a file that
+// skipped, and any other file that is not data is an error. So is a file that
 // is reached twice, by links or otherwise, because its rows would count double.
 //
 // The keys of folders such as region=eu are columns. Open reads all of a text file,
 // but of others only the footer. The partitions hold no open files.
 func (s Store) Open(ctx context.Context, paths []string) (partition.Frame, error) {
-	entries, err := s.list(ctx, paths)
+	matches, err := s.list(ctx, paths)
 	if err != nil {
 		return nil, err
 	}
-	frame, errs := make(partition.Frame, len(entries)), make([]error, len(entries))
+	frame := make(partition.Frame, len(matches))
+	errs := make([]error, len(matches))
 	var group errgroup.Group
 	group.SetLimit(2 * runtime.GOMAXPROCS(0))
-	for i, e := range entries {
+	for i, match := range matches {
 		group.Go(func() error {
 			if ctx.Err() == nil {
-				frame[i], errs[i] = s.describe(ctx, e)
+				frame[i], errs[i] = s.describe(ctx, match)
 			}
 			return ctx.Err()
 		})
@@ -67,235 +63,89 @@ func (s Store) Open(ctx context.Context, paths []string) (partition.Frame, error
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	var schema *arrow.Schema
-	var texts []*text.File
+
+	// The error that is reported is the first in the files' order, whichever goroutine was first.
 	seen := map[string]string{}
-	for i, p := range frame {
-		path := entries[i].path
+	for i, match := range matches {
 		if errs[i] != nil {
-			return nil, unreadable(path, errs[i])
+			return nil, unreadable(match.Path, errs[i])
 		}
-		// Stores that go by content link all empty partitions to one file, which does no harm.
-		target := resolve(path)
-		if first, twice := seen[target]; twice && p.Info().Rows() > 0 {
-			return nil, fault.File(path, "", "the file is listed twice, first as %s", first)
+		// Stores that keep files by their content link all empty partitions to one file, which does no harm.
+		target := storage.For(match.Path).Resolve(match.Path)
+		if first, twice := seen[target]; twice && frame[i].Info().Rows() > 0 {
+			return nil, fault.File(match.Path, "", "the file is listed twice, first as %s", first)
 		}
-		seen[target] = path
-		switch f := p.(type) {
-		case *text.File:
-			texts = append(texts, f)
-		case *file:
-			if f.info.Schema.Equal(schema) {
-				f.info.Schema = schema // Thousands of files need not each hold their own.
-			} else {
-				schema = f.info.Schema
-			}
-		}
+		seen[target] = match.Path
 	}
-	text.Agree(texts)
-	addKeys(frame, entries)
+	shareSchemas(frame)
+	agreeOnTextTypes(frame)
+	addKeys(frame, matches)
 	return frame, nil
 }
 
-// A format opens a file of its kind.
-type format func(source *io.SectionReader) (decoder, error)
-
-// decoder is an open file.
-type decoder interface {
-	info() partition.Info
-	// decode reads the given top-level columns, which ascend, in ranges of blocks.
-	// It yields batches, each with the part of it that lies in those ranges.
-	decode(ctx context.Context, columns []int, ranges partition.Share, yield func(r partition.Range, batch arrow.RecordBatch) error) error
-}
-
-type file struct {
-	entry
-	info   partition.Info
-	format format
-}
-
-func (f *file) Info() partition.Info { return f.info }
-
-var (
-	errText    = errors.New("the file is text")
-	errNoBytes = fault.Input("the file has 0 bytes, so writing it probably failed; write it again or remove it")
-)
-
-func (s Store) describe(ctx context.Context, e entry) (partition.Partition, error) {
-	if text.Named(e.path) {
-		return s.openText(ctx, e)
+// shareSchemas lets neighbouring files with equal schemas hold one copy, as there may be thousands of files.
+func shareSchemas(frame partition.Frame) {
+	var previous *arrow.Schema
+	for _, p := range frame {
+		f, ok := p.(*binaryFile)
+		if !ok {
+			continue
+		}
+		if f.info.Schema.Equal(previous) {
+			f.info.Schema = previous
+		}
+		previous = f.info.Schema
 	}
-	f := &file{entry: e}
-	err := f.guarded(ctx, true, func(source *io.SectionReader) (err error) {
+}
+
+// agreeOnTextTypes gives a column the same type in all text files.
+func agreeOnTextTypes(frame partition.Frame) {
+	var texts []*text.File
+	for _, p := range frame {
+		if f, ok := p.(*text.File); ok {
+			texts = append(texts, f)
+		}
+	}
+	text.Agree(texts)
+}
+
+// describe reads enough of a file to make it a partition.
+func (s Store) describe(ctx context.Context, match storage.Match) (partition.Partition, error) {
+	if text.Named(match.Path) {
+		return s.openText(ctx, match)
+	}
+	f := &binaryFile{stored: match.File}
+	err := readRecovering(ctx, match.OpenMetadata, func(source storage.Reader) (err error) {
 		// Hadoop tools leave files of no bytes for empty partitions, without an extension.
-		if source.Size() == 0 && filepath.Ext(e.path) == "" {
+		if source.Size() == 0 && filepath.Ext(match.Path) == "" {
 			return nil
 		}
-		if f.format, err = detect(source, e); err != nil {
-			return err
-		}
-		d, err := f.format(source)
-		if err == nil {
-			f.info = d.info()
-			_, columnar := d.(*parquetDecoder)
-			f.info.RowWise = e.remote != nil && !columnar
-		}
-		return err
-	})
-	if errors.Is(err, errText) {
-		return s.openText(ctx, e)
-	}
-	f.info.Name = e.path
-	return f, err
-}
-
-func detect(source *io.SectionReader, e entry) (format, error) {
-	head := make([]byte, 8)
-	n, err := source.ReadAt(head, 0)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	switch starts := func(magic string) bool { return bytes.HasPrefix(head[:n], []byte(magic)) }; {
-	case starts("PAR1"):
-		return openParquet, nil
-	case starts("ARROW1"):
-		return openIPCFile, nil
-	case starts("\xff\xff\xff\xff"):
-		return openIPCStream, nil
-	case starts("PARE"):
-		return nil, fault.Input("encrypted Parquet is not supported")
-	case starts("FEA1"):
-		return nil, fault.Input("Feather version 1 is not supported; save the file again as version 2")
-	case n == 0:
-		return nil, errNoBytes
-	case starts("PK\x03\x04") || starts("\xd0\xcf\x11\xe0"):
-		return nil, fault.Input("the file is a workbook or a ZIP archive; save its table as CSV")
-	case starts("BZh") || starts("\xfd7zXZ") || starts("\x28\xb5\x2f\xfd") || starts("\x04\x22\x4d\x18"):
-		return nil, fault.Input("the file is compressed, but not by gzip; unpack it, or gzip it instead")
-	case !e.named:
-		return nil, fault.Input("the file is neither Parquet nor Arrow IPC, nor named as CSV, TSV or LIBSVM; move it away, or select the data files with a glob such as *.txt")
-	case namedAsBinary(e.path):
-		return nil, fault.Input("the file is neither Parquet nor Arrow IPC")
-	}
-	return nil, errText
-}
-
-func namedAsBinary(path string) bool {
-	return slices.Contains([]string{".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc"}, filepath.Ext(path))
-}
-
-// guarded is with, for Arrow's readers.
-func (e entry) guarded(ctx context.Context, footer bool, use func(*io.SectionReader) error) (err error) {
-	defer func() { // Arrow's readers panic on many kinds of damage.
-		if cause := recover(); cause != nil {
-			if theirs, ok := cause.(callerPanic); ok {
-				panic(theirs.cause)
-			}
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
-	return e.with(ctx, footer, use)
-}
-
-// callerPanic carries a panic of a loop's body past the recovery that is meant for decoders.
-type callerPanic struct{ cause any }
-
-var errStopped = errors.New("the caller has read enough")
-
-func (f *file) Read(ctx context.Context, columns []string, start, end int64) iter.Seq2[arrow.RecordBatch, error] {
-	return func(yield func(arrow.RecordBatch, error) bool) {
-		ranges := partition.Span(f.info.Blocks, start, end)
-		if len(ranges) == 0 {
-			return
-		}
-		err := f.guarded(ctx, false, func(source *io.SectionReader) error {
-			return f.read(ctx, source, columns, ranges, func(batch arrow.RecordBatch) bool {
-				defer func() {
-					if cause := recover(); cause != nil {
-						panic(callerPanic{cause})
-					}
-				}()
-				return yield(batch, nil)
-			})
-		})
-		switch {
-		case err == nil, errors.Is(err, errStopped):
-		case ctx.Err() != nil:
-			yield(nil, ctx.Err())
-		default:
-			yield(nil, unreadable(f.info.Name, err))
-		}
-	}
-}
-
-func (f *file) read(ctx context.Context, source *io.SectionReader, columns []string, ranges partition.Share, yield func(arrow.RecordBatch) bool) error {
-	d, err := f.format(source)
-	if err != nil {
-		return err
-	}
-	if d.info().Digest != f.info.Digest {
-		return fault.Input("the file changed while the job ran")
-	}
-	wanted := make([]int, len(columns))
-	for i, name := range columns {
-		found := f.info.Schema.FieldIndices(name)
-		if len(found) != 1 {
-			return fault.File("", name, "found %d columns named %q", len(found), name)
-		}
-		wanted[i] = found[0]
-	}
-	ascending := slices.Compact(slices.Sorted(slices.Values(wanted)))
-	for i := range wanted {
-		wanted[i], _ = slices.BinarySearch(ascending, wanted[i])
-	}
-
-	var delivered int64
-	err = d.decode(ctx, ascending, ranges, func(r partition.Range, batch arrow.RecordBatch) error {
-		part, err := arrange(batch, wanted, r)
+		f.format, err = detect(source.SectionReader, match)
 		if err != nil {
 			return err
 		}
-		defer part.Release()
-		if delivered += r.Rows(); !yield(part) {
-			return errStopped
+		d, err := f.format(source.SectionReader)
+		if err != nil {
+			return err
 		}
-		return ctx.Err()
+		f.info = d.info()
+		_, prefetches := d.(*parquetDecoder) // The IPC decoder makes a read for each buffer.
+		f.info.RowWise = match.CostlyReads() && !prefetches
+		return nil
 	})
-	if err == nil && delivered != ranges.Rows() {
-		return fmt.Errorf("it gave %d rows where its footer promises %d", delivered, ranges.Rows())
+	if errors.Is(err, errText) {
+		return s.openText(ctx, match)
 	}
-	return err
+	f.info.Name = match.Path
+	return f, err
 }
 
-// arrange picks columns and the rows r of a batch, and checks that they are sound.
-func arrange(batch arrow.RecordBatch, columns []int, r partition.Range) (arrow.RecordBatch, error) {
-	fields, arrays := make([]arrow.Field, len(columns)), make([]arrow.Array, len(columns))
-	for i, c := range columns {
-		fields[i] = batch.Schema().Field(c)
-		arrays[i] = array.NewSlice(batch.Column(c), r.Start, r.End)
-		defer arrays[i].Release()
-		if hasNullType(fields[i].Type) { // Arrow's check refuses such arrays as its own IPC reader makes them.
-			continue
-		}
-		if err := array.ValidateFull(arrays[i]); err != nil {
-			return nil, fault.File("", fields[i].Name, "column %q is damaged: %v", fields[i].Name, err)
-		}
-	}
-	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, r.Rows()), nil
-}
-
-func hasNullType(t arrow.DataType) bool {
-	if nested, ok := t.(arrow.NestedType); ok {
-		return slices.ContainsFunc(nested.Fields(), func(f arrow.Field) bool { return hasNullType(f.Type) })
-	}
-	return t.ID() == arrow.NULL
-}
-
-// unreadable blames a file for an error.
+// unreadable blames a file for an error, unless the error is known not to be the input's fault.
 func unreadable(path string, err error) error {
-	if known, ok := errors.AsType[*job.Error](err); ok && known.Kind != job.ErrorInput {
-		return known
-	} else if ok {
+	if known, ok := errors.AsType[*job.Error](err); ok {
+		if known.Kind != job.ErrorInput {
+			return known
+		}
 		return fault.Locate(err, path, 0)
 	}
 	if system, ok := errors.AsType[*fs.PathError](err); ok {

@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
 
+	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
@@ -95,12 +96,14 @@ func TestOnlyTheSharesBlocksAndColumnsAreRead(t *testing.T) {
 		data := encodings[name](batches)
 		m := &meter{ReaderAt: bytes.NewReader(data)}
 		source := io.NewSectionReader(m, 0, int64(len(data)))
-		d := must(must(detect(source, entry{}))(source))
+		d := must(must(detect(source, storage.Match{}))(source))
 		if m.bytes > len(data)/20 {
 			t.Errorf("%s: opening read %d of %d bytes", name, m.bytes, len(data))
 		}
 		m.bytes = 0
-		err := d.decode(t.Context(), []int{0}, partition.Share{{Partition: 2, End: rows}}, func(partition.Range, arrow.RecordBatch) error { return nil })
+		noPrefetch := func([]storage.Range) error { return nil }
+		wanted := selection{columns: []int{0}, ranges: partition.Share{{Partition: 2, End: rows}}, prefetch: noPrefetch}
+		err := d.decode(t.Context(), wanted, func(partition.Range, arrow.RecordBatch) error { return nil })
 		// The ids of one block take 8 bytes a row, and looking for checksums reads a little more.
 		if err != nil || m.bytes < 8*rows || m.bytes > 10*rows {
 			t.Errorf("%s: %d ids took %d bytes: %v", name, rows, m.bytes, err)

@@ -37,7 +37,10 @@ var (
 	sampleSchema = arrow.NewSchema([]arrow.Field{
 		{Name: "id", Type: arrow.PrimitiveTypes.Int64},
 		{Name: "tags", Type: arrow.ListOf(arrow.PrimitiveTypes.Int32), Nullable: true},
-		{Name: "city", Type: &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: arrow.BinaryTypes.String}, Nullable: true},
+		{
+			Name: "city", Nullable: true,
+			Type: &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: arrow.BinaryTypes.String},
+		},
 		{Name: "note", Type: arrow.BinaryTypes.String, Nullable: true},
 	}, nil)
 	sampleColumns = []string{"id", "tags", "city", "note"}

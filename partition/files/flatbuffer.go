@@ -12,20 +12,49 @@ import (
 	flatbuffers "github.com/google/flatbuffers/go"
 )
 
-// This file reads and narrows the headers of IPC messages, for which Arrow
-// exports no types. The numbers are the places of fields in the tables of the
-// format's Message.fbs, Schema.fbs and File.fbs. Damage makes these functions panic.
-const (
-	messageVersion, messageKind, messageHeader, messageBodyLength          = 0, 1, 2, 3
-	footerVersion, footerSchema, footerDictionaries, footerBatches         = 0, 1, 2, 3
-	batchLength, batchNodes, batchBuffers, batchCompression, batchVariadic = 0, 1, 2, 3, 4
-	schemaFields, fieldDictionary, fieldChildren                           = 1, 4, 5
-	messageMetadata, schemaMetadata, fieldMetadata                         = 4, 2, 6
-	dictionaryID, dictionaryData                                           = 0, 1
+// This file reads and narrows the headers of IPC messages, for which Arrow exports no types.
+// Damage makes these functions panic.
 
-	offsetSize, countSize, nodeSize, bufferSize, blockSize = 4, 8, 16, 16, 24
+// The places of fields in the tables of the format's Message.fbs, Schema.fbs and File.fbs.
+const (
+	messageVersion    = 0
+	messageKind       = 1
+	messageHeader     = 2
+	messageBodyLength = 3
+	messageMetadata   = 4
+
+	footerVersion      = 0
+	footerSchema       = 1
+	footerDictionaries = 2
+	footerBatches      = 3
+
+	batchLength      = 0
+	batchNodes       = 1
+	batchBuffers     = 2
+	batchCompression = 3
+	batchVariadic    = 4
+
+	schemaFields   = 1
+	schemaMetadata = 2
+
+	fieldDictionary = 4
+	fieldChildren   = 5
+	fieldMetadata   = 6
+
+	dictionaryID   = 0
+	dictionaryData = 1
 )
 
+// The bytes of one element of each kind of vector.
+const (
+	offsetSize = 4
+	countSize  = 8
+	nodeSize   = 16
+	bufferSize = 16
+	blockSize  = 24
+)
+
+// table is a FlatBuffers table. Its methods take the place of a field.
 type table struct{ *flatbuffers.Table }
 
 func root(data []byte) table {
@@ -94,7 +123,8 @@ func schemaMessage(footer []byte) []byte {
 func projectSchema(meta []byte, columns []int) ([]byte, map[int64]bool) {
 	meta = bytes.Clone(meta)
 	_, schema := headerOf(meta)
-	fields, start := schema.tables(schemaFields), schema.Vector(schema.offset(schemaFields))
+	fields := schema.tables(schemaFields)
+	start := schema.Vector(schema.offset(schemaFields))
 	dictionaries := map[int64]bool{}
 	var offsets []byte
 	for i, column := range columns {
@@ -117,6 +147,7 @@ func collectDictionaries(ids map[int64]bool, fields ...table) {
 // extent counts the entries of a batch's header that belong to some columns.
 type extent struct{ nodes, buffers, views int }
 
+// add counts the entries of one more column. variadic has the number of data buffers of each view column.
 func (e *extent) add(t arrow.DataType, variadic []byte) {
 	if extension, ok := t.(arrow.ExtensionType); ok {
 		t = extension.StorageType()
@@ -145,7 +176,8 @@ func (e *extent) add(t arrow.DataType, variadic []byte) {
 func projectBatch(schema *arrow.Schema, columns []int, whole []byte, source *io.SectionReader) (meta, body []byte, err error) {
 	meta = bytes.Clone(whole)
 	_, batch := headerOf(meta)
-	allNodes, allBuffers := batch.vector(batchNodes, nodeSize), batch.vector(batchBuffers, bufferSize)
+	allNodes := batch.vector(batchNodes, nodeSize)
+	allBuffers := batch.vector(batchBuffers, bufferSize)
 	allVariadic := batch.vector(batchVariadic, countSize)
 	var nodes, buffers, variadic []byte
 	var to extent
@@ -162,29 +194,41 @@ func projectBatch(schema *arrow.Schema, columns []int, whole []byte, source *io.
 		return nil, nil, errors.New("a batch does not match the schema")
 	}
 
-	var size int64
-	for buffer := range slices.Chunk(buffers, bufferSize) {
-		offset, n := bufferRange(buffer)
-		if offset < 0 || n < 0 || n > source.Size()-offset {
-			return nil, nil, io.ErrUnexpectedEOF
-		}
-		size += (n + 7) &^ 7
-	}
-	body, size = make([]byte, size), 0
-	for buffer := range slices.Chunk(buffers, bufferSize) {
-		offset, n := bufferRange(buffer)
-		if _, err := io.ReadFull(io.NewSectionReader(source, offset, n), body[size:][:n]); err != nil {
-			return nil, nil, err
-		}
-		binary.LittleEndian.PutUint64(buffer, uint64(size))
-		size += (n + 7) &^ 7
+	body, err = packBuffers(buffers, source)
+	if err != nil {
+		return nil, nil, err
 	}
 	batch.shrink(batchNodes, nodeSize, nodes)
 	batch.shrink(batchBuffers, bufferSize, buffers)
 	batch.shrink(batchVariadic, countSize, variadic)
-	root(meta).MutateInt64Slot(slot(messageBodyLength), size)
+	root(meta).MutateInt64Slot(slot(messageBodyLength), int64(len(body)))
 	return meta, body, checkSizes(batch, body)
 }
+
+// packBuffers reads some buffers of a message's body into a new body, and changes their entries to point into that.
+func packBuffers(buffers []byte, source *io.SectionReader) ([]byte, error) {
+	var size int64
+	for buffer := range slices.Chunk(buffers, bufferSize) {
+		offset, n := bufferRange(buffer)
+		if offset < 0 || n < 0 || n > source.Size()-offset {
+			return nil, io.ErrUnexpectedEOF
+		}
+		size += padTo8(n)
+	}
+	body := make([]byte, size)
+	var filled int64
+	for buffer := range slices.Chunk(buffers, bufferSize) {
+		offset, n := bufferRange(buffer)
+		if _, err := io.ReadFull(io.NewSectionReader(source, offset, n), body[filled:][:n]); err != nil {
+			return nil, err
+		}
+		binary.LittleEndian.PutUint64(buffer, uint64(filled))
+		filled += padTo8(n)
+	}
+	return body, nil
+}
+
+func padTo8(n int64) int64 { return (n + 7) &^ 7 }
 
 func bufferRange(buffer []byte) (offset, n int64) {
 	return flatbuffers.GetInt64(buffer), flatbuffers.GetInt64(buffer[8:])

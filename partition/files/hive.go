@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 	"net/url"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/data/text"
+	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
@@ -23,13 +23,10 @@ type key struct {
 	given bool
 }
 
-func keysOf(e entry) (keys []key) {
-	// The user's part may be relative on the driver and absolute on a host.
-	path, root := e.path, e.root
-	if e.remote == nil {
-		path, _ = filepath.Abs(path) // Without a working folder, the file would not have opened.
-		root, _ = filepath.Abs(root)
-	}
+func keysOf(match storage.Match) (keys []key) {
+	// The user's part may be relative on the driver and absolute on a host, and both must find the same keys.
+	path, _ := storage.Abs(match.Path) // Without a working folder, the file would not have opened.
+	base, _ := storage.Abs(match.Base)
 	folders := strings.Split(path, "/")
 	for depth, folder := range folders[:len(folders)-1] {
 		name, value, ok := strings.Cut(folder, "=")
@@ -39,8 +36,10 @@ func keysOf(e entry) (keys []key) {
 		if value == "__HIVE_DEFAULT_PARTITION__" {
 			value = ""
 		}
-		keys = slices.DeleteFunc(keys, func(k key) bool { return k.name == unescape(name) })
-		keys = append(keys, key{unescape(name), unescape(value), depth <= strings.Count(root, "/")})
+		name = unescape(name)
+		// Of two folders with one key, the inner one counts.
+		keys = slices.DeleteFunc(keys, func(k key) bool { return k.name == name })
+		keys = append(keys, key{name: name, value: unescape(value), given: depth <= strings.Count(base, "/")})
 	}
 	return keys
 }
@@ -52,35 +51,49 @@ func unescape(escaped string) string {
 	return escaped
 }
 
-// addKeys makes the keys of the files' folders columns, unless a file has one of that name.
-// A key that the user wrote, and that is the same for all, is not a feature.
-func addKeys(frame partition.Frame, entries []entry) {
-	keys, values, found := make([][]key, len(entries)), map[string][]string{}, map[string]bool{}
-	for i, e := range entries {
-		keys[i] = keysOf(e)
+// addKeys turns the keys of each file's folders into columns, unless the file has a column of that name.
+func addKeys(frame partition.Frame, matches []storage.Match) {
+	keys := make([][]key, len(matches))
+	for i, match := range matches {
+		keys[i] = keysOf(match)
+	}
+	columns := keyColumns(keys)
+	for i, p := range frame {
+		var added []constant
 		for _, k := range keys[i] {
-			found[k.name] = found[k.name] || !k.given || (values[k.name] != nil && values[k.name][0] != k.value)
+			if schema := p.Info().Schema; schema != nil && !schema.HasField(k.name) {
+				column := columns[k.name]
+				column.value = k.value
+				added = append(added, column)
+			}
+		}
+		if added != nil {
+			frame[i] = newKeyed(p, added)
+		}
+	}
+}
+
+// keyColumns returns a column, without a value, for each name among the keys of all files.
+// A key that the user wrote, and that is the same for all files, is not a feature.
+func keyColumns(keysByFile [][]key) map[string]constant {
+	values := map[string][]string{}
+	isFeature := map[string]bool{}
+	for _, keys := range keysByFile {
+		for _, k := range keys {
 			values[k.name] = append(values[k.name], k.value)
+			if !k.given || k.value != values[k.name][0] {
+				isFeature[k.name] = true
+			}
 		}
 	}
 	columns := map[string]constant{}
 	for name := range values {
 		field, repeat := text.Constants(name, slices.Compact(values[name]))
 		traits := layout.TraitsOf(field)
-		traits.Passive = !found[name]
+		traits.Passive = !isFeature[name]
 		columns[name] = constant{field: traits.Field(name, field.Type), repeat: repeat}
 	}
-	for i, p := range frame {
-		var own []constant
-		for _, k := range keys[i] {
-			if schema := p.Info().Schema; schema != nil && !schema.HasField(k.name) {
-				own = append(own, constant{columns[k.name].field, columns[k.name].repeat, k.value})
-			}
-		}
-		if own != nil {
-			frame[i] = newKeyed(p, own)
-		}
-	}
+	return columns
 }
 
 // constant is a column that has one value.
@@ -98,7 +111,7 @@ type keyed struct {
 }
 
 func newKeyed(file partition.Partition, keys []constant) *keyed {
-	k := &keyed{file, keys, file.Info()}
+	k := &keyed{file: file, keys: keys, info: file.Info()}
 	fields := k.info.Schema.Fields()
 	for _, c := range keys {
 		fields = append(fields, c.field)
@@ -120,39 +133,55 @@ func (k *keyed) AsText(names map[string]bool) partition.Partition {
 }
 
 func (k *keyed) Read(ctx context.Context, columns []string, start, end int64) iter.Seq2[arrow.RecordBatch, error] {
-	find := func(name string) int {
-		return slices.IndexFunc(k.keys, func(c constant) bool { return c.field.Name == name })
-	}
-	stored := slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return find(name) >= 0 })
-	complete := func(batch arrow.RecordBatch, rows int64, yield func(arrow.RecordBatch, error) bool) bool {
-		fields, arrays, next := make([]arrow.Field, len(columns)), make([]arrow.Array, len(columns)), 0
-		for i, name := range columns {
-			if at := find(name); at >= 0 {
-				c := k.keys[at]
-				fields[i], arrays[i] = c.field, c.repeat(c.value, c.field.Type, int(rows))
-				defer arrays[i].Release()
-			} else {
-				fields[i], arrays[i], next = batch.Schema().Field(next), batch.Column(next), next+1
-			}
-		}
-		whole := array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, rows)
-		defer whole.Release()
-		return yield(whole, nil)
-	}
+	stored := slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return k.findKey(name) >= 0 })
 	return func(yield func(arrow.RecordBatch, error) bool) {
-		if len(stored) == 0 {
-			for row := start; row < end && complete(nil, min(end-row, 1<<16), yield); {
-				row += 1 << 16
+		yieldWithKeys := func(batch arrow.RecordBatch, rows int64) bool {
+			whole := k.withKeys(columns, batch, rows)
+			defer whole.Release()
+			return yield(whole, nil)
+		}
+		if len(stored) == 0 { // Only keys are wanted, so the file is not read.
+			const batchRows = 1 << 16
+			for row := start; row < end; row += batchRows {
+				if !yieldWithKeys(nil, min(end-row, batchRows)) {
+					return
+				}
 			}
 			return
 		}
 		for batch, err := range k.file.Read(ctx, stored, start, end) {
 			if err != nil {
 				yield(nil, err)
+				return
 			}
-			if err != nil || !complete(batch, batch.NumRows(), yield) {
+			if !yieldWithKeys(batch, batch.NumRows()) {
 				return
 			}
 		}
 	}
+}
+
+// findKey returns the place of a column in k.keys, or -1.
+func (k *keyed) findKey(name string) int {
+	return slices.IndexFunc(k.keys, func(c constant) bool { return c.field.Name == name })
+}
+
+// withKeys returns a batch of the given columns. Those that are not keys come from stored, in order.
+func (k *keyed) withKeys(columns []string, stored arrow.RecordBatch, rows int64) arrow.RecordBatch {
+	fields := make([]arrow.Field, len(columns))
+	arrays := make([]arrow.Array, len(columns))
+	nextStored := 0
+	for i, name := range columns {
+		if at := k.findKey(name); at >= 0 {
+			c := k.keys[at]
+			fields[i] = c.field
+			arrays[i] = c.repeat(c.value, c.field.Type, int(rows))
+			defer arrays[i].Release()
+		} else {
+			fields[i] = stored.Schema().Field(nextStored)
+			arrays[i] = stored.Column(nextStored)
+			nextStored++
+		}
+	}
+	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, rows)
 }

@@ -9,7 +9,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
@@ -26,6 +25,7 @@ type ipcDecoder struct {
 	about    partition.Info
 }
 
+// ipcMessage is a message's header, and the place and size of its body.
 type ipcMessage struct {
 	meta         []byte
 	bodyAt, size int64
@@ -47,10 +47,12 @@ func readIPCMessage(source *io.SectionReader, offset int64) (m ipcMessage, err e
 		length = binary.LittleEndian.Uint32(word)
 	}
 	m.bodyAt = offset + int64(length)
-	if m.meta, err = readAt(source, offset, int64(length)); err != nil || length == 0 {
+	m.meta, err = readAt(source, offset, int64(length))
+	if err != nil || length == 0 {
 		return m, err
 	}
-	if m.size = root(m.meta).int64(messageBodyLength); m.size < 0 || m.size > source.Size()-m.bodyAt {
+	m.size = root(m.meta).int64(messageBodyLength)
+	if m.size < 0 || m.size > source.Size()-m.bodyAt {
 		return m, io.ErrUnexpectedEOF
 	}
 	return m, vetMessage(m.meta)
@@ -58,7 +60,8 @@ func readIPCMessage(source *io.SectionReader, offset int64) (m ipcMessage, err e
 
 func openIPCStream(source *io.SectionReader) (decoder, error) {
 	var messages []ipcMessage
-	for offset := int64(0); ; {
+	var offset int64
+	for {
 		if offset == source.Size() {
 			// The format allows this, but it is also how a stream looks whose writer died.
 			return nil, errors.New("the stream has no end marker, so its writer was not closed")
@@ -67,14 +70,14 @@ func openIPCStream(source *io.SectionReader) (decoder, error) {
 		if err != nil {
 			return nil, err
 		}
-		if offset = m.end(); len(m.meta) > 0 {
-			messages = append(messages, m)
-			continue
+		offset = m.end()
+		if len(m.meta) == 0 { // the end marker
+			break
 		}
-		if offset != source.Size() {
-			return nil, errors.New("more follows the stream's end marker; keep each stream in a file of its own")
-		}
-		break
+		messages = append(messages, m)
+	}
+	if offset != source.Size() {
+		return nil, errors.New("more follows the stream's end marker; keep each stream in a file of its own")
 	}
 	if len(messages) == 0 {
 		return nil, errors.New("the stream has no schema")
@@ -84,7 +87,8 @@ func openIPCStream(source *io.SectionReader) (decoder, error) {
 
 func openIPCFile(source *io.SectionReader) (decoder, error) {
 	const magic = "ARROW1"
-	if tail, err := readAt(source, source.Size()-int64(len(magic)), int64(len(magic))); err != nil || string(tail) != magic {
+	tail, err := readAt(source, source.Size()-int64(len(magic)), int64(len(magic)))
+	if err != nil || string(tail) != magic {
 		return nil, errors.New("its footer is missing")
 	}
 	footer, err := readFooter(source, len(magic))
@@ -122,8 +126,10 @@ func checkListed(source *io.SectionReader, listed []ipcMessage) error {
 	if err != nil {
 		return err
 	}
-	// Writers pad the magic to 8 or 64 bytes, and some leave the first message without a frame.
-	ends := []int64{int64(len(head) - len(bytes.TrimLeft(head[len("ARROW1"):], "\x00")))}
+	// A message that was left out starts where the schema or a listed message ends.
+	// Writers pad the magic to 8 or 64 bytes, and some leave the schema without a frame.
+	afterPadding := bytes.TrimLeft(head[len("ARROW1"):], "\x00")
+	ends := []int64{int64(len(head) - len(afterPadding))}
 	if first, ok := framedAt(source, ends[0]); ok {
 		ends[0] = first.end()
 	}
@@ -155,13 +161,15 @@ func newIPCDecoder(source *io.SectionReader, schema []byte, messages []ipcMessag
 	defer reader.Release()
 	d := &ipcDecoder{source: source, schema: schema, messages: messages, about: partition.Info{Schema: reader.Schema()}}
 	_, fields := headerOf(schema)
-	headers, dictionaries := bytes.Clone(schema), map[int64]bool{}
+	headers := bytes.Clone(schema)
+	dictionaries := map[int64]bool{}
 	collectDictionaries(dictionaries, fields.tables(schemaFields)...)
 	for _, m := range messages {
 		headers = append(headers, m.meta...)
-		switch kind, header := headerOf(m.meta); kind {
+		kind, header := headerOf(m.meta)
+		switch kind {
 		case ipc.MessageRecordBatch:
-			// A header that was wiped reads as a batch without rows, which nobody would look into.
+			// A header that was wiped reads as a batch without rows. Such a batch is never decoded, so check it here.
 			if len(header.vector(batchNodes, nodeSize))/nodeSize < d.about.Schema.NumFields() {
 				return nil, errors.New("a batch does not match the schema")
 			}
@@ -186,50 +194,75 @@ func newIPCDecoder(source *io.SectionReader, schema []byte, messages []ipcMessag
 
 func (d *ipcDecoder) info() partition.Info { return d.about }
 
-func (d *ipcDecoder) decode(_ context.Context, columns []int, ranges partition.Share, yield func(partition.Range, arrow.RecordBatch) error) error {
-	schema, dictionaries := projectSchema(d.schema, columns)
-	var block, wanted int
-	messages := d.messages
-	reader, err := ipc.NewReaderFromMessageReader(&messageQueue{
-		next: newMessage(schema, nil),
-		more: func() (*ipc.Message, error) {
-			for len(messages) > 0 {
-				m := messages[0]
-				messages = messages[1:]
-				kind, header := headerOf(m.meta)
-				if kind == ipc.MessageDictionaryBatch && dictionaries[header.int64(dictionaryID)] {
-					body, err := readAt(d.source, m.bodyAt, m.size)
-					if err == nil {
-						err = checkSizes(header.table(dictionaryData), body)
-					}
-					return newMessage(m.meta, body), err
-				}
-				if kind == ipc.MessageRecordBatch {
-					if block++; block-1 == wanted {
-						meta, body, err := projectBatch(d.about.Schema, columns, m.meta, io.NewSectionReader(d.source, m.bodyAt, m.size))
-						if err != nil {
-							return nil, err
-						}
-						return newMessage(meta, body), nil
-					}
-				}
-			}
-			return nil, io.ErrUnexpectedEOF
-		},
-	})
+func (d *ipcDecoder) decode(_ context.Context, wanted selection, yield batchFunc) error {
+	schema, dictionaries := projectSchema(d.schema, wanted.columns)
+	cursor := &ipcCursor{decoder: d, columns: wanted.columns, dictionaries: dictionaries, remaining: d.messages}
+	reader, err := ipc.NewReaderFromMessageReader(&messageQueue{next: newMessage(schema, nil), more: cursor.next})
 	if err != nil {
 		return err
 	}
 	defer reader.Release()
-	for _, r := range ranges {
-		if wanted = r.Partition; !reader.Next() {
+	for _, rows := range wanted.ranges {
+		cursor.wantedBatch = rows.Partition
+		if !reader.Next() {
 			return reader.Err()
 		}
-		if err := yield(r, reader.RecordBatch()); err != nil {
+		if err := yield(rows, reader.RecordBatch()); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// ipcCursor goes through a file's messages, and reads only those that some columns of the wanted batches need.
+type ipcCursor struct {
+	decoder *ipcDecoder
+	columns []int
+	// dictionaries has the ids of those that the columns use.
+	dictionaries map[int64]bool
+	remaining    []ipcMessage
+	// nextBatch is the number of the first batch in remaining.
+	nextBatch, wantedBatch int
+}
+
+// next returns the next dictionary of the columns, or the wanted batch if that comes first.
+func (c *ipcCursor) next() (*ipc.Message, error) {
+	for len(c.remaining) > 0 {
+		m := c.remaining[0]
+		c.remaining = c.remaining[1:]
+		kind, header := headerOf(m.meta)
+		if kind == ipc.MessageDictionaryBatch && c.dictionaries[header.int64(dictionaryID)] {
+			return c.readDictionary(m, header)
+		}
+		if kind == ipc.MessageRecordBatch {
+			number := c.nextBatch
+			c.nextBatch++
+			if number == c.wantedBatch {
+				return c.readBatch(m)
+			}
+		}
+	}
+	return nil, io.ErrUnexpectedEOF
+}
+
+func (c *ipcCursor) readDictionary(m ipcMessage, header table) (*ipc.Message, error) {
+	body, err := readAt(c.decoder.source, m.bodyAt, m.size)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkSizes(header.table(dictionaryData), body); err != nil {
+		return nil, err
+	}
+	return newMessage(m.meta, body), nil
+}
+
+func (c *ipcCursor) readBatch(m ipcMessage) (*ipc.Message, error) {
+	wholeBody := io.NewSectionReader(c.decoder.source, m.bodyAt, m.size)
+	meta, body, err := projectBatch(c.decoder.about.Schema, c.columns, m.meta, wholeBody)
+	if err != nil {
+		return nil, err
+	}
+	return newMessage(meta, body), nil
 }
 
 func newMessage(meta, body []byte) *ipc.Message {

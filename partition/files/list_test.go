@@ -43,7 +43,10 @@ func TestFilesComeInNaturalOrderAndPathsInTheirOwn(t *testing.T) {
 
 func TestBookkeepingIsPassedOver(t *testing.T) {
 	tree(t, "d/_year=1/part-0", "d/part-0", "d/_temporary/0/part-1", "_d/part-0")
-	for _, name := range []string{"_SUCCESS", "_metadata", ".part-0.crc", "part-0.crc", ".DS_Store", "README.txt", "Thumbs.db", "part-0:Zone.Identifier", "x_$folder$"} {
+	for _, name := range []string{
+		"_SUCCESS", "_metadata", ".part-0.crc", "part-0.crc", ".DS_Store", "README.txt",
+		"Thumbs.db", "part-0:Zone.Identifier", "x_$folder$",
+	} {
 		save("d/"+name, []byte("not data"))
 	}
 	for _, path := range []string{"d", "d/*", "d/**"} {
@@ -111,7 +114,8 @@ func TestConfineReadsOnlyUnderItsRoots(t *testing.T) {
 		"root/outward", "root/outward/../part", "root/outward/../absent", "root/outward/*", "root/mixed", "root/mixed/*",
 		"root/dangling", "root/*/../../outside/*", "*/part", "{outside,root/good}/part",
 	} {
-		if _, err := store.Open(t.Context(), []string{path}); err == nil || !strings.Contains(err.Error(), "outside the agent's data roots") {
+		_, err := store.Open(t.Context(), []string{path})
+		if err == nil || !strings.Contains(err.Error(), "outside the agent's data roots") {
 			t.Errorf("%s gave %v", path, err)
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
@@ -42,7 +43,8 @@ func openParquet(source *io.SectionReader) (decoder, error) {
 		}
 	}
 	d := &parquetDecoder{source: source, file: f}
-	if d.about.Schema, err = pqarrow.FromParquet(f.MetaData().Schema, nil, f.MetaData().KeyValueMetadata()); err != nil {
+	d.about.Schema, err = pqarrow.FromParquet(f.MetaData().Schema, nil, f.MetaData().KeyValueMetadata())
+	if err != nil {
 		return nil, err
 	}
 	for i := range f.NumRowGroups() {
@@ -61,8 +63,8 @@ func openParquet(source *io.SectionReader) (decoder, error) {
 }
 
 // readFooter reads the end of a Parquet or IPC file: a footer, its length and some magic bytes.
-func readFooter(source *io.SectionReader, magic int) ([]byte, error) {
-	end := source.Size() - int64(magic) - 4
+func readFooter(source *io.SectionReader, magicSize int) ([]byte, error) {
+	end := source.Size() - int64(magicSize) - 4
 	length, err := readAt(source, end, 4)
 	if err != nil {
 		return nil, err
@@ -88,93 +90,132 @@ func digest(size int64, metadata []byte) string {
 
 func (d *parquetDecoder) info() partition.Info { return d.about }
 
-func (d *parquetDecoder) decode(ctx context.Context, columns []int, ranges partition.Share, yield func(partition.Range, arrow.RecordBatch) error) error {
+func (d *parquetDecoder) decode(ctx context.Context, wanted selection, yield batchFunc) error {
 	reader, err := pqarrow.NewFileReader(d.file, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
 	if err != nil {
 		return err
 	}
-	for _, r := range ranges {
-		if err := d.decodeGroup(ctx, reader, columns, r, yield); err != nil {
+	for _, rows := range wanted.ranges {
+		group := rowGroup{parquetDecoder: d, reader: reader, number: rows.Partition, columns: wanted.columns}
+		if err := group.decodeRows(ctx, rows, wanted.prefetch, yield); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *parquetDecoder) decodeGroup(ctx context.Context, reader *pqarrow.FileReader, columns []int, r partition.Range, yield func(partition.Range, arrow.RecordBatch) error) error {
-	readers, fields := make([]*pqarrow.ColumnReader, len(columns)), make([]arrow.Field, len(columns))
-	blame := func(i int, err error) error {
-		name := d.about.Schema.Field(columns[i]).Name
-		return fault.File("", name, "column %q of row group %d is damaged or uses an unsupported feature: %v", name, r.Partition+1, err)
-	}
-	var chunks []span
-	values := 0
-	for i, column := range columns {
-		for _, leaf := range leavesOf(reader.Manifest.Fields[column], nil) {
-			chunk, err := d.chunk(r.Partition, leaf)
-			if err != nil {
-				return blame(i, err)
-			}
-			chunks, values = append(chunks, chunk), values+int(min(chunk.values/max(d.about.Blocks[r.Partition], 1), batchValues))
-		}
-	}
-	if err := expect(d.source, chunks); err != nil {
+// rowGroup is some columns of one row group.
+type rowGroup struct {
+	*parquetDecoder
+	reader  *pqarrow.FileReader
+	number  int
+	columns []int
+}
+
+func (g rowGroup) decodeRows(ctx context.Context, rows partition.Range, prefetch func([]storage.Range) error, yield batchFunc) error {
+	chunks, valuesPerRow, err := g.locateChunks()
+	if err != nil {
 		return err
 	}
-	for i, column := range columns {
-		leaves := leavesOf(reader.Manifest.Fields[column], nil)
-		for _, leaf := range leaves {
-			if err := d.verifyChecksums(r.Partition, leaf); err != nil {
-				return blame(i, err)
-			}
-		}
-		all, schema, err := reader.GetFieldReaders(ctx, leaves, []int{r.Partition})
+	if err := prefetch(chunks); err != nil {
+		return err
+	}
+	readers := make([]*pqarrow.ColumnReader, len(g.columns))
+	fields := make([]arrow.Field, len(g.columns))
+	for i, column := range g.columns {
+		readers[i], fields[i], err = g.openColumn(ctx, column)
 		if err != nil {
-			return blame(i, err)
+			return g.blame(column, err)
 		}
-		defer all[0].Release()
-		readers[i], fields[i] = all[0], schema.Field(0)
+		defer readers[i].Release()
 	}
 
-	schema, step := arrow.NewSchema(fields, nil), int64(min(max(batchValues/max(values, 1), 1<<10), 1<<16))
-	for row := int64(0); row < r.End; row += step {
-		n := min(step, r.End-row)
-		arrays := make([]arrow.Array, len(columns))
-		for i := range columns {
-			var err error
-			if arrays[i], err = nextArray(readers[i], n); err != nil {
-				return blame(i, err)
-			}
+	schema := arrow.NewSchema(fields, nil)
+	batchRows := int64(min(max(batchValues/max(valuesPerRow, 1), 1<<10), 1<<16))
+	// Decoding starts at the group's first row, even if the wanted rows start later.
+	for first := int64(0); first < rows.End; first += batchRows {
+		batch, err := g.nextBatch(schema, readers, min(batchRows, rows.End-first))
+		if err != nil {
+			return err
 		}
-		batch := array.NewRecordBatch(schema, arrays, n)
-		for _, a := range arrays {
-			a.Release()
-		}
-		var err error
-		if part := (partition.Range{Start: max(r.Start-row, 0), End: n}); part.Rows() > 0 {
+		part := partition.Range{Start: max(rows.Start-first, 0), End: batch.NumRows()}
+		if part.Rows() > 0 {
 			err = yield(part, batch)
 		}
 		batch.Release()
-		if err = errors.Join(err, ctx.Err()); err != nil {
+		if err := errors.Join(err, ctx.Err()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// chunk locates one column of a row group.
-func (d *parquetDecoder) chunk(rowGroup, leaf int) (span, error) {
-	chunk, err := d.file.MetaData().RowGroup(rowGroup).ColumnChunk(leaf)
+// locateChunks returns where the columns lie in the file, and how many values they have in an average row.
+func (g rowGroup) locateChunks() (chunks []storage.Range, valuesPerRow int, err error) {
+	rows := max(g.about.Blocks[g.number], 1)
+	for _, column := range g.columns {
+		for _, leaf := range leavesOf(g.reader.Manifest.Fields[column], nil) {
+			chunk, values, err := g.locateChunk(leaf)
+			if err != nil {
+				return nil, 0, g.blame(column, err)
+			}
+			chunks = append(chunks, chunk)
+			valuesPerRow += int(min(values/rows, batchValues))
+		}
+	}
+	return chunks, valuesPerRow, nil
+}
+
+// locateChunk returns where one Parquet column of the group lies in the file, and how many values it has.
+func (g rowGroup) locateChunk(leaf int) (_ storage.Range, values int64, err error) {
+	chunk, err := g.file.MetaData().RowGroup(g.number).ColumnChunk(leaf)
 	if err != nil {
-		return span{}, err
+		return storage.Range{}, 0, err
 	}
 	start := chunk.DataPageOffset()
 	if dictionary := chunk.DictionaryPageOffset(); chunk.HasDictionaryPage() && 0 < dictionary && dictionary < start {
 		start = dictionary
 	}
-	return span{from: start, to: start + chunk.TotalCompressedSize(), values: chunk.NumValues()}, nil
+	return storage.Range{From: start, To: start + chunk.TotalCompressedSize()}, chunk.NumValues(), nil
 }
 
+// openColumn verifies a column's checksums, and returns a reader of its values.
+func (g rowGroup) openColumn(ctx context.Context, column int) (*pqarrow.ColumnReader, arrow.Field, error) {
+	leaves := leavesOf(g.reader.Manifest.Fields[column], nil)
+	for _, leaf := range leaves {
+		if err := g.verifyChecksums(leaf); err != nil {
+			return nil, arrow.Field{}, err
+		}
+	}
+	readers, schema, err := g.reader.GetFieldReaders(ctx, leaves, []int{g.number})
+	if err != nil {
+		return nil, arrow.Field{}, err
+	}
+	return readers[0], schema.Field(0), nil
+}
+
+func (g rowGroup) nextBatch(schema *arrow.Schema, readers []*pqarrow.ColumnReader, rows int64) (arrow.RecordBatch, error) {
+	arrays := make([]arrow.Array, len(readers))
+	for i, reader := range readers {
+		values, err := nextArray(reader, rows)
+		if err != nil {
+			return nil, g.blame(g.columns[i], err)
+		}
+		arrays[i] = values
+	}
+	batch := array.NewRecordBatch(schema, arrays, rows)
+	for _, values := range arrays {
+		values.Release()
+	}
+	return batch, nil
+}
+
+func (g rowGroup) blame(column int, err error) error {
+	name := g.about.Schema.Field(column).Name
+	return fault.File("", name, "column %q of row group %d is damaged or uses an unsupported feature: %v", name, g.number+1, err)
+}
+
+// leavesOf appends the numbers of the Parquet columns that make up a field. A nested field has several.
 func leavesOf(field pqarrow.SchemaField, leaves []int) []int {
 	if field.IsLeaf() {
 		return append(leaves, field.ColIndex)

@@ -2,7 +2,6 @@ package files
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/gob"
 	"io"
@@ -12,64 +11,68 @@ import (
 	"github.com/xgbrun/xgbrun/internal/data/text"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/resources/parallel"
+	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
 // Surveys is what a first pass over some text files has found, in a form that only this package reads.
 type Surveys = map[string][]byte
 
-// WithText returns a store that reads text files in a format, and does not pass over those again that surveys has.
+// WithText returns a store that reads text files in a format. It does not scan a file again that surveys covers.
 func (s Store) WithText(format partition.TextFormat, surveys Surveys) partition.Store {
-	s.format, s.surveys = format, surveys
+	s.format = format
+	s.surveys = surveys
 	return s
 }
 
-// Survey makes the first pass over one of so many parts of the text files in paths,
-// so that workers can divide that. It leaves errors for Open to find.
+// Survey scans a share of the text files in paths, so that workers can divide that work: of every
+// parts files, the one numbered part. It leaves errors for Open to find.
 func (s Store) Survey(ctx context.Context, paths []string, part, parts int) Surveys {
-	entries, _ := s.list(ctx, paths)
+	matches, _ := s.list(ctx, paths)
 	surveys := Surveys{}
 	var mu sync.Mutex
-	parallel.For(len(entries), runtime.GOMAXPROCS(0), func(i int) {
-		if e := entries[i]; i%parts != part || namedAsBinary(e.path) || (!e.named && !text.Named(e.path)) {
+	parallel.For(len(matches), runtime.GOMAXPROCS(0), func(i int) {
+		if i%parts != part || !mayBeText(matches[i]) {
+			return
+		}
+		p, err := s.describe(ctx, matches[i])
+		f, isText := p.(*text.File)
+		if err != nil || !isText {
 			return
 		}
 		var encoded bytes.Buffer
-		p, err := s.describe(ctx, entries[i])
-		if f, ok := p.(*text.File); ok && err == nil && gob.NewEncoder(&encoded).Encode(f.Survey) == nil {
-			mu.Lock()
-			defer mu.Unlock()
-			surveys[f.Name+" "+f.Digest] = encoded.Bytes()
+		if err := gob.NewEncoder(&encoded).Encode(f.Survey); err != nil {
+			return
 		}
+		mu.Lock()
+		defer mu.Unlock()
+		surveys[surveyKey(f)] = encoded.Bytes()
 	})
 	return surveys
 }
 
-func (s Store) openText(ctx context.Context, e entry) (*text.File, error) {
-	f := &text.File{Name: e.path, Format: s.format}
-	f.With = func(ctx context.Context, use func(*io.SectionReader) error) error {
-		err := e.with(ctx, false, func(source *io.SectionReader) error {
-			if now, err := digestEnds(source); err != nil || now != f.Digest {
-				return cmp.Or(err, error(fault.Input("the file changed while the job ran")))
-			}
-			return use(source)
-		})
-		if err == nil {
-			return nil
-		}
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		return unreadable(e.path, err)
+func mayBeText(match storage.Match) bool {
+	return !namedAsBinary(match.Path) && (match.Named || text.Named(match.Path))
+}
+
+func surveyKey(f *text.File) string { return f.Name + " " + f.Digest }
+
+func (s Store) openText(ctx context.Context, match storage.Match) (*text.File, error) {
+	if err := text.Check(s.format); err != nil {
+		return nil, err
 	}
-	err := cmp.Or(text.Check(s.format), e.with(ctx, true, func(source *io.SectionReader) (err error) {
-		f.Digest, err = digestEnds(source)
+	f := &text.File{Name: match.Path, Format: s.format}
+	err := withReader(ctx, match.OpenMetadata, func(source storage.Reader) (err error) {
+		f.Digest, err = digestEnds(source.SectionReader)
 		return err
-	}))
+	})
 	if err != nil {
 		return nil, err
 	}
-	if known, ok := s.surveys[f.Name+" "+f.Digest]; ok {
+	f.With = func(ctx context.Context, use func(*io.SectionReader) error) error {
+		return readUnchanged(ctx, match, f.Digest, use)
+	}
+	if known, ok := s.surveys[surveyKey(f)]; ok {
 		return f, gob.NewDecoder(bytes.NewReader(known)).Decode(&f.Survey)
 	}
 	return f, f.With(ctx, func(source *io.SectionReader) (err error) {
@@ -78,7 +81,28 @@ func (s Store) openText(ctx context.Context, e entry) (*text.File, error) {
 	})
 }
 
-// digestEnds stands in for the digest of a footer.
+// readUnchanged opens a text file for use, if it still has the digest that it had at first.
+func readUnchanged(ctx context.Context, match storage.Match, firstDigest string, use func(*io.SectionReader) error) error {
+	err := withReader(ctx, match.Open, func(source storage.Reader) error {
+		current, err := digestEnds(source.SectionReader)
+		if err != nil {
+			return err
+		}
+		if current != firstDigest {
+			return fault.Input("the file changed while the job ran")
+		}
+		return use(source.SectionReader)
+	})
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return unreadable(match.Path, err)
+}
+
+// digestEnds tells versions of a text file apart by its size and its first and last bytes, as it has no footer.
 func digestEnds(source *io.SectionReader) (string, error) {
 	n := min(source.Size(), 1<<10)
 	if n == 0 {

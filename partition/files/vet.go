@@ -31,9 +31,12 @@ func vetMessage(meta []byte) error {
 	return errors.New("a message is of an unknown kind")
 }
 
+// vetFields checks fields and their children. budget is how many more fields the header has room for: a damaged one may
+// point at the same field again and again.
 func vetFields(fields []table, depth int, budget *int) error {
 	const maxDepth = 64
-	if *budget -= len(fields); *budget < 0 || depth > maxDepth {
+	*budget -= len(fields)
+	if *budget < 0 || depth > maxDepth {
 		return errors.New("the schema is nested too deeply")
 	}
 	for _, field := range fields {
@@ -50,7 +53,8 @@ func vetBatch(batch table) error {
 		return errors.New("a batch has a negative length")
 	}
 	// Arrow would cut longer columns to the batch's length.
-	if nodes := batch.vector(batchNodes, nodeSize); len(nodes) > 0 && flatbuffers.GetInt64(nodes) != batch.int64(batchLength) {
+	nodes := batch.vector(batchNodes, nodeSize)
+	if len(nodes) > 0 && flatbuffers.GetInt64(nodes) != batch.int64(batchLength) {
 		return errors.New("a batch and its first column differ in length")
 	}
 	buffers := len(batch.vector(batchBuffers, bufferSize)) / bufferSize

@@ -22,7 +22,7 @@ import (
 // NewWriter returns a writer that encodes batches to w, in the format that the
 // extension of name asks for: .parquet, .arrow or .csv. Closing it leaves w open.
 func (Store) NewWriter(w io.Writer, name string, schema *arrow.Schema) (partition.Writer, error) {
-	w = struct{ io.Writer }{w} // Arrow closes what it can.
+	w = struct{ io.Writer }{w} // This hides any Close method, which Arrow's writers would call.
 	switch strings.ToLower(filepath.Ext(name)) {
 	case ".parquet":
 		return newParquetWriter(w, schema)
@@ -43,11 +43,12 @@ func newParquetWriter(w io.Writer, schema *arrow.Schema) (partition.Writer, erro
 		parquet.WithMaxRowGroupLength(int64(min(max(groupValues/schema.NumFields(), 1<<10), 1<<20))),
 	}
 	for _, field := range schema.Fields() {
-		if arrow.IsFloating(field.Type.ID()) { // Scores rarely repeat.
+		if arrow.IsFloating(field.Type.ID()) { // Scores rarely repeat, so a dictionary would not help.
 			options = append(options, parquet.WithDictionaryFor(field.Name, false))
 		}
 	}
-	writer, err := pqarrow.NewFileWriter(schema, w, parquet.NewWriterProperties(options...), pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema()))
+	withSchema := pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema())
+	writer, err := pqarrow.NewFileWriter(schema, w, parquet.NewWriterProperties(options...), withSchema)
 	if err != nil {
 		return nil, fault.Input("Parquet cannot hold these columns: %v", err)
 	}
@@ -64,7 +65,7 @@ type csvWriter struct {
 func newCSVWriter(w io.Writer, schema *arrow.Schema) (partition.Writer, error) {
 	c := &csvWriter{out: csv.NewWriter(w)}
 	for _, field := range schema.Fields() {
-		c.row = append(c.row, inert(field.Name))
+		c.row = append(c.row, escapeFormula(field.Name))
 	}
 	return c, c.out.Write(c.row)
 }
@@ -94,13 +95,13 @@ func cell(column arrow.Array, i int) string {
 		return strconv.FormatFloat(float64(scores.Value(i)), 'g', -1, 32)
 	}
 	if kind := layout.KindOf(column.DataType()); kind == layout.Text || kind == layout.Unsupported {
-		return inert(column.ValueStr(i))
+		return escapeFormula(column.ValueStr(i))
 	}
 	return column.ValueStr(i)
 }
 
-// inert keeps a spreadsheet from running text as a formula.
-func inert(text string) string {
+// escapeFormula keeps a spreadsheet from running text as a formula.
+func escapeFormula(text string) string {
 	if text != "" && strings.ContainsRune("=+-@\t\r", rune(text[0])) {
 		return "'" + text
 	}

@@ -21,7 +21,8 @@ func TestWrittenTablesReadBack(t *testing.T) {
 			writeAll(must(Store{}.NewWriter(&out, name, sampleSchema)), sample(sizes...))
 			p := open(t, out.Bytes())
 			got, err := read(t, p, sampleColumns, 0, 100)
-			if diff := cmp.Diff(sampleRows(sampleColumns, 0, 7*int64(len(sizes)/3)), got); err != nil || diff != "" || p.Info().Schema.NumFields() != 4 {
+			diff := cmp.Diff(sampleRows(sampleColumns, 0, 7*int64(len(sizes)/3)), got)
+			if err != nil || diff != "" || p.Info().Schema.NumFields() != 4 {
 				t.Errorf("%s: %v, %v (-want +got):\n%s", name, p.Info().Schema, err, diff)
 			}
 		}

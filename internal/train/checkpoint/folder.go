@@ -4,73 +4,67 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/sorting"
-	"github.com/xgbrun/xgbrun/internal/storage/bucket"
-	"github.com/xgbrun/xgbrun/internal/storage/output"
+	"github.com/xgbrun/xgbrun/internal/storage"
 )
 
-// Only files with these names are ever read or removed. The second form is a write that did not finish.
+// Only files with these names are ever read or removed.
 var (
-	finished = regexp.MustCompile(`^round-\d+\.checkpoint$`)
-	ours     = regexp.MustCompile(`^(round-\d+\.checkpoint|\.round-\d+\.checkpoint\d+)$`)
+	finishedFile = regexp.MustCompile(`^round-\d+\.checkpoint$`)
+	// ownFile also matches the hidden file that a write leaves if it does not finish.
+	ownFile = regexp.MustCompile(`^(round-\d+\.checkpoint|\.round-\d+\.checkpoint\d+)$`)
 )
 
 // Folder holds the last two checkpoints of one job.
 type Folder struct {
-	// ctx is the job's. It ends only requests to a bucket.
-	ctx  context.Context
-	path string
-	lock *os.File
+	// ctx is the job's. When it ends, so do requests to a remote store.
+	ctx     context.Context
+	backend storage.Backend
+	path    string
+	unlock  func()
 	// last names the newest file that is known to be sound.
 	last string
 }
 
-// Open creates the folder if need be, and keeps other jobs out of it until Close. A bucket has no locks.
+// Open creates the folder if need be. Where the storage has locks, it keeps other jobs out of the folder until Close.
 func Open(ctx context.Context, path string) (*Folder, error) {
-	if bucket.Has(path) {
-		f := &Folder{ctx: ctx, path: path}
-		return f, output.Check(ctx, f.file("round-0.checkpoint"))
+	backend := storage.For(path)
+	if err := backend.MakeFolder(path); err != nil {
+		return nil, fault.File(path, "", "cannot make the checkpoint folder: %v", storage.Reason(err))
 	}
-	if err := os.MkdirAll(path, 0o777); err != nil {
-		return nil, fault.File(path, "", "cannot make the checkpoint folder: %v", errors.Unwrap(err))
-	}
-	if err := output.Check(ctx, filepath.Join(path, "round-0.checkpoint")); err != nil {
+	if err := storage.Check(ctx, backend.Join(path, "round-0.checkpoint")); err != nil {
 		return nil, err
 	}
-	lock, err := os.Open(path)
+	unlock, err := backend.Lock(path)
+	if errors.Is(err, storage.ErrLocked) {
+		return nil, fault.File(path, "", "another job is using this checkpoint folder")
+	}
 	if err != nil {
 		return nil, err
 	}
-	// Some network file systems have no locks, which is no reason to refuse them.
-	if errors.Is(unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
-		return nil, errors.Join(fault.File(path, "", "another job is using this checkpoint folder"), lock.Close())
-	}
-	return &Folder{ctx: ctx, path: path, lock: lock}, nil
+	return &Folder{ctx: ctx, backend: backend, path: path, unlock: unlock}, nil
 }
 
+// file returns the path of a name in the folder. It keeps the folder's path as the user wrote it.
 func (f *Folder) file(name string) string { return strings.TrimSuffix(f.path, "/") + "/" + name }
 
 // Close releases the folder.
-func (f *Folder) Close() { _ = f.lock.Close() }
+func (f *Folder) Close() { f.unlock() }
 
-// Latest returns the newest sound checkpoint, or nil. It reports each that it passes over.
+// Latest returns the newest sound checkpoint, or nil. It warns of each newer one that is damaged.
 func (f *Folder) Latest(warn func(string)) (*Checkpoint, error) {
-	names, err := f.list(finished)
+	names, err := f.list(finishedFile)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range slices.Backward(names) {
 		path := f.file(name)
-		data, err := output.Read(f.ctx, path)
+		data, err := f.backend.Read(f.ctx, path)
 		if err != nil {
 			return nil, err
 		}
@@ -94,16 +88,16 @@ func (f *Folder) Save(c *Checkpoint) error {
 		return err
 	}
 	name := fmt.Sprintf("round-%06d.checkpoint", c.Round())
-	if err := output.Write(f.ctx, f.file(name), data); err != nil {
+	if err := f.backend.Write(f.ctx, f.file(name), data); err != nil {
 		return err
 	}
-	if name == f.last { // The one before is still the one before.
+	if name == f.last { // A file was only replaced, so the one before it must stay.
 		return nil
 	}
-	names, err := f.list(ours)
+	names, err := f.list(ownFile)
 	for _, old := range names {
 		if old != name && old != f.last {
-			err = errors.Join(err, output.Remove(f.ctx, f.file(old)))
+			err = errors.Join(err, f.backend.Remove(f.ctx, f.file(old)))
 		}
 	}
 	f.last = name
@@ -111,7 +105,7 @@ func (f *Folder) Save(c *Checkpoint) error {
 }
 
 func (f *Folder) list(pattern *regexp.Regexp) ([]string, error) {
-	names, err := output.List(f.ctx, f.path)
+	names, err := f.backend.List(f.ctx, f.path)
 	names = slices.DeleteFunc(names, func(name string) bool { return !pattern.MatchString(name) })
 	slices.SortFunc(names, sorting.CompareNatural)
 	return names, err

@@ -1,4 +1,4 @@
-package bucket
+package storage
 
 import (
 	"bytes"
@@ -33,11 +33,12 @@ var server fakeS3
 func TestMain(m *testing.M) {
 	listener := httptest.NewServer(&server)
 	defer listener.Close()
+	temporary := os.TempDir()
 	os.Clearenv()
 	for name, value := range map[string]string{
 		"AWS_ENDPOINT_URL": listener.URL, "AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "secret",
 		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull, "AWS_EC2_METADATA_DISABLED": "true",
-		"AWS_MAX_ATTEMPTS": "1",
+		"AWS_MAX_ATTEMPTS": "1", "TMPDIR": temporary,
 	} {
 		if err := os.Setenv(name, value); err != nil {
 			log.Panic(err)

@@ -1,4 +1,4 @@
-package bucket
+package storage
 
 import (
 	"errors"
@@ -14,24 +14,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 )
 
-func succeed(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func write(t *testing.T, path, content string) error {
-	return Write(t.Context(), path, io.NewSectionReader(strings.NewReader(content), 0, int64(len(content))))
-}
-
-func expectContent(t *testing.T, path, want string) {
-	t.Helper()
-	got, err := Read(t.Context(), path)
-	if err != nil || string(got) != want {
-		t.Errorf("%s holds %d bytes, %.20q, %v; want %d bytes, %.20q", path, len(got), got, err, len(want), want)
-	}
-}
+func objectStore() ObjectStore { return For(s3Scheme).(*bucket).store }
 
 func TestAFileIsWrittenReadAndRemoved(t *testing.T) {
 	const path = "s3://b/models/a b.ubj"
@@ -39,7 +22,7 @@ func TestAFileIsWrittenReadAndRemoved(t *testing.T) {
 		server.reset(nil, nil)
 		succeed(t, write(t, path, content))
 		expectContent(t, path, content)
-		succeed(t, Remove(t.Context(), path))
+		succeed(t, For(path).Remove(t.Context(), path))
 		_, err := Read(t.Context(), path)
 		if !errors.Is(err, fs.ErrNotExist) || err.Error() != path+": no such bucket or object" {
 			t.Errorf("a removed file gave %v", err)
@@ -49,7 +32,7 @@ func TestAFileIsWrittenReadAndRemoved(t *testing.T) {
 
 func TestAListingHasEveryPageButNoFolderMarkers(t *testing.T) {
 	server.reset(map[string]string{"d/": "", "d/a": "1", "d/sub/": "", "d/sub/b": "22", "other": "333"}, nil)
-	objects, err := List(t.Context(), "s3://b/d/")
+	objects, err := objectStore().List(t.Context(), "s3://b/d/")
 	succeed(t, err)
 	var got []string
 	for _, object := range objects {
@@ -62,19 +45,19 @@ func TestAListingHasEveryPageButNoFolderMarkers(t *testing.T) {
 
 func TestARangeIsReadOnlyFromTheVersionThatWasSeen(t *testing.T) {
 	server.reset(map[string]string{"x": "0123456789"}, nil)
-	described, err := Stat(t.Context(), "s3://b/x")
+	described, err := objectStore().Stat(t.Context(), "s3://b/x")
 	succeed(t, err)
-	listed, err := List(t.Context(), "s3://b/x")
+	listed, err := objectStore().List(t.Context(), "s3://b/x")
 	succeed(t, err)
 	for _, object := range []Object{described, listed[0]} {
 		got := make([]byte, 3)
 		succeed(t, write(t, "s3://b/x", "0123456789"))
-		succeed(t, object.ReadAt(t.Context(), got, 4))
+		succeed(t, objectStore().ReadAt(t.Context(), object, got, 4))
 		if string(got) != "456" {
 			t.Errorf("got %q", got)
 		}
 		succeed(t, write(t, "s3://b/x", "9876543210"))
-		err = object.ReadAt(t.Context(), got, 4)
+		err = objectStore().ReadAt(t.Context(), object, got, 4)
 		if !fault.IsInput(err) || err.Error() != "s3://b/x: the file changed while the job ran" {
 			t.Errorf("a replaced file gave %v", err)
 		}
@@ -99,10 +82,10 @@ func breakOff(content string, times int) func(http.ResponseWriter, *http.Request
 
 func TestADownloadThatBreaksOffGoesOnAFewTimes(t *testing.T) {
 	const content = "0123456789"
-	server.reset(map[string]string{"x": content}, breakOff(content, attempts-1))
+	server.reset(map[string]string{"x": content}, breakOff(content, s3Attempts-1))
 	expectContent(t, "s3://b/x", content)
 
-	server.reset(map[string]string{"x": content}, breakOff(content, attempts))
+	server.reset(map[string]string{"x": content}, breakOff(content, s3Attempts))
 	_, err := Read(t.Context(), "s3://b/x")
 	if err == nil || fault.IsInput(err) || !strings.Contains(err.Error(), "the server keeps failing") {
 		t.Errorf("got %v", err)
@@ -146,7 +129,7 @@ func TestACheckLeavesNoTraceAndNoticesAMistypedBucket(t *testing.T) {
 }
 
 func TestALargeFileGoesInPartsAndAppearsWholeOrNotAtAll(t *testing.T) {
-	content := strings.Repeat("0123456789", partSize/10+1)
+	content := strings.Repeat("0123456789", s3PartSize/10+1)
 	var parts atomic.Int32
 	server.reset(nil, func(_ http.ResponseWriter, r *http.Request) bool {
 		if r.URL.Query().Has("partNumber") {
@@ -171,4 +154,36 @@ func TestALargeFileGoesInPartsAndAppearsWholeOrNotAtAll(t *testing.T) {
 		t.Errorf("a refused part gave %v", err)
 	}
 	server.expectNothingStored(t)
+}
+
+func TestMetadataAndAdjacentRangesAreFetchedOnce(t *testing.T) {
+	var fetched []string
+	server.reset(map[string]string{"x": "0123456789"}, func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Method == http.MethodGet {
+			fetched = append(fetched, r.Header.Get("Range"))
+		}
+		return false
+	})
+	file := findOne(t, "s3://b/x")
+	metadata, err := file.OpenMetadata(t.Context())
+	succeed(t, err)
+	expectRange(t, metadata, 8, "89")
+	metadata.Close()
+
+	reader, err := file.Open(t.Context())
+	succeed(t, err)
+	defer reader.Close()
+	succeed(t, reader.Prefetch([]Range{{2, 4}, {5, 7}, {0, 2}}))
+	expectRange(t, reader, 1, "123")
+	expectRange(t, reader, 5, "56")
+	expectRange(t, reader, 8, "89")
+	if err := reader.Prefetch([]Range{{0, 11}}); !errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Errorf("a range past the end gave %v", err)
+	}
+
+	server.mu.Lock()
+	defer server.mu.Unlock()
+	if want := []string{"bytes=8-9", "bytes=0-3", "bytes=5-6"}; !slices.Equal(fetched, want) {
+		t.Errorf("fetched %q, want %q", fetched, want)
+	}
 }

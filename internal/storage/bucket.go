@@ -1,0 +1,183 @@
+package storage
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/storage/scratch"
+)
+
+// ObjectStore is all that a cloud has to provide. Folders, globs, confinement and caching are built on it.
+//
+// Its methods take whole paths, scheme included. They retry by themselves, and their errors name the path.
+// What the server refuses is an input error of package fault, and one about a missing object is also an fs.ErrNotExist.
+type ObjectStore interface {
+	// Stat describes an object.
+	Stat(ctx context.Context, path string) (Object, error)
+	// List returns all objects whose paths start with prefix, without the markers that some tools leave for folders.
+	List(ctx context.Context, prefix string) ([]Object, error)
+	// ReadAt fills p, which lies within the object, from an offset on. It fails if the object has been replaced.
+	ReadAt(ctx context.Context, object Object, p []byte, offset int64) error
+	// Put stores an object, which appears whole or not at all.
+	Put(ctx context.Context, path string, data *io.SectionReader) error
+	// CheckPut reports whether Put would be allowed, and leaves no trace.
+	CheckPut(ctx context.Context, path string) error
+	// Remove deletes an object.
+	Remove(ctx context.Context, path string) error
+}
+
+// Object is one version of a file in an ObjectStore.
+type Object struct {
+	Path string
+	Size int64
+	// Version is the store's own mark of these contents, such as an ETag. It may be empty.
+	Version string
+}
+
+// bucket makes a Backend of an ObjectStore. A folder is only a prefix there, and there are neither links nor locks.
+type bucket struct {
+	scheme string
+	store  ObjectStore
+}
+
+func (*bucket) Abs(path string) (string, error) { return path, nil }
+
+func (*bucket) Join(folder, name string) string { return asPrefix(folder) + name }
+
+func (b *bucket) Resolve(file string) string {
+	return b.scheme + path.Clean(strings.TrimPrefix(file, b.scheme))
+}
+
+func (*bucket) Root(folder string) (string, error) { return folder, nil }
+
+func (*bucket) Contains(root, path string) bool {
+	climbs := slices.Contains(strings.Split(path, "/"), "..") // A server may resolve "..", though S3 does not.
+	return !climbs && strings.HasPrefix(path+"/", asPrefix(root))
+}
+
+// asPrefix returns what the paths of all files below a folder start with.
+func asPrefix(folder string) string { return strings.TrimSuffix(folder, "/") + "/" }
+
+func (b *bucket) Find(ctx context.Context, path string, search Search) ([]Match, error) {
+	if err := search.permit(b, path); err != nil {
+		return nil, err
+	}
+	base, pattern := splitGlob(path)
+	if len(base) <= len(b.scheme) {
+		return nil, fault.Input("it must name a bucket, as in %sbucket/folder", b.scheme)
+	}
+
+	var notFound error = fault.Input("no file matches")
+	hasKey := strings.Contains(strings.TrimPrefix(path, b.scheme), "/")
+	if base == path && hasKey {
+		object, err := b.store.Stat(ctx, path)
+		switch {
+		case err == nil && object.Size > 0:
+			return []Match{{File: newObjectFile(b.store, object), Path: path, Base: path, Named: true}}, nil
+		case err == nil, errors.Is(err, fs.ErrNotExist):
+			// It may be a folder. Some tools leave an empty object of a folder's name.
+		case fault.IsInput(err):
+			notFound = err // AWS may refuse to describe a folder that it lets us list.
+		default:
+			return nil, err
+		}
+	}
+
+	objects, err := b.store.List(ctx, base+"/")
+	if err != nil {
+		return nil, err
+	}
+	var matches []Match
+	for _, object := range objects {
+		below := strings.TrimPrefix(object.Path, base+"/")
+		matchedItself := doublestar.MatchUnvalidated(pattern, below)
+		matched := pattern == "" || matchedItself || doublestar.MatchUnvalidated(pattern+"/**", below)
+		if matched && !search.skips(below) {
+			named := matchedItself && picksByName(pattern)
+			matches = append(matches, Match{File: newObjectFile(b.store, object), Path: object.Path, Base: base, Named: named})
+		}
+	}
+	if len(matches) == 0 {
+		return nil, notFound
+	}
+	return matches, nil
+}
+
+// splitGlob cuts a path before its first name that is a pattern. Neither part ends in a slash.
+func splitGlob(path string) (base, pattern string) {
+	first := strings.IndexAny(path, globCharacters)
+	if first < 0 {
+		return strings.TrimSuffix(path, "/"), ""
+	}
+	slash := strings.LastIndexByte(path[:first], '/')
+	return path[:slash], strings.TrimSuffix(path[slash+1:], "/")
+}
+
+func (b *bucket) List(ctx context.Context, folder string) ([]string, error) {
+	prefix := asPrefix(folder)
+	objects, err := b.store.List(ctx, prefix)
+	var names []string
+	for _, object := range objects {
+		if name := strings.TrimPrefix(object.Path, prefix); !strings.Contains(name, "/") {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+func (b *bucket) Read(ctx context.Context, path string) ([]byte, error) {
+	object, err := b.store.Stat(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	data := make([]byte, object.Size)
+	return data, b.store.ReadAt(ctx, object, data, 0)
+}
+
+func (b *bucket) Write(ctx context.Context, path string, data []byte) error {
+	return b.store.Put(ctx, path, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
+}
+
+func (b *bucket) Create(ctx context.Context, path string) (*Output, error) {
+	if err := b.store.CheckPut(ctx, path); err != nil {
+		return nil, err
+	}
+	file, err := scratch.File("")
+	if err != nil {
+		return nil, err
+	}
+	put := func(data *io.SectionReader) error { return b.store.Put(ctx, path, data) }
+	return &Output{path: path, draft: bucketDraft{File: file, put: put}}, nil
+}
+
+func (b *bucket) Remove(ctx context.Context, path string) error { return b.store.Remove(ctx, path) }
+
+func (*bucket) MakeFolder(string) error { return nil }
+
+func (*bucket) Lock(string) (unlock func(), err error) { return func() {}, nil }
+
+// bucketDraft is a scratch file that is uploaded once it is whole.
+type bucketDraft struct {
+	*os.File
+	put func(*io.SectionReader) error
+}
+
+func (d bucketDraft) commit() error {
+	size, err := d.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return err
+	}
+	return d.put(io.NewSectionReader(d.File, 0, size))
+}
+
+func (d bucketDraft) discard() { _ = d.Close() }

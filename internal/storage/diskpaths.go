@@ -1,0 +1,156 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
+)
+
+func (disk) Abs(path string) (string, error) { return filepath.Abs(path) }
+
+func (disk) Join(folder, name string) string { return filepath.Join(folder, name) }
+
+func (disk) Root(folder string) (string, error) {
+	if _, err := os.Stat(folder); err != nil {
+		return "", Reason(err)
+	}
+	return filepath.Abs(folder)
+}
+
+func (d disk) Contains(root, path string) bool {
+	below, err := filepath.Rel(d.Resolve(root), d.Resolve(path))
+	return err == nil && filepath.IsLocal(below)
+}
+
+// Resolve follows the links in as much of a path as exists. It must not clean the
+// path before that: "link/.." is not ".".
+func (disk) Resolve(path string) string {
+	if !filepath.IsAbs(path) {
+		dir, _ := os.Getwd()
+		path = dir + "/" + path
+	}
+	linksLeft := 40 // as many as Linux follows
+	return followLinks(path, &linksLeft)
+}
+
+func followLinks(path string, linksLeft *int) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	dir, name := filepath.Split(strings.TrimRight(path, "/"))
+	dir = followLinks(dir, linksLeft)
+	target, err := os.Readlink(filepath.Join(dir, name))
+	if err != nil || *linksLeft == 0 {
+		return filepath.Join(dir, name)
+	}
+	// The link's target does not exist, but where it would be still matters.
+	*linksLeft--
+	if !filepath.IsAbs(target) {
+		target = dir + "/" + target
+	}
+	return followLinks(target, linksLeft)
+}
+
+// safeToClean returns path in a form that means the same after filepath.Clean, which takes "link/.." for ".".
+func (d disk) safeToClean(path string) string {
+	at := strings.LastIndex(path+"/", "/../")
+	if at < 0 {
+		return path
+	}
+	head, tail := path[:at+len("/..")], path[at+len("/.."):]
+	if target := d.Resolve(head); target != d.Resolve(filepath.Clean(head)) {
+		return target + tail
+	}
+	return path
+}
+
+func (d disk) Find(_ context.Context, path string, search Search) ([]Match, error) {
+	if err := search.permit(d, path); err != nil {
+		return nil, err
+	}
+	base := path
+	starts := []string{path} // the files and folders to walk
+	info, err := os.Stat(path)
+	switch {
+	case err == nil && !info.IsDir():
+		return []Match{{File: diskFile(path), Path: path, Base: path, Named: true}}, nil
+	case errors.Is(err, fs.ErrNotExist) && strings.ContainsAny(path, globCharacters):
+		base, _ = doublestar.SplitPattern(path)
+		starts, err = glob(d.safeToClean(path), search)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	var files []string
+	for _, start := range starts {
+		files, err = d.walk(files, d.safeToClean(start), nil, search)
+		if err != nil {
+			return nil, err
+		}
+	}
+	slices.Sort(starts)
+	var matches []Match
+	for _, file := range files {
+		_, matchedItself := slices.BinarySearch(starts, file)
+		matches = append(matches, Match{File: diskFile(file), Path: file, Base: base, Named: matchedItself && picksByName(path)})
+	}
+	return matches, nil
+}
+
+// glob returns the files and folders that match a pattern, and fails if there are none.
+func glob(pattern string, search Search) ([]string, error) {
+	paths, err := doublestar.FilepathGlob(pattern, doublestar.WithFailOnIOErrors())
+	if err != nil {
+		return nil, err
+	}
+	base, _ := doublestar.SplitPattern(filepath.Clean(pattern))
+	paths = slices.DeleteFunc(paths, func(path string) bool {
+		below, _ := filepath.Rel(base, path)
+		return below != "." && search.skips(below)
+	})
+	if len(paths) == 0 {
+		return nil, fault.Input("no file matches")
+	}
+	return paths, nil
+}
+
+// walk appends the files at or below path. It follows links, which filepath.WalkDir does not,
+// but not back into one of the folders above.
+func (d disk) walk(files []string, path string, above []fs.FileInfo, search Search) ([]string, error) {
+	if err := search.permit(d, path); err != nil {
+		return nil, err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() {
+		return append(files, path), nil
+	}
+	if slices.ContainsFunc(above, func(folder fs.FileInfo) bool { return os.SameFile(folder, info) }) {
+		return files, nil
+	}
+	children, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	for _, child := range children {
+		if search.skips(child.Name()) {
+			continue
+		}
+		files, err = d.walk(files, filepath.Join(path, child.Name()), append(above, info), search)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}

@@ -1,0 +1,81 @@
+package files
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/storage"
+	"github.com/xgbrun/xgbrun/partition"
+)
+
+// A format opens a binary file of its kind.
+type format func(source *io.SectionReader) (decoder, error)
+
+// decoder is an open binary file.
+type decoder interface {
+	info() partition.Info
+	decode(ctx context.Context, wanted selection, yield batchFunc) error
+}
+
+// selection is the part of a file to decode.
+type selection struct {
+	// columns has the numbers of top-level columns, in ascending order.
+	columns []int
+	// ranges has rows of blocks. Their Partition is the number of a block.
+	ranges partition.Share
+	// prefetch tells the storage which bytes will be read next. A decoder need not call it.
+	prefetch func([]storage.Range) error
+}
+
+// batchFunc takes a decoded batch, and the rows of it that were selected.
+type batchFunc func(rows partition.Range, batch arrow.RecordBatch) error
+
+var (
+	errText    = errors.New("the file is text")
+	errNoBytes = fault.Input("the file has 0 bytes, so writing it probably failed; write it again or remove it")
+)
+
+// detect tells a file's format by its first bytes. It returns errText for a file that is to be read as text.
+func detect(source *io.SectionReader, match storage.Match) (format, error) {
+	head := make([]byte, 8)
+	n, err := source.ReadAt(head, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	starts := func(magic string) bool { return bytes.HasPrefix(head[:n], []byte(magic)) }
+	switch {
+	case starts("PAR1"):
+		return openParquet, nil
+	case starts("ARROW1"):
+		return openIPCFile, nil
+	case starts("\xff\xff\xff\xff"):
+		return openIPCStream, nil
+	case starts("PARE"):
+		return nil, fault.Input("encrypted Parquet is not supported")
+	case starts("FEA1"):
+		return nil, fault.Input("Feather version 1 is not supported; save the file again as version 2")
+	case n == 0:
+		return nil, errNoBytes
+	case starts("PK\x03\x04") || starts("\xd0\xcf\x11\xe0"):
+		return nil, fault.Input("the file is a workbook or a ZIP archive; save its table as CSV")
+	case starts("BZh") || starts("\xfd7zXZ") || starts("\x28\xb5\x2f\xfd") || starts("\x04\x22\x4d\x18"): // bzip2, xz, zstd, LZ4
+		return nil, fault.Input("the file is compressed, but not by gzip; unpack it, or gzip it instead")
+	case !match.Named:
+		return nil, fault.Input("the file is neither Parquet nor Arrow IPC, nor named as CSV, TSV or LIBSVM; " +
+			"move it away, or select the data files with a glob such as *.txt")
+	case namedAsBinary(match.Path):
+		return nil, fault.Input("the file is neither Parquet nor Arrow IPC")
+	}
+	return nil, errText
+}
+
+func namedAsBinary(path string) bool {
+	return slices.Contains([]string{".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc"}, filepath.Ext(path))
+}
