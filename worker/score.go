@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -20,6 +21,10 @@ import (
 	"github.com/xgbrun/xgbrun/partition"
 )
 
+// failureWait is how long a failure in scoring waits for its worker's turn to deliver, before it is reported out of turn.
+// Workers deliver in the order of their rows, so in turn the user hears of the first bad row, and not of the first one found.
+const failureWait = time.Second
+
 // scoring is a prediction that runs in the background, while the coordinator fetches its parts.
 type scoring struct {
 	ctx     context.Context
@@ -27,14 +32,19 @@ type scoring struct {
 	frame   partition.Frame
 	model   *model.Model
 	scorer  *model.Scorer
-	// parts hands the next part to deliver. It has no room, so scoring goes at the pace of the output.
+	// parts passes the next part to deliver. It is unbuffered, so scoring goes at the pace of the output.
 	parts chan protocol.DeliverReply
+	// failure passes an error to deliver, in place of the next part.
+	failure chan error
 }
 
 // score starts to score a share.
 func (w *worker) score(request protocol.ScoreRequest) (none protocol.Nothing, err error) {
 	limitThreads(request.Threads)
-	s := &scoring{ctx: w.session.Context(), request: request, frame: w.frames[0], parts: make(chan protocol.DeliverReply)}
+	s := &scoring{
+		ctx: w.session.Context(), request: request, frame: w.frames[0],
+		parts: make(chan protocol.DeliverReply), failure: make(chan error),
+	}
 	if s.model, err = model.Parse(request.Model, model.Options{Threads: request.Threads}); err != nil {
 		return none, err
 	}
@@ -44,8 +54,14 @@ func (w *worker) score(request protocol.ScoreRequest) (none protocol.Nothing, er
 	w.readAsText(s.textColumns())
 	w.scoring = s
 	go func() {
-		defer s.model.Close()
-		if err := s.run(w.scratchDir()); err != nil {
+		err := s.run(w.scratchDir())
+		s.model.Close()
+		if err == nil {
+			return
+		}
+		select {
+		case s.failure <- err:
+		case <-time.After(failureWait):
 			w.session.Fail(err)
 		}
 	}()
@@ -57,6 +73,8 @@ func (w *worker) deliver(protocol.DeliverRequest) (protocol.DeliverReply, error)
 	select {
 	case part := <-w.scoring.parts:
 		return part, nil
+	case err := <-w.scoring.failure:
+		return protocol.DeliverReply{}, err
 	case <-w.scoring.ctx.Done():
 		return protocol.DeliverReply{}, context.Cause(w.scoring.ctx)
 	}
@@ -92,14 +110,17 @@ func (s *scoring) run(scratchDir string) error {
 	return s.offer(protocol.DeliverReply{Unseen: s.scorer.Unseen()})
 }
 
-// Write makes the next part of the bytes.
+// Write hands bytes to deliver. It copies one chunk at a time, since a single write may be a whole column of scores.
 func (s *scoring) Write(data []byte) (int, error) {
-	if err := s.offer(protocol.DeliverReply{Data: slices.Clone(data)}); err != nil {
-		return 0, err
+	for chunk := range slices.Chunk(data, chunks.Size) {
+		if err := s.offer(protocol.DeliverReply{Data: slices.Clone(chunk)}); err != nil {
+			return 0, err
+		}
 	}
 	return len(data), nil
 }
 
+// offer waits until deliver has taken a part.
 func (s *scoring) offer(part protocol.DeliverReply) error {
 	select {
 	case s.parts <- part:
