@@ -62,25 +62,32 @@ func (c Config) provides() (names []string) {
 func (c Config) combiners() map[string]tasks.Metric {
 	combiners := map[string]tasks.Metric{}
 	for name, m := range c.Metrics {
-		combiners[name] = tasks.Metric{Maximize: m.Maximize, Value: func(totals []float64) (value float64, err error) {
-			err = runCustom("metric", name, func() error {
-				switch {
-				case m.Value != nil:
-					value = m.Value(totals)
-				case len(totals) == 2:
-					value = totals[0] / totals[1]
-				default:
-					return fmt.Errorf("without a Value it needs 2 sums, not %d", len(totals))
-				}
-				return nil
-			})
-			return value, err
-		}}
+		combiners[name] = tasks.Metric{
+			Maximize: m.Maximize,
+			Value:    func(totals []float64) (float64, error) { return m.valueOf(name, totals) },
+		}
 	}
 	return combiners
 }
 
-// runCustom words the failure of the program's own code. A crash would count as a loss, and be retried.
+// valueOf returns the metric, given the totals of all workers' sums.
+func (m Metric) valueOf(name string, totals []float64) (value float64, err error) {
+	err = runCustom("metric", name, func() error {
+		switch {
+		case m.Value != nil:
+			value = m.Value(totals)
+		case len(totals) == 2:
+			value = totals[0] / totals[1]
+		default:
+			return fmt.Errorf("without a Value it needs 2 sums, not %d", len(totals))
+		}
+		return nil
+	})
+	return value, err
+}
+
+// runCustom runs the program's own code, and names it in any error.
+// It turns a panic into an error too, because a crashed worker would count as lost, and the job be tried again.
 func runCustom(kind, name string, run func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -105,6 +112,7 @@ func panicSite() string {
 	}
 }
 
+// copyTruth copies the labels and weights, which custom code needs after the spool is released.
 func (s *set) copyTruth() Truth {
 	truth := Truth{Weights: slices.Clone(s.weights()), Queries: s.Groups}
 	for _, column := range slices.Concat(s.field(cgo.Label), s.field(cgo.LabelLower), s.field(cgo.LabelUpper)) {
@@ -129,7 +137,7 @@ func (f *fit) updateWith(objective Objective) error {
 	})
 }
 
-// checkGradients refuses those of which the library would grow trees of NaN, or none, without a word.
+// checkGradients refuses gradients from which the library would silently grow trees of NaN, or no trees.
 func checkGradients(objective string, margins, grad, hess []float32) error {
 	for i := range grad {
 		g, h := float64(grad[i]), float64(hess[i])

@@ -15,6 +15,7 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
+// run answers the call Run.
 func (w *worker) run(request protocol.RunRequest) (protocol.Nothing, error) {
 	return protocol.Nothing{}, w.execute(request)
 }
@@ -36,14 +37,14 @@ func (w *worker) execute(run protocol.RunRequest) error {
 	secret, _, _ := strings.Cut(run.Ticket.TaskID, ":")
 	output := func(stream string) *lineWriter {
 		return &lineWriter{line: func(text string) {
-			// libxgboost prints the task id when it joins.
+			// libxgboost prints the task id when it joins, and that has the ring's secret in it.
 			text = strings.Replace(text, "Task "+secret+":", "Task ", 1)
 			w.session.Emit(job.Event{Kind: job.EventOutput, Worker: &run.Worker, Stream: stream, Message: text})
 		}}
 	}
 	stdout, stderr := output("stdout"), output("stderr")
 	cmd.Stdout, cmd.Stderr = stdout, stderr
-	cmd.WaitDelay = time.Second // for what it left running with its pipes
+	cmd.WaitDelay = time.Second // A child of the program may keep the pipes open after the program has ended.
 	if err := cmd.Start(); err != nil {
 		return fault.Failed("cannot start the command: %v", err)
 	}
@@ -109,6 +110,7 @@ func (l *lineWriter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// flush passes on a last line that has no newline.
 func (l *lineWriter) flush() {
 	if len(l.pending) > 0 {
 		l.line(string(l.pending))

@@ -69,6 +69,7 @@ func (w *worker) boost(request protocol.BoostRequest) (reply protocol.BoostReply
 	return reply, nil
 }
 
+// evaluate measures the model on one validation set.
 func (f *fit) evaluate(valid *matrix, request protocol.BoostRequest, custom map[string]Metric) (result protocol.Evaluation, err error) {
 	if request.Metrics { // That is a collective, so a worker without rows takes part too.
 		metrics, err := f.booster.Eval(valid.Matrix)
@@ -93,7 +94,7 @@ func (f *fit) evaluate(valid *matrix, request protocol.BoostRequest, custom map[
 	return result, err
 }
 
-// predict returns what the library's metrics would see.
+// predict returns the scores that the library's metrics see. For multi:softmax those are probabilities, not classes.
 func (f *fit) predict(m *matrix) ([]float32, error) {
 	if f.config.Objective != "multi:softmax" {
 		return f.booster.PredictMatrix(m.Matrix, cgo.Value)
@@ -106,6 +107,7 @@ func (f *fit) predict(m *matrix) ([]float32, error) {
 	return margins, nil
 }
 
+// save returns the hash of the model and the usage so far, and the model itself if that is asked for.
 func (w *worker) save(request protocol.SaveRequest) (protocol.SaveReply, error) {
 	model, err := w.fit.booster.Save(cgo.UBJSON)
 	if err != nil {

@@ -98,7 +98,7 @@ const (
 
 // Allreduce replaces each value by its reduction over all workers, whose slices must be equally long.
 func Allreduce[T cgo.Number](g *Group, values []T, reduction Reduction) error {
-	if err := g.inStep(typeCode[T](), int64(reduction), int64(len(values))); err != nil {
+	if err := g.checkInStep(typeCode[T](), int64(reduction), int64(len(values))); err != nil {
 		return err
 	}
 	return cgo.Allreduce(g.library, values, reduction)
@@ -106,7 +106,7 @@ func Allreduce[T cgo.Number](g *Group, values []T, reduction Reduction) error {
 
 // Broadcast returns the values of the worker whose rank is root. Those of the others are ignored.
 func Broadcast[T cgo.Number](g *Group, values []T, root int) ([]T, error) {
-	if err := g.inStep(-typeCode[T](), int64(root), 0); err != nil {
+	if err := g.checkInStep(-typeCode[T](), int64(root), 0); err != nil {
 		return nil, err
 	}
 	if root < 0 || root >= g.WorldSize {
@@ -122,17 +122,20 @@ func Broadcast[T cgo.Number](g *Group, values []T, root int) ([]T, error) {
 	return values, cgo.Broadcast(g.library, values, root)
 }
 
+// typeCode returns a positive number that differs between the types of values.
 func typeCode[T cgo.Number]() int64 { return int64(reflect.TypeFor[T]().Kind()) }
 
-// inStep checks that all workers are at the same collective. The library would exchange garbage.
-// a, b and c describe the collective. With their negatives, one maximum gives both bounds of each.
-func (g *Group) inStep(a, b, c int64) error {
-	bounds := []int64{a, b, c, -a, -b, -c}
+// checkInStep checks that all workers are at the same collective. Otherwise the library would exchange garbage.
+// kind is the typeCode, negated for a broadcast, and option is the reduction or the root.
+func (g *Group) checkInStep(kind, option, length int64) error {
+	// The maximum of a negated value gives its minimum, so one collective finds both bounds.
+	bounds := []int64{kind, option, length, -kind, -option, -length}
 	if err := cgo.Allreduce(g.library, bounds, Max); err != nil {
 		return err
 	}
 	if bounds[0] != -bounds[3] || bounds[1] != -bounds[4] || bounds[2] != -bounds[5] {
-		return errors.New("the workers are out of step: all must call Allreduce or Broadcast with the same type, length, reduction and root")
+		return errors.New("the workers are out of step: " +
+			"all must call Allreduce or Broadcast with the same type, length, reduction and root")
 	}
 	return nil
 }

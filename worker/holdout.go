@@ -27,6 +27,7 @@ func (s *set) eachUnit(byClass bool, visit func(stratum, rows int)) {
 	}
 }
 
+// countStrata counts the rows or queries in each stratum.
 func (w *worker) countStrata(request protocol.CountStrataRequest) (protocol.CountStrataReply, error) {
 	var counts []int64
 	w.dataset.sets[0].eachUnit(request.ByClass, func(stratum, _ int) {
@@ -47,7 +48,7 @@ func (w *worker) split(request protocol.SplitRequest) (protocol.SplitReply, erro
 	}
 	whole := data.whole
 	train, valid := whole.withoutRows(), whole.withoutRows()
-	for i := range valid.columns { // What a dictionary has not seen is counted once, with the training set.
+	for i := range valid.columns { // The sets share their dictionaries, whose unseen values must count only once.
 		valid.columns[i].Dictionary = nil
 	}
 

@@ -57,12 +57,13 @@ func (w *worker) open(request protocol.OpenRequest) (reply protocol.OpenReply, e
 	return reply, nil
 }
 
+// census lists the queries in a share of a set.
 func (w *worker) census(request protocol.CensusRequest) (protocol.Queries, error) {
 	queries, err := dmatrix.FindQueries(w.session.Context(), w.frames[request.Set], request.Share, request.Column)
 	return protocol.Queries(queries), err
 }
 
-// readAsText undoes the types that were guessed for some columns.
+// readAsText makes text files give the named columns as they were written, and not as the types that were guessed.
 func (w *worker) readAsText(names map[string]bool) {
 	for _, frame := range w.frames {
 		for i, p := range frame {
@@ -85,7 +86,7 @@ func (w *worker) openFiles(paths []string, surveys map[string][]byte) (partition
 	return store.Open(w.session.Context(), paths)
 }
 
-// store returns the program's store, as the job and the agent want it.
+// store returns the program's store, set to the job's text format and confined to the agent's data roots.
 func (w *worker) store(surveys map[string][]byte) (partition.Store, error) {
 	store := w.config.Store
 	if texts, ok := store.(textStore); ok {

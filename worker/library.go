@@ -26,7 +26,7 @@ func loadLibrary() (string, error) {
 	return loaded.Version, nil
 }
 
-// limitThreads keeps Go's own work within the allotment. The spare one is for heartbeats and the coordinator.
+// limitThreads keeps Go's own work within the allotment. One more thread is for heartbeats and the coordinator.
 func limitThreads(threads int) { runtime.GOMAXPROCS(threads + 1) }
 
 // startLibrary starts the thread on which this worker calls libxgboost.
@@ -49,6 +49,7 @@ func (w *worker) stopLibrary() {
 	w.fit = nil
 }
 
+// libraryActivity tells whether a call of the library is in progress, and how much CPU time its threads have used.
 func (w *worker) libraryActivity() (calling bool, cpu time.Duration) {
 	if thread := w.library.Load(); thread != nil {
 		return thread.Activity()
@@ -74,9 +75,9 @@ func isRingFailure(err error) bool {
 	return ok && failure.Collective
 }
 
-// checkDevice catches the library's habit of falling back to the CPU.
+// checkDevice checks that the job's GPU can be used. The library itself would fall back to the CPU.
 func checkDevice(p params.Values, place job.Worker) error {
-	quiet, err := cgo.NewThread(cgo.ThreadOptions{Threads: 1})
+	quiet, err := cgo.NewThread(cgo.ThreadOptions{Threads: 1}) // It has no Log, so the user sees no warning of the library.
 	if err != nil {
 		return err
 	}

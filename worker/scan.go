@@ -110,6 +110,7 @@ func (w *worker) readSet(i int) (s *set, err error) {
 	return s, nil
 }
 
+// selectRows finds the assigned rows of a set. With a group column, the rows of each query become adjacent.
 func (w *worker) selectRows(set int, assigned protocol.Assignment, groupColumn string) (dmatrix.Selection, error) {
 	if groupColumn == "" {
 		return dmatrix.Select(w.frames[set], assigned.Share), nil
@@ -117,7 +118,7 @@ func (w *worker) selectRows(set int, assigned protocol.Assignment, groupColumn s
 	return dmatrix.SelectQueries(w.session.Context(), w.frames[set], assigned.Share, groupColumn, dmatrix.Queries(assigned.Queries))
 }
 
-// columnsOf says how to encode a set. Categories are learned as long as none are agreed.
+// columnsOf says how to encode a set. A column whose categories are not agreed yet learns them from its rows.
 func columnsOf(plan protocol.ScanRequest) []dmatrix.Column {
 	var columns []dmatrix.Column
 	for _, feature := range plan.Roles.Features {
@@ -158,6 +159,7 @@ var fieldChecks = map[cgo.Field]func(float32) string{
 
 func isFiniteAndNotNegative(v float32) bool { return v >= 0 && v <= math.MaxFloat32 }
 
+// require makes a check that returns the rule for a value that is not valid.
 func require(rule string, valid func(float32) bool) func(float32) string {
 	return func(v float32) string {
 		if valid(v) {

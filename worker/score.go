@@ -130,6 +130,7 @@ func (s *scoring) offer(part protocol.DeliverReply) error {
 	}
 }
 
+// writeThroughDisk writes all scores to a scratch file first, so that scoring need not wait for the output.
 func (s *scoring) writeThroughDisk(out io.Writer, scratchDir string) error {
 	file, err := scratch.File(scratchDir)
 	if err != nil {
@@ -158,6 +159,7 @@ func (s *scoring) writeScores(out io.Writer) error {
 	return writer.Close()
 }
 
+// scoreRange writes the results for some rows of one partition.
 func (s *scoring) scoreRange(rows partition.Range, schema *arrow.Schema, writer *ipc.Writer) error {
 	source := s.frame[rows.Partition]
 	columns := append(s.scorer.Inputs(), s.request.Job.Keep...)
@@ -190,6 +192,7 @@ func (s *scoring) scoreRange(rows partition.Range, schema *arrow.Schema, writer 
 	return nil
 }
 
+// scoreBatch returns the kept columns of a batch, followed by its scores.
 func (s *scoring) scoreBatch(batch arrow.RecordBatch, schema *arrow.Schema) (arrow.RecordBatch, error) {
 	scores, err := s.scorer.Score(batch)
 	if err != nil {

@@ -15,9 +15,10 @@ type set struct {
 	dmatrix.Table
 	// columns says how each column of the spool was encoded.
 	columns []dmatrix.Column
-	// selection tells where each row came from, and dice has its random number.
+	// selection tells which file and row each row came from.
 	selection dmatrix.Selection
-	hashes    rowhash.Hashes
+	// hashes has a random number for each row, which follows from its place in the whole set.
+	hashes rowhash.Hashes
 	// missing counts the missing values of each feature, once the set has been surveyed.
 	missing []int64
 	sparse  bool
@@ -31,7 +32,7 @@ func (s *set) field(field cgo.Field) (columns [][]float32) {
 	return columns
 }
 
-// weights returns nil if there are none.
+// weights returns the weight of each row, or nil if the job has none.
 func (s *set) weights() []float32 {
 	if columns := s.field(cgo.Weight); columns != nil {
 		return columns[0]
@@ -39,20 +40,21 @@ func (s *set) weights() []float32 {
 	return nil
 }
 
-// column returns the values that a column holds, with their rows' weights and dice.
-func (s *set) column(c int) (values, weights []float32, d rowhash.Hashes) {
+// column returns the values that a column holds, with the weights and hashes of their rows.
+// A sparse column holds only the values that are not missing.
+func (s *set) column(c int) (values, weights []float32, hashes rowhash.Hashes) {
 	values, rows, sparse := s.Spool.Present(c)
 	allWeights := s.weights()
 	if !sparse {
 		return values, allWeights, s.hashes
 	}
 	for _, row := range rows {
-		d = append(d, s.hashes[row])
+		hashes = append(hashes, s.hashes[row])
 		if allWeights != nil {
 			weights = append(weights, allWeights[row])
 		}
 	}
-	return values, weights, d
+	return values, weights, hashes
 }
 
 // checkBounds checks that no row's upper bound of a survival time is below its lower one.

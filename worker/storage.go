@@ -24,7 +24,7 @@ var storageWords = map[job.Storage]string{
 // planSpools decides, before any row is read, whether the decoded rows go to disk.
 func (w *worker) planSpools(plan protocol.ScanRequest) (dmatrix.SpoolOptions, error) {
 	cluster := w.session.Order().Cluster
-	// Garbage must not take what the rows need. Decoders make much of it, just when the spools are largest.
+	// Decoders make much garbage, just when the spools are largest. Collect it early, so that it leaves room for the rows.
 	debug.SetGCPercent(50)
 	debug.SetMemoryLimit(plan.Allowance(cluster) / 2)
 	storage, err := chooseStorage(plan, cluster, plan.Footprint(plan.Params), plan.Storages())

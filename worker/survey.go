@@ -36,8 +36,8 @@ func (s *set) survey(threads int, profiles []cuts.Profile, maxBin int) protocol.
 	stats := protocol.SetStats{Fingerprints: make([]uint64, len(s.columns)), Missing: s.missing, Unseen: map[string]int64{}}
 	parallel.For(len(s.columns), threads, func(c int) {
 		defer s.Spool.Rest()
-		values, weights, d := s.column(c)
-		stats.Fingerprints[c] = d.Fingerprint(values)
+		values, weights, hashes := s.column(c)
+		stats.Fingerprints[c] = hashes.Fingerprint(values)
 		if c >= len(s.Features) {
 			return
 		}
@@ -81,8 +81,8 @@ func (w *worker) draw(request protocol.DrawRequest) (protocol.DrawReply, error) 
 	samples := make([]protocol.Floats, len(request.Rates))
 	parallel.For(len(request.Rates), w.dataset.plan.Worker.Threads, func(i int) {
 		defer train.Spool.Rest()
-		values, weights, d := train.column(request.First + i)
-		samples[i] = cuts.Draw(values, weights, d, request.Rates[i])
+		values, weights, hashes := train.column(request.First + i)
+		samples[i] = cuts.Draw(values, weights, hashes, request.Rates[i])
 	})
 	return protocol.DrawReply{Values: samples}, nil
 }

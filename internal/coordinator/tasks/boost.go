@@ -77,6 +77,7 @@ func startBoosters(g *group.Group, m matrices, spec *modelspec.Spec) error {
 	return err
 }
 
+// stoppingRule returns the rule for early stopping. It follows the last metric, which is a custom one if there are any.
 func stoppingRule(j job.Job, spec *modelspec.Spec, custom map[string]Metric) metric.Stopping {
 	stopping := metric.Stopping{Patience: j.EarlyStopping, Metric: spec.Watched()}
 	if len(j.CustomMetrics) > 0 {
@@ -117,7 +118,7 @@ func fetchModel(g *group.Group, m matrices, release bool) ([]byte, error) {
 	return model, nil
 }
 
-// diverged is a loss: it is what a collective that failed silently leaves behind.
+// diverged is the error for two ranks whose results differ. It counts as a loss, since a collective that failed silently causes that.
 func diverged(a, b *group.Member, what string) error {
 	return fault.Lost("%v and %v have different %s", a, b, what)
 }

@@ -22,7 +22,8 @@ func execute(g *group.Group, task protocol.Exec) (done protocol.Done, err error)
 	_, err = group.AskWatching(g, members, protocol.Run, request, func(exited []*group.Member) error {
 		arrived := ring.Arrived()
 		if len(exited) > 0 && 0 < arrived && arrived < len(members) {
-			return g.Blame(exited[0], fault.Failed("the command ended without joining the group, so the ranks that did would wait for ever"))
+			err := fault.Failed("the command ended without joining the group, so the ranks that did would wait for ever")
+			return g.Blame(exited[0], err)
 		}
 		return nil
 	})

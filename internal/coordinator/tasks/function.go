@@ -83,6 +83,7 @@ func prepareShares(g *group.Group, task *protocol.Train) (rows shares, tickets [
 	return rows, tickets, err
 }
 
+// divideUnlabelled shares out the job's data among all workers.
 func divideUnlabelled(g *group.Group, groupColumn string) (shares, error) {
 	inv, err := takeInventory(g)
 	if err != nil {

@@ -148,6 +148,7 @@ func formPools(g *group.Group, views []protocol.OpenReply) ([]pool, error) {
 	return pools, nil
 }
 
+// compareFiles returns an error if two members that should see the same files do not.
 func compareFiles(a *group.Member, filesOfA []protocol.Partition, b *group.Member, filesOfB []protocol.Partition) error {
 	if slices.Equal(filesOfA, filesOfB) {
 		return nil
@@ -193,7 +194,8 @@ func mergeLayouts(pools []pool, set int) layout.Layout {
 	return merged
 }
 
-// warnOfCopies catches --local-data on a shared file system. Footers cannot prove that files are equal, so it only warns.
+// warnOfCopies warns of a file that two pools have, as happens with --local-data on a shared file system.
+// That is no error, because equal footers do not prove that files are equal.
 func warnOfCopies(g *group.Group, pools []pool, set int) {
 	holders := map[protocol.Partition]*group.Member{}
 	for _, p := range pools {

@@ -28,6 +28,7 @@ type trainingJob struct {
 	exposesMatrices bool
 }
 
+// singleModel returns the job that fits one model, with the parameters as they are.
 func singleModel(task protocol.Train) trainingJob {
 	return trainingJob{Train: task, candidates: []map[string]string{nil}, holdout: holdout.Rule{Fraction: task.Job.ValidFraction}}
 }
@@ -123,6 +124,7 @@ func countRows(inv inventory, j trainingJob) ([]int64, error) {
 	return rows, nil
 }
 
+// makeSpecs checks the job against its columns, once for each candidate's parameters.
 func makeSpecs(g *group.Group, inv inventory, j trainingJob, library modelspec.Library) ([]*modelspec.Spec, error) {
 	var specs []*modelspec.Spec
 	for _, candidate := range j.candidates {
@@ -140,7 +142,7 @@ func makeSpecs(g *group.Group, inv inventory, j trainingJob, library modelspec.L
 }
 
 // assignRows returns the members that get training rows, and for each of them its rows of every set.
-// The others stand by outside the ring: libxgboost's sampling goes out of step on an empty worker.
+// The others stand by outside the ring: on a worker without rows, libxgboost draws other random numbers than on the rest.
 func assignRows(g *group.Group, inv inventory, groupColumn string) ([]*group.Member, [][]protocol.Assignment, error) {
 	var working []*group.Member
 	var assignments [][]protocol.Assignment
@@ -182,6 +184,7 @@ func checkRowLimits(p plan, assignments [][]protocol.Assignment) error {
 	return nil
 }
 
+// scanRequests returns what each working member is to read.
 func scanRequests(p plan, assignments [][]protocol.Assignment) []protocol.ScanRequest {
 	spec := p.specs[0]
 	memory := group.DivideMemory(p.working)

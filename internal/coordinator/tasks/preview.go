@@ -37,6 +37,7 @@ func previewShares(g *group.Group, task *protocol.Train) (*job.Preview, error) {
 	return result, nil
 }
 
+// previewTraining is for a job with a label.
 func previewTraining(g *group.Group, task protocol.Train, services Services) (*job.Preview, error) {
 	inv, err := takeInventory(g)
 	if err != nil {
@@ -67,6 +68,7 @@ func previewTraining(g *group.Group, task protocol.Train, services Services) (*j
 	return result, nil
 }
 
+// previewColumns tells what each column holds, and what the job uses it for.
 func previewColumns(columns layout.Layout, r roles.Roles) []job.PreviewColumn {
 	uses := map[string]string{r.Group: "group"}
 	for _, feature := range r.Features {

@@ -53,7 +53,7 @@ func (s survey) columnFingerprint(set, column int) uint64 {
 	return sum
 }
 
-// combinedFingerprint is one for the first so many columns of a set. Each column has an odd weight of its own.
+// combinedFingerprint identifies the first columns of a set together. Each has an odd factor of its own, so their order counts.
 func (s survey) combinedFingerprint(set, columns int) uint64 {
 	var sum uint64
 	for c := range columns {
