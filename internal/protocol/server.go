@@ -12,7 +12,8 @@ import (
 type Call[Request, Reply any] struct{ *declaration }
 
 type declaration struct {
-	name string
+	name  string
+	reply reflect.Type
 	// earlier, if set, is a call that the worker must have answered before this one.
 	earlier *declaration
 }
@@ -31,7 +32,7 @@ func declare[Request, Reply any](name string) Call[Request, Reply] {
 	}
 	gob.Register(request)
 	gob.Register(reply)
-	call := Call[Request, Reply]{&declaration{name: name}}
+	call := Call[Request, Reply]{&declaration{name: name, reply: reflect.TypeOf(reply)}}
 	declared[reflect.TypeOf(request)] = call.declaration
 	return call
 }
