@@ -1,0 +1,113 @@
+package tasks
+
+import (
+	"math"
+	"testing"
+
+	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/train/metric"
+	"github.com/xgbrun/xgbrun/job"
+)
+
+func cvTask(t *testing.T, given job.Params, candidates ...map[string]string) protocol.CV {
+	return protocol.CV{Train: trainTask(t, given), Folds: 2, Candidates: candidates}
+}
+
+// threeCandidates has two that can share their matrices, and one between them that cannot.
+func threeCandidates(t *testing.T) protocol.CV {
+	return cvTask(t, nil, map[string]string{"eta": "3"}, map[string]string{"eta": "1", "max_bin": "16"}, map[string]string{"eta": "2"})
+}
+
+// The worker takes each candidate's eta for its base score, which shows that every fit gets its own.
+func TestCandidatesOfOneShapeShareTheMatricesOfAFold(t *testing.T) {
+	w := &loneWorker{}
+	done, g, err := w.run(t, threeCandidates(t))
+	succeed(t, err)
+	expectEqual(t, w.transcript, []string{
+		"split 0", "build 256 bins for 2", `start from "3"`, `start from "2"`,
+		"split 0", "build 16 bins for 1", `start from "1"`,
+		"split 1", "build 256 bins for 2", `start from "3"`, `start from "2"`,
+		"split 1", "build 16 bins for 1", `start from "1"`,
+	})
+	expectEqual(t, g.messages(job.EventFold), []string{
+		"1/6: fold 1 eta=3", "2/6: fold 1 eta=2", "3/6: fold 1 eta=1 max_bin=16",
+		"4/6: fold 2 eta=3", "5/6: fold 2 eta=2", "6/6: fold 2 eta=1 max_bin=16",
+	})
+	var ranking []string
+	for _, candidate := range done.CV.Candidates {
+		ranking = append(ranking, candidate.Params["eta"])
+	}
+	expectEqual(t, ranking, []string{"1", "2", "3"})
+	// The best candidate's folds end at 2 and 3.
+	expectEqual(t, done.Summary, job.Summary{
+		Rounds: 2, BestRound: 2, Metrics: job.Metrics{"mean": {"rmse": 2.5}, "std": {"rmse": math.Sqrt(0.5)}},
+	})
+	expectEqual(t, g.Members()[0].Rows, int64(10))
+}
+
+func TestSamplingColumnsNeedsMatricesWithoutTwins(t *testing.T) {
+	task := cvTask(t, nil, map[string]string{"colsample_bytree": "1"}, map[string]string{"colsample_bytree": "0.5"})
+	for sketch, want := range map[job.Sketch]string{
+		job.SketchGlobal:  "build 256 bins for 1",
+		job.SketchLibrary: "build 256 bins for 2", // It has no twins in any case.
+	} {
+		task.Train.Job.Sketch = sketch
+		w := &loneWorker{}
+		_, _, err := w.run(t, task)
+		succeed(t, err)
+		expectEqual(t, w.transcript[1], want)
+	}
+}
+
+func TestARestartRepeatsNoTrial(t *testing.T) {
+	first := &loneWorker{}
+	task := threeCandidates(t)
+	undisturbed, _, err := first.run(t, task)
+	succeed(t, err)
+	for finished := range len(first.trials) + 1 {
+		task.Trials = first.trials[:finished:finished]
+		w := &loneWorker{}
+		done, _, err := w.run(t, task)
+		succeed(t, err)
+		expectEqual(t, done.CV, undisturbed.CV)
+		if len(w.trials) != len(first.trials)-finished {
+			t.Errorf("after %d trials, %d more were run", finished, len(w.trials))
+		}
+	}
+
+	task.Trials = first.trials[:1:1]
+	_, _, err = (&loneWorker{fingerprint: 1}).run(t, task)
+	expectRefusal(t, err, "the data changed while the job ran")
+}
+
+func TestCandidatesNeedOneMetricToCompareThem(t *testing.T) {
+	const changes = " changes with the parameters that are searched, so it cannot compare them; set another eval_metric"
+	searching := func(objective, name string) protocol.CV {
+		return cvTask(t, job.Params{"objective": objective}, map[string]string{name: "1.2"}, map[string]string{name: "1.5"})
+	}
+	for want, task := range map[string]protocol.CV{
+		"cross-validation needs a metric; set eval_metric": cvTask(t, job.Params{"disable_default_eval_metric": true}, nil),
+		"the metric tweedie-nloglik@1.2" + changes:         searching("reg:tweedie", "tweedie_variance_power"),
+		"the metric mphe" + changes:                        searching("reg:pseudohubererror", "huber_slope"),
+	} {
+		_, _, err := new(loneWorker).run(t, task)
+		expectRefusal(t, err, want)
+	}
+}
+
+func TestFoldsCombineForAsManyRoundsAsAllHave(t *testing.T) {
+	history := func(values ...float64) (rounds []job.Metrics) {
+		for _, value := range values {
+			rounds = append(rounds, job.Metrics{"valid": {"rmse": value}})
+		}
+		return rounds
+	}
+	round := func(mean, deviation float64) job.Metrics {
+		return job.Metrics{"mean": {"rmse": mean}, "std": {"rmse": deviation}}
+	}
+	folds := [][]job.Metrics{history(4, 7, 1, 3, 0), history(5, 7, 3, 3), history(6, 7, 5, 6, 0, 0)}
+	// The means get worse for a round before their best, which a patience of 1 must not hide.
+	expectEqual(t, combineFolds(folds, "valid", metric.Stopping{Metric: "rmse", Patience: 1}), job.Candidate{
+		BestRound: 3, History: []job.Metrics{round(5, 1), round(7, 0), round(3, 2), round(4, math.Sqrt(3))},
+	})
+}
