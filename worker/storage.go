@@ -96,10 +96,18 @@ func largestFootprint(data *dataset, request protocol.BuildRequest) footprint.Jo
 		need.Resident = !data.spools.OnDisk
 		needs[i] = need
 	}
-	// Fits differ only in what boosting takes, and that counts most under the leanest storage.
-	return slices.MaxFunc(needs, func(a, b footprint.Job) int {
-		return cmp.Compare(a.Need(job.StorageExternal), b.Need(job.StorageExternal))
-	})
+	return slices.MaxFunc(needs, compareNeeds)
+}
+
+// compareNeeds orders fits that differ only in what boosting takes. That shows only under a storage
+// whose peak is in boosting and not in reading or building, so it looks at each storage in turn.
+func compareNeeds(a, b footprint.Job) int {
+	for _, storage := range footprint.Storages {
+		if order := cmp.Compare(a.Need(storage), b.Need(storage)); order != 0 {
+			return order
+		}
+	}
+	return 0
 }
 
 // binsOfFeatures counts the bins of each feature and twin. If the library is to sketch, those are upper bounds.
