@@ -40,11 +40,7 @@ type Config struct {
 //	worker.Main(worker.Config{Store: files.Store{}})
 func Main(config Config) {
 	launch.Serve(func(driver io.ReadWriteCloser, slot launch.Slot) {
-		if config.Store == nil {
-			config.Store = noStore{}
-		}
-		w := &worker{config: config, slot: slot}
-		w.session = session.New(driver, w.describeProcess())
+		w := newWorker(config, driver, slot)
 		w.session.Run(w.handlers())
 	})
 }
@@ -64,6 +60,16 @@ type worker struct {
 
 	// library is the thread that owns the matrices and boosters, and is in the ring. Heartbeats look at it too.
 	library atomic.Pointer[cgo.Thread]
+}
+
+// newWorker takes over the stream to the driver.
+func newWorker(config Config, driver io.ReadWriteCloser, slot launch.Slot) *worker {
+	if config.Store == nil {
+		config.Store = noStore{}
+	}
+	w := &worker{config: config, slot: slot}
+	w.session = session.New(driver, w.describeProcess())
+	return w
 }
 
 // handlers returns the table of all that a worker can be asked, in the order of its life.
