@@ -58,8 +58,12 @@ func (r *run) optionalData(ctx context.Context, j Job) (_ *protocol.Train, sets 
 		return nil, nil, err
 	}
 	task, err := r.trainTask(j)
-	if err != nil || (!namesLabel(j) && len(j.Data.Paths)+len(j.Data.Frame)+len(j.Data.Readers) == 0) {
+	if err != nil {
 		return nil, nil, err
+	}
+	hasData := len(j.Data.Paths) > 0 || len(j.Data.Frame) > 0 || len(j.Data.Readers) > 0
+	if !hasData && !namesLabel(j) {
+		return nil, nil, nil
 	}
 	task.InitModel, err = readInitModel(ctx, j)
 	return &task, append([]Data{j.Data}, j.Valid...), err

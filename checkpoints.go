@@ -9,20 +9,22 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// keeper keeps a job's checkpoints: always in memory, and in a folder or with a plugin's host if the job says so.
-type keeper struct {
+// checkpointKeeper keeps a job's checkpoints: always in memory, and in a folder or with a plugin's host if the job says so.
+type checkpointKeeper struct {
 	*run
 	latest *checkpoint.Checkpoint
 	folder *checkpoint.Folder
 }
 
 // open finds the checkpoint to resume from. path may be empty.
-func (k *keeper) open(ctx context.Context, path string) (err error) {
+func (k *checkpointKeeper) open(ctx context.Context, path string) (err error) {
 	if path != "" {
-		if k.folder, err = checkpoint.Open(ctx, path); err != nil {
+		k.folder, err = checkpoint.Open(ctx, path)
+		if err != nil {
 			return err
 		}
-		if k.latest, err = k.folder.Latest(k.warn); err != nil {
+		k.latest, err = k.folder.Latest(k.warn)
+		if err != nil {
 			return err
 		}
 	}
@@ -41,11 +43,13 @@ func (k *keeper) open(ctx context.Context, path string) (err error) {
 	return nil
 }
 
-func (k *keeper) outlivesJob() bool { return k.folder != nil || k.onCheckpoint != nil }
+// outlivesJob reports whether checkpoints are kept anywhere but in memory.
+func (k *checkpointKeeper) outlivesJob() bool { return k.folder != nil || k.onCheckpoint != nil }
 
-// keep only warns if the checkpoint cannot be stored. Losing the work so far would be worse.
-func (k *keeper) keep(c *checkpoint.Checkpoint) {
-	if k.latest = c; k.onCheckpoint != nil {
+// keep stores a checkpoint. If that fails it only warns, because ending the job would lose the work so far.
+func (k *checkpointKeeper) keep(c *checkpoint.Checkpoint) {
+	k.latest = c
+	if k.onCheckpoint != nil {
 		if data, err := c.Encode(); err == nil {
 			k.onCheckpoint(c.Round(), data)
 		}
@@ -59,9 +63,9 @@ func (k *keeper) keep(c *checkpoint.Checkpoint) {
 	k.Emit(Event{Kind: job.EventCheckpoint, Round: c.Round()})
 }
 
-func (k *keeper) warn(text string) { k.Emit(Event{Kind: job.EventWarning, Message: text}) }
+func (k *checkpointKeeper) warn(text string) { k.Emit(Event{Kind: job.EventWarning, Message: text}) }
 
-func (k *keeper) close() {
+func (k *checkpointKeeper) close() {
 	if k.folder != nil {
 		k.folder.Close()
 	}

@@ -11,7 +11,13 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-const maxFolds, maxCandidates = 1000, 10_000
+const (
+	maxFolds      = 1000
+	maxCandidates = 10_000
+)
+
+// unsearchable has the parameters that must be the same for all candidates.
+var unsearchable = []string{"objective", "num_class", "quantile_alpha", "expectile_alpha", "eval_metric", "nthread", "n_jobs", "device"}
 
 // CV cross-validates a job, for each combination of the parameters that it searches.
 // The workers read their rows once. After a loss, only the fold in progress is trained again.
@@ -46,13 +52,16 @@ func (r *run) cv(ctx context.Context, j CVJob) (done protocol.Done, err error) {
 	if err := checkJob(j.Job); err != nil {
 		return done, err
 	}
-	if task.Train, err = r.trainTask(j.Job); err != nil {
+	task.Train, err = r.trainTask(j.Job)
+	if err != nil {
 		return done, err
 	}
-	if task.Candidates, err = combinations(j.Search); err != nil {
+	task.Candidates, err = combinations(j.Search)
+	if err != nil {
 		return done, err
 	}
-	if task.Train.InitModel, err = readInitModel(ctx, j.Job); err != nil {
+	task.Train.InitModel, err = readInitModel(ctx, j.Job)
+	if err != nil {
 		return done, err
 	}
 	r.Trial = func(trial protocol.Trial) { task.Trials = append(task.Trials, trial) }
@@ -65,7 +74,7 @@ func combinations(search map[string][]any) ([]map[string]string, error) {
 	all := []map[string]string{{}}
 	for _, name := range slices.Sorted(maps.Keys(search)) {
 		switch {
-		case slices.Contains([]string{"objective", "num_class", "quantile_alpha", "expectile_alpha", "eval_metric", "nthread", "n_jobs", "device"}, name):
+		case slices.Contains(unsearchable, name):
 			return nil, fault.Input("parameter %s cannot be searched; give it one value", name)
 		case len(search[name]) == 0 || len(all)*len(search[name]) > maxCandidates:
 			return nil, fault.Input("a search takes from 1 to %d combinations of values", maxCandidates)

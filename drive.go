@@ -35,11 +35,14 @@ func start(cluster Cluster, given []Option) (r *run, err error) {
 		option(&r.options)
 	}
 	r.Config = driver.Config{Mode: r.mode, Connect: launch.Connect, Emit: r.emit}
-	if r.Cluster, err = r.Mode.Complete(cluster); err != nil {
+	r.Cluster, err = r.Mode.Complete(cluster)
+	if err != nil {
 		return nil, err
 	}
-	if r.Binary, err = exec.LookPath(r.binary); err != nil {
-		return nil, fault.Failed("cannot find the program for workers: %v; put xgbrun on PATH, start main with worker.Main, or use WithWorkerBinary", err)
+	r.Binary, err = exec.LookPath(r.binary)
+	if err != nil {
+		return nil, fault.Failed("cannot find the program for workers: %v; "+
+			"put xgbrun on PATH, start main with worker.Main, or use WithWorkerBinary", err)
 	}
 	r.Mode.Introduce(r.Emit)
 	return r, nil
@@ -64,7 +67,9 @@ func (r *run) drive(ctx context.Context, format TextFormat, sets ...Data) (proto
 	defer release()
 	r.Sets = source
 	done, err := driver.Run(ctx, r.Config)
-	if fault.IsInput(err) { // The error of a reader is worth more than its copy from a worker.
+	if fault.IsInput(err) {
+		// If one of the caller's readers failed, its own error wraps the cause, which the copy from a worker has lost.
+		// The context is cancelled so that source does not wait.
 		ended, cancel := context.WithCancel(ctx)
 		cancel()
 		if _, original := source(ended); fault.IsInput(original) {
@@ -74,9 +79,10 @@ func (r *run) drive(ctx context.Context, format TextFormat, sets ...Data) (proto
 	return done, err
 }
 
-// resolve checks a set, and makes it what workers are to see. Hosts that share files with the driver do not share its working folder.
+// resolve checks a set. For other hosts that read the driver's files, it makes the paths absolute,
+// because they do not share its working folder.
 func (r *run) resolve(data *Data, flag string) (err error) {
-	ways := 0
+	ways := 0 // in which the set gives its rows
 	for _, n := range []int{len(data.Paths), len(data.Frame), len(data.Readers)} {
 		ways += min(n, 1)
 	}
@@ -105,8 +111,8 @@ func (r *run) resolve(data *Data, flag string) (err error) {
 	return nil
 }
 
-// plain returns what can be sent of a set.
-func plain(data Data) Data { return Data{Name: data.Name, Paths: data.Paths} }
+// withoutRows returns the part of a set that can be sent to workers: not its frame or its readers.
+func withoutRows(data Data) Data { return Data{Name: data.Name, Paths: data.Paths} }
 
 // readModel returns a model that is given by its path or its bytes.
 func readModel(ctx context.Context, path string, model []byte) (_ []byte, err error) {
@@ -114,7 +120,8 @@ func readModel(ctx context.Context, path string, model []byte) (_ []byte, err er
 		return nil, fault.Input("give a model by its path or by its bytes, not both")
 	}
 	if path != "" {
-		if model, err = storage.Read(ctx, path); err != nil {
+		model, err = storage.Read(ctx, path)
+		if err != nil {
 			return nil, fault.File(path, "", "cannot read the model: %v", storage.Reason(err))
 		}
 	}
@@ -131,7 +138,7 @@ func checkExtension(path string, allowed ...string) error {
 	return nil
 }
 
-// finish reports a job's end, and gives every error the promised type. r may be nil if err is not.
+// finish reports a job's end, and turns every error into an *Error. r may be nil if err is not.
 func (r *run) finish(summary Summary, err error) error {
 	if typed, ok := errors.AsType[*Error](err); ok {
 		return typed

@@ -23,15 +23,16 @@ func (r *run) dryRun(ctx context.Context, j Job) (protocol.Done, error) {
 	if err := r.Mode.RequireAllWorkers("DryRun"); err != nil {
 		return protocol.Done{}, err
 	}
-	task := protocol.Preview{Trains: namesLabel(j)}
-	var sets []Data
-	var err error
-	if task.Train, sets, err = r.optionalData(ctx, j); err == nil && j.Model != "" {
-		err = storage.Check(ctx, j.Model)
-	}
+	train, sets, err := r.optionalData(ctx, j)
 	if err != nil {
 		return protocol.Done{}, err
 	}
+	if j.Model != "" {
+		if err := storage.Check(ctx, j.Model); err != nil {
+			return protocol.Done{}, err
+		}
+	}
+	task := protocol.Preview{Train: train, Trains: namesLabel(j)}
 	r.Task = func() (protocol.Task, int, error) { return task, 0, nil }
 	return r.drive(ctx, j.Text, sets...)
 }

@@ -63,7 +63,10 @@ func ExampleCall() {
 }
 
 func ExampleError() {
-	_, err := xgbrun.Train(context.Background(), xgbrun.Job{Data: xgbrun.Data{Paths: []string{"testdata/flights/valid"}}, Labels: []string{"Late"}})
+	_, err := xgbrun.Train(context.Background(), xgbrun.Job{
+		Data:   xgbrun.Data{Paths: []string{"testdata/flights/valid"}},
+		Labels: []string{"Late"},
+	})
 	if failure, ok := errors.AsType[*xgbrun.Error](err); ok {
 		fmt.Println(failure.Kind, failure.Column)
 	}

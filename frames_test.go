@@ -119,7 +119,8 @@ func TestReadersAreReplayedAfterALoss(t *testing.T) {
 			once.Do(func() { _ = syscall.Kill(pid, syscall.SIGKILL) })
 		}
 	}))
-	if got.Summary.Restarts != 1 || !bytes.Equal(got.Model, want.Model) || len(got.History) != len(want.History) || len(got.History) == 500 {
+	if got.Summary.Restarts != 1 || !bytes.Equal(got.Model, want.Model) ||
+		len(got.History) != len(want.History) || len(got.History) == 500 {
 		t.Errorf("after %d restarts and %d rounds, the model is not that of %d undisturbed ones",
 			got.Summary.Restarts, len(got.History), len(want.History))
 	}

@@ -31,9 +31,12 @@ func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) 
 		return err
 	}
 	task := protocol.Predict{Job: j}
-	task.Job.Data, task.Job.ModelBytes, task.Job.Cluster = plain(j.Data), nil, Cluster{}
+	task.Job.Data = withoutRows(j.Data)
+	task.Job.ModelBytes = nil
+	task.Job.Cluster = Cluster{}
 	r.Identity = []any{j.Keep, j.Output, j.BaseMargin, j.Text}
 
+	// The results go to file if the job names one, and otherwise to stream.
 	var file *storage.Output
 	var stream bytes.Buffer
 	defer func() {
@@ -42,14 +45,18 @@ func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) 
 		}
 	}()
 	prepare := sync.OnceValue(func() (err error) {
-		if task.Model, err = readModel(ctx, j.Model, j.ModelBytes); err == nil && j.Out != "" {
-			file, err = storage.Create(ctx, j.Out)
+		task.Model, err = readModel(ctx, j.Model, j.ModelBytes)
+		if err != nil || j.Out == "" {
+			return err
 		}
+		file, err = storage.Create(ctx, j.Out)
 		return err
 	})
 	r.Task = func() (protocol.Task, int, error) {
 		err := prepare()
-		if stream.Reset(); file != nil {
+		// Each attempt starts the results over.
+		stream.Reset()
+		if file != nil {
 			err = file.Rewind()
 		}
 		return task, 0, err

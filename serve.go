@@ -24,7 +24,7 @@ type runner struct {
 	options []Option
 
 	mu sync.Mutex
-	// listener belongs to env, until rank 0 takes it.
+	// listener is the port that StartTracker has opened and described in env. It is nil once rank 0 has taken it.
 	listener net.Listener
 	env      plugin.Env
 }
@@ -45,7 +45,8 @@ func (p *runner) Describe(ctx context.Context) (slot plugin.Slot, err error) {
 	if err != nil {
 		return slot, fault.From(err)
 	}
-	return plugin.Slot{Version: hello.Release, Library: hello.Library, Node: hello.Node, Cores: cores.Divide([]cores.Allotment{allotment})[0]}, nil
+	threads := cores.Divide([]cores.Allotment{allotment})[0]
+	return plugin.Slot{Version: hello.Release, Library: hello.Library, Node: hello.Node, Cores: threads}, nil
 }
 
 func (p *runner) StartTracker(_ context.Context, options plugin.TrackerOptions) (plugin.Env, error) {
@@ -55,7 +56,8 @@ func (p *runner) StartTracker(_ context.Context, options plugin.TrackerOptions) 
 		_ = p.listener.Close()
 	}
 	var err error
-	if p.listener, err = net.Listen("tcp", cmp.Or(options.Listen, ":0")); err != nil {
+	p.listener, err = net.Listen("tcp", cmp.Or(options.Listen, ":0"))
+	if err != nil {
 		return plugin.Env{}, fault.Failed("cannot start the tracker: %v", err)
 	}
 	bind, port := network.Split(p.listener.Addr())
@@ -71,7 +73,8 @@ func (p *runner) RunRank(ctx context.Context, rank Rank, task plugin.Task) (*Res
 	mode := driver.OneRank{Rank: rank, OwnRows: len(task.Job.Data.Paths) == 0}
 	p.mu.Lock()
 	if rank.Index == 0 && p.listener != nil && p.env == (plugin.Env{Tracker: rank.Tracker, Secret: rank.Secret}) {
-		mode.Listener, p.listener = p.listener, nil
+		mode.Listener = p.listener
+		p.listener = nil
 		defer mode.Listener.Close()
 	}
 	p.mu.Unlock()
@@ -88,7 +91,9 @@ func (p *runner) Predict(ctx context.Context, task plugin.PredictTask) (*Predict
 
 func (p *runner) optionsOf(task plugin.Task) []Option {
 	return append(slices.Clone(p.options), func(o *options) {
-		if o.resume, o.onCheckpoint = task.Resume, task.OnCheckpoint; task.OnEvent != nil {
+		o.resume = task.Resume
+		o.onCheckpoint = task.OnCheckpoint
+		if task.OnEvent != nil {
 			o.emit = task.OnEvent
 		}
 	})

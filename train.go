@@ -22,7 +22,8 @@ func Train(ctx context.Context, j Job, options ...Option) (*Result, error) {
 	if err == nil {
 		done, err = r.train(ctx, j)
 	}
-	if err = r.finish(done.Summary, err); err != nil && done.Model == nil {
+	err = r.finish(done.Summary, err)
+	if err != nil && done.Model == nil {
 		return nil, err
 	}
 	return &Result{Model: done.Model, Summary: done.Summary, History: done.History}, err
@@ -36,12 +37,13 @@ func (r *run) train(ctx context.Context, j Job) (protocol.Done, error) {
 	if err != nil {
 		return protocol.Done{}, err
 	}
-	withoutPaths := task.Job // Those may differ from rank to rank.
+	// Ranks must agree on the job, but not on its paths.
+	withoutPaths := task.Job
 	withoutPaths.Data, withoutPaths.Valid = Data{}, nil
 	withoutPaths.Model, withoutPaths.InitModel, withoutPaths.Checkpoint = "", "", ""
 	r.Identity = []any{withoutPaths, task.Params, len(j.Valid)}
 
-	kept := &keeper{run: r}
+	kept := &checkpointKeeper{run: r}
 	defer kept.close()
 	prepare := sync.OnceValue(func() (err error) {
 		if j.Model != "" {
@@ -49,7 +51,8 @@ func (r *run) train(ctx context.Context, j Job) (protocol.Done, error) {
 				return err
 			}
 		}
-		if task.InitModel, err = readInitModel(ctx, j); err != nil {
+		task.InitModel, err = readInitModel(ctx, j)
+		if err != nil {
 			return err
 		}
 		return kept.open(ctx, j.Checkpoint)
@@ -77,7 +80,8 @@ func (r *run) train(ctx context.Context, j Job) (protocol.Done, error) {
 
 // trainTask parses the parameters and fills in the defaults.
 func (r *run) trainTask(j Job) (task protocol.Train, err error) {
-	if task.Params, err = params.Parse(j.Params); err != nil {
+	task.Params, err = params.Parse(j.Params)
+	if err != nil {
 		return task, err
 	}
 	if threads := int(task.Params.Float("nthread", 0)); threads > 0 {
@@ -88,24 +92,41 @@ func (r *run) trainTask(j Job) (task protocol.Train, err error) {
 	}
 	task.Params = task.Params.With("nthread", "")
 
-	j.Rounds, j.Sketch = cmp.Or(j.Rounds, job.DefaultRounds), cmp.Or(j.Sketch, job.SketchGlobal)
-	j.Data, j.Valid, j.Params, j.InitModelBytes, j.Cluster = plain(j.Data), slices.Clone(j.Valid), nil, nil, Cluster{}
+	j.Rounds = cmp.Or(j.Rounds, job.DefaultRounds)
+	j.Sketch = cmp.Or(j.Sketch, job.SketchGlobal)
 	if j.ValidFraction > 0 {
-		j.Valid = []Data{{}}
+		j.Valid = []Data{{}} // the rows that are held out
 	}
-	for i := range j.Valid {
-		set := &j.Valid[i]
-		if *set = plain(*set); set.Name == "" {
-			if set.Name = "valid"; i > 0 {
+	j.Valid, err = nameValidationSets(j.Valid)
+	if err != nil {
+		return task, err
+	}
+	// Workers get these in other ways, or do not need them.
+	j.Data = withoutRows(j.Data)
+	j.Params = nil
+	j.InitModelBytes = nil
+	j.Cluster = Cluster{}
+	task.Job = j
+	return task, nil
+}
+
+// nameValidationSets returns the sets without their rows. Those without a name become valid, valid2 and so on, by their place.
+func nameValidationSets(given []Data) ([]Data, error) {
+	sets := slices.Clone(given)
+	for i := range sets {
+		set := withoutRows(sets[i])
+		if set.Name == "" {
+			set.Name = "valid"
+			if i > 0 {
 				set.Name += fmt.Sprint(i + 1)
 			}
 		}
-		if slices.ContainsFunc(j.Valid[:i], func(other Data) bool { return other.Name == set.Name }) {
-			return task, fault.Input("two validation sets are named %q", set.Name)
+		if slices.ContainsFunc(sets[:i], func(other Data) bool { return other.Name == set.Name }) {
+			return nil, fault.Input("two validation sets are named %q", set.Name)
 		}
+		sets[i] = set
 	}
-	task.Job = j
-	return task, nil
+	return sets, nil
 }
 
 func readInitModel(ctx context.Context, j Job) ([]byte, error) {
@@ -116,7 +137,8 @@ func readInitModel(ctx context.Context, j Job) ([]byte, error) {
 }
 
 func checkJob(j Job) error {
-	switch bounds := j.LabelLower != "" || j.LabelUpper != ""; {
+	bounds := j.LabelLower != "" || j.LabelUpper != ""
+	switch {
 	case !bounds && (len(j.Labels) == 0 || slices.Contains(j.Labels, "")):
 		return fault.Input("--label must name the column to predict")
 	case bounds && (len(j.Labels) > 0 || j.LabelLower == "" || j.LabelUpper == ""):

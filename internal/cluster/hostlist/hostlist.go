@@ -31,25 +31,26 @@ var (
 // starts a comment. As in Open MPI's hostfiles, each repeat of a host adds slots,
 // and max_slots stands in for slots where that is not given.
 func Read(argument string) ([]job.Host, error) {
-	file, lines := "", strings.Split(argument, ",")
-	if info, err := os.Stat(argument); (err == nil && !info.IsDir()) || fileLike.MatchString(argument) {
-		data, err := os.ReadFile(argument)
+	file := ""
+	lines := strings.Split(argument, ",")
+	if namesFile(argument) {
+		text, err := readFile(argument)
 		if err != nil {
-			return nil, fault.File(argument, "", "cannot read the worker list: %v", errors.Unwrap(err))
-		}
-		if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
 			return nil, fault.File(argument, "", "cannot read the worker list: %v", err)
 		}
-		file, lines = argument, strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), "\n")
+		file = argument
+		lines = strings.Split(text, "\n")
 	}
 	var hosts []job.Host
 	for n, line := range lines {
 		line, _, _ = strings.Cut(invisible.ReplaceAllString(line, ""), "#")
 		for entry := range strings.SplitSeq(line, ",") {
 			var err error
-			if hosts, err = add(hosts, strings.Fields(spacedEquals.ReplaceAllString(entry, "="))); err != nil && file != "" {
+			hosts, err = add(hosts, strings.Fields(spacedEquals.ReplaceAllString(entry, "=")))
+			if err != nil && file != "" {
 				return nil, fault.File(file, "", "line %d: %v", n+1, err)
-			} else if err != nil {
+			}
+			if err != nil {
 				return nil, fault.Input("--hosts: %v", err)
 			}
 		}
@@ -60,6 +61,23 @@ func Read(argument string) ([]job.Host, error) {
 	return hosts, nil
 }
 
+// namesFile reports whether there is such a file, or the argument looks like the name of one.
+func namesFile(argument string) bool {
+	info, err := os.Stat(argument)
+	return (err == nil && !info.IsDir()) || fileLike.MatchString(argument)
+}
+
+// readFile returns a file as UTF-8 with Unix line ends. A byte order mark may announce UTF-16.
+func readFile(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return "", errors.Unwrap(err)
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), err
+}
+
+// add takes the words of one entry. It appends a host, or adds to the one with that address.
 func add(hosts []job.Host, words []string) ([]job.Host, error) {
 	if len(words) == 0 {
 		return hosts, nil
@@ -79,26 +97,38 @@ func add(hosts []job.Host, words []string) ([]job.Host, error) {
 	}
 	at := slices.IndexFunc(hosts, func(h job.Host) bool { return h.Address == address })
 	if at < 0 {
-		at, hosts = len(hosts), append(hosts, job.Host{Address: address})
+		at = len(hosts)
+		hosts = append(hosts, job.Host{Address: address})
 	}
-	host, slots, limit := &hosts[at], 0, 0
-	counts := map[string]*int{"slots": &slots, "count": &slots, "cpu": &slots, "max_slots": &limit, "max-slots": &limit, "cores": &host.Cores}
+	if err := applyOptions(&hosts[at], words[1:]); err != nil {
+		return nil, err
+	}
+	return hosts, nil
+}
+
+func applyOptions(host *job.Host, options []string) error {
+	var slots, maxSlots int
+	counts := map[string]*int{
+		"slots": &slots, "count": &slots, "cpu": &slots, "max_slots": &maxSlots, "max-slots": &maxSlots, "cores": &host.Cores,
+	}
 	texts := map[string]*string{"node": &host.Node, "bind": &host.Bind, "advertise": &host.Advertise}
-	for _, word := range words[1:] {
-		switch key, value, _ := strings.Cut(word, "="); {
+	for _, option := range options {
+		key, value, _ := strings.Cut(option, "=")
+		switch {
 		case texts[key] != nil && value != "":
 			*texts[key] = value
 		case counts[key] != nil:
 			n, err := strconv.Atoi(value)
 			if err != nil || n < 1 {
-				return nil, fmt.Errorf("%s must be a whole number of at least 1, not %q", key, value)
+				return fmt.Errorf("%s must be a whole number of at least 1, not %q", key, value)
 			}
 			*counts[key] = n
 		default:
 			known := []string{"slots", "cores", "node", "bind", "advertise"}
-			return nil, fmt.Errorf("unknown option %q%s", word, cmp.Or(fault.DidYouMean(key, known), "; a host takes "+strings.Join(known, "=, ")+"="))
+			hint := cmp.Or(fault.DidYouMean(key, known), "; a host takes "+strings.Join(known, "=, ")+"=")
+			return fmt.Errorf("unknown option %q%s", option, hint)
 		}
 	}
-	host.Slots += cmp.Or(slots, limit, 1)
-	return hosts, nil
+	host.Slots += cmp.Or(slots, maxSlots, 1)
+	return nil
 }

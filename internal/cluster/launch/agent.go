@@ -56,12 +56,15 @@ type AgentServer struct {
 	draining bool
 }
 
+// lease is one job's claim on the agent.
 type lease struct {
 	id, driver string
-	ctx        context.Context
-	end        context.CancelFunc
-	workers    sync.WaitGroup
-	over       chan struct{}
+	// ctx ends with the claim, which stops its workers.
+	ctx     context.Context
+	end     context.CancelFunc
+	workers sync.WaitGroup
+	// over is closed once they are all gone.
+	over chan struct{}
 }
 
 // ListenAgent opens an agent's port. Beyond loopback, that takes a secret.
@@ -71,9 +74,11 @@ func ListenAgent(address, secret string) (net.Listener, error) {
 	case err != nil:
 		return nil, fault.Input("--listen takes HOST:PORT: %v", err)
 	case secret == "" && !network.IsLoopback(host):
-		return nil, fault.Input("an agent listens beyond loopback only with a secret; set %s to the same value here and for the driver, such as the output of `openssl rand -hex 32`", secure.Variable)
+		return nil, fault.Input("an agent listens beyond loopback only with a secret; "+
+			"set %s to the same value here and for the driver, such as the output of `openssl rand -hex 32`", secure.Variable)
 	case secret != "" && len(secret) < secure.MinLength:
-		return nil, fault.Input("%s must have at least %d characters; `openssl rand -hex 32` makes a good one", secure.Variable, secure.MinLength)
+		return nil, fault.Input("%s must have at least %d characters; `openssl rand -hex 32` makes a good one",
+			secure.Variable, secure.MinLength)
 	}
 	return net.Listen("tcp", address)
 }
@@ -131,10 +136,12 @@ func (a *AgentServer) Stop() {
 // identify returns a call's lease and the two ends of its connection, if it may use the agent.
 func (a *AgentServer) identify(ctx context.Context) (id string, from *peer.Peer, err error) {
 	from, _ = peer.FromContext(ctx)
-	if secured, ok := from.AuthInfo.(credentials.TLSInfo); a.config.Secret != "" && (!ok || len(secured.State.PeerCertificates) == 0) {
+	secured, ok := from.AuthInfo.(credentials.TLSInfo)
+	if a.config.Secret != "" && (!ok || len(secured.State.PeerCertificates) == 0) {
 		return "", nil, status.Error(codes.Unauthenticated, "the agent needs its secret")
 	}
-	if id = header(ctx, leaseKey); id == "" {
+	id = header(ctx, leaseKey)
+	if id == "" {
 		return "", nil, status.Error(codes.InvalidArgument, "the call has no lease")
 	}
 	return id, from, nil
@@ -147,6 +154,7 @@ func header(ctx context.Context, key string) string {
 	return ""
 }
 
+// hold serves Hold: it keeps the agent for one driver until the call ends.
 func (a *AgentServer) hold(call grpc.ServerStream) error {
 	id, from, err := a.identify(call.Context())
 	if err != nil {
@@ -171,7 +179,7 @@ func (a *AgentServer) hold(call grpc.ServerStream) error {
 	if err := conn.Send(wire.Ack{}); err != nil {
 		return err
 	}
-	// Its goodbye, its silence and its disappearance all end the lease.
+	// The lease ends when the driver sends anything, falls silent, or loses its connection.
 	defer context.AfterFunc(conn.Context(), l.end)()
 	_, _ = conn.Receive(l.ctx)
 	return nil
@@ -180,7 +188,8 @@ func (a *AgentServer) hold(call grpc.ServerStream) error {
 func (a *AgentServer) claim(l *lease) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	switch old := a.lease; {
+	old := a.lease
+	switch {
 	case old != nil && old.id == l.id: // The driver has given up its old connection.
 		old.end()
 	case a.draining:
@@ -210,6 +219,7 @@ func (a *AgentServer) release(l *lease) {
 	}
 }
 
+// run serves Run: it starts a worker, and relays bytes between it and the driver.
 func (a *AgentServer) run(call grpc.ServerStream) error {
 	id, from, err := a.identify(call.Context())
 	if err != nil {
@@ -228,7 +238,8 @@ func (a *AgentServer) run(call grpc.ServerStream) error {
 	slot := a.config.Slot
 	if own, _ := network.Split(from.LocalAddr); own.IsValid() {
 		driver, _ := network.Split(from.Addr)
-		slot.Own, slot.Driver = own.String(), driver.String()
+		slot.Own = own.String()
+		slot.Driver = driver.String()
 	}
 	ctx, cancel := context.WithCancel(call.Context())
 	defer cancel()

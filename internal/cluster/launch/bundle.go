@@ -62,7 +62,8 @@ func loaderNames(paths []string) ([]string, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
-		names[i], needed = filepath.Base(cmp.Or(own, path)), append(needed, others...)
+		names[i] = filepath.Base(cmp.Or(own, path))
+		needed = append(needed, others...)
 	}
 	for i, path := range paths {
 		link := slices.IndexFunc(needed, func(name string) bool { return sameFile(path, filepath.Join(filepath.Dir(path), name)) })
@@ -111,9 +112,11 @@ func (b Bundle) script() string {
 	steps := []string{
 		`c="${XDG_CACHE_HOME:-$HOME/.cache}/xgbrun"`,
 		`whole() { [ -f "$1" ] && [ $(wc -c <"$1") -eq "$2" ]; }`,
-		// A file gets its name only when it is whole, so jobs may do this at the same time. A crash of the host may still cut it short.
+		// get FOLDER NAME SIZE NUMBER asks the driver for a file, unless the cache has it. A file gets its name only when
+		// it is whole, so several jobs may do this at once. A crash of the host may still cut it short, hence the check of its size.
 		`get() { whole "$c/$1/$2" "$3" && return; (umask 077; mkdir -p "$c/$1") && t=$(mktemp "$c/$1/.XXXXXX") || exit 1; ` +
-			`echo "` + needMarker + `$4"; head -c "$3" >"$t" && whole "$t" "$3" && chmod 700 "$t" && mv "$t" "$c/$1/$2" || { rm -f "$t"; exit 1; }; }`,
+			`echo "` + needMarker + `$4"; head -c "$3" >"$t" && whole "$t" "$3" && ` +
+			`chmod 700 "$t" && mv "$t" "$c/$1/$2" || { rm -f "$t"; exit 1; }; }`,
 		`echo`, // ends any line that a login script left open
 		`echo "` + helloMarker + `$(uname -sm)"`,
 	}
@@ -123,5 +126,6 @@ func (b Bundle) script() string {
 	if len(b) > 1 {
 		steps = append(steps, fmt.Sprintf(`export %s="$c/%s"`, bundleVariable, b[1].folder))
 	}
-	return strings.Join(append(steps, fmt.Sprintf(`export %s=%s; exec "$c/%s/xgbrun"`, roleVariable, roleRelay, b[0].folder)), "; ")
+	steps = append(steps, fmt.Sprintf(`export %s=%s; exec "$c/%s/xgbrun"`, roleVariable, roleRelay, b[0].folder))
+	return strings.Join(steps, "; ")
 }

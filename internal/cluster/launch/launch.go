@@ -63,14 +63,15 @@ func RouteTo(address string) (Route, string) {
 	return SSH, strings.Trim(address[strings.LastIndexByte(address, '@')+1:], "[]")
 }
 
-// Connect reaches a host. ctx bounds the wait for its first answer, and whole bounds
-// the copying after that. An error that is a loss may go away by trying again.
-func Connect(ctx, whole context.Context, host job.Host, options Options) (Host, error) {
-	switch route, _ := RouteTo(host.Address); route {
+// Connect reaches a host. ctx bounds the wait for its first answer, and copying bounds the copying
+// of the Bundle after that. An error that is a loss may go away by trying again.
+func Connect(ctx, copying context.Context, host job.Host, options Options) (Host, error) {
+	route, _ := RouteTo(host.Address)
+	switch route {
 	case Agent:
 		return dialAgent(ctx, host.Address, options)
 	case SSH:
-		return dialSSH(ctx, whole, host.Address, options)
+		return dialSSH(ctx, copying, host.Address, options)
 	default:
 		return local{binary: options.Binary, slot: Slot{Listens: options.Listener != nil}, listener: options.Listener}, nil
 	}

@@ -50,12 +50,13 @@ func (*workerPlugin) GRPCClient(_ context.Context, _ *plugin.GRPCBroker, conn *g
 	return conn, nil
 }
 
+// serveWorker runs work on the stream from the parent. It ends the process when that stream closes or the parent is gone.
 func serveWorker(folder string, work func(io.ReadWriteCloser)) {
 	die := func() {
 		_ = os.RemoveAll(folder) // The parent does so too, unless it is gone.
 		killGroup()
 	}
-	// go-plugin lets a child outlive its host. The stream covers that only once it is up.
+	// go-plugin lets a child outlive its parent. A broken stream ends the worker, but the parent may die before there is one.
 	parent, _ := strconv.Atoi(os.Getenv(parentVariable))
 	sockets := os.Getenv(plugin.EnvUnixSocketDir)
 	go func() {
@@ -125,30 +126,19 @@ func (l local) Start(ctx context.Context) (io.ReadWriteCloser, error) {
 		defer socket.Close()
 		inherited = append(inherited, socket)
 	}
-	memoryKills := cores.MemoryKills()
+	killsBefore := cores.MemoryKills()
 
 	life, kill := context.WithCancel(context.Background())
 	defer context.AfterFunc(ctx, kill)()
-	cmd := exec.CommandContext(life, l.binary)
-	cmd.Env = append(os.Environ(), slotVariable+"="+string(slot), parentVariable+"="+strconv.Itoa(os.Getpid()),
-		plugin.EnvUnixSocketDir+"="+sockets, secure.Variable+"=",
-		"PLUGIN_CLIENT_CERT=", "PLUGIN_MULTIPLEX_GRPC=", plugin.EnvUnixSocketGroup+"=") // in case this process is a plugin itself
-	cmd.ExtraFiles = inherited
-	if dir := os.Getenv(bundleVariable); dir != "" {
-		// The loader reads its path at the start, so the worker can restore it for the programs that it runs.
-		cmd.Env = append(cmd.Env, "XGBRUN_LIBXGBOOST="+dir, loaderVariable+"="+strings.TrimSuffix(dir+":"+os.Getenv(loaderVariable), ":"))
-	}
-	// Its own group keeps Ctrl-C for the driver. SIGCONT lets a stopped worker see
-	// that its parent is gone, and is harmless when only the thread that started it ends.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGCONT}
-	cmd.Cancel = func() error { return unix.Kill(-cmd.Process.Pid, unix.SIGKILL) }
-	var stderr lastWords
+	cmd := l.command(life, string(slot), sockets, inherited)
+	var stderr stderrTail
 	client := plugin.NewClient(&plugin.ClientConfig{
 		HandshakeConfig: handshake, Plugins: plugin.PluginSet{roleWorker: &workerPlugin{}}, Cmd: cmd, SkipHostEnv: true,
 		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC}, Logger: hclog.NewNullLogger(), Stderr: &stderr,
 	})
 	stop := sync.OnceFunc(func() {
-		if kill(); cmd.Process != nil {
+		kill()
+		if cmd.Process != nil {
 			_ = cmd.Cancel() // The worker may be gone, and its children not.
 		}
 		client.Kill()
@@ -156,7 +146,7 @@ func (l local) Start(ctx context.Context) (io.ReadWriteCloser, error) {
 	})
 	explain := func(error) error {
 		stop()
-		return errors.New(describeExit(cmd.ProcessState, cores.MemoryKills() > memoryKills, stderr.String()))
+		return errors.New(describeExit(cmd.ProcessState, cores.MemoryKills() > killsBefore, stderr.String()))
 	}
 
 	call, err := attach(life, client)
@@ -173,6 +163,24 @@ func (l local) Start(ctx context.Context) (io.ReadWriteCloser, error) {
 		return nil, fault.Lost("%v", exit)
 	}
 	return nil, fmt.Errorf("%s did not start as a worker: %w", l.binary, exit)
+}
+
+// command returns the worker's process, which is killed with all its children when ctx ends.
+func (l local) command(ctx context.Context, slot, sockets string, inherited []*os.File) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, l.binary)
+	cmd.Env = append(os.Environ(), slotVariable+"="+slot, parentVariable+"="+strconv.Itoa(os.Getpid()),
+		plugin.EnvUnixSocketDir+"="+sockets, secure.Variable+"=",
+		"PLUGIN_CLIENT_CERT=", "PLUGIN_MULTIPLEX_GRPC=", plugin.EnvUnixSocketGroup+"=") // in case this process is a plugin itself
+	cmd.ExtraFiles = inherited
+	if dir := os.Getenv(bundleVariable); dir != "" {
+		// The loader reads its path at the start, so the worker can restore it for the programs that it runs.
+		cmd.Env = append(cmd.Env, "XGBRUN_LIBXGBOOST="+dir, loaderVariable+"="+strings.TrimSuffix(dir+":"+os.Getenv(loaderVariable), ":"))
+	}
+	// In a process group of its own, the worker does not get the driver's Ctrl-C. SIGCONT wakes a stopped worker, so that
+	// it sees that its parent is gone. The signal also comes when only the thread that started it ends, and is harmless then.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGCONT}
+	cmd.Cancel = func() error { return unix.Kill(-cmd.Process.Pid, unix.SIGKILL) }
+	return cmd
 }
 
 func attach(ctx context.Context, client *plugin.Client) (grpc.ClientStream, error) {
@@ -203,10 +211,11 @@ func removeSockets(folder string) {
 	}
 }
 
-func describeExit(state *os.ProcessState, outOfMemory bool, words string) string {
+func describeExit(state *os.ProcessState, outOfMemory bool, stderr string) string {
 	text := "the worker ended"
 	if state != nil {
-		switch status := state.Sys().(syscall.WaitStatus); {
+		status := state.Sys().(syscall.WaitStatus)
+		switch {
 		case !status.Signaled():
 			text = fmt.Sprintf("the worker exited with status %d", status.ExitStatus())
 		case status.Signal() == unix.SIGKILL && outOfMemory:
@@ -215,8 +224,8 @@ func describeExit(state *os.ProcessState, outOfMemory bool, words string) string
 			text = fmt.Sprintf("the worker was killed (%s)", unix.SignalName(status.Signal()))
 		}
 	}
-	if words != "" {
-		text += ": " + words
+	if stderr != "" {
+		text += ": " + stderr
 	}
 	return text
 }

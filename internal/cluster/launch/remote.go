@@ -30,9 +30,10 @@ const releaseWait = 500 * time.Millisecond
 type remote struct {
 	conn *grpc.ClientConn
 	// ctx carries the lease.
-	ctx  context.Context
+	ctx context.Context
+	// hold is the call of Hold.
 	hold *wire.Conn
-	// explain words a failure of the connection.
+	// explain turns a failure of the connection into an error for the user.
 	explain func(error) error
 }
 
@@ -40,7 +41,8 @@ func dialAgent(ctx context.Context, address string, options Options) (Host, erro
 	if strings.Contains(address, "@") {
 		return nil, fault.Input("HOST:PORT means an agent, which takes no user; for ssh on another port, set Port in your ssh config")
 	}
-	transport, secret := insecure.NewCredentials(), os.Getenv(secure.Variable)
+	transport := insecure.NewCredentials()
+	secret := os.Getenv(secure.Variable)
 	if _, host := RouteTo(address); secret == "" && !network.IsLoopback(host) {
 		return nil, fault.Input("the agent at %s can only be reached with its secret; set %s", address, secure.Variable)
 	}
@@ -57,8 +59,9 @@ func dialAgent(ctx context.Context, address string, options Options) (Host, erro
 	}
 	var held atomic.Bool
 	host, err := claim(ctx, socket, transport, options, func(err error) error {
-		switch text := status.Convert(err).Message(); {
-		case held.Load():
+		text := status.Convert(err).Message()
+		switch {
+		case held.Load(): // The secret was right, so this is a loss.
 		case strings.Contains(text, secure.ErrOtherSecret.Error()), strings.Contains(text, "does not look like a TLS handshake"):
 			return fault.Failed("the agent does not have this driver's %s", secure.Variable)
 		case secret == "" && ctx.Err() == nil:
@@ -71,7 +74,10 @@ func dialAgent(ctx context.Context, address string, options Options) (Host, erro
 }
 
 // claim takes over a connection to an agent, and holds that agent.
-func claim(ctx context.Context, socket net.Conn, transport credentials.TransportCredentials, options Options, explain func(error) error) (Host, error) {
+func claim(
+	ctx context.Context, socket net.Conn, transport credentials.TransportCredentials, options Options, explain func(error) error,
+) (Host, error) {
+	// gRPC gets this one connection. If it breaks, gRPC must not make another.
 	sockets := make(chan net.Conn, 1)
 	sockets <- socket
 	conn, err := grpc.NewClient("passthrough:///agent", grpc.WithTransportCredentials(transport),
@@ -90,26 +96,37 @@ func claim(ctx context.Context, socket net.Conn, transport credentials.Transport
 	r.ctx = metadata.AppendToOutgoingContext(context.Background(), leaseKey, options.Lease, heartbeatKey, options.Heartbeat.String())
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
-	call, err := conn.NewStream(r.ctx, anyDuplex, "/"+agentService+"/Hold")
-	if err != nil {
-		err = r.translate(err)
-	} else {
-		r.hold = wire.New(newByteStream(call, r.translate, func() { _ = conn.Close() }))
-		if _, err = wire.Expect[wire.Ack](ctx, r.hold); err == nil {
-			r.hold.Watch(options.Heartbeat, nil)
-			return r, nil
-		}
-		r.hold.Close()
+	err = r.startHold(ctx, options.Heartbeat)
+	if err == nil {
+		return r, nil
 	}
-	_, _ = conn.Close(), socket.Close()
+	_ = conn.Close()
+	_ = socket.Close()
 	if ctx.Err() != nil {
 		return nil, fault.Lost("it did not answer in time")
 	}
 	return nil, err
 }
 
+// startHold calls Hold, and waits until the agent accepts the job.
+func (r *remote) startHold(ctx context.Context, heartbeat time.Duration) error {
+	call, err := r.conn.NewStream(r.ctx, anyDuplex, "/"+agentService+"/Hold")
+	if err != nil {
+		return r.translate(err)
+	}
+	r.hold = wire.New(newByteStream(call, r.translate, func() { _ = r.conn.Close() }))
+	if _, err := wire.Expect[wire.Ack](ctx, r.hold); err != nil {
+		r.hold.Close()
+		return err
+	}
+	r.hold.Watch(heartbeat, nil)
+	return nil
+}
+
+// translate turns the status of a call into a loss or a failure.
 func (r *remote) translate(err error) error {
-	switch s := status.Convert(err); s.Code() {
+	s := status.Convert(err)
+	switch s.Code() {
 	case codes.Aborted:
 		return fault.Lost("%s", s.Message())
 	case codes.ResourceExhausted, codes.FailedPrecondition, codes.Unauthenticated, codes.InvalidArgument:

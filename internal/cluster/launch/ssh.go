@@ -34,9 +34,10 @@ const (
 )
 
 // What ssh says when trying again will not help.
-var sshRefusal = regexp.MustCompile(`Permission denied|Host key verification failed|Too many authentication failures|[Bb]ad configuration|invalid characters`)
+var sshRefusal = regexp.MustCompile(`Permission denied|Host key verification failed|` +
+	`Too many authentication failures|[Bb]ad configuration|invalid characters`)
 
-func dialSSH(ctx, whole context.Context, destination string, options Options) (Host, error) {
+func dialSSH(ctx, copying context.Context, destination string, options Options) (Host, error) {
 	if _, host := RouteTo(destination); strings.ContainsAny(destination, "[]") && !strings.Contains(host, ":") {
 		return nil, fault.Input("brackets are only for IPv6 addresses; list each host of a range")
 	}
@@ -48,7 +49,7 @@ func dialSSH(ctx, whole context.Context, destination string, options Options) (H
 	if err != nil {
 		return nil, fmt.Errorf("cannot run ssh: %w", err)
 	}
-	defer context.AfterFunc(whole, session.stop)()
+	defer context.AfterFunc(copying, session.stop)()
 	answered := context.AfterFunc(ctx, session.stop)
 	defer answered()
 	if err := session.install(bundle, answered); err != nil {
@@ -56,7 +57,7 @@ func dialSSH(ctx, whole context.Context, destination string, options Options) (H
 		return nil, err
 	}
 	// Copying may have used up the time for the first answer.
-	ctx, cancel := context.WithTimeout(whole, max(options.Heartbeat, 5*time.Second))
+	ctx, cancel := context.WithTimeout(copying, max(options.Heartbeat, 5*time.Second))
 	defer cancel()
 	return claim(ctx, session, insecure.NewCredentials(), options, func(error) error { return session.explain() })
 }
@@ -66,14 +67,15 @@ type sshSession struct {
 	pipeConn
 	output *bufio.Reader
 	cmd    *exec.Cmd
-	stderr lastWords
+	stderr stderrTail
 	stop   func()
 }
 
 func startSSH(destination, command string, heartbeat time.Duration) (*sshSession, error) {
 	// Nobody can answer a prompt for each of many hosts. The keepalive ends an ssh whose driver and link are both gone.
-	s := &sshSession{cmd: exec.Command("ssh", "-T", "-o", "BatchMode=yes", "-o", fmt.Sprintf("ServerAliveInterval=%d", int(heartbeat.Seconds())+1),
-		"--", strings.NewReplacer("[", "", "]", "").Replace(destination), command)}
+	keepalive := fmt.Sprintf("ServerAliveInterval=%d", int(heartbeat.Seconds())+1)
+	destination = strings.NewReplacer("[", "", "]", "").Replace(destination)
+	s := &sshSession{cmd: exec.Command("ssh", "-T", "-o", "BatchMode=yes", "-o", keepalive, "--", destination, command)}
 	s.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	s.cmd.Stderr = &s.stderr
 	s.cmd.WaitDelay = 100 * time.Millisecond // A shared master connection outlives ssh, and keeps its pipes.
@@ -98,7 +100,7 @@ func startSSH(destination, command string, heartbeat time.Duration) (*sshSession
 	return s, nil
 }
 
-// install answers the host's script until its agent is up.
+// install sends the files that the host's script asks for, until its agent is up. It calls answered at the script's first line.
 func (s *sshSession) install(bundle Bundle, answered func() bool) error {
 	for {
 		line, err := s.output.ReadString('\n')
@@ -120,9 +122,11 @@ func (s *sshSession) install(bundle Bundle, answered func() bool) error {
 			if err != nil || i < 0 || i >= len(bundle) {
 				return fault.Failed("the host asked for an unknown file: %q", line)
 			}
-			if n, err := bundle[i].copyTo(s); err != nil {
+			n, err := bundle[i].copyTo(s)
+			if err != nil {
 				return s.explain()
-			} else if n != bundle[i].size {
+			}
+			if n != bundle[i].size {
 				return fault.Failed("%s changed while it was copied", bundle[i].source)
 			}
 		}
@@ -139,23 +143,26 @@ func platform() string {
 func (s *sshSession) explain() error {
 	s.stop()
 	const sshFailed = 255 // Other codes are the remote command's.
-	words, code := s.stderr.String(), s.cmd.ProcessState.ExitCode()
+	stderr := s.stderr.String()
+	code := s.cmd.ProcessState.ExitCode()
 	switch {
-	case code == sshFailed && sshRefusal.MatchString(words):
-		return fault.Failed("ssh must log in without asking anything, but said: %s", words)
+	case code == sshFailed && sshRefusal.MatchString(stderr):
+		return fault.Failed("ssh must log in without asking anything, but said: %s", stderr)
 	case code > 0 && code < 128:
-		return fault.Failed("cannot start xgbrun there: %s", words)
-	case words == "":
+		return fault.Failed("cannot start xgbrun there: %s", stderr)
+	case stderr == "":
 		return fault.Lost("the ssh connection broke, or was not answered")
 	}
-	return fault.Lost("%s", words)
+	return fault.Lost("%s", stderr)
 }
 
 // serveRelay is an agent for the one driver at the other end of standard input and output.
 func serveRelay() error {
 	var slot Slot
 	if ends := strings.Fields(os.Getenv("SSH_CONNECTION")); len(ends) == 4 {
-		slot.Driver, slot.Own = ends[0], ends[2]
+		// They are the address and port of the client, and then of the server.
+		slot.Driver = ends[0]
+		slot.Own = ends[2]
 	}
 	agent, err := NewAgent(AgentConfig{Slot: slot, Log: slog.New(slog.DiscardHandler)})
 	if err != nil {

@@ -34,7 +34,7 @@ type byteStream struct {
 	stop     func()
 }
 
-// newByteStream takes over a call. explain words the error that ends reading. stop must interrupt reads and writes.
+// newByteStream takes over a call. explain rewrites the error that ends reading. stop must interrupt reads and writes.
 func newByteStream(messages messageStream, explain func(error) error, stop func()) *byteStream {
 	next := func() ([]byte, error) {
 		var chunk wrapperspb.BytesValue
@@ -68,13 +68,13 @@ func accept(call grpc.ServerStream) (*byteStream, <-chan struct{}) {
 	return newByteStream(call, unchanged, sync.OnceFunc(func() { close(closed) })), closed
 }
 
-// lastWords keeps what a child writes to its standard error, for when it dies.
-type lastWords struct {
+// stderrTail keeps what a child writes to its standard error, for when it dies.
+type stderrTail struct {
 	mu   sync.Mutex
 	text []byte
 }
 
-func (w *lastWords) Write(p []byte) (int, error) {
+func (w *stderrTail) Write(p []byte) (int, error) {
 	const most = 256 << 10
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -83,8 +83,8 @@ func (w *lastWords) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// String returns the lines that tell most, without any stack trace.
-func (w *lastWords) String() string {
+// String returns the last three lines before any stack trace.
+func (w *stderrTail) String() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	text := string(w.text)

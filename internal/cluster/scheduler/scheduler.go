@@ -27,22 +27,18 @@ const (
 // Find completes given, in which an Index below 0 is not set. It returns nil for a process that runs alone.
 func Find(given job.Rank, getenv func(string) string) (*job.Rank, error) {
 	e := &environment{get: getenv}
-	found := seat{index: -1}
-	// The innermost launcher comes first: mpirun starts its daemons through srun, and either may run in a pod.
-	for _, detect := range []func(*environment) *seat{openMPI, pmi, slurm, kubeflow, indexedJob} {
-		if s := detect(e); s != nil {
-			found = *s
-			break
-		}
-	}
+	found := detect(e)
 	explicit := given.Index >= 0 || given.WorldSize > 0 || given.Tracker != ""
 	rank := given
-	if rank.Scheduler = found.scheduler; given.Index >= 0 {
+	if given.Index >= 0 {
 		rank.Scheduler = "its options"
 	} else {
+		rank.Scheduler = found.scheduler
 		rank.Index = found.index
 	}
-	rank.WorldSize, rank.Node, rank.Cores = cmp.Or(given.WorldSize, found.size), cmp.Or(given.Node, found.node), cmp.Or(given.Cores, found.cores)
+	rank.WorldSize = cmp.Or(given.WorldSize, found.size)
+	rank.Node = cmp.Or(given.Node, found.node)
+	rank.Cores = cmp.Or(given.Cores, found.cores)
 	switch {
 	case e.err != nil:
 		return nil, e.err
@@ -54,20 +50,12 @@ func Find(given job.Rank, getenv func(string) string) (*job.Rank, error) {
 		return nil, fault.Input("the number of ranks is not known; add --world-size")
 	}
 
-	host, port, err := net.SplitHostPort(given.Tracker)
+	tracker, err := trackerAddress(given.Tracker, found)
 	if err != nil {
-		host = strings.Trim(given.Tracker, "[]")
+		return nil, err
 	}
-	if host = cmp.Or(host, found.host); host == "" {
-		return nil, fault.Input("the address of rank 0 is not known; add --tracker HOST")
-	}
-	// Jobs on one node must differ in their ports, and must not take each other's ranks if they do not.
-	if found.port == 0 && found.id != "" {
-		found.port = firstPort + int(crc32.ChecksumIEEE([]byte(found.id))%portCount)
-	}
-	if rank.Tracker = net.JoinHostPort(host, port); port == "" {
-		rank.Tracker = network.Join(host, cmp.Or(found.port, defaultPort))
-	}
+	rank.Tracker = tracker
+	// With the launch's id in the secret, two jobs that happen to get one port do not take each other's ranks.
 	if rank.Secret == "" {
 		rank.Secret = getenv(secure.Variable)
 		if given.Index < 0 {
@@ -77,8 +65,39 @@ func Find(given job.Rank, getenv func(string) string) (*job.Rank, error) {
 	return &rank, nil
 }
 
-// seat is what one scheduler tells. Zeros are not known.
-type seat struct {
+// detect returns what the process's scheduler tells. Without one, the index is -1.
+func detect(e *environment) placement {
+	// The innermost launcher comes first: mpirun starts its daemons through srun, and either may run in a pod.
+	for _, read := range []func(*environment) *placement{openMPI, pmi, slurm, kubeflow, indexedJob} {
+		if found := read(e); found != nil {
+			return *found
+		}
+	}
+	return placement{index: -1}
+}
+
+// trackerAddress completes an address that may lack its host, its port or both.
+func trackerAddress(given string, found placement) (string, error) {
+	host, port, err := net.SplitHostPort(given)
+	if err != nil {
+		host = strings.Trim(given, "[]")
+	}
+	host = cmp.Or(host, found.host)
+	switch {
+	case host == "":
+		return "", fault.Input("the address of rank 0 is not known; add --tracker HOST")
+	case port != "":
+		return net.JoinHostPort(host, port), nil
+	case found.port != 0:
+		return network.Join(host, found.port), nil
+	case found.id != "": // Jobs on one node need different ports.
+		return network.Join(host, firstPort+int(crc32.ChecksumIEEE([]byte(found.id))%portCount)), nil
+	}
+	return network.Join(host, defaultPort), nil
+}
+
+// placement is what a scheduler tells a process about its place in the job. But for index, a zero field is not known.
+type placement struct {
 	scheduler   string
 	index, size int
 	host        string
@@ -89,6 +108,7 @@ type seat struct {
 	id string
 }
 
+// environment reads variables, and keeps the first error.
 type environment struct {
 	get func(string) string
 	err error

@@ -19,9 +19,10 @@ func find(given job.Rank, variables string) (*job.Rank, error) {
 
 const (
 	batch = "SLURM_JOB_ID=7 SLURM_PROCID=0 SLURM_NTASKS=4 SLURM_JOB_NODELIST=n[08-11] SLURM_CPUS_PER_TASK=3 "
-	step  = batch + "SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=2 SLURM_STEP_NUM_NODES=2 SLURM_STEP_NODELIST=n[10-11] SLURMD_NODENAME=n11 "
-	mpi   = "OMPI_COMM_WORLD_RANK=5 OMPI_COMM_WORLD_SIZE=6 OMPI_COMM_WORLD_LOCAL_SIZE=3 "
-	dmlc  = "DMLC_TASK_ID=1 DMLC_NUM_WORKER=2 DMLC_TRACKER_URI=myjob-node-0-0.myjob DMLC_TRACKER_PORT=29400 JOB_COMPLETION_INDEX=1 "
+	step  = batch + "SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=2 SLURM_STEP_NUM_NODES=2 " +
+		"SLURM_STEP_NODELIST=n[10-11] SLURMD_NODENAME=n11 "
+	mpi  = "OMPI_COMM_WORLD_RANK=5 OMPI_COMM_WORLD_SIZE=6 OMPI_COMM_WORLD_LOCAL_SIZE=3 "
+	dmlc = "DMLC_TASK_ID=1 DMLC_NUM_WORKER=2 DMLC_TRACKER_URI=myjob-node-0-0.myjob DMLC_TRACKER_PORT=29400 JOB_COMPLETION_INDEX=1 "
 )
 
 var none = job.Rank{Index: -1}
@@ -48,7 +49,10 @@ func TestFind(t *testing.T) {
 		{job.Rank{Index: -1, Tracker: "fd00::1"}, mpi, "5 of 6 from Open MPI at [fd00::1]:29500"},
 		{none, dmlc, "1 of 2 from Kubeflow Trainer at myjob-node-0-0.myjob:29400"},
 		{none, dmlc + "DMLC_TASK_ID=worker-1", `DMLC_TASK_ID is "worker-1"`},
-		{job.Rank{Index: -1, WorldSize: 4, Tracker: "j-0.j"}, "JOB_COMPLETION_INDEX=3", "3 of 4 from a Kubernetes Indexed Job at j-0.j:29500"},
+		{
+			job.Rank{Index: -1, WorldSize: 4, Tracker: "j-0.j"}, "JOB_COMPLETION_INDEX=3",
+			"3 of 4 from a Kubernetes Indexed Job at j-0.j:29500",
+		},
 		{job.Rank{Index: -1, Tracker: "j-0.j"}, "JOB_COMPLETION_INDEX=3", "add --world-size"},
 		{job.Rank{Index: -1, WorldSize: 2, Tracker: "a"}, "", "add --rank"},
 		{job.Rank{Index: 0, WorldSize: 2, Tracker: "[::1]:77"}, step, "0 of 2 from its options at [::1]:77"},

@@ -13,17 +13,22 @@ import (
 )
 
 // cgroups returns the folder of the process's cgroup for a controller, and then those
-// of its ancestors in sight, in version 1 or 2. root is where the file system starts.
+// of its ancestors that are mounted, in version 1 or 2. root is where the file system starts.
 func cgroups(root, controller string) []string {
 	var dirs []string
 	for _, membership := range lines(filepath.Join(root, "proc/self/cgroup")) { // ID:CONTROLLERS:PATH
 		parts := strings.SplitN(membership, ":", 3)
-		if len(parts) < 3 || (parts[1] != "" && !lists(parts[1], controller)) {
+		if len(parts) < 3 {
 			continue
 		}
-		for _, m := range mounts(root, parts[1] == "", controller) {
+		controllers, path := parts[1], parts[2]
+		version2 := controllers == ""
+		if !version2 && !listContains(controllers, controller) {
+			continue
+		}
+		for _, m := range mounts(root, version2, controller) {
 			// A container may see only its own part of the hierarchy.
-			below, err := filepath.Rel(m.Root, parts[2])
+			below, err := filepath.Rel(m.Root, path)
 			if err != nil || !filepath.IsLocal(below) {
 				continue
 			}
@@ -50,7 +55,7 @@ func limits(root, controller string, limit func(dir string) float64) map[string]
 
 func quotas(root string) map[string]float64 { return limits(root, "cpu", quota) }
 
-func lists(list, name string) bool { return slices.Contains(strings.Split(list, ","), name) }
+func listContains(list, name string) bool { return slices.Contains(strings.Split(list, ","), name) }
 
 // mounts returns where the hierarchy of version 2 is mounted, or else that of version 1 for a controller.
 func mounts(root string, version2 bool, controller string) []*mountinfo.Info {
@@ -63,7 +68,7 @@ func mounts(root string, version2 bool, controller string) []*mountinfo.Info {
 		if version2 {
 			return m.FSType != "cgroup2", false
 		}
-		return m.FSType != "cgroup" || !lists(m.VFSOptions, controller), false
+		return m.FSType != "cgroup" || !listContains(m.VFSOptions, controller), false
 	})
 	return found
 }

@@ -39,8 +39,10 @@ func TestQuotas(t *testing.T) {
 			membership: "0::/pod/box/task", mountTable: version2, "cg/pod/cpu.max": "250000 100000",
 			"cg/pod/box/cpu.max": "max 100000", "cg/pod/box/task/cpu.max": "400000 50000", "cg/other/cpu.max": "1 1",
 		}, []float64{2.5, 8}},
-		"v2, in a namespace":    {files{membership: "0::/", mountTable: version2, "cg/cpu.max": "50000 100000"}, []float64{0.5}},
-		"v2, outside the mount": {files{membership: "0::/b", mountTable: "30 22 0:26 /a /cg rw - cgroup2 cgroup2 rw", "cg/cpu.max": "1 1"}, nil},
+		"v2, in a namespace": {files{membership: "0::/", mountTable: version2, "cg/cpu.max": "50000 100000"}, []float64{0.5}},
+		"v2, outside the mount": {files{
+			membership: "0::/b", mountTable: "30 22 0:26 /a /cg rw - cgroup2 cgroup2 rw", "cg/cpu.max": "1 1",
+		}, nil},
 		"v2, escaped names": {files{
 			membership: `0::/my\x2djob.scope/a:b`, mountTable: `30 22 0:26 /my\134x2djob.scope /c\040g rw - cgroup2 cgroup2 rw`,
 			"c g/a:b/cpu.max": "300000 100000",
@@ -66,7 +68,9 @@ func TestQuotas(t *testing.T) {
 }
 
 func TestSiblingsShareOnlyTheirParentsQuota(t *testing.T) {
-	root := write(t, t.TempDir(), files{mountTable: version2, "cg/pod/cpu.max": "12 1", "cg/pod/a/cpu.max": "4 1", "cg/pod/b/cpu.max": "10 1"})
+	root := write(t, t.TempDir(), files{
+		mountTable: version2, "cg/pod/cpu.max": "12 1", "cg/pod/a/cpu.max": "4 1", "cg/pod/b/cpu.max": "10 1",
+	})
 	var workers []Allotment
 	for _, group := range []string{"0::/pod/a", "0::/pod/b"} {
 		workers = append(workers, Allotment{CPUs: cpus(0, 64), Quotas: quotas(write(t, root, files{membership: group}))})

@@ -26,9 +26,18 @@ func TestDivide(t *testing.T) {
 		"at least one":         {slices.Repeat(all{{Machine: "a", CPUs: cpus(0, 2), Quotas: limits{"q": 0.5}}}, 3), []int{1, 1, 1}},
 		"pinned apart":         {all{{Machine: "a", CPUs: cpus(0, 4)}, {Machine: "a", CPUs: cpus(4, 6)}}, []int{4, 2}},
 		"partly shared":        {all{{Machine: "a", CPUs: cpus(0, 8)}, {Machine: "a", CPUs: cpus(4, 10)}}, []int{6, 4}},
-		"other machines":       {all{{Machine: "a", CPUs: cpus(0, 8), Quotas: limits{"q": 6}}, {Machine: "b", CPUs: cpus(0, 8), Quotas: limits{"q": 6}}}, []int{6, 6}},
-		"a quota each":         {all{{Machine: "a", CPUs: cpus(0, 64), Quotas: limits{"p": 4.9}}, {Machine: "a", CPUs: cpus(0, 64), Quotas: limits{"q": 8}}}, []int{4, 8}},
-		"a quota above both":   {all{{Machine: "a", CPUs: cpus(0, 64), Quotas: limits{"p": 2, "pod": 10}}, {Machine: "a", CPUs: cpus(0, 64), Quotas: limits{"q": 8, "pod": 10}}}, []int{2, 5}},
+		"other machines": {all{
+			{Machine: "a", CPUs: cpus(0, 8), Quotas: limits{"q": 6}},
+			{Machine: "b", CPUs: cpus(0, 8), Quotas: limits{"q": 6}},
+		}, []int{6, 6}},
+		"a quota each": {all{
+			{Machine: "a", CPUs: cpus(0, 64), Quotas: limits{"p": 4.9}},
+			{Machine: "a", CPUs: cpus(0, 64), Quotas: limits{"q": 8}},
+		}, []int{4, 8}},
+		"a quota above both": {all{
+			{Machine: "a", CPUs: cpus(0, 64), Quotas: limits{"p": 2, "pod": 10}},
+			{Machine: "a", CPUs: cpus(0, 64), Quotas: limits{"q": 8, "pod": 10}},
+		}, []int{2, 5}},
 		"fewer CPUs than that": {all{{Machine: "a", CPUs: cpus(0, 2), Quotas: limits{"q": 8}}}, []int{2}},
 	} {
 		if got := Divide(c.workers); !slices.Equal(got, c.want) {

@@ -1,7 +1,6 @@
 package cores
 
 import (
-	"math"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -18,7 +17,7 @@ func memoryLimits(root string) map[string]float64 {
 		}
 		return least
 	})
-	if kib, ok := entry(filepath.Join(root, "proc/meminfo"), "MemTotal:"); ok {
+	if kib, ok := readNumber(filepath.Join(root, "proc/meminfo"), "MemTotal:"); ok {
 		found["machine"] = 1024 * float64(kib)
 	}
 	return found
@@ -35,7 +34,7 @@ func DivideMemory(workers []Allotment) []int64 {
 	}
 	shares := make([]int64, len(workers))
 	for i, w := range workers {
-		share := math.Ldexp(1, 60)
+		share := float64(1 << 60) // if there is no limit
 		for id, bytes := range w.Memory {
 			share = min(share, bytes/users[limit{w.Machine, id}])
 		}
@@ -49,17 +48,17 @@ func DivideMemory(workers []Allotment) []int64 {
 func MemoryKills() int64 {
 	for _, dir := range cgroups("/", "memory") {
 		for _, name := range []string{"memory.events", "memory.oom_control"} {
-			if n, ok := entry(filepath.Join(dir, name), "oom_kill"); ok {
+			if n, ok := readNumber(filepath.Join(dir, name), "oom_kill"); ok {
 				return n
 			}
 		}
 	}
-	n, _ := entry("/proc/vmstat", "oom_kill")
+	n, _ := readNumber("/proc/vmstat", "oom_kill")
 	return n
 }
 
-// entry reads the number after a key, in a file with one on each line.
-func entry(path, key string) (int64, bool) {
+// readNumber reads the number after a key, in a file with one on each line.
+func readNumber(path, key string) (int64, bool) {
 	for _, line := range lines(path) {
 		if fields := strings.Fields(line); len(fields) > 1 && fields[0] == key {
 			n, err := strconv.ParseInt(fields[1], 10, 64)

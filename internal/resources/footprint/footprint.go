@@ -11,11 +11,14 @@ import (
 )
 
 const (
-	// program is the code and the heap of a worker without rows, and decoder the buffers of each thread that reads files.
-	program, decoder = 64 << 20, 32 << 20
-	// pageValues is the size of a page of a matrix on disk. For each of them, the pages
-	// that the library builds or reads ahead at one time take pageBytes.
-	pageValues, pageBytes = 1 << 21, 32
+	// programBytes is the code and the heap of a worker without rows.
+	programBytes = 64 << 20
+	// decoderBytes is the buffers of each thread that reads files.
+	decoderBytes = 32 << 20
+	// pageValues is the number of values in a page of a matrix on disk.
+	pageValues = 1 << 21
+	// The pages that the library builds or reads ahead at one time take bytesPerPageValue times the values of one page.
+	bytesPerPageValue = 32
 	// Few trees are full below this depth, so deeper ones count as this deep.
 	fullDepth = 7
 )
@@ -51,6 +54,7 @@ type SetSize struct {
 	Sparse bool
 }
 
+// present counts the values of a set that are not missing.
 func (j Job) present(s SetSize) int64 {
 	if s.Sparse && s.Missing == nil {
 		return 0
@@ -83,8 +87,10 @@ func (j Job) binWidth() int64 {
 
 // Quantile returns the bytes of the training matrix, which holds each bin by row and by column.
 func (j Job) Quantile() int64 {
-	rows, width := j.Train.Rows, j.binWidth()
-	values, present := rows*int64(j.Features), j.present(j.Train)
+	rows := j.Train.Rows
+	width := j.binWidth()
+	values := rows * int64(j.Features)
+	present := j.present(j.Train)
 	if present == values {
 		return 8*rows + 2*width*values + values/8
 	}
@@ -114,7 +120,8 @@ func (j Job) Plain(s SetSize) int64 { return 8*s.Rows + 8*j.present(s) }
 
 // boosting returns what stays in memory wherever the matrices are.
 func (j Job) boosting() int64 {
-	outputs, fields := int64(max(j.Outputs, 1)), int64(j.Fields)
+	outputs := int64(max(j.Outputs, 1))
+	fields := int64(j.Fields)
 	// Each row has a gradient pair, two copies of its margins, and its place in the tree with room to move it.
 	bytes := j.Train.Rows * (4*fields + 16*outputs + 28)
 	if outputs > 1 {
@@ -140,25 +147,28 @@ func (j Job) Need(storage job.Storage) int64 {
 		matrices += j.Plain(s)
 	}
 	if storage == job.StorageExternal {
-		matrices = min(matrices, pageBytes*int64(max(pageValues, 64*j.Features)))
+		matrices = min(matrices, bytesPerPageValue*int64(max(pageValues, 64*j.Features)))
 	}
-	var rows, spool, shrunk, kept int64
+	// freed is what the training spool gives back when bins replace its values.
+	var rows, spool, freed, kept int64
 	for i, s := range append([]SetSize{j.Train}, j.Valid...) {
-		switch rows += s.Rows; {
+		rows += s.Rows
+		switch {
 		case s.Sparse: // It is held by column and by row.
 			spool += 16*j.present(s) + 4*s.Rows*int64(j.Fields)
 		case storage == job.StorageMemory || j.Resident:
-			if spool += 4 * s.Rows * int64(j.Features+j.Fields); j.Binned && i == 0 {
-				shrunk = s.Rows * int64(j.Features) * max(4-j.binWidth(), 0)
+			spool += 4 * s.Rows * int64(j.Features+j.Fields)
+			if j.Binned && i == 0 {
+				freed = s.Rows * int64(j.Features) * max(4-j.binWidth(), 0)
 			}
 		}
 	}
 	if j.Kept {
 		kept = spool + 4*rows
 	}
-	reading := spool + 4*rows + decoder*int64(j.Threads)
-	building := spool - shrunk + matrices
-	return program + kept + max(reading, building, matrices+j.boosting())
+	reading := spool + 4*rows + decoderBytes*int64(j.Threads)
+	building := spool - freed + matrices
+	return programBytes + kept + max(reading, building, matrices+j.boosting())
 }
 
 // Storages lists the ways to keep rows, from the fastest to the leanest.
@@ -173,7 +183,8 @@ func (j Job) Choose(storages []job.Storage, allowance int64) (best job.Storage, 
 			return storage, true
 		}
 		if need < least {
-			best, least = storage, need
+			best = storage
+			least = need
 		}
 	}
 	return best, false

@@ -54,15 +54,15 @@ func TestNeedsByArithmetic(t *testing.T) {
 		storage job.Storage
 		want    int64
 	}{
-		"in memory, the peak is in reading": {large(), job.StorageMemory, spool + 4*rows + decoder},
+		"in memory, the peak is in reading": {large(), job.StorageMemory, spool + 4*rows + decoderBytes},
 		"without bins, it is in building":   {unbinned, job.StorageMemory, spool + matrix},
 		"on disk, it is in boosting":        {large(), job.StorageDisk, matrix + boosting},
 		"external matrices hold pages":      {large(), job.StorageExternal, pages + boosting},
-		"resident spools always count":      {resident, job.StorageExternal, spool + 4*rows + decoder},
-		"kept rows count twice":             {kept, job.StorageMemory, 2*(spool+4*rows) + decoder},
+		"resident spools always count":      {resident, job.StorageExternal, spool + 4*rows + decoderBytes},
+		"kept rows count twice":             {kept, job.StorageMemory, 2*(spool+4*rows) + decoderBytes},
 		"validation rows are added":         {validated, job.StorageDisk, matrix + boosting + 1000*(8+8*200) + 1000*12 + 1000*40},
 	} {
-		if got := c.job.Need(c.storage) - program; got != c.want {
+		if got := c.job.Need(c.storage) - programBytes; got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
 		}
 	}

@@ -12,7 +12,11 @@ func For(n, threads int, do func(i int)) {
 	var tasks sync.WaitGroup
 	for range min(threads, n) {
 		tasks.Go(func() {
-			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+			for {
+				i := int(next.Add(1)) - 1
+				if i >= n {
+					return
+				}
 				do(i)
 			}
 		})

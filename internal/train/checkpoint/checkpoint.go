@@ -76,7 +76,8 @@ func Decode(data []byte) (*Checkpoint, error) {
 		return nil, fmt.Errorf("%w, in format %d", ErrNewer, v)
 	}
 	length := int64(binary.LittleEndian.Uint32(body[len(magic)+4:]))
-	if body = body[fixed:]; length >= int64(len(body)) {
+	body = body[fixed:]
+	if length >= int64(len(body)) {
 		return nil, errors.New("it holds no model")
 	}
 	c := &Checkpoint{Model: body[length:]}
@@ -106,7 +107,8 @@ func Changes(then, now map[string]string) string {
 			changes = append(changes, fmt.Sprintf("%s was %s and is now %s", key, shown(then[key]), shown(now[key])))
 		}
 	}
-	if changes = append(changes, hashes...); len(changes) > most {
+	changes = append(changes, hashes...)
+	if len(changes) > most {
 		changes = append(changes[:most], fmt.Sprintf("and %d more", len(changes)-most))
 	}
 	return strings.Join(changes, "; ")

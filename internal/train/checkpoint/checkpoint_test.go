@@ -154,7 +154,10 @@ func TestChangesNamesWhatChanged(t *testing.T) {
 		{nil, m{"a": "#1", "eta": "2"}, "eta was not set and is now 2; a changed"},
 		{m{"eta": "1"}, nil, "eta was 1 and is now not set"},
 		{m{"a": ""}, m{"a": "#1"}, "a changed"},
-		{m{"a": "#", "b": "#", "c": "#", "d": "#", "e": "#", "f": "#", "g": "#"}, m{}, "a changed; b changed; c changed; d changed; e changed; and 2 more"},
+		{
+			m{"a": "#", "b": "#", "c": "#", "d": "#", "e": "#", "f": "#", "g": "#"}, m{},
+			"a changed; b changed; c changed; d changed; e changed; and 2 more",
+		},
 	} {
 		if got := Changes(c.then, c.now); got != c.want {
 			t.Errorf("%v to %v gave %q, want %q", c.then, c.now, got, c.want)

@@ -72,7 +72,9 @@ func TestATornFileFallsBackToTheOneBefore(t *testing.T) {
 }
 
 func TestANewerFormatStopsTheJob(t *testing.T) {
-	f := folderWith(t, map[string][]byte{"round-999999.checkpoint": encode(t, example(1)), "round-1000000.checkpoint": assemble(2, "{}", "model")})
+	f := folderWith(t, map[string][]byte{
+		"round-999999.checkpoint": encode(t, example(1)), "round-1000000.checkpoint": assemble(2, "{}", "model"),
+	})
 	_, err := f.Latest(func(warning string) { t.Error(warning) })
 	if err == nil || !strings.HasSuffix(err.Error(), "round-1000000.checkpoint: a newer xgbrun wrote it, in format 2") {
 		t.Errorf("got %v", err)
@@ -81,7 +83,9 @@ func TestANewerFormatStopsTheJob(t *testing.T) {
 
 func TestAFolderServesOneJobAtATime(t *testing.T) {
 	f := folderWith(t, map[string][]byte{"file": nil})
-	for path, want := range map[string]string{f.path: "another job is using", filepath.Join(f.path, "file"): "cannot make the checkpoint folder"} {
+	for path, want := range map[string]string{
+		f.path: "another job is using", filepath.Join(f.path, "file"): "cannot make the checkpoint folder",
+	} {
 		if _, err := Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
