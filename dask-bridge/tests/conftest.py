@@ -21,6 +21,8 @@ os.environ.update(
     PYSPARK_PYTHON=sys.executable,
     SPARK_LOCAL_IP="127.0.0.1",
     RAY_USAGE_STATS_ENABLED="0",
+    RAY_worker_niceness="0",  # At Ray's default, its workers starve beside the other suites.
+    JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",  # Spark does not live long enough to repay more.
     OPENBLAS_NUM_THREADS="1",
 )
 

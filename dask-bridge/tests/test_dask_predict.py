@@ -76,7 +76,7 @@ def test_regressor_on_arrays(client):
     rng = np.random.default_rng(0)
     features, weights = rng.standard_normal((1500, 3)), rng.random(1500)
     truth = 3 * features[:, 1] + rng.standard_normal(1500)
-    x, y, w = (da.from_array(values, 800) for values in (features, truth, weights))
+    x, y, w = (da.from_array(values, 600) for values in (features, truth, weights))
     template = Regressor(early_stopping_rounds=3, random_state=1, n_jobs=-1, client=client)
     model = (
         clone(template)
