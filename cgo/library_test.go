@@ -31,7 +31,7 @@ func loadWith(t *testing.T, env ...string) string {
 func stub(t *testing.T, dir, code string) string {
 	succeed(os.MkdirAll(dir, 0o777))
 	compiler := strings.Fields(string(must(exec.CommandContext(t.Context(), "go", "env", "CC").Output())))
-	args := append(compiler[1:], "-shared", "-fPIC", "-x", "c", "-o", filepath.Join(dir, "libxgboost.so"), "-")
+	args := slices.Concat(compiler[1:], []string{"-shared", "-fPIC", "-x", "c", "-o", filepath.Join(dir, "libxgboost.so"), "-"})
 	compile := exec.CommandContext(t.Context(), compiler[0], args...)
 	compile.Stdin = strings.NewReader(code)
 	if output, err := compile.CombinedOutput(); err != nil {

@@ -71,7 +71,7 @@ func table(columns ...string) arrow.RecordBatch {
 	var arrays []arrow.Array
 	for _, column := range columns {
 		name, values, _ := strings.Cut(column, ": ")
-		var kind arrow.DataType = arrow.PrimitiveTypes.Float64
+		kind := arrow.PrimitiveTypes.Float64
 		if strings.HasPrefix(values, `"`) {
 			kind = arrow.BinaryTypes.String
 		} else if strings.HasPrefix(name, "query") {

@@ -52,7 +52,8 @@ func checkCauses(t *testing.T, b baseline, s schedule, o outcome) {
 		// A delay can put off the driver's own finding by more than it waits for one. Another rank then speaks first.
 		delayed := len(s.faults[attempt]) > 1 && s.faults[attempt][1].kind == delay
 		for _, cause := range causes {
-			if !explains(cause, f, b.job) && !(delayed && pointsAtRankZero(cause, f)) {
+			named := explains(cause, f, b.job) || (delayed && pointsAtRankZero(cause, f))
+			if !named {
 				t.Errorf("the cause does not name the fault %v: %s", f, cause)
 			}
 		}

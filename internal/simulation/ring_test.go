@@ -34,12 +34,12 @@ type ring struct {
 // joinRing speaks libxgboost's side of the tracker's protocol, and connects to the neighbours.
 func joinRing(p *process, entry session.RingEntry) (*ring, error) {
 	l := p.listen(0)
-	defer l.Close()
+	defer func() { _ = l.Close() }()
 	tracker, err := p.dial(p.ctx, network.Join(entry.TrackerHost, entry.TrackerPort))
 	if err != nil {
 		return nil, err
 	}
-	defer tracker.Close()
+	defer func() { _ = tracker.Close() }()
 
 	const magic, startCommand = 0xff99, 1
 	request := binary.NativeEndian.AppendUint32(nil, magic)

@@ -252,7 +252,7 @@ func (w *worker) boost(protocol.BoostRequest) (protocol.BoostReply, error) {
 	if w.world.takeSlowRound(w.process) {
 		w.compute(3 * heartbeatTimeout)
 	}
-	salt := hashOf(fmt.Sprint(w.model, w.start.Params.ByName, w.edges))
+	salt := hashOf(fmt.Sprintf("%x %v %v", w.model, w.start.Params.ByName, w.edges))
 	var own uint64
 	for _, row := range w.train {
 		own += uint64(rowhash.Of(row)) * (salt | 1)
