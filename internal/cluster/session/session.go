@@ -82,7 +82,7 @@ func (s *Session) Run(server *protocol.Server) {
 	protocol.ReservePort.Handle(server, s.reservePort)
 	protocol.Probe.Handle(server, s.probe)
 	if missing := server.Unhandled(); len(missing) > 0 {
-		s.Fail(fmt.Errorf("internal error: the worker has no handler for the calls %q", missing))
+		s.Fail(fmt.Errorf("internal error: the worker has no handler for the calls %q; add them to its handlers()", missing))
 		return
 	}
 	if err := s.join(); err != nil {

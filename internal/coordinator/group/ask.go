@@ -53,9 +53,12 @@ func AskWatching[Request, Reply any](
 	replies := make([]Reply, len(members))
 	err := g.collect(members, watch, func(from *Member, message any) error {
 		place, due := places[from]
-		reply, ok := message.(Reply)
-		if !due || !ok {
+		if !due {
 			return fmt.Errorf("internal error: %v sent a %T out of turn, during the call %q", from, message, call.Name())
+		}
+		reply, ok := message.(Reply)
+		if !ok {
+			return fmt.Errorf("internal error: %v answered the call %q with a %T, not a %T", from, call.Name(), message, reply)
 		}
 		delete(places, from)
 		replies[place] = reply

@@ -23,8 +23,8 @@ type Areas struct {
 	items []uint64
 }
 
-// Compute returns "auc" and "aucpr", as far as they are wanted. scores holds the
-// outputs row after row: one for each target, or a probability for each class.
+// Compute returns "auc" and "aucpr". The second takes longer, and is valid only if it is wanted. scores
+// holds the predictions row after row: one for each target, or a probability for each class.
 //
 // Classes are compared one against the rest. Their ROC areas are weighted by
 // prevalence; all other areas are plain means. Without both outcomes, an area is NaN.
