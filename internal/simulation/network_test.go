@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/xgbrun/xgbrun/internal/train/rowhash"
 )
 
 // never is a time after the end of every simulation.
@@ -114,13 +116,19 @@ func (c *conn) Write(p []byte) (int, error) {
 	if c.owner.ctx.Err() != nil || isClosed(c.closed) {
 		return 0, net.ErrClosed
 	}
-	c.world.recordMessage(c.owner, c.peer.owner, c.latency)
+	c.world.recordMessage(c.owner, c.peer.owner, c.latencyNow())
 	c.transmit(segment{data: slices.Clone(p)}, 0)
 	return len(p), nil
 }
 
+// latencyNow varies with the time by up to 8 microseconds. Heartbeats would otherwise
+// arrive at the very instants at which their receiver checks for them, in either order.
+func (c *conn) latencyNow() time.Duration {
+	return c.latency + time.Duration(rowhash.Of(time.Now().UnixNano())%8000)
+}
+
 func (c *conn) transmit(s segment, later time.Duration) {
-	s.arrival = time.Now().Add(c.latency + later)
+	s.arrival = time.Now().Add(c.latencyNow() + later)
 	c.peer.mu.Lock()
 	c.peer.incoming = append(c.peer.incoming, s)
 	c.peer.mu.Unlock()
