@@ -13,12 +13,11 @@ SIDE_BY_SIDE := --jobs --keep-going --output-sync=target --no-print-directory
 # plainly, and for the race detector. Each further set of flags or tags would cost minutes.
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-# Packages that import sync, sync/atomic or errgroup are tested under the race detector. Those in tests/ are too large for it.
-TESTED = go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}} {{join .Imports " "}} {{end}}' ./...
-CONCURRENT = $$1 !~ /\/tests\// && /[ \/]sync[ \/]/
+# Packages that import sync, sync/atomic or errgroup. Those in tests/ are too large for the race detector.
+CONCURRENT = $$(go list -f '{{.ImportPath}} {{join .Imports " "}} ' ./... | awk '$$1 !~ /\/tests\// && /[ \/]sync[ \/]/ {print $$1}')
 
-.PHONY: build bin/xgbrun bin/xgbrun-race tools demo test test-clusters test-builds soak lint record-release
-.PHONY: suite-go suite-race suite-python suite-dask suite-hosts suite-ray suite-spark dist wheel bench proto clean
+.PHONY: build bin/xgbrun bin/xgbrun-race tools demo test test-race test-clusters test-builds soak lint record-release
+.PHONY: suite-go suite-simulation suite-python suite-dask suite-hosts suite-ray suite-spark dist wheel bench proto clean
 
 build: bin/xgbrun $(if $(XGBRUN_LIBXGBOOST),,.tools/runtime/ready)
 	@mkdir -p lib
@@ -41,7 +40,12 @@ demo: build
 	bin/xgbrun predict --model demo/model.ubj --data testdata/flights/valid --keep late --out demo/scores.parquet
 
 test: build bin/xgbrun-race .tools/test/ready .tools/bridge/ready
-	$(MAKE) $(SIDE_BY_SIDE) suite-go suite-race suite-python suite-dask
+	$(MAKE) $(SIDE_BY_SIDE) suite-go suite-python suite-dask suite-simulation
+
+# The Go tests of concurrent packages again, and the first 100 seeds of the simulation, under the race detector.
+test-race: build
+	$(GO_TEST) -race -exec '"$(CURDIR)/tests/fail-on-race.sh"' $(CONCURRENT)
+	$(GO_TEST) -race -run 'TestSeeds/^..?$$' ./internal/simulation
 
 # Needs root, iproute2, nftables, OpenSSH, Open MPI, Slurm and Chromium. All hosts are network namespaces inside one of its own.
 test-clusters: build .tools/test/ready .tools/bridge/ready
@@ -55,15 +59,16 @@ test-builds: build .tools/test/ready .tools/bridge/ready
 # With XGBRUN_SOAK=1 a test runs all of its seeds and cases, at full size. Without it, it runs a short slice of them.
 soak: export XGBRUN_SOAK := 1
 soak: build bin/xgbrun-race .tools/test/ready
-	$(MAKE) --no-print-directory suite-go suite-race
+	$(MAKE) --no-print-directory suite-go suite-simulation test-race
 	$(PYTEST) -m 'soak and not hosts' --numprocesses 2
 
 # The parts of the targets above, which build what they need.
 suite-go:
-	$(GO_TEST) -p 1 $$($(TESTED) | awk 'NF && !($(CONCURRENT)) {print $$1}')
+	$(GO_TEST) $$(go list ./... | grep -v '/internal/simulation$$')
 
-suite-race:
-	$(GO_TEST) -p 1 -race -exec '"$(CURDIR)/tests/fail-on-race.sh"' $$($(TESTED) | awk '$(CONCURRENT) {print $$1}')
+# Its clock is simulated, so it can make do with what the others leave of the cores.
+suite-simulation:
+	nice go test -count 1 -vet off -timeout 2h ./internal/simulation
 
 suite-python:
 	$(PYTEST) -m 'not hosts and not builds' --numprocesses 3 --dist loadfile

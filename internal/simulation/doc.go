@@ -11,5 +11,5 @@
 //
 //	go test ./internal/simulation -run 'TestSeeds/^1234$' -v
 //
-// A panic ends the whole test. With -v, the last seed that is printed is the one that caused it.
+// A panic ends the whole test. With -v -parallel 1, the last seed that is printed is the one that caused it.
 package simulation

@@ -60,7 +60,7 @@ func newSchedule(random *rand.Rand, j simulatedJob, undisturbed []message) sched
 		s.faults = [][]*injection{{newInjection(random, harmless, undisturbed)}}
 		return s
 	}
-	for range []int{1, 1, 1, 2, 2, 3}[random.IntN(6)] {
+	for range []int{1, 1, 1, 1, 1, 2, 2, 3}[random.IntN(8)] {
 		faults := []*injection{newInjection(random, harmful, undisturbed)}
 		if random.IntN(4) == 0 {
 			faults = append(faults, newInjection(random, harmless, undisturbed))

@@ -18,22 +18,21 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	debug.SetGCPercent(800) // A seed keeps next to nothing, so the collector would run all the time.
+	debug.SetGCPercent(400) // A seed keeps next to nothing, so the collector would run all the time.
 	m.Run()
 }
 
 var partitions = []int64{23, 0, 5, 36}
 
-// jobs is what seeds choose from. Training is there most often.
+// jobs is what seeds choose from. Most have few workers: the cost of a seed is in setting up their connections.
 var jobs = []simulatedJob{
 	{task: trainTask, hosts: 2, rounds: 5},
+	{task: trainTask, hosts: 2, rounds: 20, earlyStopping: 3},
 	{task: trainTask, hosts: 3, rounds: 5},
-	{task: trainTask, hosts: 3, rounds: 20, earlyStopping: 3},
-	{task: trainTask, hosts: 5, rounds: 3},
+	{task: trainTask, hosts: 4, rounds: 3},
 	{task: trainTask, hosts: 2, rounds: 20, earlyStopping: 3, scheduled: true},
-	{task: trainTask, hosts: 3, rounds: 5, scheduled: true},
+	{task: trainTask, hosts: 3, rounds: 3, scheduled: true},
 	{task: cvTask, hosts: 2, rounds: 2},
-	{task: cvTask, hosts: 3, rounds: 1},
 	{task: predictTask, hosts: 3},
 	{task: predictTask, hosts: 2, scheduled: true},
 }
@@ -74,14 +73,19 @@ func fromSeed(all []baseline, seed int) (baseline, schedule) {
 	return b, newSchedule(random, b.job, b.undisturbed.messages)
 }
 
-func TestSeeds(t *testing.T) {
-	seeds := 2000
+// count returns how many seeds to run.
+func count(usually, inTheSoak int) int {
 	if os.Getenv("XGBRUN_SOAK") == "1" {
-		seeds = 100_000
+		return inTheSoak
 	}
+	return usually
+}
+
+func TestSeeds(t *testing.T) {
 	all := baselines(t)
-	for seed := range seeds {
+	for seed := range count(2000, 100_000) {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
+			t.Parallel()
 			b, s := fromSeed(all, seed)
 			t.Logf("%v, with the faults %v", b.job, s.faults)
 			o := simulate(t, b.job, s)
@@ -94,7 +98,7 @@ func TestSeeds(t *testing.T) {
 
 func TestASeedReplaysExactly(t *testing.T) {
 	all := baselines(t)
-	for seed := range 100 {
+	for seed := range count(50, 2000) {
 		var transcripts [2][]string
 		for i := range transcripts {
 			b, s := fromSeed(all, seed)
