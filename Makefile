@@ -2,9 +2,11 @@
 
 TOOLS := $(CURDIR)/.tools
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool) 2>/dev/null)))
+# Tests share the cores, so idle OpenMP and BLAS threads must sleep rather than spin.
+TEST_ENV := OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1
 # Results are never cached: Go does not see what the library and the tests' own processes read. make lint runs vet.
-GO_TEST := XGBRUN_LIBXGBOOST="$(CURDIR)/lib" go test -count 1 -vet off -timeout 30m
-PYTEST := "$(TOOLS)/test/bin/python" -m pytest
+GO_TEST := $(TEST_ENV) XGBRUN_LIBXGBOOST="$(CURDIR)/lib" go test -count 1 -vet off -timeout 30m
+PYTEST := env $(TEST_ENV) "$(TOOLS)/test/bin/python" -m pytest
 BRIDGE_PYTEST := "$(TOOLS)/bridge/bin/python" -m pytest dask-bridge
 # Runs suites side by side, so that one has the cores while another waits. Each prints when it has ended.
 SIDE_BY_SIDE := --jobs --keep-going --output-sync=target --no-print-directory
