@@ -19,7 +19,8 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 CONCURRENT = $$(go list -f '{{.ImportPath}} {{join .Imports " "}} ' ./... | awk '$$1 !~ /\/tests\// && /[ \/]sync[ \/]/ {print $$1}')
 
 .PHONY: build bin/xgbrun bin/xgbrun-race tools demo test test-race test-clusters test-builds soak lint record-release
-.PHONY: suite-go suite-simulation suite-python suite-dask suite-hosts suite-ray suite-spark dist wheel bench proto clean
+.PHONY: suite-go suite-simulation suite-python suite-dask suite-hosts suite-dask-cluster suite-ray suite-spark
+.PHONY: dist wheel bench proto clean
 
 build: bin/xgbrun $(if $(XGBRUN_LIBXGBOOST),,.tools/runtime/ready)
 	@mkdir -p lib
@@ -51,7 +52,7 @@ test-race: build
 
 # Needs root, iproute2, nftables, OpenSSH, Open MPI, Slurm and Chromium. All hosts are network namespaces inside one of its own.
 test-clusters: build .tools/test/ready .tools/bridge/ready
-	$(MAKE) $(SIDE_BY_SIDE) suite-hosts suite-ray suite-spark
+	$(MAKE) $(SIDE_BY_SIDE) suite-hosts suite-dask-cluster suite-ray suite-spark
 
 # The tests that compile or install something: the examples, other modules, the bundle and the wheel.
 test-builds: build .tools/test/ready .tools/bridge/ready
@@ -76,7 +77,10 @@ suite-python:
 	$(PYTEST) -m 'not hosts and not builds' --numprocesses 3 --dist loadfile
 
 suite-dask:
-	$(BRIDGE_PYTEST) -m 'not isolated and not builds'
+	$(BRIDGE_PYTEST) -m 'not isolated and not cluster and not builds'
+
+suite-dask-cluster:
+	$(BRIDGE_PYTEST) -m 'cluster and not isolated'
 
 suite-hosts:
 	unshare --net --mount $(PYTEST) -m hosts

@@ -5,7 +5,7 @@ import signal
 import socket
 
 import pytest
-from harness import ENDLESS_JOB, SECRET, SHORT_JOB, binary, spoil, wait_for
+from harness import ENDLESS_JOB, SECRET, SHORT_JOB, SOAK, binary, spoil, wait_for
 
 
 @pytest.fixture
@@ -45,9 +45,21 @@ def test_pods_find_their_ranks(bench, port, scheduler):
     assert first.model.read_bytes() == bench.train(data=SHORT_JOB["data"], label="late", rounds=3).model.read_bytes()
 
 
-@pytest.mark.parametrize("victim", [0, 2])
-@pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
-@pytest.mark.parametrize("process", ["command", "worker"])
+# In the first four, each value meets each value of the other two parameters.
+LOSSES = [
+    (0, signal.SIGKILL, "command"),
+    (0, signal.SIGSTOP, "worker"),
+    (2, signal.SIGKILL, "worker"),
+    (2, signal.SIGSTOP, "command"),
+    (0, signal.SIGKILL, "worker"),
+    (0, signal.SIGSTOP, "command"),
+    (2, signal.SIGKILL, "command"),
+    (2, signal.SIGSTOP, "worker"),
+]
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize(("victim", "sent", "process"), LOSSES if SOAK else LOSSES[:4])
 def test_a_lost_rank_ends_the_others_and_is_named(launch, victim, sent, process):
     runs = launch(range(3), **ENDLESS_JOB, heartbeat_timeout="2s")
     runs[0].until("round")

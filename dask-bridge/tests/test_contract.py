@@ -108,6 +108,7 @@ def test_a_worker_without_training_rows_gets_no_validation_rows(engine, tmp_path
 
 
 @pytest.mark.parametrize(("victim", "rank"), [("rank", 1), ("plugin", 0), ("engine", 0), ("engine", 1)])
+@pytest.mark.cluster
 def test_a_loss_resumes_from_a_checkpoint_to_the_same_model(engine, data, undisturbed, victim, rank):
     watcher = killer(victim, rank)
     result = engine.train(data, **LONG_JOB, on_event=watcher, progress=False, join_timeout=120)
@@ -116,6 +117,7 @@ def test_a_loss_resumes_from_a_checkpoint_to_the_same_model(engine, data, undist
     assert watcher.of("resume")[0]["round"] == watcher.of("restart")[0]["round"] > 0
 
 
+@pytest.mark.cluster
 def test_a_checkpoint_folder_outlives_a_job_that_runs_out_of_restarts(engine, data, undisturbed, tmp_path):
     job = {**LONG_JOB, "checkpoint": tmp_path, "progress": False}
     with pytest.raises(xgbrun.LostError, match=r"rank 1.*max_restarts is 0"):

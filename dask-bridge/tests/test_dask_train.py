@@ -124,12 +124,14 @@ def test_two_jobs_at_once(client):
     assert one == two
 
 
+@pytest.mark.cluster
 def test_every_worker_of_eight_takes_part_with_its_own_threads():
     with dask_client(workers=8, threads=3, processes=False) as client:
         result = train(client, dd.from_pandas(rows(800), npartitions=8), label="y", rounds=2)
     assert [(w.rank, w.local_rank, w.threads, w.rows) for w in result.workers] == [(i, i, 3, 100) for i in range(8)]
 
 
+@pytest.mark.cluster
 def test_a_worker_that_stays_gone_leaves_all_rows_to_the_others():
     frame = rows(1000)
     job = {**LONG_JOB, "params": {"max_depth": 3}, "progress": False}
@@ -146,6 +148,7 @@ def test_a_worker_that_stays_gone_leaves_all_rows_to_the_others():
     np.testing.assert_allclose(stock_scores(result.model, frame), stock_scores(expected.model, frame), atol=1e-5)
 
 
+@pytest.mark.cluster
 def test_persisted_partitions_of_a_killed_worker_are_computed_again(client, tmp_path):
     data = client.persist(dd.read_parquet(write(tmp_path / "train", rows(1000), parts=4)))
     job = {**LONG_JOB, "progress": False, "join_timeout": PATIENCE}
@@ -162,6 +165,7 @@ xgbrun.dask.train(client, frame, label="x", rounds=10**6, params={"max_depth": 1
 
 
 @pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.cluster
 def test_the_job_ends_with_its_client(client, sign):
     """The fixture no_process_is_left has the last word."""
     command = [sys.executable, "-c", CLIENT, client.scheduler.address]
