@@ -110,6 +110,8 @@ class Network:
             StrictHostKeyChecking accept-new
             UserKnownHostsFile {folder}/known
             LogLevel ERROR
+            # The default key exchange doubles the time of a login, and all hosts share this machine's cores.
+            KexAlgorithms curve25519-sha256
         """)
         ssh = folder / "path" / "ssh"
         ssh.parent.mkdir()

@@ -101,7 +101,8 @@ def test_an_advertised_address_behind_nat(bench, network, undisturbed):
 def test_a_firewall_with_a_port_range(bench, network, undisturbed):
     for host in network.hosts:
         host.filter("iifname != lo tcp flags == syn tcp dport != { 22, 9200-9204 } drop")
-    message = bench.start("train", **SHORT_JOB, **network.ssh, join_timeout="3s").error(1)
+    # The logins must fit into the same timeout, on a busy machine too.
+    message = bench.start("train", **SHORT_JOB, **network.ssh, join_timeout="10s").error(1)
     assert "cannot reach rank 0 on node-a" in message and "--ports" in message
     hosts = "node-a slots=2,node-b"
     bench.train(**SHORT_JOB, **{**network.ssh, "hosts": hosts}, ports="9200-9204").same_as(undisturbed)

@@ -132,12 +132,14 @@ func (d *driver) startHost(ctx context.Context, h *host, order protocol.Order) (
 		h.disconnect()
 		h.suspect = false
 	}
+	options, err := d.launchOptions(h)
+	if err != nil {
+		return nil, err
+	}
 	warned := d.restarts > 0
 	return network.Retry(ctx, patience, func(answer context.Context) (workers []*worker, err error) {
 		if h.conn == nil {
-			h.conn, err = d.Connect(answer, ctx, h.Host, launch.Options{
-				Binary: d.Binary, Lease: h.lease, Heartbeat: d.Cluster.HeartbeatTimeout, Bundle: d.bundle, Listener: d.listener,
-			})
+			h.conn, err = d.Connect(answer, ctx, h.Host, options)
 		}
 		if err == nil {
 			if workers, err = d.startSlots(ctx, h, order); err == nil {
@@ -154,6 +156,16 @@ func (d *driver) startHost(ctx context.Context, h *host, order protocol.Order) (
 		}
 		return nil, err
 	})
+}
+
+// launchOptions returns what connecting to a host takes. Making the bundle reads
+// the program and all its libraries, which must not count against the host's time to answer.
+func (d *driver) launchOptions(h *host) (options launch.Options, err error) {
+	options = launch.Options{Binary: d.Binary, Lease: h.lease, Heartbeat: d.Cluster.HeartbeatTimeout, Listener: d.listener}
+	if route, _ := launch.RouteTo(h.Address); route == launch.SSH {
+		options.Bundle, err = d.bundle()
+	}
+	return options, err
 }
 
 func (d *driver) startSlots(ctx context.Context, h *host, order protocol.Order) ([]*worker, error) {

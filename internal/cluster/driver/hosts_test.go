@@ -1,9 +1,13 @@
 package driver
 
 import (
+	"context"
 	"errors"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/xgbrun/xgbrun/internal/cluster/launch"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/job"
@@ -46,6 +50,28 @@ func TestAHostIsGivenUpOnlyIfTheJobCanDoWithoutIt(t *testing.T) {
 		t.Errorf("got %v, and %d hosts are left", err, len(d.hosts))
 	}
 	expectEqual(t, warnings, []string{"host b: it is down; going on without it, with all rows shared among the 2 workers left"})
+}
+
+func TestMakingTheBundleTakesNoneOfAHostsTimeToAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := &driver{Config: Config{Cluster: job.Cluster{JoinTimeout: 5 * time.Second}}}
+		d.bundle = func() (launch.Bundle, error) {
+			time.Sleep(time.Minute)
+			return make(launch.Bundle, 2), nil
+		}
+		var timeLeft time.Duration
+		var files int
+		refusal := fault.Failed("the login is refused")
+		d.Connect = func(answer, _ context.Context, _ job.Host, options launch.Options) (launch.Host, error) {
+			deadline, _ := answer.Deadline()
+			timeLeft, files = time.Until(deadline), len(options.Bundle)
+			return nil, refusal
+		}
+		_, err := d.startHost(t.Context(), &host{Host: job.Host{Address: "node-b"}}, protocol.Order{})
+		if !errors.Is(err, refusal) || timeLeft != 5*time.Second || files != 2 {
+			t.Errorf("got %v, with %v left to answer and %d files to copy", err, timeLeft, files)
+		}
+	})
 }
 
 func TestOnlyWarningsAreShownJustOnce(t *testing.T) {

@@ -36,8 +36,8 @@ type Options struct {
 	Lease string
 	// Heartbeat is the silence after which the host drops the claim.
 	Heartbeat time.Duration
-	// Bundle returns the files to copy to a host that is reached by ssh.
-	Bundle func() (Bundle, error)
+	// Bundle is the files to copy to a host that is reached by ssh.
+	Bundle Bundle
 	// Listener, if set, is a TCP socket of which a local worker inherits a copy.
 	Listener net.Listener
 }

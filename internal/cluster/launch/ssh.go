@@ -41,18 +41,14 @@ func dialSSH(ctx, copying context.Context, destination string, options Options) 
 	if _, host := RouteTo(destination); strings.ContainsAny(destination, "[]") && !strings.Contains(host, ":") {
 		return nil, fault.Input("brackets are only for IPv6 addresses; list each host of a range")
 	}
-	bundle, err := options.Bundle()
-	if err != nil {
-		return nil, err
-	}
-	session, err := startSSH(destination, "sh -c "+shellescape.Quote(bundle.script()), options.Heartbeat)
+	session, err := startSSH(destination, "sh -c "+shellescape.Quote(options.Bundle.script()), options.Heartbeat)
 	if err != nil {
 		return nil, fmt.Errorf("cannot run ssh: %w", err)
 	}
 	defer context.AfterFunc(copying, session.stop)()
 	answered := context.AfterFunc(ctx, session.stop)
 	defer answered()
-	if err := session.install(bundle, answered); err != nil {
+	if err := session.install(options.Bundle, answered); err != nil {
 		session.stop()
 		return nil, err
 	}
