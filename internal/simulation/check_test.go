@@ -80,6 +80,10 @@ func explains(cause string, f *injection, j simulatedJob) bool {
 		// Of two ranks that differ, nobody can tell which is right.
 		return strings.Contains(cause, "have different") && mentions(cause, f.victim)
 	}
+	if f.kind == stall {
+		// The rank that is stuck looks like those that wait for it.
+		return strings.HasPrefix(cause, "the group hangs")
+	}
 	if f.kind == cutPair {
 		// Only the library talks between ranks other than the first, and it waits without a word.
 		return names(cause, f.victim, j) || names(cause, f.other, j) || strings.HasPrefix(cause, "the group hangs")

@@ -16,6 +16,8 @@ const (
 	cutPair faultKind = "cut between"
 	// corrupt makes a collective give one worker a wrong result, without an error.
 	corrupt faultKind = "corrupt"
+	// stall makes a collective never return on one worker, whose heartbeats go on.
+	stall faultKind = "stall"
 
 	// A job must bear these two without a restart. delay holds up a machine's traffic for less than
 	// the heartbeat timeout, and slowRound keeps a worker computing for longer than that.
@@ -52,7 +54,7 @@ func newSchedule(random *rand.Rand, j simulatedJob, undisturbed []message) sched
 	harmful := []faultKind{kill, kill, freeze, cutHost, cutPair}
 	harmless := []faultKind{delay}
 	if j.task != predictTask {
-		harmful = append(harmful, corrupt)
+		harmful = append(harmful, corrupt, stall)
 		harmless = append(harmless, slowRound)
 	}
 	s := schedule{peerDeath: peerDeath(random.IntN(int(peerDeaths)))}
@@ -63,7 +65,10 @@ func newSchedule(random *rand.Rand, j simulatedJob, undisturbed []message) sched
 	for range []int{1, 1, 1, 1, 1, 2, 2, 3}[random.IntN(8)] {
 		faults := []*injection{newInjection(random, harmful, undisturbed)}
 		if random.IntN(4) == 0 {
-			faults = append(faults, newInjection(random, harmless, undisturbed))
+			second := newInjection(random, harmless, undisturbed)
+			if second.after != faults[0].after { // Two faults at one instant would not replay in the same order.
+				faults = append(faults, second)
+			}
 		}
 		s.faults = append(s.faults, faults)
 	}
@@ -115,6 +120,8 @@ func (w *world) inject(f *injection, attempt int) {
 			w.outages = append(w.outages, outage{a: m, b: w.machines[f.other], until: time.Now().Add(f.lasts)})
 		case corrupt:
 			w.corrupt[p] = true
+		case stall:
+			w.stall[p] = true
 		case slowRound:
 			w.slowRound[p] = true
 		}
@@ -127,6 +134,7 @@ func (w *world) inject(f *injection, attempt int) {
 
 func (w *world) takeSlowRound(p *process) bool  { return w.take(w.slowRound, p) }
 func (w *world) takeCorruption(p *process) bool { return w.take(w.corrupt, p) }
+func (w *world) takeStall(p *process) bool      { return w.take(w.stall, p) }
 
 func (w *world) take(pending map[*process]bool, p *process) bool {
 	w.mu.Lock()

@@ -252,6 +252,10 @@ func (w *worker) boost(protocol.BoostRequest) (protocol.BoostReply, error) {
 	if w.world.takeSlowRound(w.process) {
 		w.compute(3 * heartbeatTimeout)
 	}
+	if w.world.takeStall(w.process) {
+		<-w.ctx.Done()
+		return protocol.BoostReply{}, errRing
+	}
 	salt := hashOf(fmt.Sprintf("%x %v %v", w.model, w.start.Params.ByName, w.edges))
 	var own uint64
 	for _, row := range w.train {
@@ -262,7 +266,8 @@ func (w *worker) boost(protocol.BoostRequest) (protocol.BoostReply, error) {
 		return protocol.BoostReply{}, err
 	}
 	metric := protocol.Metric{Name: "rmse", Value: float64(tree >> 40)}
-	if w.world.takeCorruption(w.process) { // Only the comparison of the models can find this.
+	// Only the comparison of the models can find this. A lone worker has no collective to go wrong.
+	if w.ring != nil && w.world.takeCorruption(w.process) {
 		tree++
 	}
 	w.model = binary.LittleEndian.AppendUint64(w.model, tree)
