@@ -118,12 +118,8 @@ func (w *world) inject(f *injection, attempt int) {
 			p.frozen.Store(true)
 		case cutHost, cutPair, delay:
 			w.outages = append(w.outages, outage{a: m, b: w.machines[f.other], until: time.Now().Add(f.lasts)})
-		case corrupt:
-			w.corrupt[p] = true
-		case stall:
-			w.stall[p] = true
-		case slowRound:
-			w.slowRound[p] = true
+		case corrupt, stall, slowRound:
+			w.pending[roundFault{p, f.kind}] = true
 		}
 	}
 	w.mu.Unlock()
@@ -132,14 +128,18 @@ func (w *world) inject(f *injection, attempt int) {
 	}
 }
 
-func (w *world) takeSlowRound(p *process) bool  { return w.take(w.slowRound, p) }
-func (w *world) takeCorruption(p *process) bool { return w.take(w.corrupt, p) }
-func (w *world) takeStall(p *process) bool      { return w.take(w.stall, p) }
+// roundFault is a fault that waits for its victim's next round.
+type roundFault struct {
+	victim *process
+	kind   faultKind
+}
 
-func (w *world) take(pending map[*process]bool, p *process) bool {
+// takeFault reports whether a fault of that kind waits for the worker, and uses it up.
+func (w *world) takeFault(p *process, kind faultKind) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	due := pending[p]
-	delete(pending, p)
+	f := roundFault{p, kind}
+	due := w.pending[f]
+	delete(w.pending, f)
 	return due
 }

@@ -249,10 +249,10 @@ func (w *worker) boost(protocol.BoostRequest) (protocol.BoostReply, error) {
 	w.calling.Store(true)
 	defer w.calling.Store(false)
 	w.compute(roundTime)
-	if w.world.takeSlowRound(w.process) {
+	if w.world.takeFault(w.process, slowRound) {
 		w.compute(3 * heartbeatTimeout)
 	}
-	if w.world.takeStall(w.process) {
+	if w.world.takeFault(w.process, stall) {
 		<-w.ctx.Done()
 		return protocol.BoostReply{}, errRing
 	}
@@ -267,7 +267,7 @@ func (w *worker) boost(protocol.BoostRequest) (protocol.BoostReply, error) {
 	}
 	metric := protocol.Metric{Name: "rmse", Value: float64(tree >> 40)}
 	// Only the comparison of the models can find this. A lone worker has no collective to go wrong.
-	if w.ring != nil && w.world.takeCorruption(w.process) {
+	if w.ring != nil && w.world.takeFault(w.process, corrupt) {
 		tree++
 	}
 	w.model = binary.LittleEndian.AppendUint64(w.model, tree)

@@ -25,8 +25,8 @@ type world struct {
 	// workers has every worker process so far, and latest the last one of each machine.
 	workers []*process
 	latest  map[*machine]*process
-	// slowRound, corrupt and stall have the workers whose next round goes wrong.
-	slowRound, corrupt, stall map[*process]bool
+	// pending has what will go wrong in the workers' next rounds.
+	pending map[roundFault]bool
 
 	// attempt counts from 0. armed says that its faults are set to strike.
 	attempt int
@@ -61,7 +61,7 @@ func newWorld(j simulatedJob, s schedule) *world {
 	w := &world{
 		job: j, faults: s.faults, peerDeath: s.peerDeath, began: time.Now(),
 		machines: map[string]*machine{}, latest: map[*machine]*process{},
-		slowRound: map[*process]bool{}, corrupt: map[*process]bool{}, stall: map[*process]bool{},
+		pending: map[roundFault]bool{},
 		record: record{
 			lastAnswer: map[string]time.Duration{}, calls: map[string]int{},
 			losses: map[int][]string{}, warnings: map[int][]string{},
