@@ -34,6 +34,9 @@ type Info struct {
 	Digest string
 	// RowWise says that reading some columns costs about as much as reading all.
 	RowWise bool
+	// TextBytes gives, by the name of a top-level column, about how many bytes its text or binary values take once they
+	// are decoded, over all rows. It comes from a file's footer or headers. It is nil if no such column is known.
+	TextBytes map[string]int64
 }
 
 // Rows returns the number of rows.
