@@ -162,7 +162,7 @@ linters:
         binding:
           files: ["${config-path}/cgo/**", "!$test"]
           list-mode: lax
-          allow: [github.com/xgbrun/xgbrun/internal/modelfile/ubjson, github.com/xgbrun/xgbrun/internal/modelfile/signature]
+          allow: [github.com/xgbrun/xgbrun/internal/modelfile/structure, github.com/xgbrun/xgbrun/internal/modelfile/signature]
           deny:
             - {pkg: github.com/xgbrun/xgbrun, desc: the binding knows nothing of the rest}
         matrices:

@@ -5,11 +5,12 @@ import "C"
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"unsafe"
+
+	"github.com/xgbrun/xgbrun/internal/modelfile/structure"
 )
 
 // Booster is a model, and the settings for adding rounds to it.
@@ -221,10 +222,10 @@ func (b *Booster) Save(format Format) (model []byte, err error) {
 	return model, err
 }
 
-// Load replaces the model by one in either Format.
+// Load replaces the model by one in either Format. A damaged model is refused before the library sees it.
 func (b *Booster) Load(model []byte) error {
-	if !wholeUBJSON(model) && !wholeJSON(model) {
-		return errors.New("it is not an XGBoost model in JSON or UBJSON, or it is cut short")
+	if err := structure.Check(model); err != nil {
+		return err
 	}
 	return b.do(func(*arguments) error {
 		return check(C.xr_XGBoosterLoadModelFromBuffer(b.handle, unsafe.Pointer(&model[0]), C.uint64_t(len(model))))

@@ -1,5 +1,7 @@
 // Package ubjson takes apart the UBJSON of an XGBoost model, and puts it together again.
 // Only containers are decoded. What is not changed keeps its bytes.
+//
+// Parse holds a whole document. A Reader passes over one without allocating.
 package ubjson
 
 import "encoding/binary"
@@ -17,14 +19,23 @@ type Value struct {
 	Keys  []string
 }
 
-// sizes gives the bytes that follow each marker of a fixed size: null, the bools, a character and the numbers.
-var sizes = map[byte]int{'Z': 0, 'T': 0, 'F': 0, 'C': 1, 'i': 1, 'U': 1, 'I': 2, 'l': 4, 'd': 4, 'L': 8, 'D': 8}
-
 // Parse returns the object that a document starts with, or false if there is no whole one.
 func Parse(document []byte) (Value, bool) {
-	p := parser{rest: document}
-	v := p.value(0)
-	return v, v.Marker == '{' && !p.broken
+	r := NewReader(document)
+	v := readValue(r)
+	return v, v.Marker == '{' && !r.Broken()
+}
+
+func readValue(r *Reader) (v Value) {
+	isObject := r.Peek() == '{'
+	token := r.Read(func(key []byte) {
+		if isObject {
+			v.Keys = append(v.Keys, string(key))
+		}
+		v.Items = append(v.Items, readValue(r))
+	})
+	v.Marker, v.Type, v.Data = token.Marker, token.Type, token.Data
+	return v
 }
 
 // Get returns a member of an object, or nil.
@@ -53,7 +64,7 @@ func (v *Value) Append(out []byte) []byte {
 		out = appendLength(out, len(v.Data))
 	case v.Type != 0:
 		out = append(out, '$', v.Type, '#')
-		out = appendLength(out, len(v.Data)/max(sizes[v.Type], 1))
+		out = appendLength(out, len(v.Data)/Size(v.Type))
 	case v.Marker == '[':
 		out = append(out, '#')
 		out = appendLength(out, len(v.Items))
@@ -74,98 +85,4 @@ func (v *Value) Append(out []byte) []byte {
 // appendLength writes a count as an int64, however small it is.
 func appendLength(out []byte, n int) []byte {
 	return binary.BigEndian.AppendUint64(append(out, 'L'), uint64(n))
-}
-
-// parser reads a document from the front. Once it is broken, every read gives nothing.
-type parser struct {
-	rest   []byte
-	broken bool
-}
-
-// require marks the document as broken unless ok.
-func (p *parser) require(ok bool) {
-	if !ok {
-		p.rest = nil
-		p.broken = true
-	}
-}
-
-// take reads n bytes.
-func (p *parser) take(n int) []byte {
-	p.require(n <= len(p.rest))
-	if p.broken {
-		return nil
-	}
-	taken := p.rest[:n:n]
-	p.rest = p.rest[n:]
-	return taken
-}
-
-func (p *parser) marker() byte {
-	if next := p.take(1); next != nil {
-		return next[0]
-	}
-	return 0
-}
-
-// accept reads the next byte only if it is marker, and reports whether it was.
-func (p *parser) accept(marker byte) bool {
-	if len(p.rest) == 0 || p.rest[0] != marker {
-		return false
-	}
-	p.rest = p.rest[1:]
-	return true
-}
-
-// length reads a count, which cannot exceed the bytes that are left.
-func (p *parser) length() int {
-	n := 0
-	for _, b := range p.take(sizes[p.marker()]) {
-		n = n<<8 | int(b)
-		p.require(n <= len(p.rest))
-		if p.broken {
-			return 0
-		}
-	}
-	return n
-}
-
-func (p *parser) value(depth int) Value {
-	const maxDepth = 64
-	p.require(depth < maxDepth)
-	v := Value{Marker: p.marker()}
-	switch v.Marker {
-	case 'S':
-		v.Data = p.take(p.length())
-	case '{':
-		for !p.broken && !p.accept('}') {
-			v.Keys = append(v.Keys, string(p.take(p.length())))
-			v.Items = append(v.Items, p.value(depth+1))
-		}
-	case '[':
-		p.array(&v, depth)
-	default:
-		size, known := sizes[v.Marker]
-		p.require(known)
-		v.Data = p.take(size)
-	}
-	return v
-}
-
-// array reads what follows a '[': a type and a count, only a count, or else values up to a ']'.
-func (p *parser) array(v *Value, depth int) {
-	switch {
-	case p.accept('$'):
-		v.Type = p.marker()
-		p.require(p.accept('#'))
-		v.Data = p.take(sizes[v.Type] * p.length())
-	case p.accept('#'):
-		for n := p.length(); !p.broken && n > 0; n-- {
-			v.Items = append(v.Items, p.value(depth+1))
-		}
-	default:
-		for !p.broken && !p.accept(']') {
-			v.Items = append(v.Items, p.value(depth+1))
-		}
-	}
 }
