@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+import urllib.request
 from pathlib import Path
 
 import pyarrow.fs
@@ -21,6 +22,8 @@ class Proxy(http.server.BaseHTTPRequestHandler):
         fate = self.server.spoil(self)
         if fate == "busy":
             return self.send_error(503)
+        if fate == "expired":
+            return self.refuse(400, "ExpiredToken")
         upstream = http.client.HTTPConnection("127.0.0.1", PORT)
         upstream.request(self.command, self.path, body, dict(self.headers))
         response = upstream.getresponse()
@@ -34,6 +37,12 @@ class Proxy(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(data[: len(data) // 2] if fate == "cut" else data)
 
+    def refuse(self, status, code):
+        self.send_response_only(status)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(f"<Error><Code>{code}</Code></Error>".encode())
+
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
 
     def log_message(self, *_):
@@ -43,7 +52,8 @@ class Proxy(http.server.BaseHTTPRequestHandler):
 class Server:
     def __init__(self, folder):
         identity = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET_KEY}], "actions": ["Admin"]}
-        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        anyone = {"name": "anonymous", "actions": ["Read:public", "List:public", "Admin:locked"]}
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity, anyone]}))
         words = [
             "server",
             "-s3",
@@ -66,6 +76,7 @@ class Server:
             **{"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET_KEY, "AWS_EC2_METADATA_DISABLED": "true"},
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.proxy.server_port}",
         }
+        self.anonymous_env = {**self.env, "AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": "", "HOME": folder}
         endpoint = {"endpoint_override": f"http://127.0.0.1:{PORT}", "region": "us-east-1"}
         self.files = pyarrow.fs.S3FileSystem(
             access_key=KEY, secret_key=SECRET_KEY, allow_bucket_creation=True, **endpoint
@@ -79,6 +90,21 @@ class Server:
 
     def reset(self):
         self.proxy.log, self.proxy.spoil = [], lambda _: None
+
+    def unsigned(self, method, path, body=None, headers=None):
+        """Send a request that pyarrow has no call for, and return the answer's body."""
+        request = urllib.request.Request(f"http://127.0.0.1:{PORT}/{path}", body, headers or {}, method=method)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
+            return response.read().decode()
+
+    def make_locked_bucket(self):
+        """Make the bucket "locked", which keeps every version of every object for a day."""
+        self.unsigned("PUT", "locked", headers={"x-amz-bucket-object-lock-enabled": "true"})
+        rule = "<Rule><DefaultRetention><Mode>COMPLIANCE</Mode><Days>1</Days></DefaultRetention></Rule>"
+        lock = (
+            f"<ObjectLockConfiguration><ObjectLockEnabled>Enabled</ObjectLockEnabled>{rule}</ObjectLockConfiguration>"
+        )
+        self.unsigned("PUT", "locked?object-lock", lock.encode(), {"Content-Type": "application/xml"})
 
     def put(self, path, content):
         with self.files.open_output_stream(path, compression=None) as file:

@@ -113,8 +113,48 @@ def test_mistakes(bench, s3):
     assert bench.refuse(data="s3://data/nothing", env=s3.env) == "s3://data/nothing: no file matches"
     assert "no such bucket" in bench.refuse(data=local, model="s3://absent/model.ubj", env=s3.env)
     assert "check the credentials" in bench.refuse(data=data, env={**s3.env, "AWS_SECRET_ACCESS_KEY": "wrong"})
-    anonymous = {**s3.env, "AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": "", "HOME": bench.dir}
-    assert "found no AWS credentials" in bench.refuse(data=data, env=anonymous)
+    assert "found no AWS credentials" in bench.refuse(data=data, env=s3.anonymous_env)
+
+
+def test_a_public_bucket_needs_no_credentials(bench, s3):
+    s3.files.create_dir("public")
+    data = upload(s3, bench.write("data", binary(50)), "public/open")
+    assert bench.train(data=data, env=s3.anonymous_env).summary["rows"] == 50
+
+
+def test_keys_that_read_as_globs(bench, s3):
+    data = upload(s3, bench.write("data", binary(50)), "data/run[1]{a,b}?*")
+    run = bench.train(data=data, valid=data + "/part-0.parquet", workers=2, model="s3://data/m[1].ubj", env=s3.env)
+    assert run.summary["rows"] == 50
+    assert s3.get("data/m[1].ubj")
+
+
+def test_a_bucket_with_object_lock(bench, s3):
+    s3.make_locked_bucket()
+    job = {"data": bench.write("data", binary(500)), "checkpoint": "s3://locked/kept", "env": s3.env}
+    for rounds in (2, 4, 6):
+        run = bench.train(**job, rounds=rounds, model="s3://locked/model.ubj")
+        assert not run.warnings
+    assert run.events("resume")[0]["round"] == 4
+    assert s3.get("locked/model.ubj") == bench.train(data=job["data"], rounds=6).model.read_bytes()
+    assert len(s3.names("locked/kept")) == 2
+    # The checks that the paths can be written have left no version, which nobody could remove.
+    versions = s3.unsigned("GET", "locked?versions")
+    assert versions.count("<Key>model.ubj</Key>") == 3
+    assert "round-0.checkpoint" not in versions
+
+
+def test_credentials_that_expire_at_any_request_are_not_bad_input(bench, s3):
+    table = binary(50)
+    local = bench.write("data", table)
+    write_ipc(local / "part-1.arrow", table, rows=50)
+    table.to_pandas().to_csv(local / "part-2.csv", index=False)
+    job = {"data": upload(s3, local, "data/expiring"), "label": "y", "env": {**s3.env, "AWS_MAX_ATTEMPTS": 1}}
+    bench.train(**job, workers=1)
+    for good in range(len(s3.proxy.log)):
+        fates = itertools.chain([None] * good, itertools.repeat("expired"))
+        s3.proxy.spoil = lambda _, fates=fates: next(fates)
+        assert "credentials have expired" in bench.start("train", **job, workers=1).error(1), good
 
 
 def test_an_agent_reads_only_under_its_prefix(bench, s3):

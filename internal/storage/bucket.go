@@ -20,7 +20,8 @@ import (
 // ObjectStore is all that a cloud has to provide. Folders, globs, confinement and caching are built on it.
 //
 // Its methods take whole paths, scheme included. They retry by themselves, and their errors name the path.
-// What the server refuses is an input error of package fault, and one about a missing object is also an fs.ErrNotExist.
+// What the server would refuse again is an input error of package fault. One about a missing object is also an fs.ErrNotExist.
+// No request waits for ever on a server that has stalled.
 type ObjectStore interface {
 	// Stat describes an object.
 	Stat(ctx context.Context, path string) (Object, error)
@@ -68,6 +69,7 @@ func (*bucket) Contains(root, path string) bool {
 // asPrefix returns what the paths of all files below a folder start with.
 func asPrefix(folder string) string { return strings.TrimSuffix(folder, "/") + "/" }
 
+// Find takes a path as a glob only if no file or folder has that very name, as on a disk.
 func (b *bucket) Find(ctx context.Context, path string, search Search) ([]Match, error) {
 	if err := search.permit(b, path); err != nil {
 		return nil, err
@@ -76,10 +78,19 @@ func (b *bucket) Find(ctx context.Context, path string, search Search) ([]Match,
 	if len(base) <= len(b.scheme) {
 		return nil, fault.Input("it must name a bucket, as in %sbucket/folder", b.scheme)
 	}
+	matches, err := b.findNamed(ctx, path, search)
+	if pattern != "" && fault.IsInput(err) {
+		return b.findBelow(ctx, base, pattern, search)
+	}
+	return matches, err
+}
 
-	var notFound error = fault.Input("no file matches")
+// findNamed returns the file of a name, or else all below the folder of that name.
+func (b *bucket) findNamed(ctx context.Context, path string, search Search) ([]Match, error) {
+	folder := strings.TrimSuffix(path, "/")
 	hasKey := strings.Contains(strings.TrimPrefix(path, b.scheme), "/")
-	if base == path && hasKey {
+	var refusal error
+	if folder == path && hasKey {
 		object, err := b.store.Stat(ctx, path)
 		switch {
 		case err == nil && object.Size > 0:
@@ -87,12 +98,20 @@ func (b *bucket) Find(ctx context.Context, path string, search Search) ([]Match,
 		case err == nil, errors.Is(err, fs.ErrNotExist):
 			// It may be a folder. Some tools leave an empty object of a folder's name.
 		case fault.IsInput(err):
-			notFound = err // AWS may refuse to describe a folder that it lets us list.
+			refusal = err // AWS may refuse to describe a folder that it lets us list.
 		default:
 			return nil, err
 		}
 	}
+	matches, err := b.findBelow(ctx, folder, "", search)
+	if refusal != nil && fault.IsInput(err) {
+		return nil, refusal
+	}
+	return matches, err
+}
 
+// findBelow returns the files below a folder that a pattern matches, or all if it is empty. It fails if there are none.
+func (b *bucket) findBelow(ctx context.Context, base, pattern string, search Search) ([]Match, error) {
 	objects, err := b.store.List(ctx, base+"/")
 	if err != nil {
 		return nil, err
@@ -102,13 +121,14 @@ func (b *bucket) Find(ctx context.Context, path string, search Search) ([]Match,
 		below := strings.TrimPrefix(object.Path, base+"/")
 		matchedItself := doublestar.MatchUnvalidated(pattern, below)
 		matched := pattern == "" || matchedItself || doublestar.MatchUnvalidated(pattern+"/**", below)
-		if matched && !search.skips(below) {
+		// A glob can lead out of a root whose own name reads as a pattern.
+		if matched && !search.skips(below) && search.permit(b, object.Path) == nil {
 			named := matchedItself && picksByName(pattern)
 			matches = append(matches, Match{File: newObjectFile(b.store, object), Path: object.Path, Base: base, Named: named})
 		}
 	}
 	if len(matches) == 0 {
-		return nil, notFound
+		return nil, fault.Input("no file matches")
 	}
 	return matches, nil
 }

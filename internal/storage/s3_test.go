@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"crypto/md5"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -92,30 +94,6 @@ func TestADownloadThatBreaksOffGoesOnAFewTimes(t *testing.T) {
 	}
 }
 
-func TestOnlyARefusalIsTheUsersToMend(t *testing.T) {
-	const failing = "s3://b/x: the server keeps failing, or cannot be reached: "
-	for _, c := range []struct {
-		status     int
-		code, want string
-		input      bool
-	}{
-		{403, "AccessDenied", "s3://b/x: the server refuses (AccessDenied); check the credentials, the permissions and AWS_REGION", true},
-		{404, "NoSuchBucket", "s3://b/x: no such bucket or object", true},
-		{429, "SlowDown", failing + "SlowDown", false},
-		{500, "InternalError", failing + "InternalError", false},
-	} {
-		server.reset(nil, func(w http.ResponseWriter, _ *http.Request) bool {
-			w.WriteHeader(c.status)
-			_, _ = fmt.Fprintf(w, "<Error><Code>%s</Code></Error>", c.code)
-			return true
-		})
-		err := write(t, "s3://b/x", "trees")
-		if err == nil || err.Error() != c.want || fault.IsInput(err) != c.input {
-			t.Errorf("status %d gave %v, want %s", c.status, err, c.want)
-		}
-	}
-}
-
 func TestACheckLeavesNoTraceAndNoticesAMistypedBucket(t *testing.T) {
 	server.reset(nil, nil)
 	succeed(t, Check(t.Context(), "s3://b/x"))
@@ -154,6 +132,21 @@ func TestALargeFileGoesInPartsAndAppearsWholeOrNotAtAll(t *testing.T) {
 		t.Errorf("a refused part gave %v", err)
 	}
 	server.expectNothingStored(t)
+}
+
+func TestEveryUploadHasTheDigestThatObjectLockRequires(t *testing.T) {
+	for _, content := range []string{"", "trees", strings.Repeat("x", s3PartSize+1)} {
+		server.reset(nil, func(w http.ResponseWriter, r *http.Request) bool {
+			hash := md5.New()
+			_, _ = io.Copy(hash, r.Body)
+			if r.Method == http.MethodPut && r.Header.Get("Content-MD5") != base64.StdEncoding.EncodeToString(hash.Sum(nil)) {
+				return refuse(w, http.StatusBadRequest, "InvalidRequest")
+			}
+			return false
+		})
+		succeed(t, write(t, "s3://b/x", content))
+		expectContent(t, "s3://b/x", content)
+	}
 }
 
 func TestMetadataAndAdjacentRangesAreFetchedOnce(t *testing.T) {

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -47,6 +48,43 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// newBucket returns a backend with a session of its own, which reads the settings anew and does not pause before a retry.
+// The settings are those of all tests, with these changes.
+func newBucket(t *testing.T, stallLimit time.Duration, changes map[string]string) *bucket {
+	for name, value := range changes {
+		t.Setenv(name, value)
+	}
+	return &bucket{scheme: s3Scheme, store: s3Store{&s3Session{stallLimit: stallLimit, maxBackoff: time.Millisecond}}}
+}
+
+// refuse answers with an error of S3's. As from any server, the answer to HEAD has only the status.
+func refuse(w http.ResponseWriter, status int, code string) bool {
+	w.WriteHeader(status)
+	_, _ = fmt.Fprintf(w, "<Error><Code>%s</Code></Error>", code)
+	return true
+}
+
+// requests has a use of each kind of request but that for a part. They need the object "x", and leave it as it is.
+var requests = map[string]func(context.Context, *bucket) error{
+	"read": func(ctx context.Context, b *bucket) error {
+		return b.store.ReadAt(ctx, Object{Path: "s3://b/x"}, make([]byte, 1), 0)
+	},
+	"stat": func(ctx context.Context, b *bucket) error {
+		_, err := b.store.Stat(ctx, "s3://b/x")
+		return err
+	},
+	"list": func(ctx context.Context, b *bucket) error {
+		_, err := b.List(ctx, "s3://b")
+		return err
+	},
+	"write":  func(ctx context.Context, b *bucket) error { return b.Write(ctx, "s3://b/y", []byte("trees")) },
+	"check":  func(ctx context.Context, b *bucket) error { return b.store.CheckPut(ctx, "s3://b/y") },
+	"remove": func(ctx context.Context, b *bucket) error { return b.Remove(ctx, "s3://b/y") },
+}
+
+// justX is what requests need the server to have.
+var justX = map[string]string{"x": "0123456789"}
+
 // reset leaves the server with just these objects.
 func (s *fakeS3) reset(objects map[string]string, intercept func(http.ResponseWriter, *http.Request) bool) {
 	s.mu.Lock()
@@ -70,6 +108,7 @@ func (s *fakeS3) expectNothingStored(t *testing.T) {
 
 func (s *fakeS3) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body) // A body that breaks off shows in what is stored.
+	r.Body = io.NopCloser(bytes.NewReader(body))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.intercept != nil && s.intercept(w, r) {
