@@ -105,8 +105,8 @@ func newFlattened(p partition.Partition, widths map[string]int) *flattened {
 
 func (f *flattened) Info() partition.Info { return f.info }
 
-func (f *flattened) AsText(names map[string]bool) partition.Partition {
-	return newFlattened(layout.AsText(f.inner, names), f.widths)
+func (f *flattened) Retype(reading layout.Reading) partition.Partition {
+	return newFlattened(layout.Retype(f.inner, reading), f.widths)
 }
 
 func (f *flattened) Read(ctx context.Context, columns []string, start, end int64) iter.Seq2[arrow.RecordBatch, error] {

@@ -63,11 +63,11 @@ func (w *worker) census(request protocol.CensusRequest) (protocol.Queries, error
 	return protocol.Queries(queries), err
 }
 
-// readAsText makes text files give the named columns as they were written, and not as the types that were guessed.
-func (w *worker) readAsText(names map[string]bool) {
+// retype tells the text files how their columns are to be read.
+func (w *worker) retype(reading layout.Reading) {
 	for _, frame := range w.frames {
 		for i, p := range frame {
-			frame[i] = layout.AsText(p, names)
+			frame[i] = layout.Retype(p, reading)
 		}
 	}
 }

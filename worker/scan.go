@@ -7,6 +7,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/dmatrix"
+	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 	"github.com/xgbrun/xgbrun/internal/train/objective"
@@ -38,7 +39,7 @@ func (w *worker) scan(plan protocol.ScanRequest) (reply protocol.ScanReply, err 
 	if w.dataset.spools, err = w.planSpools(plan); err != nil {
 		return reply, err
 	}
-	w.readAsText(plan.Roles.Texts())
+	w.retype(layout.Reading{Text: plan.Roles.Texts()})
 	train, err := w.readSet(0)
 	if err != nil {
 		return reply, err

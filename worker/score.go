@@ -51,7 +51,7 @@ func (w *worker) score(request protocol.ScoreRequest) (none protocol.Nothing, er
 	if s.scorer, err = s.model.Scorer(model.ScoreOptions{Output: request.Job.Output, BaseMargin: request.Job.BaseMargin}); err != nil {
 		return none, err
 	}
-	w.readAsText(s.textColumns())
+	w.retype(layout.Reading{Text: s.textColumns()})
 	w.scoring = s
 	go func() {
 		err := s.run(w.scratchDir())

@@ -46,6 +46,9 @@ func Find(ctx context.Context, path string, search Search) ([]Match, error) {
 	return slices.CompactFunc(matches, func(a, b Match) bool { return a.Path == b.Path }), nil
 }
 
+// Permits reports whether a path is one that the search may look at.
+func (s Search) Permits(path string) bool { return s.permit(For(path), path) == nil }
+
 // permit refuses a path outside the roots, in the same words whether it exists or not.
 func (s Search) permit(backend Backend, path string) error {
 	if !s.Confined {

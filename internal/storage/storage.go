@@ -62,12 +62,15 @@ func Register(scheme string, store ObjectStore) {
 	buckets = append(buckets, &bucket{scheme: scheme, store: store})
 }
 
-// For returns the backend that holds a path. A path without a registered scheme is on a disk.
+// For returns the backend that holds a path. A path that is not a URL is on a disk.
 func For(path string) Backend {
 	for _, b := range buckets {
 		if strings.HasPrefix(path, b.scheme) {
 			return b
 		}
+	}
+	if urlScheme.MatchString(path) {
+		return unknownScheme{}
 	}
 	return disk{}
 }

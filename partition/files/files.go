@@ -27,6 +27,9 @@ type Store struct {
 	roots    []string
 	format   partition.TextFormat
 	surveys  Surveys
+	// plainFiles and warn are as WithListing takes them.
+	plainFiles bool
+	warn       func(string)
 }
 
 // Confine returns a store that reads only under the given folders, wherever links point.
@@ -37,9 +40,10 @@ func (s Store) Confine(roots []string) partition.Store {
 
 // Open returns one partition for each file in paths, which are files, folders or
 // globs. Paths keep their order; the files under one are in natural order, so
-// part-2 comes before part-10. Hidden files and bookkeeping such as _SUCCESS are
-// skipped, and any other file that is not data is an error. So is a file that
-// is reached twice, by links or otherwise, because its rows would count double.
+// part-2 comes before part-10. Names that start with _ or . are skipped, and so are
+// checksums and documents such as a README. Any other file that is not data is an error.
+// So is a file that is reached twice, by links or otherwise, because its rows would count
+// double, and a folder of a Delta, Iceberg or Hudi table: see WithListing.
 //
 // The keys of folders such as region=eu are columns. Open reads all of a text file,
 // but of others only the footer. The partitions hold no open files.
@@ -48,39 +52,55 @@ func (s Store) Open(ctx context.Context, paths []string) (partition.Frame, error
 	if err != nil {
 		return nil, err
 	}
-	frame := make(partition.Frame, len(matches))
-	errs := make([]error, len(matches))
-	var group errgroup.Group
-	group.SetLimit(2 * runtime.GOMAXPROCS(0))
-	for i, match := range matches {
-		group.Go(func() error {
-			if ctx.Err() == nil {
-				frame[i], errs[i] = s.describe(ctx, match)
-			}
-			return ctx.Err()
-		})
-	}
-	if err := group.Wait(); err != nil {
+	if matches, err = s.checkTables(ctx, matches); err != nil {
 		return nil, err
 	}
+	files, err := s.describeAll(ctx, matches)
+	if err != nil {
+		return nil, err
+	}
+	files = s.withoutCompanions(files)
 
 	// The error that is reported is the first in the files' order, whichever goroutine was first.
+	frame := make(partition.Frame, len(files))
+	matches = make([]storage.Match, len(files))
 	seen := map[string]string{}
-	for i, match := range matches {
-		if errs[i] != nil {
-			return nil, unreadable(match.Path, errs[i])
+	for i, f := range files {
+		path := f.match.Path
+		if f.err != nil {
+			return nil, unreadable(path, f.err)
 		}
 		// Stores that keep files by their content link all empty partitions to one file, which does no harm.
-		target := storage.For(match.Path).Resolve(match.Path)
-		if first, twice := seen[target]; twice && frame[i].Info().Rows() > 0 {
-			return nil, fault.File(match.Path, "", "the file is listed twice, first as %s", first)
+		target := storage.For(path).Resolve(path)
+		if first, twice := seen[target]; twice && f.partition.Info().Rows() > 0 {
+			return nil, fault.File(path, "", "the file is listed twice, first as %s", first)
 		}
-		seen[target] = match.Path
+		seen[target] = path
+		frame[i] = f.partition
+		matches[i] = f.match
 	}
 	shareSchemas(frame)
 	agreeOnTextTypes(frame)
 	addKeys(frame, matches)
 	return frame, nil
+}
+
+// describeAll describes several files at once. It fails only if the context ends.
+func (s Store) describeAll(ctx context.Context, matches []storage.Match) ([]described, error) {
+	files := make([]described, len(matches))
+	var group errgroup.Group
+	group.SetLimit(2 * runtime.GOMAXPROCS(0))
+	for i, match := range matches {
+		files[i].match = match
+		match.Named = match.Named || namedAsDocument(match) // It may be text, whatever its extension.
+		group.Go(func() error {
+			if ctx.Err() == nil {
+				files[i].partition, files[i].err = s.describe(ctx, match)
+			}
+			return ctx.Err()
+		})
+	}
+	return files, group.Wait()
 }
 
 // shareSchemas lets neighbouring files with equal schemas hold one copy, as there may be thousands of files.

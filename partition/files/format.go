@@ -3,10 +3,12 @@ package files
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"io"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -63,10 +65,16 @@ func detect(source *io.SectionReader, match storage.Match) (format, error) {
 		return nil, fault.Input("Feather version 1 is not supported; save the file again as version 2")
 	case n == 0:
 		return nil, errNoBytes
-	case starts("PK\x03\x04") || starts("\xd0\xcf\x11\xe0"):
-		return nil, fault.Input("the file is a workbook or a ZIP archive; save its table as CSV")
-	case starts("BZh") || starts("\xfd7zXZ") || starts("\x28\xb5\x2f\xfd") || starts("\x04\x22\x4d\x18"): // bzip2, xz, zstd, LZ4
-		return nil, fault.Input("the file is compressed, but not by gzip; unpack it, or gzip it instead")
+	case starts("\xd0\xcf\x11\xe0"), starts("PK\x03\x04") && !isZipped(match.Path) && !match.Named:
+		return nil, fault.Input("the file is a workbook or another document; save its table as CSV")
+	case starts("ORC") && filepath.Ext(match.Path) == ".orc", starts("Obj\x01"):
+		return nil, fault.Input("ORC and Avro are not supported; save the table as Parquet")
+	case slices.Contains([]string{".snappy", ".deflate", ".lz4"}, filepath.Ext(match.Path)):
+		return nil, fault.Input("the file is compressed as %s; unpack it, or use gzip, zstd, bzip2, xz or zip", filepath.Ext(match.Path))
+	case isOldIPCStream(head[:n], source.Size()):
+		return nil, fault.Input("the file is an Arrow stream from before version 0.15; read it with pyarrow, and save it again")
+	case isZipped(match.Path):
+		return nil, errText
 	case !match.Named:
 		return nil, fault.Input("the file is neither Parquet nor Arrow IPC, nor named as CSV, TSV or LIBSVM; " +
 			"move it away, or select the data files with a glob such as *.txt")
@@ -74,6 +82,18 @@ func detect(source *io.SectionReader, match storage.Match) (format, error) {
 		return nil, fault.Input("the file is neither Parquet nor Arrow IPC")
 	}
 	return nil, errText
+}
+
+// isZipped reports whether a file is named as a ZIP archive, whose name often does not say what is in it.
+func isZipped(path string) bool { return strings.EqualFold(filepath.Ext(path), ".zip") }
+
+// isOldIPCStream reports whether a file starts with a message as Arrow wrote it before 0.15: its length, without a marker in front.
+func isOldIPCStream(head []byte, size int64) bool {
+	if len(head) < 8 {
+		return false
+	}
+	length, rootOffset := binary.LittleEndian.Uint32(head), binary.LittleEndian.Uint32(head[4:])
+	return length%4 == 0 && int64(length) < size && rootOffset%4 == 0 && 0 < rootOffset && rootOffset < min(length, 32)
 }
 
 func namedAsBinary(path string) bool {

@@ -122,14 +122,18 @@ func newKeyed(file partition.Partition, keys []constant) *keyed {
 
 func (k *keyed) Info() partition.Info { return k.info }
 
-func (k *keyed) AsText(names map[string]bool) partition.Partition {
+func (k *keyed) Retype(reading layout.Reading) partition.Partition {
 	keys := slices.Clone(k.keys)
-	for i := range keys {
-		if names[keys[i].field.Name] {
+	for i, c := range k.keys {
+		if reading.Text[c.field.Name] {
 			keys[i].field.Type = arrow.BinaryTypes.String
 		}
+		if slices.Contains(reading.Copies, c.field.Name) {
+			c.field = arrow.Field{Name: layout.CopyName(c.field.Name), Type: arrow.BinaryTypes.String, Nullable: true}
+			keys = append(keys, c)
+		}
 	}
-	return newKeyed(layout.AsText(k.file, names), keys)
+	return newKeyed(layout.Retype(k.file, reading), keys)
 }
 
 func (k *keyed) Read(ctx context.Context, columns []string, start, end int64) iter.Seq2[arrow.RecordBatch, error] {

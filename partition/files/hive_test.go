@@ -36,7 +36,7 @@ func TestTheKeysOfFoldersAreColumns(t *testing.T) {
 	frame := openAll(t, Store{}, "d")
 	expectRows(t, frame, []string{"year"}, "2020", "2021", "2022", "null")
 	for i, p := range frame {
-		frame[i] = layout.AsText(p, map[string]bool{"region": true})
+		frame[i] = layout.Retype(p, layout.Reading{Text: map[string]bool{"region": true}})
 	}
 	// The file's own id wins over that of its folder.
 	expectRows(t, frame, []string{"region", "id", "year"}, `"007" 0 2020`, "null 0 2021", `"a/b" 0 2022`, `"NA" 0 null`)

@@ -2,19 +2,32 @@ package files
 
 import (
 	"context"
-	"path/filepath"
-	"slices"
+	"fmt"
 	"strings"
 
 	"github.com/xgbrun/xgbrun/internal/storage"
+	"github.com/xgbrun/xgbrun/partition"
 )
+
+// WithListing returns a store that tells warn of files which it skips or has doubts about.
+// With plainFiles, it reads the files of a Delta, Iceberg or Hudi table as it would any others.
+func (s Store) WithListing(plainFiles bool, warn func(message string)) partition.Store {
+	s.plainFiles = plainFiles
+	s.warn = warn
+	return s
+}
+
+func (s Store) warnf(format string, args ...any) {
+	if s.warn != nil {
+		s.warn(fmt.Sprintf(format, args...))
+	}
+}
 
 // list returns the files that some files, folders and globs stand for.
 func (s Store) list(ctx context.Context, paths []string) ([]storage.Match, error) {
-	search := storage.Search{Confined: s.confined, Roots: s.roots, Skip: bookkeeping}
 	var all []storage.Match
 	for _, path := range paths {
-		matches, err := storage.Find(ctx, path, search)
+		matches, err := storage.Find(ctx, path, s.search())
 		if err != nil {
 			return nil, unreadable(path, err)
 		}
@@ -23,13 +36,11 @@ func (s Store) list(ctx context.Context, paths []string) ([]storage.Match, error
 	return all, nil
 }
 
-// bookkeeping reports whether a name is one that tools keep beside data:
-// _SUCCESS, _metadata, .part-0.crc, _temporary and the like.
-func bookkeeping(name string) bool {
-	lower := strings.ToLower(name)
-	return strings.HasPrefix(name, ".") || (strings.HasPrefix(name, "_") && !strings.Contains(name, "=")) ||
-		strings.HasSuffix(name, "_$folder$") || strings.HasSuffix(name, ":Zone.Identifier") ||
-		strings.HasPrefix(lower, "readme") || strings.HasPrefix(lower, "license") ||
-		lower == "thumbs.db" || lower == "desktop.ini" ||
-		slices.Contains([]string{".crc", ".md", ".md5", ".sha256"}, filepath.Ext(lower))
+func (s Store) search() storage.Search {
+	return storage.Search{Confined: s.confined, Roots: s.roots, Skip: hidden}
+}
+
+// hidden reports whether a name is skipped, as in Hadoop: _SUCCESS, _temporary, .part-0.crc and the like.
+func hidden(name string) bool {
+	return strings.HasPrefix(name, ".") || (strings.HasPrefix(name, "_") && !strings.Contains(name, "="))
 }

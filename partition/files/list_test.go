@@ -2,6 +2,7 @@ package files
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -41,7 +42,7 @@ func TestFilesComeInNaturalOrderAndPathsInTheirOwn(t *testing.T) {
 	expectFiles(t, Store{}, []string{"z", "d/"}, want...)
 }
 
-func TestBookkeepingIsPassedOver(t *testing.T) {
+func TestBookkeepingIsSkipped(t *testing.T) {
 	tree(t, "d/_year=1/part-0", "d/part-0", "d/_temporary/0/part-1", "_d/part-0")
 	for _, name := range []string{
 		"_SUCCESS", "_metadata", ".part-0.crc", "part-0.crc", ".DS_Store", "README.txt",
@@ -53,6 +54,65 @@ func TestBookkeepingIsPassedOver(t *testing.T) {
 		expectFiles(t, Store{}, []string{path}, "d/_year=1/part-0", "d/part-0")
 	}
 	expectFiles(t, Store{}, []string{"_d", "d/_temporary/*/part-1"}, "_d/part-0", "d/_temporary/0/part-1")
+}
+
+// listening returns a store, and the warnings that it has given.
+func listening(plainFiles bool) (partition.Store, *[]string) {
+	var warnings []string
+	return Store{}.WithListing(plainFiles, func(message string) { warnings = append(warnings, message) }), &warnings
+}
+
+func expectOneWarning(t *testing.T, warnings []string, want string) {
+	t.Helper()
+	if len(warnings) != 1 || !strings.Contains(warnings[0], want) {
+		t.Errorf("got the warnings %q, want one that says %s", warnings, want)
+	}
+}
+
+func TestTheContentsDecideWhetherAFileNamedAsADocumentIsData(t *testing.T) {
+	tree(t, "d/a.md5", "d/license_type=a/part", "d/licensed-2024.arrow", "d/part-0", "d/readme/part", "d/x.md")
+	save("d/README.md", []byte("# Sales\n\nOne row for each sale, in euros.\n"))
+	save("d/LICENSE", []byte("Copyright 2024, all rights\nreserved, in any form\n"))
+	save("d/readme.csv", []byte("column,meaning\nid,a number\n"))
+	save("d/readme/logo.png", []byte("\x89PNG\r\n\x1a\n\x00"))
+	save("d/readmes.csv", []byte("id,note\n1,a\n"))
+	store, warnings := listening(false)
+	expectFiles(t, store, []string{"d"},
+		"d/a.md5", "d/license_type=a/part", "d/licensed-2024.arrow", "d/part-0", "d/readme/part", "d/readmes.csv", "d/x.md")
+	expectOneWarning(t, *warnings, "skipped d/LICENSE, d/README.md, d/readme/logo.png, d/readme.csv, for")
+
+	save("alone/licenses.md", []byte("a,y\n1,0\n"))
+	expectFiles(t, store, []string{"alone"}, "alone/licenses.md")
+
+	// Damaged data is not taken for a document.
+	_, err := store.Open(t.Context(), []string{filepath.Dir(save("cut/licensed.parquet", []byte("PAR1 cut short")))})
+	expectError(t, err, "cut/licensed.parquet", "truncated")
+}
+
+func TestTheFolderOfATableIsNotReadAsPlainFiles(t *testing.T) {
+	for format, log := range map[string]string{
+		"a Delta table":    "_delta_log/00000000000000000000.json",
+		"a Hudi table":     ".hoodie/hoodie.properties",
+		"an Iceberg table": "metadata/00001-8a2c.metadata.json",
+	} {
+		tree(t, "lake/t/data/day=1/part", "link->lake/t/data", "plain/metadata/part")
+		save("lake/t/"+log, []byte("{}"))
+		store, warnings := listening(false)
+		for _, path := range []string{"lake", "lake/t", "lake/t/data/day=1", "lake/*/data/*/part", "link"} {
+			_, err := store.Open(t.Context(), []string{path})
+			if err == nil || !strings.Contains(err.Error(), "lake/t is "+format) || !strings.Contains(err.Error(), "--plain-files") {
+				t.Errorf("%s in %s gave %v", path, format, err)
+			}
+		}
+		expectFiles(t, store, []string{"plain", "lake/t/data/day=1/part"}, "plain/metadata/part", "lake/t/data/day=1/part")
+		expectOneWarning(t, *warnings, "day=1/part is part of "+format)
+
+		store, warnings = listening(true)
+		expectFiles(t, store, []string{"lake/t"}, "lake/t/data/day=1/part")
+		if len(*warnings) > 0 {
+			t.Errorf("plain files gave %q", *warnings)
+		}
+	}
 }
 
 func TestGlobs(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/gob"
 	"io"
+	"path"
+	"regexp"
 	"runtime"
 	"sync"
 
@@ -52,10 +54,13 @@ func (s Store) Survey(ctx context.Context, paths []string, part, parts int) Surv
 }
 
 func mayBeText(match storage.Match) bool {
-	return !namedAsBinary(match.Path) && (match.Named || text.Named(match.Path))
+	return !namedAsBinary(match.Path) && (match.Named || text.Named(match.Path) || isZipped(match.Path))
 }
 
 func surveyKey(f *text.File) string { return f.Name + " " + f.Digest }
+
+// sparkPart matches the files of Spark and Hadoop, which write no bytes for an empty partition.
+var sparkPart = regexp.MustCompile(`^part-([mr]-)?\d{5}`)
 
 func (s Store) openText(ctx context.Context, match storage.Match) (*text.File, error) {
 	if err := text.Check(s.format); err != nil {
@@ -63,6 +68,9 @@ func (s Store) openText(ctx context.Context, match storage.Match) (*text.File, e
 	}
 	f := &text.File{Name: match.Path, Format: s.format}
 	err := withReader(ctx, match.OpenMetadata, func(source storage.Reader) (err error) {
+		if source.Size() == 0 && !sparkPart.MatchString(path.Base(match.Path)) {
+			return errNoBytes
+		}
 		f.Digest, err = digestEnds(source.SectionReader)
 		return err
 	})
@@ -76,7 +84,7 @@ func (s Store) openText(ctx context.Context, match storage.Match) (*text.File, e
 		return f, gob.NewDecoder(bytes.NewReader(known)).Decode(&f.Survey)
 	}
 	return f, f.With(ctx, func(source *io.SectionReader) (err error) {
-		f.Survey, err = text.Scan(source, s.format)
+		f.Survey, err = text.Scan(match.Path, source, s.format)
 		return err
 	})
 }
@@ -105,9 +113,6 @@ func readUnchanged(ctx context.Context, match storage.Match, firstDigest string,
 // digestEnds tells versions of a text file apart by its size and its first and last bytes, as it has no footer.
 func digestEnds(source *io.SectionReader) (string, error) {
 	n := min(source.Size(), 1<<10)
-	if n == 0 {
-		return "", errNoBytes
-	}
 	head, err := readAt(source, 0, n)
 	if err != nil {
 		return "", err

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"archive/zip"
 	"bytes"
 	"compress/gzip"
 	"maps"
@@ -65,4 +66,44 @@ func TestATextFileThatChangesUnderTheJobIsAnError(t *testing.T) {
 	save("data.csv", []byte("a,y\n2,0\n"))
 	_, err := read(t, frame[0], []string{"a"}, 0, 1)
 	expectError(t, err, "data.csv", "changed while the job ran")
+}
+
+func TestSparksEmptyPartsHaveNoRows(t *testing.T) {
+	t.Chdir(t.TempDir())
+	save("d/part-00000-5f1c-c000.libsvm", nil)
+	save("d/part-00001-5f1c-c000.libsvm", []byte("0.0\n"))
+	save("d/part-00002-5f1c-c000.libsvm", []byte("1.0 1:1.0E-4 2:3.0\n"))
+	expectRows(t, openAll(t, Store{}, "d"), []string{"label"}, "0", "1")
+}
+
+func zipped(files ...string) []byte {
+	var out bytes.Buffer
+	archive := zip.NewWriter(&out)
+	for _, name := range files {
+		must(must(archive.Create(name)).Write([]byte("a,y\n1,0\n")))
+	}
+	check(archive.Close())
+	return out.Bytes()
+}
+
+func TestAZipOfOneFileIsThatFile(t *testing.T) {
+	t.Chdir(t.TempDir())
+	save("d/sales.zip", zipped("sales.csv", "__MACOSX/._sales.csv"))
+	expectRows(t, openAll(t, Store{}, "d"), []string{"a", "y"}, "1 0")
+}
+
+func TestARefusalNamesWhatTheFileIs(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, c := range []struct {
+		name, want string
+		content    []byte
+	}{
+		{"two.zip", "holds 2 files", zipped("a.csv", "b.csv")},
+		{"book.xlsx", "a workbook", zipped("[Content_Types].xml", "xl/workbook.xml")},
+		{"a.csv.lz4", "compressed as .lz4", []byte("\x04\x22\x4d\x18....")},
+		{"old.arrows", "before version 0.15", asIPCStream()(sample(1))[4:]},
+	} {
+		_, err := Store{}.Open(t.Context(), []string{save(c.name, c.content)})
+		expectError(t, err, c.name, c.want)
+	}
 }

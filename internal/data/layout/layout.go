@@ -34,6 +34,8 @@ type Layout struct {
 	Columns []Column
 	// Sparse says that the features are in SparseColumn. Any that is not listed then counts as missing.
 	Sparse bool
+	// IndexZero says that some sparse row has the first feature. If none does, the files may count from 1.
+	IndexZero bool
 }
 
 // Column is what the partitions agree on about one column.
@@ -83,6 +85,7 @@ func OfSchema(name string, schema *arrow.Schema) Layout {
 	for i := range schema.NumFields() {
 		field := schema.Field(i)
 		if l.Sparse && field.Name == SparseColumn {
+			l.IndexZero = TraitsOf(field).IndexZero
 			for f := range min(TraitsOf(field).Width, MaxSparse) {
 				l.Columns = append(l.Columns, Column{
 					Name: "f" + strconv.Itoa(f), Kind: Real, Type: Type{arrow.PrimitiveTypes.Float32}, Source: name,
@@ -131,6 +134,7 @@ func (l Layout) Merge(next Layout) Layout {
 		return l
 	}
 	merged := Layout{First: l.First, Columns: slices.Clone(l.Columns), Sparse: l.Sparse && next.Sparse}
+	merged.IndexZero = l.IndexZero || next.IndexZero
 	ours, theirs := l.index(), next.index()
 	for i := range merged.Columns {
 		c := &merged.Columns[i]

@@ -7,14 +7,13 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/xgbrun/xgbrun/job"
-	"github.com/xgbrun/xgbrun/partition"
 )
 
 // Traits is what a reader knows of a column beyond its type. It travels in the field's metadata.
 type Traits struct {
 	// Passive keeps the column from being a feature by default: an index, say.
 	Passive bool `json:",omitempty"`
-	// Loose says that the type was guessed from text. AsText gives the text back.
+	// Loose says that the type was guessed from text. A Reading can ask for the text instead.
 	Loose bool `json:",omitempty"`
 	// Verbatim says that the guessed type loses how a value was written, as with the zeros of 007.
 	Verbatim bool `json:",omitempty"`
@@ -24,6 +23,8 @@ type Traits struct {
 	Parent string `json:",omitempty"`
 	// Width is set only on SparseColumn: it is the number of features that the column stands for.
 	Width int `json:",omitempty"`
+	// IndexZero is set only on SparseColumn: it says that some row has the first feature.
+	IndexZero bool `json:",omitempty"`
 }
 
 const traitsKey = "xgbrun.traits"
@@ -43,22 +44,11 @@ func TraitsOf(field arrow.Field) (t Traits) {
 	return t
 }
 
-// Retyper is a partition that has Loose columns.
-type Retyper interface {
-	// AsText returns the partition with those of the named columns that are Loose as the text in the file.
-	AsText(names map[string]bool) partition.Partition
-}
-
-// AsText calls p's AsText if p is a Retyper, and otherwise returns p.
-func AsText(p partition.Partition, names map[string]bool) partition.Partition {
-	if r, ok := p.(Retyper); ok && len(names) > 0 {
-		return r.AsText(names)
-	}
-	return p
-}
-
 // SparseColumn is the column that maps the number of each feature that a row has to its value. Feature 7 is named f7.
 const SparseColumn = "features"
+
+// SparseWeight is the column that has the weights of sparse rows, if their files give any.
+const SparseWeight = "weight"
 
 // SparseType is the type of SparseColumn.
 var SparseType = arrow.MapOf(arrow.PrimitiveTypes.Int32, arrow.PrimitiveTypes.Float32)

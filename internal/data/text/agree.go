@@ -17,9 +17,11 @@ import (
 // Agree gives the files of one set their schemas. A column's type follows from its cells in all of them.
 func Agree(files []*File) {
 	totals := map[string]*Column{}
-	width := 0 // of the widest LIBSVM file
+	var sparse FileStats // of all LIBSVM files together
 	for _, f := range files {
-		width = max(width, f.Survey.Width)
+		sparse.Width = max(sparse.Width, f.Survey.Width)
+		sparse.Weights = sparse.Weights || f.Survey.Weights
+		sparse.IndexZero = sparse.IndexZero || f.Survey.IndexZero
 		for _, c := range f.Survey.Columns {
 			if totals[c.Name] == nil {
 				totals[c.Name] = &Column{Name: c.Name}
@@ -43,7 +45,7 @@ func Agree(files []*File) {
 			own = append(own, field)
 		}
 		if f.Survey.Width > 0 {
-			own = sparseFields(f, width)
+			own = sparseFields(f, sparse)
 		}
 		if own != nil {
 			f.schema = arrow.NewSchema(own, nil)

@@ -74,7 +74,7 @@ func TestDigitsCanBeReadAsTheyAreWritten(t *testing.T) {
 	for _, column := range layout.Of(frame).Columns {
 		expectEqual(t, column.Traits, layout.Traits{Loose: true, Verbatim: column.Name != "y"})
 	}
-	retyped := layout.AsText(frame[0], map[string]bool{"id": true, "zip": true})
+	retyped := layout.Retype(frame[0], layout.Reading{Text: map[string]bool{"id": true, "zip": true}})
 	expectEqual(t, readAll(t, retyped, "id", "zip", "y"), [][]any{{"007", "02", 9}, {"008", "1", 0}})
 }
 

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/xgbrun/xgbrun/partition"
 )
 
@@ -42,6 +44,8 @@ type cellParser struct {
 	partition.TextFormat
 	decimal byte
 	digits  []byte // the buffer that number reuses
+	// keepsNumbers leaves the numbers among Missing in columns of numbers. See layout.Reading.
+	keepsNumbers bool
 }
 
 func newCellParser(format partition.TextFormat) *cellParser {
@@ -59,6 +63,31 @@ func (s *cellParser) isMissing(cell []byte) bool {
 	return slices.ContainsFunc(usualMissing, func(usual string) bool { return strings.EqualFold(usual, string(cell)) }) &&
 		!slices.ContainsFunc(s.Literal, is)
 }
+
+// keepsAsNumber reports whether a cell that means missing is still to be read into a column of a type.
+func (s *cellParser) keepsAsNumber(cell []byte, column arrow.DataType) bool {
+	if !s.keepsNumbers || len(cell) == 0 {
+		return false
+	}
+	plain, _ := s.number(cell)
+	if plain != nil && column.ID() == arrow.INT64 {
+		_, err := strconv.ParseInt(string(plain), 10, 64)
+		return err == nil
+	}
+	return plain != nil && column.ID() == arrow.FLOAT64
+}
+
+// Number returns a cell in the form that strconv takes, or "" if a format does not read it as a number.
+func Number(format partition.TextFormat, cell string) string {
+	if cell == "" {
+		return ""
+	}
+	plain, _ := newCellParser(format).number([]byte(cell))
+	return string(plain)
+}
+
+// Time reads a cell as a date or a timestamp.
+func Time(cell string) (time.Time, bool) { return parseTime([]byte(cell)) }
 
 // MeansMissing reports whether a format reads a cell as missing.
 func MeansMissing(format partition.TextFormat, cell string) bool {

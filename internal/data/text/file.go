@@ -6,11 +6,8 @@ import (
 	"io"
 	"iter"
 	"slices"
-	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/fault"
@@ -27,6 +24,9 @@ type File struct {
 	With func(ctx context.Context, use func(*io.SectionReader) error) error
 
 	schema *arrow.Schema
+	// The rest follows from a layout.Reading. The schema ends in a copy of each column that originals has the place of.
+	originals    []int
+	keepsNumbers bool
 }
 
 // Info implements partition.Partition.
@@ -42,17 +42,25 @@ func (f *File) Info() partition.Info {
 	return info
 }
 
-// AsText implements layout.Retyper.
-func (f *File) AsText(names map[string]bool) partition.Partition {
-	if f.schema == nil {
+// Retype implements layout.Retyper.
+func (f *File) Retype(reading layout.Reading) partition.Partition {
+	if f.schema == nil || f.Survey.Width > 0 {
 		return f
 	}
 	retyped := *f
-	fields := f.schema.Fields()
+	retyped.keepsNumbers = true
+	retyped.originals = nil
+	fields := f.schema.Fields()[:len(f.Survey.Columns)]
 	for i, field := range fields {
-		if names[field.Name] && layout.TraitsOf(field).Loose {
+		if reading.Text[field.Name] && layout.TraitsOf(field).Loose {
 			fields[i].Type = arrow.BinaryTypes.String
 		}
+		if slices.Contains(reading.Copies, field.Name) {
+			retyped.originals = append(retyped.originals, i)
+		}
+	}
+	for _, i := range retyped.originals {
+		fields = append(fields, arrow.Field{Name: layout.CopyName(fields[i].Name), Type: arrow.BinaryTypes.String, Nullable: true})
 	}
 	retyped.schema = arrow.NewSchema(fields, nil)
 	return &retyped
@@ -124,7 +132,7 @@ func (f *File) seek(source *io.SectionReader, start, end int64) (*tokenizer, err
 	if err != nil {
 		return nil, err
 	}
-	t := &tokenizer{in: in, delimiter: f.Survey.Delimiter, offset: from.Offset, line: from.Line}
+	t := &tokenizer{in: in, delimiter: f.Survey.Delimiter, offset: from.Offset, line: from.Line, keepsWritten: f.originals != nil}
 	for range start - from.Row {
 		if f.Survey.Width > 0 {
 			_, err = nextSparse(t)
@@ -149,111 +157,4 @@ func (f *File) textBetween(source *io.SectionReader, from, to Mark) (io.Reader, 
 	}
 	_, err = io.CopyN(io.Discard, in, from.Offset)
 	return in, err
-}
-
-// batcher gathers rows into batches.
-type batcher struct {
-	schema   *arrow.Schema
-	builders []array.Builder
-	count    int64
-	// parse adds the next row to the builders.
-	parse func(*tokenizer) error
-}
-
-func (b *batcher) add(t *tokenizer) error {
-	b.count++
-	return b.parse(t)
-}
-
-// flush yields the gathered rows as a batch, and reports whether the caller wants more.
-func (b *batcher) flush(yield func(arrow.RecordBatch, error) bool) bool {
-	arrays := make([]arrow.Array, len(b.builders))
-	for i, builder := range b.builders {
-		arrays[i] = builder.NewArray()
-		defer arrays[i].Release()
-	}
-	batch := array.NewRecordBatch(b.schema, arrays, b.count)
-	defer batch.Release()
-	b.count = 0
-	return yield(batch, nil)
-}
-
-func (f *File) newBatcher(columns []string) (*batcher, error) {
-	places := make([]int, len(columns)) // where each wanted column is in a row
-	fields := make([]arrow.Field, len(columns))
-	for i, name := range columns {
-		found := f.schema.FieldIndices(name)
-		if len(found) != 1 {
-			return nil, fault.File("", name, "found %d columns named %q", len(found), name)
-		}
-		places[i] = found[0]
-		fields[i] = f.schema.Field(found[0])
-	}
-	b := &batcher{schema: arrow.NewSchema(fields, nil), builders: make([]array.Builder, len(columns))}
-	if f.Survey.Width > 0 {
-		b.parseSparse()
-		return b, nil
-	}
-	parser := newCellParser(f.Format)
-	adders := make([]func([]byte) bool, len(columns))
-	for i, field := range fields {
-		b.builders[i], adders[i] = parser.builder(field.Type)
-	}
-	b.parse = func(t *tokenizer) error {
-		cells, err := t.next()
-		if err != nil {
-			return err
-		}
-		cells, err = f.Survey.fit(t, cells)
-		if err != nil {
-			return err
-		}
-		for i, add := range adders {
-			if !add(cells[places[i]]) {
-				return errChanged
-			}
-		}
-		return nil
-	}
-	return b, nil
-}
-
-// builder returns a builder for one of the types that Agree chooses, and a function that adds a cell to it. That
-// function reports whether the cell is of the type.
-func (s *cellParser) builder(kind arrow.DataType) (array.Builder, func(cell []byte) bool) {
-	builder := array.NewBuilder(memory.DefaultAllocator, kind)
-	return builder, func(cell []byte) bool {
-		if s.isMissing(cell) {
-			builder.AppendNull()
-			return true
-		}
-		switch b := builder.(type) {
-		case *array.StringBuilder:
-			b.BinaryBuilder.Append(cell)
-			return true
-		case *array.Int64Builder:
-			plain, _ := s.number(cell)
-			v, err := strconv.ParseInt(string(plain), 10, 64)
-			b.Append(v)
-			return err == nil
-		case *array.Float64Builder:
-			plain, _ := s.number(cell)
-			v, _ := strconv.ParseFloat(string(plain), 64) // One that is too large is infinite, which training refuses.
-			b.Append(v)
-			return plain != nil
-		case *array.BooleanBuilder:
-			v, ok := parseTruth(cell)
-			b.Append(v)
-			return ok
-		case *array.Date32Builder:
-			t, ok := parseTime(cell)
-			b.Append(arrow.Date32FromTime(t))
-			return ok
-		case *array.TimestampBuilder:
-			t, ok := parseTime(cell)
-			b.Append(arrow.Timestamp(t.UnixMicro()))
-			return ok
-		}
-		return false
-	}
 }

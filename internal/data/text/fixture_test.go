@@ -24,7 +24,7 @@ func scan(format partition.TextFormat, texts ...string) (partition.Frame, error)
 	var frame partition.Frame
 	for i, text := range texts {
 		source := io.NewSectionReader(strings.NewReader(text), 0, int64(len(text)))
-		survey, err := Scan(source, format)
+		survey, err := Scan("part", source, format)
 		if err != nil {
 			return nil, err
 		}

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/xgbrun/xgbrun/internal/data/layout"
+	"github.com/xgbrun/xgbrun/partition"
 )
 
 func TestLIBSVMRowsReadBack(t *testing.T) {
@@ -33,4 +34,20 @@ func TestMalformedLIBSVMIsRefused(t *testing.T) {
 	} {
 		expectInputError(t, objection(defaults, c.text), c.want)
 	}
+}
+
+func TestLIBSVMWeightsAreAColumnThatIsOneWhereARowHasNone(t *testing.T) {
+	frame := open(t, defaults, "1:0.5\n1:2.5 0:1\n0 1:1\n", "0 1:1\n")
+	expectRows(t, readAll(t, frame[0], "label", "weight"), [][]any{{1.0, 0.5}, {1.0, 2.5}, {0.0, 1.0}})
+	expectRows(t, readAll(t, frame[1], "weight"), [][]any{{1.0}})
+	expectInputError(t, objection(defaults, "1:2 0:1\n1:x 0:1\n"), "LABEL:WEIGHT")
+}
+
+func TestLIBSVMIndexesMayCountFromOne(t *testing.T) {
+	const text = "1 1:2 3:4\n"
+	oneBased := partition.TextFormat{OneBased: true}
+	frame := open(t, oneBased, text)
+	expectRows(t, readAll(t, frame[0], layout.SparseColumn), [][]any{{map[int32]float32{0: 2, 2: 4}}})
+	expectEqual(t, []bool{layout.Of(frame).IndexZero, layout.Of(open(t, defaults, text)).IndexZero}, []bool{true, false})
+	expectInputError(t, objection(oneBased, text+"0 0:1\n"), "line 2 has the index 0")
 }

@@ -22,6 +22,9 @@ type Column struct {
 	Verbatim bool
 }
 
+// HoldsNumbers reports whether the column has more numbers than words.
+func (c Column) HoldsNumbers() bool { return c.Counts[integer]+c.Counts[fraction] > c.Counts[word] }
+
 // Cell is an example of a kind, and where it is.
 type Cell struct {
 	Kind      kind
@@ -39,6 +42,9 @@ func (c *Column) add(s *cellParser, cell []byte, row, line int64) {
 	c.Verbatim = c.Verbatim || verbatim
 }
 
+var errShortHeader = fault.Input("line 2 has one cell more than the first row; if each row starts with R's row names, " +
+	"save the file with row.names=FALSE; if the first row is a title, give --skip-rows 1; or else add the name that it lacks")
+
 // scanTable makes the first pass over a CSV file. It returns io.EOF if all is well.
 func (s *FileStats) scanTable(t *tokenizer, format partition.TextFormat) error {
 	// Excel may name the delimiter in a first line such as "sep=;".
@@ -50,7 +56,12 @@ func (s *FileStats) scanTable(t *tokenizer, format partition.TextFormat) error {
 	}
 	shape := sniff(t, format)
 	s.Delimiter, t.delimiter = shape.delimiter, shape.delimiter
-	if format.Header == nil && shape.headerLine > 0 {
+	hasHeader := format.Header == nil || *format.Header
+	rowNames := hasHeader && shape.rowNames
+	if format.Header == nil && shape.headerLine > 0 && !rowNames {
+		if shape.shortHeader {
+			return errShortHeader
+		}
 		return fault.Input("the table seems to start at line %d, below a title; "+
 			"skip that with --skip-rows %d, or say with --header=true that there is none", shape.headerLine, shape.headerLine-1)
 	}
@@ -63,8 +74,10 @@ func (s *FileStats) scanTable(t *tokenizer, format partition.TextFormat) error {
 	if len(cells) > layout.MaxColumns {
 		return fault.Input("it has %d columns; the limit is %d", len(cells), layout.MaxColumns)
 	}
-	hasHeader := format.Header == nil || *format.Header
 	s.Columns = namedColumns(cells, hasHeader)
+	if rowNames { // A first column without a name is an index.
+		s.Columns = slices.Insert(s.Columns, 0, Column{})
+	}
 	if hasHeader {
 		rowStart = t.mark(0)
 		cells, err = t.next()
@@ -131,7 +144,7 @@ func (s *FileStats) fit(t *tokenizer, cells [][]byte) ([][]byte, error) {
 func (s *FileStats) lacksHeader(parser *cellParser) bool {
 	namedByValue := false
 	for _, c := range s.Columns {
-		if c.Counts[integer]+c.Counts[fraction] > c.Counts[word] {
+		if c.HoldsNumbers() {
 			k, _ := parser.classify([]byte(c.Name))
 			if k == word {
 				return false
@@ -140,86 +153,4 @@ func (s *FileStats) lacksHeader(parser *cellParser) bool {
 		}
 	}
 	return namedByValue
-}
-
-// shape is what the first rows look like with one delimiter.
-type shape struct {
-	delimiter byte
-	// width is the most common number of cells, and share the part of the rows that have it.
-	width int
-	share float64
-	// headerLine is where the table seems to start, if there is a title above it. Otherwise it is 0.
-	headerLine int64
-}
-
-// sniff returns the shape of the rows that t has buffered, with the format's delimiter or else the one that fits best.
-func sniff(t *tokenizer, format partition.TextFormat) shape {
-	if given := delimiterOf(format); given != 0 {
-		return shapeWith(t, given)
-	}
-	// Cells often hold commas, so a comma must do better than the others, not just as well.
-	best := shape{delimiter: ','}
-	for _, delimiter := range []byte("\t;,|") {
-		if s := shapeWith(t, delimiter); s.width > 1 && s.share > best.share {
-			best = s
-		}
-	}
-	return best
-}
-
-// sampledRow is one of a file's first rows: its line, its number of cells, and how many of those are not blank.
-type sampledRow struct {
-	line          int64
-	width, filled int
-}
-
-// sampleRows splits the first rows in from's buffer at a delimiter, without moving from.
-func sampleRows(from *tokenizer, delimiter byte) []sampledRow {
-	const mostRows = 100
-	head := from.rest
-	if !from.ended {
-		head = head[:bytes.LastIndexAny(head, "\r\n")+1] // The last line may be cut short.
-	}
-	t := &tokenizer{delimiter: delimiter, rest: head, ended: true, line: from.line}
-	var rows []sampledRow
-	for len(rows) < mostRows {
-		cells, err := t.next()
-		if err != nil {
-			break
-		}
-		row := sampledRow{line: t.began, width: len(cells)}
-		for _, cell := range cells {
-			if len(cell) > 0 {
-				row.filled++
-			}
-		}
-		rows = append(rows, row)
-	}
-	return rows
-}
-
-func shapeWith(t *tokenizer, delimiter byte) shape {
-	rows := sampleRows(t, delimiter)
-	s := shape{delimiter: delimiter}
-	rowsOfWidth := map[int]int{}
-	mostFilled := 0
-	for _, row := range rows {
-		rowsOfWidth[row.width]++
-		count, bestCount := rowsOfWidth[row.width], rowsOfWidth[s.width]
-		if count > bestCount || (count == bestCount && row.width > s.width) {
-			s.width = row.width
-		}
-		mostFilled = max(mostFilled, row.filled)
-	}
-	s.share = float64(rowsOfWidth[s.width]) / float64(max(len(rows), 1))
-
-	// A title has fewer cells than the table. Or a spreadsheet has padded it with blanks, and it fills only one or two.
-	mostInTitle := max(min(2, mostFilled-2), 1)
-	inTable := func(row sampledRow) bool {
-		return row.filled >= mostFilled || (row.width >= s.width && row.filled > mostInTitle)
-	}
-	if first := slices.IndexFunc(rows, inTable); first > 0 {
-		s.headerLine = rows[first].line
-	}
-	return s
 }

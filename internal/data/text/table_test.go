@@ -161,6 +161,8 @@ func TestEveryDialectGivesTheSameTable(t *testing.T) {
 		"times":             dialect{timeOfDay: " 02:00:00+02:00"}.text(),
 		"exponents":         dialect{exponents: true}.text(),
 		"gzip":              gzipped(plain),
+		"UTF-16":            encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), dialect{delimiter: "\t"}.text()),
+		"UTF-16, big end":   gzipped(encoded(t, unicode.UTF16(unicode.BigEndian, unicode.UseBOM), plain)),
 		"pandas":            dialect{index: true}.text(),
 	} {
 		t.Run(name, func(t *testing.T) { expectTheTable(t, defaults, text) })
@@ -171,7 +173,7 @@ func TestAnAmbiguousFileNamesTheFlagThatSettlesIt(t *testing.T) {
 	type format = partition.TextFormat
 	plain := dialect{}.text()
 	german := dialect{delimiter: ";", decimal: ",", thousands: "."}.text()
-	utf16 := encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), dialect{delimiter: "\t"}.text())
+	utf16 := encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), dialect{delimiter: "\t"}.text())
 	for _, c := range []struct {
 		name, text, advice string
 		format             format
@@ -183,7 +185,7 @@ func TestAnAmbiguousFileNamesTheFlagThatSettlesIt(t *testing.T) {
 		{"title with commas", "Sales, by region, 2024\n" + plain, "--skip-rows 1", format{SkipRows: 1}},
 		{"padded title", "Report,2024,,,,,,\n" + plain, "--skip-rows 1", format{SkipRows: 1}},
 		{"Latin", encoded(t, charmap.Windows1252, plain), "--encoding", format{Encoding: "windows-1252"}},
-		{"UTF-16", utf16, "--encoding", format{Encoding: "utf-16"}},
+		{"UTF-16 without its mark", utf16, "--encoding", format{Encoding: "utf-16"}},
 		{"dashes", dialect{null: "-"}.text(), `--missing "-"`, format{Missing: []string{"-"}}},
 	} {
 		t.Run(c.name, func(t *testing.T) {

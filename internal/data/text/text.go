@@ -1,4 +1,4 @@
-// Package text reads CSV, TSV and LIBSVM files, plain or gzipped, as partitions.
+// Package text reads CSV, TSV and LIBSVM files, plain or compressed, as partitions.
 //
 // Unlike a Parquet file, such a file does not say how many rows it has or what types. So Scan makes a first pass,
 // and returns FileStats: the number of rows, marks where some of them start, and what each column holds. Agree then
@@ -6,9 +6,7 @@
 package text
 
 import (
-	"bufio"
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"io"
 	"path"
@@ -17,8 +15,6 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/partition"
@@ -26,8 +22,20 @@ import (
 
 // Named reports whether a file's name says that it is text.
 func Named(name string) bool {
-	extension := path.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))
-	return slices.Contains([]string{".csv", ".tsv", ".tab", ".libsvm", ".svm", ".svmlight"}, extension)
+	return namedAsLIBSVM(name) || slices.Contains([]string{".csv", ".tsv", ".tab"}, extensionOf(name))
+}
+
+func namedAsLIBSVM(name string) bool {
+	return slices.Contains([]string{".libsvm", ".svm", ".svmlight"}, extensionOf(name))
+}
+
+// extensionOf returns the extension in lower case, looking through that of a compression.
+func extensionOf(name string) string {
+	name = strings.ToLower(name)
+	if last := path.Ext(name); slices.Contains(packedExtensions, last) {
+		name = strings.TrimSuffix(name, last)
+	}
+	return path.Ext(name)
 }
 
 // Check refuses a format that makes no sense.
@@ -69,7 +77,7 @@ type FileStats struct {
 	Rows int64
 	// Marks says where the first row starts, and then a row about every markBytes. The last mark is the end of the text.
 	Marks []Mark
-	// Packed says that the file is gzipped or not UTF-8. Offsets then count unpacked bytes, and reading cannot seek.
+	// Packed says that the file is compressed or not UTF-8. Offsets then count unpacked bytes, and reading cannot seek.
 	Packed bool
 
 	Delimiter byte
@@ -77,8 +85,8 @@ type FileStats struct {
 
 	// Width is the number of features in a LIBSVM file, and otherwise 0.
 	Width int
-	// Queries says that a LIBSVM file has qid entries.
-	Queries bool
+	// Queries, Weights and IndexZero say that some row of a LIBSVM file has a qid, a weight, or the first feature.
+	Queries, Weights, IndexZero bool
 }
 
 // Mark is where a row starts.
@@ -98,32 +106,8 @@ func (s *FileStats) count(start Mark) {
 // mark returns the tokenizer's position, as the start of the given row.
 func (t *tokenizer) mark(row int64) Mark { return Mark{Row: row, Offset: t.offset, Line: t.line} }
 
-// unpack returns the file as UTF-8, and whether that differs from its bytes.
-func unpack(source *io.SectionReader, format partition.TextFormat) (in io.Reader, packed bool, err error) {
-	magic := make([]byte, 2)
-	if _, err := source.ReadAt(magic, 0); err != nil && !errors.Is(err, io.EOF) {
-		return nil, false, err
-	}
-	in = stream(source, 0, source.Size())
-	packed = string(magic) == "\x1f\x8b" // gzip
-	if packed {
-		if in, err = gzip.NewReader(in); err != nil {
-			return nil, false, err
-		}
-	}
-	if encoding, err := htmlindex.Get(format.Encoding); err == nil && encoding != unicode.UTF8 {
-		return transform.NewReader(in, unicode.BOMOverride(encoding.NewDecoder())), true, nil
-	}
-	return in, packed, nil
-}
-
-// stream reads a range of bytes through a large buffer, since each read may be a request to a server.
-func stream(source io.ReaderAt, from, to int64) io.Reader {
-	return bufio.NewReaderSize(io.NewSectionReader(source, from, to-from), int(min(to-from, 4<<20)))
-}
-
-// Scan makes the first pass over a file.
-func Scan(source *io.SectionReader, format partition.TextFormat) (*FileStats, error) {
+// Scan makes the first pass over the file called name.
+func Scan(name string, source *io.SectionReader, format partition.TextFormat) (*FileStats, error) {
 	in, packed, err := unpack(source, format)
 	if err != nil {
 		return nil, err
@@ -136,8 +120,8 @@ func Scan(source *io.SectionReader, format partition.TextFormat) (*FileStats, er
 		return nil, err
 	}
 	stats := &FileStats{Packed: packed}
-	if format.Header == nil && format.Delimiter == "" && likeLIBSVM.Match(t.rest[:min(len(t.rest), 1<<16)]) {
-		err = stats.scanSparse(t)
+	if format.Header == nil && format.Delimiter == "" && isLIBSVM(name, t.rest[:min(len(t.rest), 1<<16)]) {
+		err = stats.scanSparse(t, format)
 	} else {
 		err = stats.scanTable(t, format)
 	}

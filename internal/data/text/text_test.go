@@ -9,6 +9,7 @@ import (
 func TestTextFilesAreKnownByTheirNames(t *testing.T) {
 	for name, want := range map[string]bool{
 		"a.csv": true, "A.TSV": true, "a.svm.gz": true, "a.libsvm": true, "a.txt": false, "a.gz": false, "csv": false, "a.parquet": false,
+		"a.csv.zst": true, "a.tsv.XZ": true, "a.csv.bz2": true, "a.csv.zip": true, "a.tar.xz": false,
 	} {
 		if got := Named(name); got != want {
 			t.Errorf("%s: got %t", name, got)

@@ -26,6 +26,9 @@ type tokenizer struct {
 	// offset and line are where the next row starts. began is the line on which the row in cells began.
 	offset, line, began int64
 	cells               [][]byte
+	// If keepsWritten is set, written has the same cells with the spaces that were inside their quotes.
+	keepsWritten bool
+	written      [][]byte
 }
 
 func (t *tokenizer) fail(format string, args ...any) error {
@@ -94,7 +97,7 @@ func (t *tokenizer) fill() error {
 
 // split cuts the row at the start of data into cells, and returns its length: 0 if data ends too soon.
 func (t *tokenizer) split(data []byte) (int, error) {
-	t.cells = t.cells[:0]
+	t.cells, t.written = t.cells[:0], t.written[:0]
 	for i := 0; ; i++ {
 		start := i
 		i = t.skipSpaces(data, i)
@@ -109,12 +112,12 @@ func (t *tokenizer) split(data []byte) (int, error) {
 			case i < len(data) && !t.stops(data[i]):
 				return 0, t.fail(`has text after a closing quote; a quote inside a quoted cell must be written ""`)
 			}
-			t.cells = append(t.cells, bytes.TrimSpace(cell))
+			t.addCell(cell)
 		} else {
 			for i < len(data) && !t.stops(data[i]) {
 				i++
 			}
-			t.cells = append(t.cells, bytes.TrimSpace(data[start:i]))
+			t.addCell(bytes.TrimSpace(data[start:i]))
 		}
 		switch {
 		case i+1 >= len(data) && !t.ended: // The next byte is needed too, to tell \r from \r\n.
@@ -126,6 +129,13 @@ func (t *tokenizer) split(data []byte) (int, error) {
 		case data[i] == '\n' || data[i] == '\r':
 			return i + 1, nil
 		}
+	}
+}
+
+func (t *tokenizer) addCell(written []byte) {
+	t.cells = append(t.cells, bytes.TrimSpace(written))
+	if t.keepsWritten {
+		t.written = append(t.written, written)
 	}
 }
 
