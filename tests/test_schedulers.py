@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 
 import pytest
@@ -16,7 +17,7 @@ SMALL_JOB = {"data": SHORT_JOB["data"], "label": "late", "rounds": 2}
 
 @pytest.fixture(scope="module")
 def slurm(hosts, tmp_path_factory):
-    made = Slurm(tmp_path_factory.mktemp("slurm"), "10.77.0.1")
+    made = Slurm(tmp_path_factory.mktemp("slurm"), "10.77.0.1", [hosts.a, hosts.b])
     yield made
     made.close()
 
@@ -61,6 +62,33 @@ def test_srun(bench, slurm, undisturbed):
     run.same_as(undisturbed)
     assert all(f"rank {rank} of 3, from Slurm" in run.stderr for rank in range(3))
     assert [w["threads"] for w in run.summary["workers"]] == [2, 2, 2]
+
+
+def test_nodes_whose_names_do_not_resolve(bench, slurm, network, undisturbed):
+    run = bench.train(prefix=["srun", "--partition=far", "--nodes=2", "--ntasks=3"], env=slurm.env, **SHORT_JOB)
+    run.same_as(undisturbed)
+    assert run.stderr.count(f"from Slurm; the tracker is at {network.a.ip}:") == 3
+    assert [w["host"] for w in run.summary["workers"]] == ["label0", "label0", "label1"]
+
+
+@pytest.mark.parametrize("shell", [["salloc", "-n4"], ["srun", "-n4", "--pty", "bash"]], ids=["salloc", "srun --pty"])
+def test_commands_in_an_interactive_shell(bench, slurm, shell):
+    train = shlex.join(["xgbrun", "train", *flags(**SMALL_JOB, model="model.ubj", json=True)])
+    lines = [
+        'test -n "$SLURM_PTY_PORT"',
+        f"{train} >plain",
+        f'echo "$({train})" >substituted',
+        f"srun --overlap -n4 {train} >nested",
+        f"sbatch --wait -n1 --output=batch --error=log --wrap {shlex.quote('exec ' + train)}",
+    ]
+    slurm.on_terminal(*shell, typed=" && ".join(lines), cwd=bench.dir)
+    for name, workers in {"plain": 1, "substituted": 1, "nested": 4, "batch": 1}.items():
+        assert len(json.loads((bench.dir / name).read_text())["workers"]) == workers, name
+
+
+def test_srun_with_a_terminal(bench, slurm):
+    train = ["xgbrun", "train", *flags(**SMALL_JOB, model="model.ubj")]
+    assert "rank 0 of 3, from Slurm" in slurm.on_terminal("srun", "-n3", "--pty", *train, cwd=bench.dir)
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,9 @@ import (
 	"cmp"
 	"fmt"
 	"hash/crc32"
+	"io/fs"
 	"net"
-	"regexp"
+	"os"
 	"strconv"
 	"strings"
 
@@ -26,7 +27,11 @@ const (
 
 // Find completes given, in which an Index below 0 is not set. It returns nil for a process that runs alone.
 func Find(given job.Rank, getenv func(string) string) (*job.Rank, error) {
-	e := &environment{get: getenv}
+	e := &environment{get: getenv, proc: os.DirFS("/proc"), resolve: resolve, showNode: showNode}
+	return e.find(given)
+}
+
+func (e *environment) find(given job.Rank) (*job.Rank, error) {
 	found := detect(e)
 	explicit := given.Index >= 0 || given.WorldSize > 0 || given.Tracker != ""
 	rank := given
@@ -50,14 +55,14 @@ func Find(given job.Rank, getenv func(string) string) (*job.Rank, error) {
 		return nil, fault.Input("the number of ranks is not known; add --world-size")
 	}
 
-	tracker, err := trackerAddress(given.Tracker, found)
+	tracker, err := e.trackerAddress(given.Tracker, found)
 	if err != nil {
 		return nil, err
 	}
 	rank.Tracker = tracker
 	// With the launch's id in the secret, two jobs that happen to get one port do not take each other's ranks.
 	if rank.Secret == "" {
-		rank.Secret = getenv(secure.Variable)
+		rank.Secret = e.get(secure.Variable)
 		if given.Index < 0 {
 			rank.Secret += found.id
 		}
@@ -77,12 +82,15 @@ func detect(e *environment) placement {
 }
 
 // trackerAddress completes an address that may lack its host, its port or both.
-func trackerAddress(given string, found placement) (string, error) {
+func (e *environment) trackerAddress(given string, found placement) (string, error) {
 	host, port, err := net.SplitHostPort(given)
 	if err != nil {
 		host = strings.Trim(given, "[]")
 	}
 	host = cmp.Or(host, found.host)
+	if host == "" && found.firstNode != "" {
+		host = e.nodeAddress(found.firstNode)
+	}
 	switch {
 	case host == "":
 		return "", fault.Input("the address of rank 0 is not known; add --tracker HOST")
@@ -100,18 +108,22 @@ func trackerAddress(given string, found placement) (string, error) {
 type placement struct {
 	scheduler   string
 	index, size int
-	host        string
-	port        int
-	node        string
-	cores       int
+	// Rank 0 is at host, or else on the Slurm node firstNode.
+	host, firstNode string
+	port            int
+	node            string
+	cores           int
 	// id tells this launch from others.
 	id string
 }
 
-// environment reads variables, and keeps the first error.
+// environment is what a process can ask about its surroundings. It keeps the first error in a variable.
 type environment struct {
-	get func(string) string
-	err error
+	get      func(string) string
+	proc     fs.FS
+	resolve  func(name string) []string
+	showNode func(name string) string
+	err      error
 }
 
 func (e *environment) has(name string) bool { return e.get(name) != "" }
@@ -125,22 +137,12 @@ func (e *environment) number(name string) int {
 	return int(n)
 }
 
-// mpiHost is where rank 0 is. MPI launchers do not say, but in a Slurm allocation they fill its nodes in order.
-func (e *environment) mpiHost(size, sizeHere int) string {
-	if size == sizeHere {
-		return loopback
+// locateMPI says where rank 0 is. MPI launchers do not, but in a Slurm allocation they fill its nodes in order.
+func (e *environment) locateMPI(p *placement, sizeHere int) {
+	if p.size == sizeHere {
+		p.host = loopback
 	}
-	return firstHost(e.get("SLURM_JOB_NODELIST"))
-}
-
-var (
-	firstEntry = regexp.MustCompile(`^(?:[^,\[]|\[[^\]]*\])*`)
-	ranges     = regexp.MustCompile(`\[(\d+)[^\]]*\]`)
-)
-
-// firstHost returns the first name in one of Slurm's lists, such as "rack[1-2]-node[07,09],gpu3".
-func firstHost(list string) string {
-	return ranges.ReplaceAllString(firstEntry.FindString(list), "$1")
+	p.firstNode = firstHost(e.get("SLURM_JOB_NODELIST"))
 }
 
 func (e *environment) slurmLaunch() string {

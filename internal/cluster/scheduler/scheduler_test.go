@@ -4,17 +4,26 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/xgbrun/xgbrun/job"
 )
 
-func find(given job.Rank, variables string) (*job.Rank, error) {
+// environmentOf has these variables, no processes, and names that all resolve.
+func environmentOf(variables string) *environment {
 	env := map[string]string{}
 	for _, pair := range strings.Fields(variables) {
 		name, value, _ := strings.Cut(pair, "=")
 		env[name] = value
 	}
-	return Find(given, func(name string) string { return env[name] })
+	return &environment{
+		get: func(name string) string { return env[name] }, proc: fstest.MapFS{},
+		resolve: func(string) []string { return []string{"192.0.2.1"} },
+	}
+}
+
+func find(given job.Rank, variables string) (*job.Rank, error) {
+	return environmentOf(variables).find(given)
 }
 
 const (
@@ -35,7 +44,7 @@ func TestFind(t *testing.T) {
 		{none, "", "alone"},
 		{none, batch, "alone"},
 		{none, step + "SLURM_STEP_NUM_TASKS=1 SLURM_PROCID=0", "alone"},
-		{none, step + "SLURM_PTY_PORT=4000", "alone"},
+		{none, step + "SLURM_PTY_PORT=4000", "2 of 4 from Slurm"},
 		{none, "JOB_COMPLETION_INDEX=3", "alone"},
 		{none, dmlc + "DMLC_TASK_ID=secret:1 XGBRUN_RABIT_ARGS={}", "alone"},
 		{none, step, "2 of 4 from Slurm at n10:2"},
@@ -95,6 +104,71 @@ func TestFirstHost(t *testing.T) {
 	for list, want := range map[string]string{"a": "a", "a,b": "a", "n[007-010,12],m": "n007", "r[1,3]-n[02-4]x,r9": "r1-n02x", "": ""} {
 		if got := firstHost(list); got != want {
 			t.Errorf("%q starts with %q, not %q", list, want, got)
+		}
+	}
+}
+
+// fakeProcess adds a process to proc. Its parent is 1, and a terminal of 0 is none.
+func fakeProcess(proc fstest.MapFS, pid, command string, group, terminal, ignoredSignals int) {
+	stat := fmt.Sprintf("9 (a) b) S 1 %d 9 %d %s%d 0", group, terminal, strings.Repeat("0 ", 25), ignoredSignals)
+	proc[pid+"/stat"] = &fstest.MapFile{Data: []byte(stat)}
+	proc[pid+"/cmdline"] = &fstest.MapFile{Data: []byte(strings.ReplaceAll(command+" ", " ", "\x00"))}
+}
+
+func TestWhatOnlyInheritsAStepRunsAlone(t *testing.T) {
+	const pts, jobControl = 34817, 0x384004 // as Linux reports them for an interactive bash
+	for name, c := range map[string]struct {
+		parent, task               string
+		terminal, ignored, myGroup int
+		alone                      bool
+	}{
+		"typed in the shell of srun --pty": {"[7.0]", "bash", pts, jobControl, 11, true},
+		"in $(...) there":                  {"[7.0]", "bash", pts, jobControl, 10, true},
+		"in a shell below the task":        {"[7.0]", "apptainer shell image", pts, 0, 11, true},
+		"in a shell in a container":        {"", "", pts, 0, 11, true},
+		"in a script submitted from there": {"", "sh /spool/job00008/slurm_script", 0, 0, 10, true},
+		"in place of that script":          {"[8.batch]", "xgbrun train", 0, 0, 10, true},
+		"under srun from there":            {"[7.1]", "xgbrun train", 0, 0, 10, false},
+		"under srun and timeout":           {"[7.1]", "sh train.sh", 0, 0, 11, false},
+		"under srun in a container":        {"", "", 0, 0, 10, false},
+		"as the command of srun --pty":     {"[7.0]", "xgbrun train", pts, 0, 10, false},
+	} {
+		proc := fstest.MapFS{}
+		fakeProcess(proc, "1", "slurmstepd: "+c.parent, 1, 0, 0)
+		fakeProcess(proc, "self", "xgbrun train", c.myGroup, c.terminal, 0)
+		if c.task != "" {
+			fakeProcess(proc, "10", c.task, 10, c.terminal, c.ignored)
+		}
+		e := environmentOf(step + "SLURM_PROCID=0 SLURM_TASK_PID=10 SLURM_PTY_PORT=4000")
+		e.proc = proc
+		if rank, err := e.find(none); err != nil || (rank == nil) != c.alone {
+			t.Errorf("xgbrun %s gives %+v, %v", name, rank, err)
+		}
+	}
+}
+
+func TestANodeWhoseNameDoesNotResolveIsReachedAtItsNodeAddr(t *testing.T) {
+	for _, c := range []struct {
+		variables string
+		addresses []string
+		want      string
+	}{
+		{step, nil, "n10-ib:"},
+		{step, []string{"127.0.1.1"}, "n10-ib:"},
+		{step, []string{"192.0.2.1"}, "n10:"},
+		{step + mpi, nil, "n08-ib:"},
+		{step + "SLURM_STEP_NODELIST=unknown", nil, "unknown:"},
+	} {
+		e := environmentOf(c.variables)
+		e.resolve = func(string) []string { return c.addresses }
+		e.showNode = func(name string) string {
+			if name == "unknown" {
+				return "Node unknown not found"
+			}
+			return fmt.Sprintf("NodeName=%s Arch=x86_64\n   NodeAddr=%[1]s-ib NodeHostName=other", name)
+		}
+		if rank, err := e.find(none); err != nil || !strings.HasPrefix(rank.Tracker, c.want) {
+			t.Errorf("with %q it gives %+v, %v; want %s", c.addresses, rank, err, c.want)
 		}
 	}
 }

@@ -16,7 +16,7 @@ func openMPI(e *environment) *placement {
 		scheduler: "Open MPI", index: e.number("OMPI_COMM_WORLD_RANK"), size: e.number("OMPI_COMM_WORLD_SIZE"),
 		id: e.get("PMIX_NAMESPACE"),
 	}
-	s.host = e.mpiHost(s.size, e.number("OMPI_COMM_WORLD_LOCAL_SIZE"))
+	e.locateMPI(s, e.number("OMPI_COMM_WORLD_LOCAL_SIZE"))
 	return s
 }
 
@@ -26,19 +26,19 @@ func pmi(e *environment) *placement {
 		return nil
 	}
 	s := &placement{scheduler: "PMI", index: e.number("PMI_RANK"), size: e.number("PMI_SIZE"), id: e.get("SLURM_JOB_ID")}
-	s.host = e.mpiHost(s.size, e.number("MPI_LOCALNRANKS"))
+	e.locateMPI(s, e.number("MPI_LOCALNRANKS"))
 	return s
 }
 
 // slurm counts only the tasks of a step. A batch script has SLURM_PROCID and
 // SLURM_NTASKS too, though it runs once, and so does the shell of srun --pty.
 func slurm(e *environment) *placement {
-	if !e.has("SLURM_STEP_NUM_TASKS") || !e.has("SLURM_PROCID") || e.has("SLURM_PTY_PORT") {
+	if !e.has("SLURM_STEP_NUM_TASKS") || !e.has("SLURM_PROCID") || e.inheritsStep() {
 		return nil
 	}
 	s := &placement{
 		scheduler: "Slurm", index: e.number("SLURM_PROCID"), size: e.number("SLURM_STEP_NUM_TASKS"),
-		host: firstHost(e.get("SLURM_STEP_NODELIST")), node: e.get("SLURMD_NODENAME"),
+		firstNode: firstHost(e.get("SLURM_STEP_NODELIST")), node: e.get("SLURMD_NODENAME"),
 		cores: e.number("SLURM_CPUS_PER_TASK"), id: e.slurmLaunch(),
 	}
 	if e.number("SLURM_STEP_NUM_NODES") == 1 {
