@@ -26,7 +26,8 @@ type Partition interface {
 type Info struct {
 	// Name identifies the partition in messages: a file's path, say.
 	Name string
-	// Schema is nil only for a partition that has neither rows nor columns.
+	// Schema is nil only for a partition that has neither rows nor columns. Batches have its types, except that
+	// Parquet's INT96 timestamps come in microseconds where nanoseconds cannot hold them.
 	Schema *arrow.Schema
 	// Blocks gives the rows in each run that is decoded as one, such as a row group.
 	Blocks []int64

@@ -150,6 +150,9 @@ func arrange(batch arrow.RecordBatch, columns []int, rows partition.Range) (arro
 		if err := array.ValidateFull(arrays[i]); err != nil {
 			return nil, fault.File("", fields[i].Name, "column %q is damaged: %v", fields[i].Name, err)
 		}
+		if err := checkCells(arrays[i].Data()); err != nil {
+			return nil, blameColumn(fields[i].Name, err)
+		}
 	}
 	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, rows.Rows()), nil
 }

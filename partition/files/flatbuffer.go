@@ -37,6 +37,8 @@ const (
 	schemaFields   = 1
 	schemaMetadata = 2
 
+	fieldTypeKind   = 2
+	fieldType       = 3
 	fieldDictionary = 4
 	fieldChildren   = 5
 	fieldMetadata   = 6
@@ -145,13 +147,15 @@ func collectDictionaries(ids map[int64]bool, fields ...table) {
 }
 
 // extent counts the entries of a batch's header that belong to some columns.
-type extent struct{ nodes, buffers, views int }
+type extent struct {
+	nodes, buffers, views int
+	// text has the numbers of the buffers that hold the bytes of text or binary values.
+	text []int
+}
 
 // add counts the entries of one more column. variadic has the number of data buffers of each view column.
 func (e *extent) add(t arrow.DataType, variadic []byte) {
-	if extension, ok := t.(arrow.ExtensionType); ok {
-		t = extension.StorageType()
-	}
+	t = storageOf(t)
 	e.nodes++
 	switch t.ID() {
 	case arrow.NULL, arrow.RUN_END_ENCODED:
@@ -160,8 +164,15 @@ func (e *extent) add(t arrow.DataType, variadic []byte) {
 	case arrow.DENSE_UNION, arrow.DICTIONARY:
 		e.buffers += 2
 	case arrow.STRING_VIEW, arrow.BINARY_VIEW:
-		e.buffers += 2 + int(binary.LittleEndian.Uint64(variadic[e.views*countSize:]))
+		e.buffers += 2
+		for range binary.LittleEndian.Uint64(variadic[e.views*countSize:]) {
+			e.text = append(e.text, e.buffers)
+			e.buffers++
+		}
 		e.views++
+	case arrow.STRING, arrow.BINARY, arrow.LARGE_STRING, arrow.LARGE_BINARY:
+		e.text = append(e.text, e.buffers+2)
+		e.buffers += 3
 	default:
 		e.buffers += len(t.Layout().Buffers)
 	}
@@ -181,6 +192,7 @@ func projectBatch(schema *arrow.Schema, columns []int, whole []byte, source *io.
 	allVariadic := batch.vector(batchVariadic, countSize)
 	var nodes, buffers, variadic []byte
 	var to extent
+	var ends []extent // of each wanted column, among the wanted entries
 	for i := range schema.NumFields() {
 		from := to
 		to.add(schema.Field(i).Type, allVariadic)
@@ -188,6 +200,7 @@ func projectBatch(schema *arrow.Schema, columns []int, whole []byte, source *io.
 			nodes = append(nodes, allNodes[from.nodes*nodeSize:to.nodes*nodeSize]...)
 			buffers = append(buffers, allBuffers[from.buffers*bufferSize:to.buffers*bufferSize]...)
 			variadic = append(variadic, allVariadic[from.views*countSize:to.views*countSize]...)
+			ends = append(ends, extent{nodes: len(nodes) / nodeSize, buffers: len(buffers) / bufferSize})
 		}
 	}
 	if to.nodes*nodeSize != len(allNodes) || to.buffers*bufferSize != len(allBuffers) {
@@ -202,7 +215,14 @@ func projectBatch(schema *arrow.Schema, columns []int, whole []byte, source *io.
 	batch.shrink(batchBuffers, bufferSize, buffers)
 	batch.shrink(batchVariadic, countSize, variadic)
 	root(meta).MutateInt64Slot(slot(messageBodyLength), int64(len(body)))
-	return meta, body, checkSizes(batch, body)
+	var from extent
+	for i, end := range ends {
+		if err := checkSizes(schema.Field(columns[i]).Name, batch, from, end, body); err != nil {
+			return nil, nil, err
+		}
+		from = end
+	}
+	return meta, body, nil
 }
 
 // packBuffers reads some buffers of a message's body into a new body, and changes their entries to point into that.
@@ -234,17 +254,31 @@ func bufferRange(buffer []byte) (offset, n int64) {
 	return flatbuffers.GetInt64(buffer), flatbuffers.GetInt64(buffer[8:])
 }
 
-// checkSizes refuses a compressed buffer that claims to unpack to more than any
-// codec achieves. Arrow would allocate that much, and running out of memory cannot be recovered from.
-func checkSizes(batch table, body []byte) error {
-	const maxRatio = 1 << 16
+// checkSizes checks what the compressed buffers of one column claim to unpack to, for the entries of batch between
+// from and to. Arrow would allocate that much, and running out of memory cannot be recovered from.
+func checkSizes(column string, batch table, from, to extent, body []byte) error {
+	const maxRatio = 1 << 16 // No codec achieves more.
 	if batch.offset(batchCompression) == 0 {
 		return nil
 	}
-	for buffer := range slices.Chunk(batch.vector(batchBuffers, bufferSize), bufferSize) {
-		if offset, n := bufferRange(buffer); n > 0 && flatbuffers.GetInt64(body[offset:]) > n*maxRatio {
+	var total unpacking // A column of views spreads its text over any number of buffers.
+	for node := range slices.Chunk(batch.vector(batchNodes, nodeSize)[from.nodes*nodeSize:to.nodes*nodeSize], nodeSize) {
+		total.values = max(total.values, flatbuffers.GetInt64(node))
+	}
+	for buffer := range slices.Chunk(batch.vector(batchBuffers, bufferSize)[from.buffers*bufferSize:to.buffers*bufferSize], bufferSize) {
+		offset, n := bufferRange(buffer)
+		if n <= 0 {
+			continue
+		}
+		unpacked := flatbuffers.GetInt64(body[offset:])
+		if unpacked > n*maxRatio {
 			return errors.New("a compressed buffer has an impossible size")
 		}
+		total.packed += n
+		total.unpacked += max(unpacked, 0)
+	}
+	if err := total.check(); err != nil {
+		return blameColumn(column, err)
 	}
 	return nil
 }

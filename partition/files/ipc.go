@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
@@ -23,6 +24,9 @@ type ipcDecoder struct {
 	schema   []byte       // the schema message
 	messages []ipcMessage // dictionaries and batches, in the order to apply them
 	about    partition.Info
+	int128   int128Columns
+	// dictionaries is the result of dictionaryColumns.
+	dictionaries map[int64]arrow.Field
 }
 
 // ipcMessage is a message's header, and the place and size of its body.
@@ -86,12 +90,7 @@ func openIPCStream(source *io.SectionReader) (decoder, error) {
 }
 
 func openIPCFile(source *io.SectionReader) (decoder, error) {
-	const magic = "ARROW1"
-	tail, err := readAt(source, source.Size()-int64(len(magic)), int64(len(magic)))
-	if err != nil || string(tail) != magic {
-		return nil, errors.New("its footer is missing")
-	}
-	footer, err := readFooter(source, len(magic))
+	footer, err := readFooter(source, "ARROW1")
 	if err != nil {
 		return nil, err
 	}
@@ -154,16 +153,16 @@ func framedAt(source *io.SectionReader, offset int64) (ipcMessage, bool) {
 }
 
 func newIPCDecoder(source *io.SectionReader, schema []byte, messages []ipcMessage) (decoder, error) {
+	int128 := disguiseInt128(schema)
 	reader, err := ipc.NewReaderFromMessageReader(&messageQueue{next: newMessage(schema, nil)})
 	if err != nil {
 		return nil, err
 	}
 	defer reader.Release()
-	d := &ipcDecoder{source: source, schema: schema, messages: messages, about: partition.Info{Schema: reader.Schema()}}
-	_, fields := headerOf(schema)
+	d := &ipcDecoder{source: source, schema: schema, messages: messages, int128: int128}
+	d.about.Schema = int128.describe(reader.Schema())
 	headers := bytes.Clone(schema)
-	dictionaries := map[int64]bool{}
-	collectDictionaries(dictionaries, fields.tables(schemaFields)...)
+	d.dictionaries = d.dictionaryColumns()
 	for _, m := range messages {
 		headers = append(headers, m.meta...)
 		kind, header := headerOf(m.meta)
@@ -175,7 +174,7 @@ func newIPCDecoder(source *io.SectionReader, schema []byte, messages []ipcMessag
 			}
 			d.about.Blocks = append(d.about.Blocks, header.int64(batchLength))
 		case ipc.MessageDictionaryBatch:
-			if !dictionaries[header.int64(dictionaryID)] {
+			if _, ok := d.dictionaries[header.int64(dictionaryID)]; !ok {
 				return nil, errors.New("a dictionary belongs to no column")
 			}
 		case ipc.MessageSchema:
@@ -187,14 +186,21 @@ func newIPCDecoder(source *io.SectionReader, schema []byte, messages []ipcMessag
 	if len(messages) > 0 {
 		last := messages[len(messages)-1]
 		sample, err = readAt(source, last.bodyAt, min(last.size, 1<<12))
+		if err != nil {
+			return nil, err
+		}
 	}
 	d.about.Digest = digest(source.Size(), append(headers, sample...))
+	d.about.TextBytes, err = d.textBytes()
 	return d, err
 }
 
 func (d *ipcDecoder) info() partition.Info { return d.about }
 
 func (d *ipcDecoder) decode(_ context.Context, wanted selection, yield batchFunc) error {
+	if err := d.int128.refuse(d.about.Schema, wanted.columns); err != nil {
+		return err
+	}
 	schema, dictionaries := projectSchema(d.schema, wanted.columns)
 	cursor := &ipcCursor{decoder: d, columns: wanted.columns, dictionaries: dictionaries, remaining: d.messages}
 	reader, err := ipc.NewReaderFromMessageReader(&messageQueue{next: newMessage(schema, nil), more: cursor.next})
@@ -250,7 +256,9 @@ func (c *ipcCursor) readDictionary(m ipcMessage, header table) (*ipc.Message, er
 	if err != nil {
 		return nil, err
 	}
-	if err := checkSizes(header.table(dictionaryData), body); err != nil {
+	batch := header.table(dictionaryData)
+	all := extent{nodes: len(batch.vector(batchNodes, nodeSize)) / nodeSize, buffers: len(batch.vector(batchBuffers, bufferSize)) / bufferSize}
+	if err := checkSizes(c.decoder.dictionaries[header.int64(dictionaryID)].Name, batch, extent{}, all, body); err != nil {
 		return nil, err
 	}
 	return newMessage(m.meta, body), nil

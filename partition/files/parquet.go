@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	parquetfile "github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
@@ -21,55 +22,93 @@ import (
 	"github.com/xgbrun/xgbrun/partition"
 )
 
-// batchValues bounds a decoded batch, so that it stays near the CPU's cache.
-const batchValues = 1 << 20
+// A decoded batch is bounded, so that it stays near the CPU's cache, and so that long text does not fill the memory.
+const (
+	batchValues  = 1 << 20
+	batchBytes   = 32 << 20
+	minBatchRows = 1 << 10 // unless they exceed batchBytes
+	maxBatchRows = 1 << 16
+)
 
 type parquetDecoder struct {
-	source *io.SectionReader
-	file   *parquetfile.Reader
-	about  partition.Info
+	source     *io.SectionReader
+	file       *parquetfile.Reader
+	properties *parquet.ReaderProperties
+	about      partition.Info
+	int128     int128Columns
 }
 
 func openParquet(source *io.SectionReader) (decoder, error) {
-	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
-	properties.BufferedStreamEnabled = true // Otherwise a whole column chunk is held at once.
-	f, err := parquetfile.NewParquetReader(source, parquetfile.WithReadProps(properties))
+	meta, footer, err := readParquetFooter(source)
 	if err != nil {
 		return nil, err
 	}
-	if stored := f.MetaData().KeyValueMetadata().FindValue("ARROW:schema"); stored != nil {
-		if err := vetStoredSchema(*stored); err != nil {
-			return nil, err
-		}
-	}
-	d := &parquetDecoder{source: source, file: f}
-	d.about.Schema, err = pqarrow.FromParquet(f.MetaData().Schema, nil, f.MetaData().KeyValueMetadata())
+	d := &parquetDecoder{source: source, properties: parquet.NewReaderProperties(memory.DefaultAllocator)}
+	d.properties.BufferedStreamEnabled = true // Otherwise a whole column chunk is held at once.
+	d.file, err = parquetfile.NewParquetReader(source, parquetfile.WithReadProps(d.properties), parquetfile.WithMetadata(meta))
 	if err != nil {
 		return nil, err
 	}
-	for i := range f.NumRowGroups() {
-		rows := f.MetaData().RowGroups[i].NumRows
-		if rows < 0 {
-			return nil, fmt.Errorf("row group %d has %d rows", i+1, rows)
+	for i, group := range meta.RowGroups {
+		if group.NumRows < 0 {
+			return nil, fmt.Errorf("row group %d has %d rows", i+1, group.NumRows)
 		}
-		d.about.Blocks = append(d.about.Blocks, rows)
+		d.about.Blocks = append(d.about.Blocks, group.NumRows)
 	}
-	if d.about.Rows() != f.NumRows() {
-		return nil, fmt.Errorf("its row groups have %d rows, but its footer says %d", d.about.Rows(), f.NumRows())
+	if d.about.Rows() != meta.NumRows && meta.NumRows != 0 { // Early versions of the Rust writer left it 0.
+		return nil, fmt.Errorf("its row groups have %d rows, but its footer says %d", d.about.Rows(), meta.NumRows)
 	}
-	footer, err := readFooter(source, len("PAR1"))
 	d.about.Digest = digest(source.Size(), footer)
-	return d, err
+	return d, d.describeColumns(meta)
+}
+
+// describeColumns fills in the schema and the sizes of the text, and leaves meta as Arrow must see it to decode the file.
+func (d *parquetDecoder) describeColumns(meta *metadata.FileMetaData) (err error) {
+	if stored := meta.KeyValueMetadata().FindValue("ARROW:schema"); stored != nil {
+		if *stored, d.int128, err = vetStoredSchema(*stored); err != nil {
+			return err
+		}
+	}
+	manifest, err := pqarrow.NewSchemaManifest(meta.Schema, meta.KeyValueMetadata(), nil)
+	if err != nil {
+		return err
+	}
+	d.about.TextBytes = parquetTextBytes(meta, manifest)
+	int96Leaves, err := int96AsBytes(meta)
+	if err != nil {
+		return err
+	}
+	fields := make([]arrow.Field, len(manifest.Fields))
+	for i := range fields {
+		d.chooseInt96Unit(i, &manifest.Fields[i], int96Leaves, manifest.OriginSchema)
+		fields[i] = *manifest.Fields[i].Field
+	}
+
+	var notes arrow.Metadata
+	if manifest.OriginSchema != nil {
+		notes = manifest.OriginSchema.Metadata()
+	} else {
+		d.int128 = nil // The stored schema is not that of these columns.
+	}
+	// This names the index of a pandas frame. Writers other than Arrow put it only in the footer.
+	if pandas := meta.KeyValueMetadata().FindValue("pandas"); pandas != nil && notes.FindKey("pandas") < 0 {
+		notes = arrow.NewMetadata(append(notes.Keys(), "pandas"), append(notes.Values(), *pandas))
+	}
+	d.about.Schema = d.int128.describe(arrow.NewSchema(fields, &notes))
+	return nil
 }
 
 // readFooter reads the end of a Parquet or IPC file: a footer, its length and some magic bytes.
-func readFooter(source *io.SectionReader, magicSize int) ([]byte, error) {
-	end := source.Size() - int64(magicSize) - 4
-	length, err := readAt(source, end, 4)
+func readFooter(source *io.SectionReader, magic string) ([]byte, error) {
+	end := source.Size() - int64(len(magic)) - 4
+	tail, err := readAt(source, end, source.Size()-end)
 	if err != nil {
 		return nil, err
 	}
-	n := int64(binary.LittleEndian.Uint32(length))
+	if string(tail[4:]) != magic {
+		return nil, errors.New("its footer is missing")
+	}
+	n := int64(binary.LittleEndian.Uint32(tail))
 	return readAt(source, end-n, n)
 }
 
@@ -83,25 +122,39 @@ func readAt(source *io.SectionReader, offset, n int64) ([]byte, error) {
 	return data, err
 }
 
-func digest(size int64, metadata []byte) string {
-	sum := sha256.Sum256(metadata)
+func digest(size int64, footer []byte) string {
+	sum := sha256.Sum256(footer)
 	return fmt.Sprintf("%d:%s", size, hex.EncodeToString(sum[:8]))
 }
 
 func (d *parquetDecoder) info() partition.Info { return d.about }
 
 func (d *parquetDecoder) decode(ctx context.Context, wanted selection, yield batchFunc) error {
-	reader, err := pqarrow.NewFileReader(d.file, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+	if err := d.int128.refuse(d.about.Schema, wanted.columns); err != nil {
+		return err
+	}
+	group, err := d.firstRowGroup(wanted.columns)
 	if err != nil {
 		return err
 	}
 	for _, rows := range wanted.ranges {
-		group := rowGroup{parquetDecoder: d, reader: reader, number: rows.Partition, columns: wanted.columns}
+		group.number = rows.Partition
 		if err := group.decodeRows(ctx, rows, wanted.prefetch, yield); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (d *parquetDecoder) firstRowGroup(columns []int) (rowGroup, error) {
+	reader, err := pqarrow.NewFileReader(d.file, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+	if err != nil {
+		return rowGroup{}, err
+	}
+	for _, column := range columns {
+		retypeLeaves(&reader.Manifest.Fields[column], durationsAsIntegers)
+	}
+	return rowGroup{parquetDecoder: d, reader: reader, columns: columns}, nil
 }
 
 // rowGroup is some columns of one row group.
@@ -121,20 +174,22 @@ func (g rowGroup) decodeRows(ctx context.Context, rows partition.Range, prefetch
 		return err
 	}
 	readers := make([]*pqarrow.ColumnReader, len(g.columns))
-	fields := make([]arrow.Field, len(g.columns))
+	var bytesPerRow int64
 	for i, column := range g.columns {
-		readers[i], fields[i], err = g.openColumn(ctx, column)
+		var size int64
+		readers[i], size, err = g.openColumn(ctx, column)
 		if err != nil {
 			return g.blame(column, err)
 		}
 		defer readers[i].Release()
+		bytesPerRow += size
 	}
 
-	schema := arrow.NewSchema(fields, nil)
-	batchRows := int64(min(max(batchValues/max(valuesPerRow, 1), 1<<10), 1<<16))
+	batchRows := int64(min(max(batchValues/max(valuesPerRow, 1), minBatchRows), maxBatchRows))
+	batchRows = min(batchRows, max(batchBytes/max(bytesPerRow, 1), 1))
 	// Decoding starts at the group's first row, even if the wanted rows start later.
 	for first := int64(0); first < rows.End; first += batchRows {
-		batch, err := g.nextBatch(schema, readers, min(batchRows, rows.End-first))
+		batch, err := g.nextBatch(readers, min(batchRows, rows.End-first))
 		if err != nil {
 			return err
 		}
@@ -179,39 +234,54 @@ func (g rowGroup) locateChunk(leaf int) (_ storage.Range, values int64, err erro
 	return storage.Range{From: start, To: start + chunk.TotalCompressedSize()}, chunk.NumValues(), nil
 }
 
-// openColumn verifies a column's checksums, and returns a reader of its values.
-func (g rowGroup) openColumn(ctx context.Context, column int) (*pqarrow.ColumnReader, arrow.Field, error) {
+// openColumn checks a column's pages. It returns a reader of its values, and about how much text a row may have.
+func (g rowGroup) openColumn(ctx context.Context, column int) (_ *pqarrow.ColumnReader, textPerRow int64, err error) {
 	leaves := leavesOf(g.reader.Manifest.Fields[column], nil)
+	largestPage := int64(maxCellBytes)
 	for _, leaf := range leaves {
-		if err := g.verifyChecksums(leaf); err != nil {
-			return nil, arrow.Field{}, err
+		pages, err := g.checkPages(leaf)
+		if err != nil {
+			return nil, 0, err
+		}
+		largestPage = max(largestPage, pages.largest)
+		if leafType := g.reader.Manifest.ColIndexToField[leaf].Field.Type; isText(leafType) {
+			text := chunkTextBytes(g.file.MetaData(), g.number, leaf, leafType)
+			if err := checkExpansion(text, pages); err != nil {
+				return nil, 0, err
+			}
+			textPerRow += max(pages.perValue, text/max(g.about.Blocks[g.number], 1))
 		}
 	}
-	readers, schema, err := g.reader.GetFieldReaders(ctx, leaves, []int{g.number})
+	// Arrow's limits would refuse fastparquet's large pages. These hold it to the sizes that were checked.
+	g.properties.MaxCompressedPageSize, g.properties.MaxUncompressedPageSize = largestPage, largestPage
+	readers, _, err := g.reader.GetFieldReaders(ctx, leaves, []int{g.number})
 	if err != nil {
-		return nil, arrow.Field{}, err
+		return nil, 0, err
 	}
-	return readers[0], schema.Field(0), nil
+	return readers[0], textPerRow, nil
 }
 
-func (g rowGroup) nextBatch(schema *arrow.Schema, readers []*pqarrow.ColumnReader, rows int64) (arrow.RecordBatch, error) {
+func (g rowGroup) nextBatch(readers []*pqarrow.ColumnReader, rows int64) (arrow.RecordBatch, error) {
+	fields := make([]arrow.Field, len(readers))
 	arrays := make([]arrow.Array, len(readers))
 	for i, reader := range readers {
-		values, err := nextArray(reader, rows)
+		fields[i] = g.about.Schema.Field(g.columns[i])
+		values, err := nextArray(reader, rows, fields[i].Type)
 		if err != nil {
 			return nil, g.blame(g.columns[i], err)
 		}
+		defer values.Release()
+		fields[i].Type = values.DataType()
 		arrays[i] = values
 	}
-	batch := array.NewRecordBatch(schema, arrays, rows)
-	for _, values := range arrays {
-		values.Release()
-	}
-	return batch, nil
+	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, rows), nil
 }
 
 func (g rowGroup) blame(column int, err error) error {
 	name := g.about.Schema.Field(column).Name
+	if errors.Is(err, errOverLimit) {
+		return blameColumn(name, err)
+	}
 	return fault.File("", name, "column %q of row group %d is damaged or uses an unsupported feature: %v", name, g.number+1, err)
 }
 
@@ -226,7 +296,13 @@ func leavesOf(field pqarrow.SchemaField, leaves []int) []int {
 	return leaves
 }
 
-func nextArray(reader *pqarrow.ColumnReader, rows int64) (arrow.Array, error) {
+// nextArray decodes some rows of a column of the type want.
+func nextArray(reader *pqarrow.ColumnReader, rows int64, want arrow.DataType) (_ arrow.Array, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // Caught here, it can be blamed on the column.
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
 	chunks, err := reader.NextBatch(rows)
 	if err != nil {
 		return nil, err
@@ -235,9 +311,17 @@ func nextArray(reader *pqarrow.ColumnReader, rows int64) (arrow.Array, error) {
 	if int64(chunks.Len()) != rows {
 		return nil, errors.New("it has fewer rows than the footer says")
 	}
-	if len(chunks.Chunks()) == 1 {
-		chunks.Chunk(0).Retain()
-		return chunks.Chunk(0), nil
+	values := chunks.Chunk(0)
+	if len(chunks.Chunks()) > 1 {
+		if values, err = array.Concatenate(chunks.Chunks(), memory.DefaultAllocator); err != nil {
+			return nil, err
+		}
+		defer values.Release()
 	}
-	return array.Concatenate(chunks.Chunks(), memory.DefaultAllocator)
+	data, err := restoreType(values.Data(), want)
+	if err != nil {
+		return nil, err
+	}
+	defer data.Release()
+	return array.MakeFromData(data), nil
 }

@@ -4,12 +4,18 @@ import (
 	"bytes"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/dustin/go-humanize"
 	flatbuffers "github.com/google/flatbuffers/go"
+
+	"github.com/xgbrun/xgbrun/internal/fault"
 )
 
 // vetMessage checks the counts in the header of an IPC message against its size.
@@ -67,11 +73,76 @@ func vetBatch(batch table) error {
 }
 
 // vetStoredSchema checks the IPC message that Arrow's writers keep in a Parquet footer, in Base64.
-func vetStoredSchema(text string) error {
+// It returns the message as Arrow can read it.
+func vetStoredSchema(text string) (string, int128Columns, error) {
 	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "=\r\n"))
 	if err != nil {
-		return err
+		return "", nil, err
 	}
-	_, err = readIPCMessage(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), 0)
-	return err
+	m, err := readIPCMessage(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), 0)
+	if err != nil {
+		return "", nil, err
+	}
+	int128 := disguiseInt128(data[m.bodyAt-int64(len(m.meta)) : m.bodyAt])
+	return base64.StdEncoding.EncodeToString(data), int128, nil
+}
+
+// maxCellBytes is the limit on one text or binary value.
+const maxCellBytes = 64 << 20
+
+var errOverLimit = fmt.Errorf("the limit is %s", humanize.IBytes(maxCellBytes))
+
+// blameColumn names the column in an error that wraps errOverLimit.
+func blameColumn(name string, err error) error {
+	return fault.File("", name, "column %q %v; shorten its cells, or drop the column", name, err)
+}
+
+// The lengths of the cells are known only once they are unpacked, which is too late for a small file that unpacks to
+// much. So a page or buffer beyond the limit is refused beforehand, unless its sizes are those of ordinary data:
+// short values may pack to almost nothing, but long ones do not.
+const (
+	longValue, absurdRatio = 1 << 10, 100
+	hugeValue, highRatio   = 64 << 10, 16
+)
+
+// unpacking is what a Parquet page or an IPC buffer says of itself.
+type unpacking struct{ packed, unpacked, values int64 }
+
+func (u unpacking) check() error {
+	perValue, ratio := u.unpacked/max(u.values, 1), u.unpacked/max(u.packed, 1)
+	if u.unpacked > maxCellBytes && (perValue > longValue && ratio > absurdRatio || perValue > hugeValue && ratio > highRatio) {
+		return u.refusal()
+	}
+	return nil
+}
+
+func (u unpacking) refusal() error {
+	return fmt.Errorf("has %s that would unpack to %s for %d of its cells, where %w",
+		humanize.IBytes(uint64(u.packed)), humanize.IBytes(uint64(u.unpacked)), u.values, errOverLimit)
+}
+
+// checkCells refuses sound values among which a text or binary one exceeds the limit, at any depth.
+func checkCells(data arrow.ArrayData) error {
+	if data.SizeInBytes() <= maxCellBytes {
+		return nil
+	}
+	inner := data.Children()
+	if data.DataType().ID() == arrow.DICTIONARY {
+		inner = []arrow.ArrayData{data.Dictionary()}
+	}
+	for _, child := range inner {
+		if err := checkCells(child); err != nil {
+			return err
+		}
+	}
+	values := array.MakeFromData(data)
+	defer values.Release()
+	if text, ok := values.(interface{ ValueLen(int) int }); ok {
+		for i := range values.Len() {
+			if values.IsValid(i) && text.ValueLen(i) > maxCellBytes {
+				return fmt.Errorf("has a cell of %s, where %w", humanize.IBytes(uint64(text.ValueLen(i))), errOverLimit)
+			}
+		}
+	}
+	return nil
 }
