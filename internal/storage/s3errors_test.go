@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -38,7 +39,8 @@ func TestOnlyWhatWouldBeRefusedAgainIsBadInput(t *testing.T) {
 		server.reset(nil, func(w http.ResponseWriter, _ *http.Request) bool { return refuse(w, c.status, c.code) })
 		for name, request := range requests {
 			err := request(t.Context(), b)
-			if err == nil || !strings.HasPrefix(err.Error(), "s3://b/") || !strings.Contains(err.Error(), c.want) || fault.IsInput(err) != c.input {
+			message := fmt.Sprint(err)
+			if !strings.HasPrefix(message, "s3://b/") || !strings.Contains(message, c.want) || fault.IsInput(err) != c.input {
 				t.Errorf("%s, answered with %s, gave %v (bad input: %t)", name, c.code, err, fault.IsInput(err))
 			}
 		}

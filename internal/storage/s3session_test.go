@@ -41,7 +41,7 @@ func TestABucketInAnotherRegionIsFoundOnce(t *testing.T) {
 				t.Errorf("%s, answered with %s, gave %v", name, c.code, err)
 			}
 
-			server.reset(justX, func(w http.ResponseWriter, r *http.Request) bool {
+			server.reset(justX, func(_ http.ResponseWriter, r *http.Request) bool {
 				home := map[string]string{"/b/y": "/eu-west-1/s3/", "/other/y": "/us-east-1/s3/"}[r.URL.Path]
 				if !signedWith(r, home) {
 					t.Errorf("after %s, a request for %s was not signed for %s", name, r.URL.Path, home)
