@@ -1,5 +1,7 @@
 """Slots and allotments on Ray and Spark, and the way to score that the manual shows."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,8 +41,22 @@ def test_ray(tmp_path, monkeypatch):
         check_scores(names["result"], names["scores"].take_batch(10**6, batch_format="pyarrow").to_pandas())
 
 
-def test_ranks_follow_the_nodes_of_ray(tmp_path):
+def use_the_bundles_of_ray_2_56(monkeypatch):
+    """From that release on, an entry of a bundle's `blocks` is an object that cannot be unpacked."""
+    from ray.data import Dataset
+
+    def bundles(data, installed=Dataset.iter_internal_ref_bundles):
+        for bundle in installed(data):
+            refs, metadata = bundle.block_refs, bundle.metadata
+            entries = tuple(SimpleNamespace(ref=r, metadata=m) for r, m in zip(refs, metadata, strict=True))
+            yield SimpleNamespace(blocks=entries, block_refs=refs, metadata=metadata)
+
+    monkeypatch.setattr(Dataset, "iter_internal_ref_bundles", bundles)
+
+
+def test_ranks_follow_the_nodes_of_a_newer_ray(tmp_path, monkeypatch):
     with Ray.start(nodes=2) as engine:
+        use_the_bundles_of_ray_2_56(monkeypatch)
         result = engine.train(engine.read(write(tmp_path / "train", rows(100), 2)), workers=4, **BINARY_JOB)
     assert [(w.node_rank, w.local_rank, w.rows) for w in result.workers] == [
         (0, 0, 25),

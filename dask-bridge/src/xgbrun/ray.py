@@ -78,7 +78,9 @@ def _divide(job: Job, sets: Sequence[Any], workers: int) -> list[list[_Piece]]:
     """Give each rank an equal, contiguous share, or whole queries. Validation rows go only to ranks that train."""
     shares: list[list[_Piece]] = [[] for _ in range(workers)]
     for number, (name, data) in enumerate(zip(job.sets, sets, strict=True)):
-        blocks = [entry for bundle in data.iter_internal_ref_bundles() for entry in bundle.blocks]
+        # The form of a bundle's `blocks` differs between releases of Ray. These two properties stay.
+        bundles = data.iter_internal_ref_bundles()
+        blocks = [pair for bundle in bundles for pair in zip(bundle.block_refs, bundle.metadata, strict=True)]
         pieces = [
             _Piece(number, f"{name} block {i}", block, range(about.num_rows))
             for i, (block, about) in enumerate(blocks)
