@@ -1,12 +1,17 @@
 """The distribution installs, and trains with nothing from the checkout."""
 
+import importlib.metadata
 import os
+import platform
+import re
+import runpy
 import shutil
 import subprocess
 import sys
-import sysconfig
+import zipfile
 
 import pytest
+from packaging.requirements import Requirement
 from support import ROOT
 
 pytestmark = pytest.mark.builds
@@ -27,8 +32,27 @@ def wheel(repository):
     (repository / ".tools").symlink_to(ROOT / ".tools")
     subprocess.run(["make", "wheel", "-o", ".tools/bridge/ready"], cwd=repository, check=True)
     (built,) = (repository / "dist").iterdir()
-    assert built.name.endswith(f"-py3-none-{sysconfig.get_platform().replace('-', '_')}.whl")
+    with zipfile.ZipFile(built) as archive:
+        archive.extractall(repository / "unpacked")
+    check_tag(built.name, repository / "unpacked" / "xgbrun" / "bin" / "xgbrun")
+    (distribution,) = importlib.metadata.distributions(path=[repository / "unpacked"])
+    check_requirements(distribution)
     return built
+
+
+def check_tag(name, program):
+    symbols = subprocess.check_output(["objdump", "--dynamic-syms", program], text=True)
+    newest = max(17, *map(int, re.findall(r"GLIBC_2\.(\d+)", symbols)))
+    assert name.endswith(f"-py3-none-manylinux_2_{newest}_{platform.machine()}.whl")
+
+
+def check_requirements(distribution):
+    """Only its own extra installs a distribution of XGBoost, since each overwrites the other."""
+    requirements = [Requirement(line) for line in distribution.requires]
+    for extra in ("", "dask", "ray", "spark", "xgboost", "xgboost-cpu"):
+        names = {r.name for r in requirements if not r.marker or r.marker.evaluate({"extra": extra})}
+        assert "pyarrow" in names
+        assert names & {"xgboost", "xgboost-cpu"} == {extra} & {"xgboost", "xgboost-cpu"}
 
 
 def git_url(repository):
@@ -69,3 +93,19 @@ def test_it_installs_and_trains(tmp_path, source):
     environment["PATH"] = os.defpath
     printed = subprocess.check_output([python, "main.py"], cwd=tmp_path, env=environment, text=True)
     assert printed == "[1440, 1440] 3\n"
+
+
+@pytest.mark.parametrize(
+    ("call", "flags", "tag"),
+    [
+        ("puts", [], "manylinux_2_17"),
+        ("getrandom", [], "manylinux_2_25"),
+        ("puts", ["-Wl,--no-as-needed", "-lgcc_s"], "linux"),
+    ],
+)
+def test_the_tag_follows_what_the_program_needs(tmp_path, call, flags, tag):
+    source = f"void {call}(void); void use(void) {{ {call}(); }}"
+    compile_ = ["gcc", "-shared", "-fPIC", "-fno-builtin", "-xc", "-", "-o", tmp_path / "program", *flags]
+    subprocess.run(compile_, input=source, text=True, check=True)
+    platform_tag = runpy.run_path(ROOT / "dask-bridge" / "hatch_build.py")["platform_tag"]
+    assert platform_tag(tmp_path / "program") == f"{tag}_{platform.machine()}"
