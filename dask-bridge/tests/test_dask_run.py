@@ -10,7 +10,7 @@ import pytest
 import xgboost
 from engines import dask_client
 from sklearn.metrics import roc_auc_score
-from support import few_flights, rows, run_manual, stock_scores
+from support import few_flights, rows, run_manual, stock_scores, wait_for
 from xgboost import collective
 
 import xgbrun
@@ -52,6 +52,51 @@ def test_plain_xgboost_trains_one_model_on_all_rows(client):
     alone = xgboost.train({}, xgboost.DMatrix(frame[["city"]].astype("category"), frame.y), 5)
     assert one == two
     np.testing.assert_allclose(stock_scores(one, frame), stock_scores(alone.save_raw(), frame), atol=1e-5)
+
+
+def cities(*names):
+    """Features and labels in two partitions, with a row for each name. The label tells the names apart."""
+    frame = pd.DataFrame({"city": pd.array(names, "str"), "y": [float(len(name or "")) for name in names]})
+    data = dd.from_pandas(frame, npartitions=2)
+    return data[["city"]], data.y
+
+
+def categories_of(matrix):
+    return dict(matrix.get_categories(export_to_arrow=True).to_arrow())["city"].to_pylist()
+
+
+@pytest.mark.parametrize("ref", ["auto", "matrix", "booster"])
+def test_an_unseen_category_is_missing(client, ref):
+    def fit(train, valid):
+        matrix = worker_dmatrix(*train)
+        booster = xgboost.train({}, matrix, 20)
+        options = {"auto": {}, "matrix": {"ref": matrix}, "booster": {"ref": booster}}[ref]
+        later = worker_dmatrix(*valid, **options)
+        xgboost.train({}, matrix, 1, evals=[(later, "valid")], verbose_eval=False)
+        return booster.predict(later)
+
+    train, valid = cities(*["Köln", "Zürich", None] * 20), cities("Aachen", "Zürich", None, "Köln", "Oslo", "Aachen")
+    with pytest.warns(UserWarning, match=r'count as missing: 3 in all \(3 in "city"\)') as caught:
+        scores = np.concatenate(list(run(client, fit, train, valid).values()))
+        wait_for(lambda: caught, "the warning")
+    np.testing.assert_allclose(scores, [0, 6, 0, 4, 0, 0], atol=0.05)
+    assert len([warning for warning in caught if "unseen" in str(warning.message)]) == 1
+
+
+def test_a_later_training_set_keeps_its_categories(client):
+    def build(small, large, other):
+        matrices = [worker_dmatrix(*small), worker_dmatrix(*large), worker_dmatrix(*small)]
+        matrices += [worker_dmatrix(*other, ref=None), worker_dmatrix(large[0])]
+        return [categories_of(matrix) for matrix in matrices]
+
+    sets = cities("a", "a"), cities("a", "b", "c"), cities("a", "y")
+    expected = [["a"], ["a", "b", "c"], ["a", "b", "c"], ["a", "y"], ["a", "y"]]
+    with pytest.warns(UserWarning, match="2 in all .* pass ref=None") as caught:
+        assert list(run(client, build, *sets).values()) == [expected] * 2
+        wait_for(lambda: caught, "the warning")
+    # Nothing is remembered from one call to the next.
+    found = run(client, lambda data: categories_of(worker_dmatrix(*data)), sets[0])
+    assert list(found.values()) == [["a"]] * 2
 
 
 def test_the_cause_of_a_failure_is_raised_and_the_group_is_finalized(client):

@@ -5,16 +5,18 @@ from typing import TYPE_CHECKING, Any
 import dask.array as da
 import distributed
 import numpy as np
-import pandas as pd
 from dask.dataframe.dispatch import concat
 
 from xgbrun._errors import Error, InputError
+from xgbrun.dask._categories import Reference, encode_categories
 from xgbrun.dask._frames import Collection, is_collection, join
 from xgbrun.dask._run import current_seat
 from xgbrun.dask._shares import Partitions, contiguous
 
 if TYPE_CHECKING:
     import xgboost
+
+_LABELS = {"label", "label_lower_bound", "label_upper_bound"}
 
 
 def local_data(collection: Collection) -> Any:
@@ -43,11 +45,17 @@ def _append(parts: tuple[Any, ...], number: int, partition: Any) -> tuple[Any, .
     return (*parts, partition)
 
 
-def worker_dmatrix(data: Collection, label: Collection | None = None, **options: Any) -> "xgboost.DMatrix":
+def worker_dmatrix(
+    data: Collection, label: Collection | None = None, *, ref: Reference = "auto", **options: Any
+) -> "xgboost.DMatrix":
     """Inside `run`, build a stock DMatrix of this rank's rows. All ranks must call it together.
 
     `options` are those of `xgboost.DMatrix`. Any that is a Dask collection, such as `weight`, must be
     partitioned like `data`. Text and category columns get the same categories on all ranks.
+
+    A category that the training set lacks counts as missing, and gives a warning. `ref` is the training set's
+    DMatrix or a Booster, or None if these rows are a training set. By default, the training set is the first matrix
+    with these columns that the function builds, until it builds one with a label and more rows.
     """
     import xgboost
 
@@ -60,22 +68,5 @@ def worker_dmatrix(data: Collection, label: Collection | None = None, **options:
     features = rows.drop(columns=[name for names in columns.values() for name in names])
     if isinstance(data, da.Array):
         return xgboost.DMatrix(features.to_numpy(), **(options | fields))
-    return xgboost.DMatrix(_agree_on_categories(features), **({"enable_categorical": True} | options | fields))
-
-
-def _agree_on_categories(features: Any) -> Any:
-    """XGBoost adds up histograms by category code, so a code must mean the same on every rank."""
-    from xgboost import collective
-
-    own = {
-        name: values.dropna().unique().tolist()
-        for name, values in features.items()
-        if isinstance(values.dtype, pd.CategoricalDtype) or pd.api.types.is_string_dtype(values.dtype)
-    }
-    found: dict[str, set[Any]] = {}
-    for root in range(collective.get_world_size()):
-        for name, values in collective.broadcast(own, root).items():
-            found.setdefault(name, set()).update(values)
-    return features.assign(
-        **{name: features[name].astype("category").cat.set_categories(sorted(values)) for name, values in found.items()}
-    )
+    features = encode_categories(features, ref, labelled=bool(fields.keys() & _LABELS))
+    return xgboost.DMatrix(features, **({"enable_categorical": True} | options | fields))

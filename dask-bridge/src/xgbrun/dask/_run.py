@@ -18,7 +18,7 @@ from xgbrun._errors import Error
 from xgbrun._job import DEFAULT_SLOT_WAIT
 from xgbrun._program import Program, any_port
 from xgbrun._reports import POLL_SECONDS, Seat
-from xgbrun.dask import _cluster, _posts
+from xgbrun.dask import _categories, _cluster, _posts
 
 current_seat: contextvars.ContextVar[Seat] = contextvars.ContextVar("seat")
 
@@ -124,7 +124,7 @@ def _call(work: bytes, seat: Seat, env: Mapping[str, Any], secret: str) -> Any:
 
     func, args, kwargs = cloudpickle.loads(work)
     # OpenMP reads its variable only when it is loaded, so XGBoost is also told directly.
-    with _omp_threads(seat.cores), xgboost.config_context(nthread=seat.cores):
+    with _omp_threads(seat.cores), xgboost.config_context(nthread=seat.cores), _categories.remembering():
         xgboost.collective.init(**env, dmlc_task_id=f"{secret}:{seat.index}@{seat.node}")
         previous = current_seat.set(seat)
         try:
