@@ -22,8 +22,8 @@ import (
 type fakeS3 struct {
 	mu      sync.Mutex
 	objects map[string][]byte
-	// parts has the parts so far of each upload that is open, by its key.
-	parts map[string][][]byte
+	// parts has the parts so far of each upload that is open, by its key and their number.
+	parts map[string]map[string][]byte
 	// intercept, if set, may answer a request in place of the server, and says whether it did.
 	intercept func(http.ResponseWriter, *http.Request) bool
 }
@@ -93,7 +93,7 @@ func (s *fakeS3) reset(objects map[string]string, intercept func(http.ResponseWr
 	for key, content := range objects {
 		s.objects[key] = []byte(content)
 	}
-	s.parts = map[string][][]byte{}
+	s.parts = map[string]map[string][]byte{}
 	s.intercept = intercept
 }
 
@@ -122,10 +122,10 @@ func (s *fakeS3) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case key == "":
 		s.list(w, r)
 	case r.URL.Query().Has("uploads"):
-		s.parts[key] = nil
+		s.parts[key] = map[string][]byte{}
 		_, _ = io.WriteString(w, "<Result><UploadId>1</UploadId></Result>")
 	case r.URL.Query().Has("uploadId"):
-		s.continueUpload(w, r.Method, key, body)
+		s.continueUpload(w, r, key, body)
 	case r.Method == http.MethodPut:
 		s.objects[key] = body
 	case r.Method == http.MethodDelete:
@@ -154,17 +154,24 @@ func (s *fakeS3) list(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, "<Result></Result>")
 }
 
-func (s *fakeS3) continueUpload(w http.ResponseWriter, method, key string, body []byte) {
-	switch method {
-	case http.MethodPut:
-		s.parts[key] = append(s.parts[key], body)
+// continueUpload takes a request that comes twice, as one does that the client gave up on too soon.
+func (s *fakeS3) continueUpload(w http.ResponseWriter, r *http.Request, key string, body []byte) {
+	parts, open := s.parts[key]
+	switch {
+	case r.Method == http.MethodPut && open:
+		parts[r.URL.Query().Get("partNumber")] = body
 		w.Header().Set("ETag", tagOf(body))
-	case http.MethodPost:
-		listed := bytes.Count(body, []byte("<Part>"))
-		s.objects[key] = slices.Concat(s.parts[key][:listed]...)
+	case r.Method == http.MethodPost && open:
+		var whole []byte
+		for i := range bytes.Count(body, []byte("<Part>")) {
+			whole = append(whole, parts[fmt.Sprint(i+1)]...)
+		}
+		s.objects[key] = whole
 		delete(s.parts, key)
+	case r.Method == http.MethodDelete:
+		delete(s.parts, key)
+	}
+	if r.Method == http.MethodPost {
 		_, _ = io.WriteString(w, "<Result></Result>")
-	case http.MethodDelete:
-		delete(s.parts, key)
 	}
 }
