@@ -28,7 +28,6 @@ type forest struct {
 	categories  categoryNames
 
 	// The remaining fields sum up the trees.
-	hasOldVectorLeaves bool
 	// leafSize is the number of values in the leaves of treeWithVectors, or 0 if all trees have one value in a leaf.
 	leafSize, treeWithVectors int
 	// lastFeature is the highest that a split uses, or -1. It is used in treeWithLastFeature.
@@ -89,7 +88,7 @@ func (f *forest) add(t *tree) error {
 		return fmt.Errorf("id is %d", t.id)
 	}
 	if t.hasVectorLeaves() && t.leafWeights == absent && t.lossChanges == absent {
-		f.hasOldVectorLeaves = true
+		return errOldVectorLeaves
 	}
 	if err := t.check(); err != nil {
 		return err
@@ -175,7 +174,7 @@ func (f *forest) checkRounds() error {
 	}
 	// Before XGBoost 2.0, all rounds had the same number of trees.
 	if f.trees == 0 {
-		return errors.New("it has neither trees nor iteration_indptr")
+		return errOldEmptyModel
 	}
 	perRound := f.parallelTrees * (int(slices.Max(f.outputOfTree)) + 1)
 	if f.trees%perRound != 0 {

@@ -12,6 +12,17 @@ import (
 	"fmt"
 )
 
+// outdatedError is for a model that an earlier XGBoost wrote correctly, but on which the library fails or crashes.
+type outdatedError string
+
+func (e outdatedError) Error() string { return string(e) }
+
+const (
+	errOldVectorLeaves outdatedError = "it has vector leaves from before XGBoost 3.2, which libxgboost no longer reads; train it again"
+	errOldPruning      outdatedError = "it has pruned trees from XGBoost 1.0, which libxgboost no longer reads; train it again"
+	errOldEmptyModel   outdatedError = "it is from before XGBoost 2.0 and has no trees, which libxgboost cannot read; train it for a round"
+)
+
 // Check returns nil if file is a sound XGBoost model in JSON or UBJSON.
 // Otherwise its error is a sentence about "it", the file, which the caller names.
 func Check(file []byte) error {
@@ -22,13 +33,13 @@ func Check(file []byte) error {
 		return identify(file, m)
 	case m.hasTrainParams && len(m.forest.layouts) == 0:
 		return errors.New("it is a configuration from save_config(), which has no trees; save the model with save_model()")
-	case m.forest.hasOldVectorLeaves:
-		return errors.New("its trees have vector leaves in the layout from before XGBoost 3.2, " +
-			"which libxgboost no longer reads; train it again")
 	}
 	err := d.err
 	if err == nil {
 		err = m.check(len(file))
+	}
+	if outdated, ok := errors.AsType[outdatedError](err); ok {
+		return outdated
 	}
 	if err != nil {
 		return fmt.Errorf("it is damaged: %w", err)

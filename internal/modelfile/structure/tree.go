@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 )
 
 const (
@@ -14,7 +15,7 @@ const (
 	noIndex = math.MaxInt32
 	// maxTreeDepth keeps the library's recursion over a tree within a thread's stack.
 	maxTreeDepth = 5000
-	// absent is the length of a list that a tree does not have.
+	// absent is the length or count in a member that a tree does not have.
 	absent = -1
 )
 
@@ -34,8 +35,7 @@ type tree struct {
 
 // reset forgets those members that the next tree may lack.
 func (t *tree) reset() {
-	t.deletedNodes = 0
-	t.leafWeights, t.lossChanges, t.hessians = absent, absent, absent
+	t.deletedNodes, t.leafWeights, t.lossChanges, t.hessians = absent, absent, absent, absent
 	t.categorical.reset()
 }
 
@@ -165,8 +165,12 @@ func (t *tree) checkNode(node int32) error {
 
 // checkDeletedNodes checks that the nodes which the root does not lead to are those that pruning has deleted.
 func (t *tree) checkDeletedNodes() error {
-	if deleted := t.nodes - len(t.queue); deleted != t.deletedNodes || deleted > 0 && t.hasVectorLeaves() {
-		return fmt.Errorf("the root leads to %d of %d nodes, and num_deleted is %d", len(t.queue), t.nodes, t.deletedNodes)
+	deleted, declared := t.nodes-len(t.queue), max(t.deletedNodes, 0)
+	if t.deletedNodes == absent && slices.Contains(t.features, noIndex) {
+		return errOldPruning
+	}
+	if deleted != declared || deleted > 0 && t.hasVectorLeaves() {
+		return fmt.Errorf("the root leads to %d of %d nodes, and num_deleted is %d", len(t.queue), t.nodes, declared)
 	}
 	for node := range int32(t.nodes) {
 		// The library looks up the parent even of a deleted node.

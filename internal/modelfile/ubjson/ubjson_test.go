@@ -93,3 +93,19 @@ func TestWhatIsNotAWholeObjectIsRefused(t *testing.T) {
 		}
 	}
 }
+
+// FuzzParse checks that a document which is read is written again in a form that reads the same.
+func FuzzParse(f *testing.F) {
+	for _, seed := range []string{document, "{i\x01a[U\x07Z]}", "{i\x01a[$\x00#i\x00}", "{i\x01a[$Z#i\x01}", "{i\x01aS\x00}"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		first, ok := Parse(data)
+		if !ok {
+			return
+		}
+		if diff := cmp.Diff(first, parse(t, string(first.Append(nil)))); diff != "" {
+			t.Errorf("(-first +second):\n%s", diff)
+		}
+	})
+}
