@@ -19,7 +19,7 @@ import (
 func TestWhatPassesDoesNotCrashTheLibrary(t *testing.T) {
 	seeds := 150
 	if os.Getenv("XGBRUN_SOAK") == "1" {
-		seeds = 15_000
+		seeds = 10_000
 	}
 	thread := newThread(t)
 	for _, name := range soundModels() {

@@ -71,12 +71,19 @@ func (m *model) readParams(d *decoder) {
 }
 
 func (m *model) readObjective(d *decoder) {
+	var clicked, unclicked int
 	readAlphas := func() { m.quantiles = readNumberList(d) }
 	d.object(
 		member{"name", required, func() { d.text() }},
 		member{"quantile_loss_param", optional, func() { d.object(member{"quantile_alpha", required, readAlphas}) }},
 		member{"expectile_loss_param", optional, func() { d.object(member{"expectile_alpha", required, readAlphas}) }},
+		// Unbiased ranking keeps two biases for each position, and the library takes the length of one list for both.
+		member{"ti+", optional, func() { clicked = d.length() }},
+		member{"tj-", optional, func() { unclicked = d.length() }},
 	)
+	if clicked != unclicked {
+		d.failf("ti+ and tj- differ in length")
+	}
 }
 
 // readNumberList reads a parameter such as "5E-1" or "[0.1,0.9]", and returns how many numbers it has.

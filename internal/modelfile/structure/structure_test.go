@@ -119,6 +119,7 @@ var damages = map[string][][3]string{
 		{`[2,4,6,0,1,2,3]`, `[2,4,6,0,1,2,4]`, "node 6 is leaf 4, but leaf_weights holds 4 leaves"},
 		{`"base_weights":[`, `"base_weights":[1.0,`, "base_weights has the length 15"},
 		{`"size_leaf_vector":"2"`, `"size_leaf_vector":"3"`, "whole leaves of 3 values"},
+		{`"split_type"`, `"type"`, "split_type is missing"},
 		{`"sum_hessian"`, `"sum"`, "sum_hessian is missing"},
 	},
 	"1.3.3-pruned.json": {
@@ -133,6 +134,9 @@ var damages = map[string][][3]string{
 	"2.1.4-quant.json": {
 		{`"[1E-1,9E-1]"`, `"[0.1,0.5,0.9]"`, "alpha has the length 3, but the number of outputs is 2"},
 		{`"[1E-1,9E-1]"`, `" "`, "quantile_alpha is not a number"},
+	},
+	"3.0.5-rank.json": {
+		{`"name":"rank:ndcg"`, `"name":"rank:ndcg","ti+":[1.0,1.0],"tj-":[1.0]`, "ti+ and tj- differ in length"},
 	},
 	"3.4.2-zero.json": {
 		{`"num_class":"0"`, `"num_class":"2000000000"`, "it has no rounds, but claims 2000000000 outputs"},

@@ -104,6 +104,9 @@ func (t *tree) checkLengths() error {
 			return lengthError(list.key, list.length, t.nodes, "nodes")
 		}
 	}
+	if t.hasVectorLeaves() && !t.categorical.hasTypes { // Only for other trees does the library fill them in.
+		return errors.New("split_type is missing")
+	}
 	if t.hasVectorLeaves() && (t.leafWeights < 1 || t.leafWeights%t.leafSize != 0) {
 		return fmt.Errorf("leaf_weights does not hold whole leaves of %d values", t.leafSize)
 	}
