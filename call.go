@@ -42,7 +42,7 @@ func (r *run) call(ctx context.Context, j Job, task protocol.Function) (done pro
 		return done, err
 	}
 	r.Task = func() (protocol.Task, int, error) { return task, 0, nil }
-	return r.drive(ctx, j.Text, sets...)
+	return r.drive(ctx, sets...)
 }
 
 func namesLabel(j Job) bool { return len(j.Labels) > 0 || j.LabelLower != "" || j.LabelUpper != "" }
@@ -54,12 +54,9 @@ func (r *run) optionalData(ctx context.Context, j Job) (_ *protocol.Train, sets 
 	} else if len(j.Valid) > 0 || j.ValidFraction != 0 {
 		err = fault.Input("validation sets become matrices, so they need a label")
 	}
-	if err != nil {
-		return nil, nil, err
-	}
-	task, err := r.trainTask(j)
-	if err != nil {
-		return nil, nil, err
+	task, taskErr := r.trainTask(j)
+	if err := fault.All(err, taskErr); err != nil {
+		return nil, nil, r.withOtherProblems(ctx, j, task, err)
 	}
 	hasData := len(j.Data.Paths) > 0 || len(j.Data.Frame) > 0 || len(j.Data.Readers) > 0
 	if !hasData && !namesLabel(j) {

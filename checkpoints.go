@@ -2,7 +2,9 @@ package xgbrun
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
@@ -14,6 +16,8 @@ type checkpointKeeper struct {
 	*run
 	latest *checkpoint.Checkpoint
 	folder *checkpoint.Folder
+	// notPruned gives one warning for a folder in which nothing may be deleted.
+	notPruned sync.Once
 }
 
 // open finds the checkpoint to resume from. path may be empty.
@@ -55,7 +59,10 @@ func (k *checkpointKeeper) keep(c *checkpoint.Checkpoint) {
 		}
 	}
 	if k.folder != nil {
-		if err := k.folder.Save(c); err != nil {
+		switch err := k.folder.Save(c); {
+		case errors.Is(err, checkpoint.ErrNotPruned):
+			k.notPruned.Do(func() { k.warn(err.Error()) })
+		case err != nil:
 			k.warn(fmt.Sprintf("the checkpoint of round %d is kept only in memory: %v", c.Round(), err))
 			return
 		}

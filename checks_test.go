@@ -94,6 +94,8 @@ func TestABadPredictionIsRefusedAtOnce(t *testing.T) {
 		"--model must name a file":           {Data: data},
 		"cannot read the model: it is empty": {Data: data, ModelBytes: []byte{}},
 		"the output would replace the input": {Data: data, Model: "m.ubj", Out: input},
+		"rows.csv: the output would replace": {Data: xgbrun.Data{Paths: []string{filepath.Dir(input)}}, Model: "m.ubj", Out: input},
+		`the scheme "gs" is not supported`:   {Data: data, Model: "m.ubj", Out: "gs://bucket/scores.csv"},
 		"must end in .parquet or .arrow":     {Data: data, Model: "m.ubj", Out: "scores.txt"},
 	} {
 		_, err := xgbrun.Predict(t.Context(), j, noEvents(t))

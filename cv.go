@@ -49,16 +49,11 @@ func (r *run) cv(ctx context.Context, j CVJob) (done protocol.Done, err error) {
 		return done, fault.Input("cross-validation makes its own validation sets and keeps no model, so those and checkpoints do not apply")
 	}
 	j.ValidFraction = 1 / float64(task.Folds)
-	if err := checkJob(j.Job); err != nil {
-		return done, err
-	}
+	var searchErr error
+	task.Candidates, searchErr = combinations(j.Search)
 	task.Train, err = r.trainTask(j.Job)
-	if err != nil {
-		return done, err
-	}
-	task.Candidates, err = combinations(j.Search)
-	if err != nil {
-		return done, err
+	if err := fault.All(checkJob(j.Job), err, searchErr); err != nil {
+		return done, r.withOtherProblems(ctx, j.Job, task.Train, err)
 	}
 	task.Train.InitModel, err = readInitModel(ctx, j.Job)
 	if err != nil {
@@ -66,7 +61,7 @@ func (r *run) cv(ctx context.Context, j CVJob) (done protocol.Done, err error) {
 	}
 	r.Trial = func(trial protocol.Trial) { task.Trials = append(task.Trials, trial) }
 	r.Task = func() (protocol.Task, int, error) { return task, 0, nil }
-	return r.drive(ctx, j.Text, j.Data)
+	return r.drive(ctx, j.Data)
 }
 
 // combinations lists every choice of one value for each parameter, as text under the parameter's own name.

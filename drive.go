@@ -48,12 +48,24 @@ func start(cluster Cluster, given []Option) (r *run, err error) {
 	return r, nil
 }
 
-// drive runs the job on some sets, the first of which is its Data.
-func (r *run) drive(ctx context.Context, format TextFormat, sets ...Data) (protocol.Done, error) {
-	if err := text.Check(format); err != nil {
-		return protocol.Done{}, err
+// setInput says how workers are to read the job's data, and returns the format with all that means missing.
+func (r *run) setInput(format TextFormat, missing []string, plainFiles bool) (TextFormat, error) {
+	format.Missing = slices.Concat(format.Missing, missing)
+	r.Text, r.PlainFiles = format, plainFiles
+	return format, text.Check(format)
+}
+
+// checkSchemes refuses every URL among some paths that no storage takes.
+func checkSchemes(paths ...string) error {
+	var problems []error
+	for _, path := range paths {
+		problems = append(problems, storage.CheckScheme(path))
 	}
-	r.Text = format
+	return fault.All(problems...)
+}
+
+// drive runs the job on some sets, the first of which is its Data.
+func (r *run) drive(ctx context.Context, sets ...Data) (protocol.Done, error) {
 	for i := range sets {
 		flag := "--data"
 		if i > 0 {
@@ -122,7 +134,7 @@ func readModel(ctx context.Context, path string, model []byte) (_ []byte, err er
 	if path != "" {
 		model, err = storage.Read(ctx, path)
 		if err != nil {
-			return nil, fault.File(path, "", "cannot read the model: %v", storage.Reason(err))
+			return nil, storage.Unreadable(path, "the model", err)
 		}
 	}
 	if len(model) == 0 {

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/storage"
 )
 
 // DryRun starts a job's workers, checks all that can be checked without decoding its
@@ -27,12 +26,10 @@ func (r *run) dryRun(ctx context.Context, j Job) (protocol.Done, error) {
 	if err != nil {
 		return protocol.Done{}, err
 	}
-	if j.Model != "" {
-		if err := storage.Check(ctx, j.Model); err != nil {
-			return protocol.Done{}, err
-		}
+	if err := checkOutput(ctx, j.Model); err != nil {
+		return protocol.Done{}, err
 	}
 	task := protocol.Preview{Train: train, Trains: namesLabel(j)}
 	r.Task = func() (protocol.Task, int, error) { return task, 0, nil }
-	return r.drive(ctx, j.Text, sets...)
+	return r.drive(ctx, sets...)
 }

@@ -30,5 +30,5 @@ func (r *run) exec(ctx context.Context, j ExecJob) (protocol.Done, error) {
 	}
 	dir, _ := os.Getwd() // Without it, each program starts where its worker does.
 	r.Task = func() (protocol.Task, int, error) { return protocol.Exec{Command: j.Command, Dir: dir}, 0, nil }
-	return r.drive(ctx, TextFormat{})
+	return r.drive(ctx)
 }

@@ -3,7 +3,6 @@ package xgbrun
 import (
 	"bytes"
 	"context"
-	"os"
 	"sync"
 
 	"github.com/xgbrun/xgbrun/internal/data/frames"
@@ -27,14 +26,16 @@ func Predict(ctx context.Context, j PredictJob, options ...Option) (*PredictResu
 }
 
 func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) error {
-	if err := checkPredictJob(j); err != nil {
+	var err error
+	j.Text, err = r.setInput(j.Text, j.Missing, j.PlainFiles)
+	if err := fault.All(checkPredictJob(j), err); err != nil {
 		return err
 	}
 	task := protocol.Predict{Job: j}
 	task.Job.Data = withoutRows(j.Data)
 	task.Job.ModelBytes = nil
 	task.Job.Cluster = Cluster{}
-	r.Identity = []any{j.Keep, j.Output, j.BaseMargin, j.Text}
+	r.Identity = []any{j.Keep, j.Output, j.BaseMargin, j.Text, j.PlainFiles, j.ByPosition, j.Rounds}
 
 	// The results go to file if the job names one, and otherwise to stream.
 	var file *storage.Output
@@ -46,7 +47,10 @@ func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) 
 	}()
 	prepare := sync.OnceValue(func() (err error) {
 		task.Model, err = readModel(ctx, j.Model, j.ModelBytes)
-		if err != nil || j.Out == "" {
+		if j.Out == "" {
+			return err
+		}
+		if err := fault.All(checkNotAnInput(ctx, j.Out, j.Data.Paths), err); err != nil {
 			return err
 		}
 		file, err = storage.Create(ctx, j.Out)
@@ -75,24 +79,35 @@ func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) 
 		result.Batches, err = frames.Regroup(&stream, done.Sizes)
 		return err
 	}
-	done, err := r.drive(ctx, j.Text, j.Data)
+	done, err := r.drive(ctx, j.Data)
 	result.Summary = done.Summary
 	return err
 }
 
 func checkPredictJob(j PredictJob) error {
+	var problems []error
 	if j.Model == "" && j.ModelBytes == nil {
-		return fault.Input("--model must name a file")
+		problems = append(problems, fault.Input("--model must name a file"))
 	}
-	if j.Out == "" {
+	if j.Out != "" {
+		problems = append(problems, checkExtension(j.Out, ".parquet", ".arrow", ".csv"))
+	}
+	return fault.All(append(problems, checkSchemes(append([]string{j.Model, j.Out}, j.Data.Paths...)...))...)
+}
+
+// checkNotAnInput refuses an output that is one of the files under some paths. It leaves errors in those for the workers to find.
+func checkNotAnInput(ctx context.Context, out string, paths []string) error {
+	if existing, _ := storage.Find(ctx, out, storage.Search{}); len(existing) == 0 {
 		return nil
 	}
-	if old, err := os.Stat(j.Out); err == nil {
-		for _, path := range j.Data.Paths {
-			if input, err := os.Stat(path); err == nil && os.SameFile(old, input) {
-				return fault.File(j.Out, "", "the output would replace the input")
+	target := storage.For(out).Resolve(out)
+	for _, path := range paths {
+		inputs, _ := storage.Find(ctx, path, storage.Search{Skip: storage.Hidden})
+		for _, input := range inputs {
+			if storage.For(input.Path).Resolve(input.Path) == target {
+				return fault.File(out, "", "the output would replace the input")
 			}
 		}
 	}
-	return checkExtension(j.Out, ".parquet", ".arrow", ".csv")
+	return nil
 }

@@ -30,12 +30,9 @@ func Train(ctx context.Context, j Job, options ...Option) (*Result, error) {
 }
 
 func (r *run) train(ctx context.Context, j Job) (protocol.Done, error) {
-	if err := checkJob(j); err != nil {
-		return protocol.Done{}, err
-	}
 	task, err := r.trainTask(j)
-	if err != nil {
-		return protocol.Done{}, err
+	if err := fault.All(checkJob(j), err); err != nil {
+		return protocol.Done{}, r.withOtherProblems(ctx, j, task, err)
 	}
 	// Ranks must agree on the job, but not on its paths.
 	withoutPaths := task.Job
@@ -46,16 +43,11 @@ func (r *run) train(ctx context.Context, j Job) (protocol.Done, error) {
 	kept := &checkpointKeeper{run: r}
 	defer kept.close()
 	prepare := sync.OnceValue(func() (err error) {
-		if j.Model != "" {
-			if err := storage.Check(ctx, j.Model); err != nil {
-				return err
-			}
-		}
 		task.InitModel, err = readInitModel(ctx, j)
-		if err != nil {
-			return err
+		if err = fault.All(checkOutput(ctx, j.Model), err); err == nil {
+			err = kept.open(ctx, j.Checkpoint)
 		}
-		return kept.open(ctx, j.Checkpoint)
+		return r.withOtherProblems(ctx, j, task, err)
 	})
 	r.Task = func() (protocol.Task, int, error) {
 		err := prepare()
@@ -75,18 +67,18 @@ func (r *run) train(ctx context.Context, j Job) (protocol.Done, error) {
 		}
 		return storage.Write(ctx, j.Model, done.Model)
 	}
-	return r.drive(ctx, j.Text, append([]Data{j.Data}, j.Valid...)...)
+	return r.drive(ctx, append([]Data{j.Data}, j.Valid...)...)
 }
 
-// trainTask parses the parameters and fills in the defaults.
+// trainTask parses the parameters and fills in the defaults. If that fails, the task has what was in order.
 func (r *run) trainTask(j Job) (task protocol.Train, err error) {
 	task.Params, err = params.Parse(j.Params)
-	if err != nil {
-		return task, err
-	}
+	problems := []error{err}
+	j.Text, err = r.setInput(j.Text, j.Missing, j.PlainFiles)
+	problems = append(problems, err)
 	if threads := int(task.Params.Float("nthread", 0)); threads > 0 {
 		if r.Cluster.Threads != 0 && r.Cluster.Threads != threads {
-			return task, fault.Input("--threads and nthread disagree; give only one")
+			problems = append(problems, fault.Input("--threads and nthread disagree; give only one"))
 		}
 		r.Cluster.Threads = threads
 	}
@@ -98,21 +90,19 @@ func (r *run) trainTask(j Job) (task protocol.Train, err error) {
 		j.Valid = []Data{{}} // the rows that are held out
 	}
 	j.Valid, err = nameValidationSets(j.Valid)
-	if err != nil {
-		return task, err
-	}
+	problems = append(problems, err)
 	// Workers get these in other ways, or do not need them.
 	j.Data = withoutRows(j.Data)
 	j.Params = nil
 	j.InitModelBytes = nil
 	j.Cluster = Cluster{}
 	task.Job = j
-	return task, nil
+	return task, fault.All(problems...)
 }
 
 // nameValidationSets returns the sets without their rows. Those without a name become valid, valid2 and so on, by their place.
-func nameValidationSets(given []Data) ([]Data, error) {
-	sets := slices.Clone(given)
+func nameValidationSets(given []Data) (sets []Data, err error) {
+	sets = slices.Clone(given)
 	for i := range sets {
 		set := withoutRows(sets[i])
 		if set.Name == "" {
@@ -122,11 +112,11 @@ func nameValidationSets(given []Data) ([]Data, error) {
 			}
 		}
 		if slices.ContainsFunc(sets[:i], func(other Data) bool { return other.Name == set.Name }) {
-			return nil, fault.Input("two validation sets are named %q", set.Name)
+			err = fault.Input("two validation sets are named %q", set.Name)
 		}
 		sets[i] = set
 	}
-	return sets, nil
+	return sets, err
 }
 
 func readInitModel(ctx context.Context, j Job) ([]byte, error) {
@@ -134,29 +124,4 @@ func readInitModel(ctx context.Context, j Job) ([]byte, error) {
 		return nil, nil
 	}
 	return readModel(ctx, j.InitModel, j.InitModelBytes)
-}
-
-func checkJob(j Job) error {
-	bounds := j.LabelLower != "" || j.LabelUpper != ""
-	switch {
-	case !bounds && (len(j.Labels) == 0 || slices.Contains(j.Labels, "")):
-		return fault.Input("--label must name the column to predict")
-	case bounds && (len(j.Labels) > 0 || j.LabelLower == "" || j.LabelUpper == ""):
-		return fault.Input("give both --label-lower and --label-upper, and then no --label")
-	case j.Rounds < 0 || j.EarlyStopping < 0:
-		return fault.Input("--rounds and --early-stopping must not be negative")
-	case j.ValidFraction != 0 && !(j.ValidFraction >= 1e-12 && j.ValidFraction < 1):
-		return fault.Input("--valid-fraction must be between 0 and 1")
-	case j.ValidFraction > 0 && len(j.Valid) > 0:
-		return fault.Input("give --valid or --valid-fraction, not both")
-	case j.SplitBy != "" && (j.ValidFraction == 0 || j.Group != ""):
-		return fault.Input("--split-by needs --valid-fraction or cv, and no --group, whose queries stay whole anyway")
-	case j.EarlyStopping > 0 && len(j.Valid) == 0 && j.ValidFraction == 0:
-		return fault.Input("--early-stopping needs a --valid set to watch")
-	case j.Sketch != "" && j.Sketch != job.SketchGlobal && j.Sketch != job.SketchLibrary:
-		return fault.Input("unknown sketch %q; use global or library", j.Sketch)
-	case j.Model == "":
-		return nil
-	}
-	return checkExtension(j.Model, ".ubj", ".json")
 }

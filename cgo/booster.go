@@ -14,10 +14,14 @@ import (
 )
 
 // Booster is a model, and the settings for adding rounds to it.
-type Booster struct{ *object }
+type Booster struct {
+	*object
+	// targets counts the label columns of the matrices that it was made with.
+	targets int
+}
 
 func (t *Thread) ownBooster(handle C.handle) *Booster {
-	return &Booster{t.own(handle, func(h C.handle) *C.char { return C.xr_XGBoosterFree(h) })}
+	return &Booster{object: t.own(handle, func(h C.handle) *C.char { return C.xr_XGBoosterFree(h) })}
 }
 
 // NewBooster makes an empty booster. One that will be trained needs its training
@@ -35,6 +39,9 @@ func (t *Thread) NewBooster(matrices ...*Matrix) (b *Booster, err error) {
 			return err
 		}
 		b = t.ownBooster(handle)
+		for _, m := range matrices {
+			b.targets = max(b.targets, m.targets)
+		}
 		return nil
 	})
 	return b, err
@@ -58,7 +65,7 @@ func (b *Booster) Configure(params ...Param) (config Config, err error) {
 		if err := check(C.xr_XGBoosterSaveJsonConfig(b.handle, &n, &out)); err != nil {
 			return err
 		}
-		config, err = parseConfig(copyBytes(out, n))
+		config, err = parseConfig(copyBytes(out, n), b.targets)
 		return err
 	})
 	return config, err

@@ -18,7 +18,8 @@ type Config struct {
 	Levels []float32
 }
 
-func parseConfig(text []byte) (Config, error) {
+// parseConfig reads a booster's configuration. targets counts the label columns that it is to train on, if any.
+func parseConfig(text []byte, targets int) (Config, error) {
 	var saved struct {
 		Learner struct {
 			Generic struct{ Device string } `json:"generic_param"`
@@ -41,7 +42,6 @@ func parseConfig(text []byte) (Config, error) {
 		Objective: learner.Objective.Name,
 		Device:    learner.Generic.Device,
 		Classes:   learner.Model.Classes,
-		Outputs:   max(learner.Model.Classes, learner.Model.Targets, 1),
 	}
 	// At most one of the two is set.
 	levels := learner.Objective.Quantile["quantile_alpha"] + learner.Objective.Expectile["expectile_alpha"]
@@ -49,5 +49,7 @@ func parseConfig(text []byte) (Config, error) {
 		level, _ := strconv.ParseFloat(field, 32)
 		config.Levels = append(config.Levels, float32(level))
 	}
+	// After 3.4, the library sets a model up only in its first round, and until then reports one target.
+	config.Outputs = max(learner.Model.Classes, learner.Model.Targets, targets, len(config.Levels), 1)
 	return config, nil
 }

@@ -51,10 +51,14 @@ const (
 )
 
 // Matrix is one of the library's DMatrix objects.
-type Matrix struct{ *object }
+type Matrix struct {
+	*object
+	// targets counts the columns of its labels.
+	targets int
+}
 
 func (t *Thread) ownMatrix(handle C.handle) *Matrix {
-	return &Matrix{t.own(handle, func(h C.handle) *C.char { return C.xr_XGDMatrixFree(h) })}
+	return &Matrix{object: t.own(handle, func(h C.handle) *C.char { return C.xr_XGDMatrixFree(h) })}
 }
 
 // NewMatrix copies columns into a plain matrix, which keeps the exact values.
@@ -96,6 +100,9 @@ func (m *Matrix) Set(fields map[Field]Dense) error {
 				return err
 			}
 		}
+		if labels, ok := fields[Label]; ok {
+			m.targets = labels.Columns
+		}
 		return nil
 	})
 }
@@ -121,6 +128,10 @@ func (m *Matrix) SetGroups(sizes []uint32) error {
 		return fmt.Errorf("libxgboost: the queries have %d rows, but a matrix with queries can have at most %d", rows, math.MaxUint32)
 	}
 	return m.do(func(args *arguments) error {
+		// The library ignores an empty list of sizes, and then counts the lack of rows as one perfect query.
+		if len(sizes) == 0 {
+			return check(C.xr_XGDMatrixSetInfoFromInterface(m.handle, args.text("qid"), args.text(vector(args, "<u4", sizes))))
+		}
 		return check(C.xr_XGDMatrixSetInfoFromInterface(m.handle, args.text("group"), args.text(vector(args, "<u4", sizes))))
 	})
 }

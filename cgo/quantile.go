@@ -93,7 +93,7 @@ func (t *Thread) iterate(kind C.enum_xr_kind, q Quantile) (m *Matrix, err error)
 			built.release()
 			return it.err
 		}
-		m = &Matrix{built}
+		m = &Matrix{object: built}
 		C.xr_trim() // Growing the matrix batch by batch leaves much freed memory behind.
 		return nil
 	})

@@ -28,6 +28,9 @@ type Column struct {
 	// Check, if set, vets each value that is not missing. It returns "" or what is
 	// needed instead, such as "weights must not be negative". By default, all but infinities pass.
 	Check func(float32) string
+	// Observe, if set, is called with each array and its encoded values, once those have passed. It must keep neither,
+	// and may be called from several goroutines at once. Its error ends the encoding.
+	Observe func(values arrow.Array, encoded []float32) error
 }
 
 // Encode fills dst, which must be as long as values. An error about a value is
@@ -61,6 +64,9 @@ func (c Column) encode(dst []float32, values arrow.Array) error {
 		if problem := c.problem(v, values, i); problem != "" {
 			return fault.Cell(c.Name, i, "%s %q %s", c.Role, c.Name, problem)
 		}
+	}
+	if c.Observe != nil {
+		return c.Observe(values, dst)
 	}
 	return nil
 }

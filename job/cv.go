@@ -5,8 +5,7 @@ const DefaultFolds = 5
 
 // CVJob describes cross-validation, and a search among parameters.
 type CVJob struct {
-	// Job must have no validation sets and no outputs. With EarlyStopping, each fold stops by itself, and the
-	// history ends with the fold that stopped first.
+	// Job must have no validation sets and no outputs. EarlyStopping follows the mean over the folds.
 	Job
 	// Folds is the number of folds; 0 means DefaultFolds. They are stratified by class.
 	// Rows with the same Group or SplitBy are in one fold instead.

@@ -24,6 +24,8 @@ const (
 	EventRestart EventKind = "restart"
 	// EventWarning carries a Message for the user.
 	EventWarning EventKind = "warning"
+	// EventNote carries a Message about a choice that the job has made, such as its positive class.
+	EventNote EventKind = "note"
 	// EventOutput carries a line that an ExecJob's program or a worker.Function wrote: Worker, Stream and Message.
 	EventOutput EventKind = "output"
 	// EventDone ends a job that succeeded: Summary.

@@ -28,6 +28,12 @@ type Job struct {
 	SplitBy string `json:"split_by,omitempty"`
 	// Text says how to read CSV and TSV files.
 	Text TextFormat `json:"text,omitzero"`
+	// Missing lists values that mean missing, in data of any format: "-999", say. Numbers compare as numbers.
+	// In a label, weight or base margin, 0 stays a value, and so do -1 and 1 as classes.
+	Missing []string `json:"missing,omitempty"`
+	// PlainFiles reads all files in the folder of a Delta, Iceberg or Hudi table, also those that the table has dropped.
+	// Without it, such a folder is refused.
+	PlainFiles bool `json:"plain_files,omitempty"`
 
 	// Labels names the column to predict, or several for a multi-target model.
 	Labels []string `json:"labels,omitempty"`
@@ -35,7 +41,9 @@ type Job struct {
 	// the time of the event; +Inf in LabelUpper means right-censored.
 	LabelLower string `json:"label_lower,omitempty"`
 	LabelUpper string `json:"label_upper,omitempty"`
-	// Weight names a column of non-negative weights.
+	// Positive is the one of two classes that predictions give the probability of. The default is the second in sorted order.
+	Positive string `json:"positive,omitempty"`
+	// Weight names a column of non-negative weights. In a validation set that lacks it, all weights are 1.
 	Weight string `json:"weight,omitempty"`
 	// Group names the integer or text column that tells the queries of a ranking job apart.
 	Group string `json:"group,omitempty"`
@@ -44,7 +52,7 @@ type Job struct {
 	// Drop names columns to ignore.
 	Drop []string `json:"drop,omitempty"`
 	// Categorical names numeric columns whose values are categories. Text and
-	// dictionary columns are categorical anyway.
+	// dictionary columns are categorical anyway. If it names the label, each of its values is a class.
 	Categorical []string `json:"categorical,omitempty"`
 
 	// Params holds XGBoost's parameters.
@@ -92,7 +100,7 @@ type Data struct {
 	Readers []array.RecordReader `json:"-"`
 }
 
-// TextFormat says how to read a CSV or TSV file.
+// TextFormat says how to read a CSV, TSV or LIBSVM file.
 type TextFormat = partition.TextFormat
 
 // Params maps the names of XGBoost's parameters to strings, numbers, bools, or
@@ -118,6 +126,17 @@ type PredictJob struct {
 	Data Data `json:"data"`
 	// Text says how to read CSV and TSV files.
 	Text TextFormat `json:"text,omitzero"`
+	// Missing and PlainFiles are as in Job.
+	Missing    []string `json:"missing,omitempty"`
+	PlainFiles bool     `json:"plain_files,omitempty"`
+	// ByPosition takes the columns in their order as the model's features, whatever their names. Those in Keep and
+	// BaseMargin do not count, unless there would be too few without them.
+	ByPosition bool `json:"by_position,omitempty"`
+	// Codes names columns whose integers are the category codes of a model that does not store its categories.
+	// They are taken as codes in any case, but otherwise with a warning.
+	Codes []string `json:"codes,omitempty"`
+	// Rounds selects the rounds that score. The default is all, with a warning if the model marks an earlier one as its best.
+	Rounds Rounds `json:"rounds,omitempty"`
 	// Out is the file to write, ending in .parquet, .arrow or .csv. If it is
 	// empty, the results are returned.
 	Out string `json:"out,omitempty"`

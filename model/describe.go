@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/internal/modelfile/annotation"
 	"github.com/xgbrun/xgbrun/internal/modelfile/ubjson"
 )
 
@@ -22,6 +23,8 @@ type Description struct {
 	Labels     []string `json:"labels,omitempty"`
 	Classes    []string `json:"classes,omitempty"`
 	BaseMargin []string `json:"base_margin,omitempty"`
+	// Missing lists the numbers and times that meant missing in training.
+	Missing []string `json:"missing,omitempty"`
 	// Params has the parameters that were not left to XGBoost's defaults.
 	Params   map[string]string `json:"params,omitempty"`
 	Features []Feature         `json:"features"`
@@ -35,6 +38,9 @@ type Description struct {
 type Feature struct {
 	Name        string `json:"name"`
 	Categorical bool   `json:"categorical"`
+	// Kind is what the column held in training: "number", "bool", "time", "duration", "empty" if it had no value, or
+	// "category of" and "text", "int64" or "bool". It is "" if the model does not say.
+	Kind string `json:"kind,omitempty"`
 	// Categories holds strings or int64s.
 	Categories []any `json:"categories,omitempty"`
 	Splits     int   `json:"splits"`
@@ -54,6 +60,8 @@ func (d Description) ByImportance() []Feature {
 func (m *Model) Describe() (d Description, err error) {
 	d = Description{
 		Objective:  m.config.Objective,
+		Rounds:     m.rounds,
+		Missing:    m.annotation.Missing,
 		Labels:     m.annotation.Labels,
 		Classes:    m.annotation.Classes,
 		BaseMargin: m.annotation.BaseMargin,
@@ -62,7 +70,7 @@ func (m *Model) Describe() (d Description, err error) {
 		XGBoost:    m.xgboostVersion,
 	}
 	for _, f := range m.features {
-		feature := Feature{Name: f.Name, Categorical: f.Categorical}
+		feature := Feature{Name: f.Name, Categorical: f.Categorical, Kind: m.kindOf(f)}
 		for _, name := range f.Categories.Text {
 			feature.Categories = append(feature.Categories, name)
 		}
@@ -71,9 +79,6 @@ func (m *Model) Describe() (d Description, err error) {
 		}
 		d.Features = append(d.Features, feature)
 	}
-	if d.Rounds, err = m.booster.Rounds(); err != nil {
-		return d, err
-	}
 	saved, err := m.booster.Save(cgo.UBJSON)
 	if err != nil {
 		return d, err
@@ -81,6 +86,28 @@ func (m *Model) Describe() (d Description, err error) {
 	root, _ := ubjson.Parse(saved)
 	d.countSplits(&root)
 	return d, nil
+}
+
+// SplitsOn reports whether any tree splits on a feature, given by its place. It reads all trees, as Describe does.
+func (m *Model) SplitsOn(feature int) bool {
+	d, err := m.Describe()
+	return err == nil && feature >= 0 && feature < len(d.Features) && d.Features[feature].Splits > 0
+}
+
+// kindOf returns the Kind of a Feature.
+func (m *Model) kindOf(f cgo.Feature) string {
+	stored := m.annotation.Kinds[f.Name]
+	switch {
+	case stored == annotation.Empty:
+		return string(stored)
+	case len(f.Categories.Text) > 0:
+		return "category of text"
+	case f.Categorical && m.annotation.Version != "": // xgbrun stores integers of any width as int64.
+		return "category of " + string(cmp.Or(stored, "int64"))
+	case m.annotation.Kinds == nil:
+		return ""
+	}
+	return string(cmp.Or(stored, "number"))
 }
 
 // countSplits walks the trees of a model, and fills in Trees and each feature's Splits, Gain and Importance.

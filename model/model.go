@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/fault"
@@ -29,6 +30,11 @@ type Model struct {
 	annotation annotation.Annotation
 	// xgboostVersion is that of the library which wrote the file.
 	xgboostVersion string
+	rounds         int
+
+	mu sync.Mutex
+	// heads has boosters of only the first rounds, by their number.
+	heads map[int]*cgo.Booster
 }
 
 // Load reads a model file in UBJSON or JSON.
@@ -50,7 +56,7 @@ func Parse(data []byte, options Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{thread: thread, xgboostVersion: versionOf(data)}
+	m := &Model{thread: thread, xgboostVersion: versionOf(data), heads: map[int]*cgo.Booster{}}
 	if err := m.read(data); err != nil {
 		m.Close()
 		return nil, fault.Input("cannot load the model: %v", err)
@@ -65,6 +71,9 @@ func (m *Model) read(data []byte) (err error) {
 	if m.features, err = m.booster.Features(); err != nil {
 		return err
 	}
+	if m.rounds, err = m.booster.Rounds(); err != nil {
+		return err
+	}
 	m.annotation, err = annotation.Read(m.booster)
 	return err
 }
@@ -75,8 +84,31 @@ func (m *Model) Close() { m.thread.Close() }
 // Features returns the model's inputs. Those without a name are called f0, f1 and so on, as XGBoost calls them.
 func (m *Model) Features() []cgo.Feature { return slices.Clone(m.features) }
 
-// Classes returns the names of the classes, if the label was text or bool.
+// Classes returns the names of the classes, unless the label was simply their numbers. Of two, the second is the positive one.
 func (m *Model) Classes() []string { return slices.Clone(m.annotation.Classes) }
+
+// Rounds returns the number of boosting rounds in the model.
+func (m *Model) Rounds() int { return m.rounds }
+
+// Attr returns one of the model's attributes, such as best_iteration, or "" if it has none of that name.
+func (m *Model) Attr(name string) (string, error) { return m.booster.Attr(name) }
+
+// head returns the booster of the first rounds. It lives as long as the model.
+func (m *Model) head(rounds int) (*cgo.Booster, error) {
+	if rounds == m.rounds {
+		return m.booster, nil
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.heads[rounds] == nil {
+		head, err := m.booster.Head(rounds)
+		if err != nil {
+			return nil, fault.Input("this model cannot score with only %d of its rounds: %v", rounds, err)
+		}
+		m.heads[rounds] = head
+	}
+	return m.heads[rounds], nil
+}
 
 // outputNames names each output by its class, target or quantile, or else by its number.
 func (m *Model) outputNames() []string {

@@ -6,13 +6,17 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/dmatrix"
 	"github.com/xgbrun/xgbrun/internal/data/layout"
+	"github.com/xgbrun/xgbrun/internal/data/missing"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/train/scoring"
+	"github.com/xgbrun/xgbrun/internal/version"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -22,11 +26,26 @@ type ScoreOptions struct {
 	Output job.Output
 	// BaseMargin names one column for each output. The default is the columns that the model was trained with.
 	BaseMargin []string
+	// Rounds selects the rounds that score; the default is all.
+	Rounds job.Rounds
+	// Columns, if set, names the column of each feature, in the model's order. The default is the features' own names.
+	Columns []string
+	// Missing and Codes are as in job.PredictJob.
+	Missing, Codes []string
 }
 
 // Scorer computes one kind of output. It is safe for concurrent use.
 type Scorer struct {
-	model  *Model
+	model *Model
+	// booster has the rounds that score.
+	booster *cgo.Booster
+	// expected is what the model says of its data, and options how it is scored.
+	expected scoring.Model
+	options  scoring.Options
+	missing  missing.Values
+	// lastSchema is that of the latest batch.
+	lastSchema atomic.Pointer[arrow.Schema]
+
 	kind   cgo.Prediction
 	inputs []dmatrix.Column // the features, then the base margins
 	width  int              // numbers that the library gives for a row
@@ -48,7 +67,10 @@ func (m *Model) Scorer(options ScoreOptions) (*Scorer, error) {
 		return nil, fault.Input("unknown output %q; use value, margin, contribs or leaf", options.Output)
 	}
 	s := &Scorer{model: m, kind: kind}
-	for _, feature := range m.features {
+	if err := s.configure(options); err != nil {
+		return nil, err
+	}
+	for _, feature := range s.expected.Inputs(s.options) {
 		column := dmatrix.Column{Name: feature.Name}
 		if feature.Categories.Len() > 0 {
 			column.Dictionary = dmatrix.DictionaryOf(feature.Categories)
@@ -66,15 +88,35 @@ func (m *Model) Scorer(options ScoreOptions) (*Scorer, error) {
 	for _, name := range margins {
 		s.inputs = append(s.inputs, dmatrix.Column{Name: name, Role: "base margin", Required: true})
 	}
+	s.options.Others = margins
 
 	// One row shows how wide the output is, and whether the model can give it at all.
 	blank := cgo.Dense{Values: slices.Repeat([]float32{float32(math.NaN())}, len(m.features)), Columns: len(m.features)}
-	scores, err := m.booster.Predict(blank, cgo.Dense{}, kind)
+	scores, err := s.booster.Predict(blank, cgo.Dense{}, kind)
 	if err != nil {
 		return nil, fault.Input("this model cannot give the output %q: %v", options.Output, err)
 	}
 	s.width = len(scores)
 	return s, s.makeSchema()
+}
+
+// configure applies the options that say which rounds score which columns.
+func (s *Scorer) configure(options ScoreOptions) (err error) {
+	m := s.model
+	if options.Columns != nil && len(options.Columns) != len(m.features) {
+		return fault.Input("the model has %d features, so it needs as many columns, not %d", len(m.features), len(options.Columns))
+	}
+	if s.expected, err = scoring.Read(m); err != nil {
+		return err
+	}
+	s.missing = missing.Of(job.TextFormat{Missing: options.Missing})
+	s.options = scoring.Options{Columns: options.Columns, Codes: options.Codes, IsMissing: s.missing.Has, Rounds: options.Rounds}
+	rounds, err := s.expected.Rounds(options.Rounds)
+	if err != nil {
+		return err
+	}
+	s.booster, err = m.head(rounds)
+	return err
 }
 
 // Inputs returns the names of the columns that Score reads: the features, then the base margins.
@@ -101,10 +143,26 @@ func (s *Scorer) Unseen() map[string]int64 {
 	return counts
 }
 
+// Warnings lists what may make the scores wrong, though it may also be meant: a best_iteration that is not
+// heeded, say, or surplus columns in the latest batch. These are the warnings of the command line, and name its flags.
+func (s *Scorer) Warnings() []string {
+	var columns layout.Layout
+	if schema := s.lastSchema.Load(); schema != nil {
+		columns = layout.OfSchema("the batch", schema)
+	}
+	warnings := s.expected.Warnings(columns, s.options)
+	if library, err := cgo.Load(); err == nil && version.UntestedLibrary(library.Version) != "" {
+		warnings = append(warnings, version.UntestedLibrary(library.Version))
+	}
+	return warnings
+}
+
 // Score returns one row of output for each row of batch. It finds its inputs by
 // name and ignores other columns; the features v_0, v_1 and so on may be one list, v.
+// It refuses a column of another kind than the model says it was trained on.
 // It does not retain batch; the caller releases the result.
 func (s *Scorer) Score(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
+	s.lastSchema.Store(batch.Schema())
 	rows := int(batch.NumRows())
 	features := len(s.model.features)
 	baseMargins := len(s.inputs) - features
@@ -114,7 +172,7 @@ func (s *Scorer) Score(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
 	if sparse {
 		toEncode = s.inputs[features:]
 	}
-	values, err := encode(batch, toEncode)
+	values, err := s.encode(batch, toEncode)
 	if err != nil {
 		return nil, err
 	}
@@ -124,10 +182,11 @@ func (s *Scorer) Score(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
 	var scores []float32
 	margins := cgo.Dense{Values: values[len(values)-baseMargins*rows:], Columns: baseMargins}
 	if sparse {
-		column := batch.Column(batch.Schema().FieldIndices(layout.SparseColumn)[0])
-		scores, err = s.model.booster.PredictSparse(s.sparsePlaces().Rows(column, features), margins, s.kind)
+		column := s.missing.Mask(batch.Column(batch.Schema().FieldIndices(layout.SparseColumn)[0]))
+		defer column.Release()
+		scores, err = s.booster.PredictSparse(s.sparsePlaces().Rows(column, features), margins, s.kind)
 	} else {
-		scores, err = s.model.booster.Predict(cgo.Dense{Values: values[:features*rows], Columns: features}, margins, s.kind)
+		scores, err = s.booster.Predict(cgo.Dense{Values: values[:features*rows], Columns: features}, margins, s.kind)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("scoring: %w", err)
@@ -139,7 +198,7 @@ func (s *Scorer) Score(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
 }
 
 // encode returns the values of some columns, one column after the other. Of several bad values it reports the one in the earliest row.
-func encode(batch arrow.RecordBatch, columns []dmatrix.Column) ([]float32, error) {
+func (s *Scorer) encode(batch arrow.RecordBatch, columns []dmatrix.Column) ([]float32, error) {
 	names := make([]string, len(columns))
 	for i, column := range columns {
 		names[i] = column.Name
@@ -153,7 +212,7 @@ func encode(batch arrow.RecordBatch, columns []dmatrix.Column) ([]float32, error
 	values := make([]float32, rows*len(columns))
 	var bad *job.Error
 	for i, column := range columns {
-		if err := column.Encode(values[i*rows:][:rows], inputs.Column(i)); err != nil {
+		if err := s.encodeColumn(values[i*rows:][:rows], column, i, inputs.Column(i)); err != nil {
 			if cell := fault.From(err); bad == nil || cell.Row < bad.Row {
 				bad = cell
 			}
@@ -163,4 +222,20 @@ func encode(batch arrow.RecordBatch, columns []dmatrix.Column) ([]float32, error
 		return nil, bad
 	}
 	return values, nil
+}
+
+// encodeColumn encodes a base margin, or else the feature at a place among the model's.
+func (s *Scorer) encodeColumn(dst []float32, column dmatrix.Column, place int, values arrow.Array) error {
+	listed := s.missing
+	if column.Required {
+		listed = listed.Except(0)
+	} else if values.NullN() < values.Len() { // The type of a column without values may be a guess.
+		found := layout.Column{Name: column.Name, Kind: layout.KindOf(values.DataType()), Type: layout.Type{DataType: values.DataType()}}
+		if err := s.expected.CheckKind(place, found); err != nil {
+			return err
+		}
+	}
+	values = listed.Mask(values)
+	defer values.Release()
+	return column.Encode(dst, values)
 }

@@ -3,13 +3,11 @@ package model_test
 import (
 	"fmt"
 	"math"
-	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/xgbrun/xgbrun/internal/train/library"
 	"github.com/xgbrun/xgbrun/model"
 )
 
@@ -63,8 +61,7 @@ func TestModelsOfTheFirstReleaseStillOpen(t *testing.T) {
 			defer m.Close()
 			stored.expectDescription(t, m)
 			stored.expectScores(t, m)
-			// Only the reader of text files needs this part of the annotation, so a Model does not show it.
-			expect(t, "missing", must(library.Annotation(must(os.ReadFile(path)))).Missing, "[-9]")
+			expect(t, "missing", must(m.Describe()).Missing, "[-9]")
 		})
 	}
 }

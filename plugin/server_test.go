@@ -87,7 +87,7 @@ func TestBadRequestsAreRefused(t *testing.T) {
 		"no JSON":                   {submit, requests{start("rounds: 3")}, "cannot read the job"},
 		"an unknown key":            {submit, requests{start(`{"round": 3}`)}, `unknown field "round"`},
 		"an unknown nested key":     {submit, requests{start(`{"cluster": {"worker": 3}}`)}, `unknown field "worker"`},
-		"a training key in Predict": {host.rpc.Predict, requests{start(`{"rounds": 3}`)}, `unknown field "rounds"`},
+		"a training key in Predict": {host.rpc.Predict, requests{start(`{"early_stopping": 3}`)}, `unknown field "early_stopping"`},
 		"a rank in Submit":          {submit, requests{withRank}, "Submit takes no rank"},
 		"no rank in RunRank":        {host.rpc.RunRank, requests{start("{}")}, "RunRank needs a rank"},
 		"a set that is not there":   {submit, requests{start("{}", partitionOf(0), partitionOf(1))}, misplaced},

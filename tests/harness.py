@@ -129,6 +129,17 @@ class Run:
         return [e["message"] for e in self.events("warning")]
 
     @property
+    def notes(self):
+        return [e["message"] for e in self.events("note")]
+
+    @property
+    def learned(self):
+        """The model without what xgbrun stores of its job and its columns."""
+        booster = self.booster
+        booster.set_attr(xgbrun=None)
+        return booster.save_raw()
+
+    @property
     def history(self):
         """The metrics of each round. One that was repeated after a restart must have come out the same."""
         rounds = {}

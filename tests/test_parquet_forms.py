@@ -18,7 +18,7 @@ GAPS = RNG.random(ROWS) < 0.1
 
 
 def model(bench, name, table, **options):
-    return bench.train(data=bench.write(name, table, **options), rounds=3).model.read_bytes()
+    return bench.train(data=bench.write(name, table, **options), rounds=3).learned
 
 
 def test_durations_are_seconds_in_every_unit(bench):
@@ -31,7 +31,7 @@ def test_durations_are_seconds_in_every_unit(bench):
     )
     assert model(bench, "pyarrow", table) == want
     pl.from_arrow(table).write_parquet(bench.dir / "polars.parquet")
-    assert bench.train(data=bench.dir / "polars.parquet", rounds=3).model.read_bytes() == want
+    assert bench.train(data=bench.dir / "polars.parquet", rounds=3).learned == want
 
 
 @pytest.mark.parametrize("store_schema", [False, True])
@@ -41,7 +41,7 @@ def test_int96_times_of_any_year_are_trained_on_and_kept(bench, store_schema):
     table = pa.table({"end": ends, "y": np.arange(ROWS) % 4 * 1.0})
     data = bench.write("int96", table, use_deprecated_int96_timestamps=True, store_schema=store_schema)
     run = bench.train(data=data, rounds=3)
-    assert run.model.read_bytes() == model(bench, "int64", table)
+    assert run.learned == model(bench, "int64", table)
     assert bench.predict(model=run.model, data=data, keep="end")["end"].to_pylist() == ends.to_pylist()
 
 
@@ -77,7 +77,7 @@ def test_128_bit_integers_matter_only_when_they_are_used(bench, write):
     write(pl.DataFrame({"hash": pl.Series(SECONDS, dtype=pl.Int128), "x": X, "y": Z}), data)
     assert bench.refuse(data=data).startswith(f'{data}: column "hash" holds 128-bit integers')
     run = bench.train(data=data, drop="hash", rounds=3)
-    assert run.model.read_bytes() == model(bench, "plain", pa.table({"x": X, "y": Z}))
+    assert run.learned == model(bench, "plain", pa.table({"x": X, "y": Z}))
 
 
 def test_a_small_file_with_a_huge_cell_is_refused_unless_the_column_is_dropped(bench):

@@ -53,10 +53,7 @@ def test_numeric_types(bench):
     assert set(expected.booster.get_score()) == set(COLUMNS) - {"null"}
     write_ipc(bench.dir / "ipc", typed)
     for data in (bench.write("parquet", typed), bench.dir / "ipc"):
-        assert (
-            bench.train(data=data, workers=3 if SOAK else 1, **options).model.read_bytes()
-            == expected.model.read_bytes()
-        )
+        assert bench.train(data=data, workers=3 if SOAK else 1, **options).learned == expected.learned
 
 
 def test_zero_is_not_missing(bench):

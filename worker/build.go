@@ -150,6 +150,9 @@ func (w *worker) fillMatrices(thread *cgo.Thread, m *matrices, reference *cgo.Ma
 		} else {
 			m.valid[i-1].Matrix, err = s.Plain(thread)
 		}
+		if err == nil && i > 0 && w.dataset.plan.Ranks && s.Spool.Rows() == 0 { // It must know that it has no queries.
+			err = m.valid[i-1].SetGroups(nil)
+		}
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
@@ -46,15 +47,25 @@ func (w *worker) open(request protocol.OpenRequest) (reply protocol.OpenReply, e
 			}
 		}
 		frame = dmatrix.Flatten(w.session.Context(), frame)
-		set := protocol.Listing{Layout: layout.Of(frame)}
-		for _, p := range frame {
-			info := p.Info()
-			set.Partitions = append(set.Partitions, protocol.Partition{Name: info.Name, Digest: info.Digest, Rows: info.Rows()})
-		}
 		w.frames = append(w.frames, frame)
-		reply.Sets = append(reply.Sets, set)
+		reply.Sets = append(reply.Sets, listingOf(frame, len(source.Paths) > 0))
 	}
 	return reply, nil
+}
+
+func listingOf(frame partition.Frame, areFiles bool) protocol.Listing {
+	set := protocol.Listing{Layout: layout.Of(frame), TextBytes: map[string]int64{}, Files: make([]string, len(frame))}
+	for i, p := range frame {
+		info := p.Info()
+		set.Partitions = append(set.Partitions, protocol.Partition{Name: info.Name, Digest: info.Digest, Rows: info.Rows()})
+		for name, bytes := range info.TextBytes {
+			set.TextBytes[name] += bytes
+		}
+		if areFiles {
+			set.Files[i] = storage.For(info.Name).Resolve(info.Name)
+		}
+	}
+	return set
 }
 
 // census lists the queries in a share of a set.
@@ -86,15 +97,28 @@ func (w *worker) openFiles(paths []string, surveys map[string][]byte) (partition
 	return store.Open(w.session.Context(), paths)
 }
 
-// store returns the program's store, set to the job's text format and confined to the agent's data roots.
+// textFormat returns how the job's text files are written, and what means missing in any format.
+func (w *worker) textFormat() (format partition.TextFormat, err error) {
+	if encoded := w.session.Order().Text; encoded != nil {
+		err = json.Unmarshal(encoded, &format)
+	}
+	return format, err
+}
+
+// store returns the program's store, set to the job's options and confined to the agent's data roots.
 func (w *worker) store(surveys map[string][]byte) (partition.Store, error) {
 	store := w.config.Store
 	if texts, ok := store.(textStore); ok {
-		var format partition.TextFormat
-		if err := json.Unmarshal(w.session.Order().Text, &format); err != nil {
+		format, err := w.textFormat()
+		if err != nil {
 			return nil, err
 		}
 		store = texts.WithText(format, surveys)
+	}
+	if lister, ok := store.(interface {
+		WithListing(plainFiles bool, warn func(string)) partition.Store
+	}); ok {
+		store = lister.WithListing(w.session.Order().PlainFiles, w.session.Warn)
 	}
 	if w.slot.Confined {
 		confinable, ok := store.(interface {

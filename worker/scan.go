@@ -3,14 +3,10 @@ package worker
 import (
 	"math"
 	"runtime/debug"
-	"slices"
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/dmatrix"
-	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/train/modelspec"
-	"github.com/xgbrun/xgbrun/internal/train/objective"
 	"github.com/xgbrun/xgbrun/internal/train/roles"
 	"github.com/xgbrun/xgbrun/internal/train/rowhash"
 )
@@ -24,6 +20,8 @@ type dataset struct {
 	sets []*set
 	// whole is the rows as they were read, once sets have been split from them.
 	whole *set
+	// watcher looks at the training rows as they are decoded.
+	watcher *watcher
 }
 
 // scan decodes the training rows, and describes their categories and classes.
@@ -39,13 +37,19 @@ func (w *worker) scan(plan protocol.ScanRequest) (reply protocol.ScanReply, err 
 	if w.dataset.spools, err = w.planSpools(plan); err != nil {
 		return reply, err
 	}
-	w.retype(layout.Reading{Text: plan.Roles.Texts()})
+	if err := w.prepareFrames(plan); err != nil {
+		return reply, err
+	}
+	w.dataset.watcher = newWatcher(plan.Allowance(w.session.Order().Cluster))
 	train, err := w.readSet(0)
 	if err != nil {
 		return reply, err
 	}
 	w.dataset.sets = []*set{train}
-	return protocol.ScanReply{Found: train.describe()}, nil
+	found := train.describe(plan)
+	found.Values = w.dataset.watcher.values
+	w.dataset.watcher = nil
+	return protocol.ScanReply{Found: found}, nil
 }
 
 // encode renumbers the categories and classes of the training rows as agreed, and decodes the validation rows by those.
@@ -65,9 +69,15 @@ func (w *worker) encode(agreed protocol.EncodeRequest) (protocol.Nothing, error)
 			train.Spool.Rest()
 		}
 	}
+	if err := train.settleLabels(data.plan, agreed, data.plan.Holdout.Share() > 0); err != nil {
+		return protocol.Nothing{}, err
+	}
 	for i := 1; i < len(data.plan.Sets); i++ {
 		valid, err := w.readSet(i)
 		if err != nil {
+			return protocol.Nothing{}, err
+		}
+		if err := valid.settleLabels(data.plan, agreed, true); err != nil {
 			return protocol.Nothing{}, err
 		}
 		data.sets = append(data.sets, valid)
@@ -97,7 +107,11 @@ func (w *worker) readSet(i int) (s *set, err error) {
 		return nil, err
 	}
 	s.hashes = rowhash.Range(assigned.First, s.selection.Rows())
-	if err := s.Spool.Fill(w.session.Context(), s.selection, s.columns, plan.Worker.Threads); err != nil {
+	columns := s.columns
+	if w.dataset.watcher != nil {
+		columns = w.dataset.watcher.watch(columns)
+	}
+	if err := s.Spool.Fill(w.session.Context(), s.selection, columns, plan.Worker.Threads); err != nil {
 		return nil, err
 	}
 	debug.FreeOSMemory() // The decoders' buffers would otherwise stay while the spools are at their largest.
@@ -135,7 +149,7 @@ func columnsOf(plan protocol.ScanRequest) []dmatrix.Column {
 			if field == cgo.Label && plan.Roles.TextLabel() {
 				column.Dictionary = dictionaryOf(cgo.Categories{Text: plan.Classes})
 			} else if field == cgo.Label {
-				column.Check = objective.LabelCheck(plan.Params)
+				column.Check = earlyLabelCheck(plan)
 			}
 			columns = append(columns, column)
 		}
@@ -168,26 +182,4 @@ func require(rule string, valid func(float32) bool) func(float32) string {
 		}
 		return rule
 	}
-}
-
-// describe returns what the coordinator must know of the training rows before they can be encoded.
-func (s *set) describe() modelspec.Found {
-	found := modelspec.Found{Categories: make([]cgo.Categories, len(s.Features))}
-	for i, column := range s.columns {
-		if column.Dictionary == nil {
-			continue
-		}
-		if i < len(s.Features) {
-			found.Categories[i] = column.Dictionary.Categories()
-		} else {
-			found.Classes = column.Dictionary.Categories().Text
-		}
-	}
-	for _, labels := range s.field(cgo.Label) {
-		found.MaxLabel = max(found.MaxLabel, slices.Max(labels))
-	}
-	for _, weight := range s.weights() {
-		found.Weight += float64(weight)
-	}
-	return found
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/storage/scratch"
+	"github.com/xgbrun/xgbrun/internal/train/scoring"
 	"github.com/xgbrun/xgbrun/internal/transport/chunks"
 	"github.com/xgbrun/xgbrun/model"
 	"github.com/xgbrun/xgbrun/partition"
@@ -25,13 +26,16 @@ import (
 // Workers deliver in the order of their rows, so in turn the user hears of the first bad row, and not of the first one found.
 const failureWait = time.Second
 
-// scoring is a prediction that runs in the background, while the coordinator fetches its parts.
-type scoring struct {
+// prediction scores a share in the background, while the coordinator fetches its parts.
+type prediction struct {
 	ctx     context.Context
 	request protocol.ScoreRequest
 	frame   partition.Frame
 	model   *model.Model
 	scorer  *model.Scorer
+	// reading is how text files are read. takesNumbers has the columns of features that held numbers in training.
+	reading      layout.Reading
+	takesNumbers map[string]bool
 	// parts passes the next part to deliver. It is unbuffered, so scoring goes at the pace of the output.
 	parts chan protocol.DeliverReply
 	// failure passes an error to deliver, in place of the next part.
@@ -41,17 +45,20 @@ type scoring struct {
 // score starts to score a share.
 func (w *worker) score(request protocol.ScoreRequest) (none protocol.Nothing, err error) {
 	limitThreads(request.Threads)
-	s := &scoring{
+	s := &prediction{
 		ctx: w.session.Context(), request: request, frame: w.frames[0],
 		parts: make(chan protocol.DeliverReply), failure: make(chan error),
 	}
 	if s.model, err = model.Parse(request.Model, model.Options{Threads: request.Threads}); err != nil {
 		return none, err
 	}
-	if s.scorer, err = s.model.Scorer(model.ScoreOptions{Output: request.Job.Output, BaseMargin: request.Job.BaseMargin}); err != nil {
+	if s.scorer, err = s.model.Scorer(scoreOptions(request.Job, request.Columns)); err != nil {
 		return none, err
 	}
-	w.retype(layout.Reading{Text: s.textColumns()})
+	if err := s.noteInputs(); err != nil {
+		return none, err
+	}
+	w.retype(s.reading)
 	w.scoring = s
 	go func() {
 		err := s.run(w.scratchDir())
@@ -80,20 +87,28 @@ func (w *worker) deliver(protocol.DeliverRequest) (protocol.DeliverReply, error)
 	}
 }
 
-// textColumns tells which columns of text files are to be read as text, whatever they look like.
-func (s *scoring) textColumns() map[string]bool {
-	isText := map[string]bool{}
+// noteInputs finds how the features and the kept columns are to be read.
+func (s *prediction) noteInputs() error {
+	expected, err := scoring.Read(s.model)
+	if err != nil {
+		return err
+	}
+	s.reading = layout.Reading{Text: map[string]bool{}}
+	s.takesNumbers = map[string]bool{}
+	for i, feature := range expected.Inputs(scoring.Options{Columns: s.request.Columns}) {
+		s.reading.Text[feature.Name] = len(feature.Categories.Text) > 0
+		s.takesNumbers[feature.Name] = expected.TakesNumbers(i)
+	}
 	for i, name := range s.request.Job.Keep {
-		isText[name] = s.request.Keep[i].ID() == arrow.STRING
+		if s.request.Keep[i].ID() == arrow.STRING {
+			s.reading.Copies = append(s.reading.Copies, name)
+		}
 	}
-	for _, feature := range s.model.Features() { // A column that is both kept and a feature is read as the model needs it.
-		isText[feature.Name] = len(feature.Categories.Text) > 0
-	}
-	return isText
+	return nil
 }
 
 // run scores the whole share. Unless it is this worker's turn to deliver, the results wait on disk.
-func (s *scoring) run(scratchDir string) error {
+func (s *prediction) run(scratchDir string) error {
 	out := bufio.NewWriterSize(s, chunks.Size)
 	var err error
 	if s.request.Direct {
@@ -111,7 +126,7 @@ func (s *scoring) run(scratchDir string) error {
 }
 
 // Write hands bytes to deliver. It copies one chunk at a time, since a single write may be a whole column of scores.
-func (s *scoring) Write(data []byte) (int, error) {
+func (s *prediction) Write(data []byte) (int, error) {
 	for chunk := range slices.Chunk(data, chunks.Size) {
 		if err := s.offer(protocol.DeliverReply{Data: slices.Clone(chunk)}); err != nil {
 			return 0, err
@@ -121,7 +136,7 @@ func (s *scoring) Write(data []byte) (int, error) {
 }
 
 // offer waits until deliver has taken a part.
-func (s *scoring) offer(part protocol.DeliverReply) error {
+func (s *prediction) offer(part protocol.DeliverReply) error {
 	select {
 	case s.parts <- part:
 		return nil
@@ -131,7 +146,7 @@ func (s *scoring) offer(part protocol.DeliverReply) error {
 }
 
 // writeThroughDisk writes all scores to a scratch file first, so that scoring need not wait for the output.
-func (s *scoring) writeThroughDisk(out io.Writer, scratchDir string) error {
+func (s *prediction) writeThroughDisk(out io.Writer, scratchDir string) error {
 	file, err := scratch.File(scratchDir)
 	if err != nil {
 		return err
@@ -148,7 +163,7 @@ func (s *scoring) writeThroughDisk(out io.Writer, scratchDir string) error {
 }
 
 // writeScores writes the results as an Arrow IPC stream.
-func (s *scoring) writeScores(out io.Writer) error {
+func (s *prediction) writeScores(out io.Writer) error {
 	schema := outputSchema(s.request.Job.Keep, s.request.Keep, s.scorer)
 	writer := ipc.NewWriter(out, ipc.WithSchema(schema))
 	for _, rows := range s.request.Share {
@@ -160,9 +175,15 @@ func (s *scoring) writeScores(out io.Writer) error {
 }
 
 // scoreRange writes the results for some rows of one partition.
-func (s *scoring) scoreRange(rows partition.Range, schema *arrow.Schema, writer *ipc.Writer) error {
+func (s *prediction) scoreRange(rows partition.Range, schema *arrow.Schema, writer *ipc.Writer) error {
 	source := s.frame[rows.Partition]
-	columns := append(s.scorer.Inputs(), s.request.Job.Keep...)
+	kept := slices.Clone(s.request.Job.Keep) // the columns to take the kept ones from
+	for i, name := range kept {
+		if source.Info().Schema.HasField(layout.CopyName(name)) {
+			kept[i] = layout.CopyName(name)
+		}
+	}
+	columns := append(s.scorer.Inputs(), kept...)
 	if layout.IsSparse(source.Info().Schema) { // One column has all the features.
 		columns = append(columns[len(s.model.Features()):], layout.SparseColumn)
 	}
@@ -176,7 +197,7 @@ func (s *scoring) scoreRange(rows partition.Range, schema *arrow.Schema, writer 
 		}
 		for from := int64(0); from < batch.NumRows(); from += step {
 			slice := batch.NewSlice(from, min(from+step, batch.NumRows()))
-			result, err := s.scoreBatch(slice, schema)
+			result, err := s.scoreBatch(slice, kept, schema)
 			slice.Release()
 			if err != nil {
 				return fault.Locate(err, source.Info().Name, firstRow+from)
@@ -192,9 +213,14 @@ func (s *scoring) scoreRange(rows partition.Range, schema *arrow.Schema, writer 
 	return nil
 }
 
-// scoreBatch returns the kept columns of a batch, followed by its scores.
-func (s *scoring) scoreBatch(batch arrow.RecordBatch, schema *arrow.Schema) (arrow.RecordBatch, error) {
-	scores, err := s.scorer.Score(batch)
+// scoreBatch returns the kept columns of a batch, followed by its scores. sources names those in the batch.
+func (s *prediction) scoreBatch(batch arrow.RecordBatch, sources []string, schema *arrow.Schema) (arrow.RecordBatch, error) {
+	inputs, err := s.boolsAsNumbers(batch)
+	if err != nil {
+		return nil, err
+	}
+	defer inputs.Release()
+	scores, err := s.scorer.Score(inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -202,7 +228,7 @@ func (s *scoring) scoreBatch(batch arrow.RecordBatch, schema *arrow.Schema) (arr
 	var columns []arrow.Array
 	for i, name := range s.request.Job.Keep {
 		keptType := s.request.Keep[i]
-		kept, err := keep.Convert(s.ctx, batch.Column(batch.Schema().FieldIndices(name)[0]), keptType.DataType)
+		kept, err := keep.Convert(s.ctx, batch.Column(batch.Schema().FieldIndices(sources[i])[0]), keptType.DataType)
 		if err != nil {
 			return nil, fault.File("", name, "column %q cannot be kept as %v: %v", name, keptType, err)
 		}
@@ -210,6 +236,26 @@ func (s *scoring) scoreBatch(batch arrow.RecordBatch, schema *arrow.Schema) (arr
 		columns = append(columns, kept)
 	}
 	return array.NewRecordBatch(schema, append(columns, scores.Columns()...), batch.NumRows()), nil
+}
+
+// boolsAsNumbers returns a new batch that has numbers in place of bools where the model takes numbers. The coordinator has
+// checked the kinds of the whole set, so this is a column that has bools in some files and numbers in others, as training allows.
+func (s *prediction) boolsAsNumbers(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
+	schema, arrays := batch.Schema(), slices.Clone(batch.Columns())
+	for i, column := range arrays {
+		if layout.KindOf(column.DataType()) != layout.Bool || !s.takesNumbers[batch.ColumnName(i)] {
+			continue
+		}
+		numbers, err := keep.Convert(s.ctx, column, arrow.PrimitiveTypes.Int8)
+		if err != nil {
+			return nil, err
+		}
+		defer numbers.Release()
+		fields := schema.Fields()
+		fields[i].Type = numbers.DataType()
+		schema, arrays[i] = arrow.NewSchema(fields, nil), numbers
+	}
+	return array.NewRecordBatch(schema, arrays, batch.NumRows()), nil
 }
 
 // outputSchema has the kept columns, and then the scores.

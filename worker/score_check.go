@@ -2,129 +2,129 @@ package worker
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/coordinator/tasks"
 	"github.com/xgbrun/xgbrun/internal/data/keep"
 	"github.com/xgbrun/xgbrun/internal/data/layout"
+	"github.com/xgbrun/xgbrun/internal/data/missing"
 	"github.com/xgbrun/xgbrun/internal/data/text"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/train/library"
-	"github.com/xgbrun/xgbrun/internal/train/roles"
+	"github.com/xgbrun/xgbrun/internal/train/scoring"
+	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/model"
 )
+
+// scoreOptions returns those of a job. columns is as in protocol.ScoreRequest.
+func scoreOptions(j job.PredictJob, columns []string) model.ScoreOptions {
+	return model.ScoreOptions{
+		Output: j.Output, BaseMargin: j.BaseMargin, Rounds: j.Rounds, Columns: columns,
+		Missing: slices.Concat(j.Text.Missing, missing.Of(j.Text).Typed()), // A Scorer knows nothing of decimal commas.
+	}
+}
 
 // checkScoring checks a model against the columns that it is to score, and describes the output.
 // The coordinator calls it once, before any worker starts to score.
 func checkScoring(task protocol.Predict, columns layout.Layout, warn func(string)) (output tasks.Output, err error) {
+	j := task.Job
 	m, err := model.Parse(task.Model, model.Options{Threads: 1})
 	if err != nil {
-		return output, fault.Locate(err, task.Job.Model, 0)
+		return output, fault.Locate(err, j.Model, 0)
 	}
 	defer m.Close()
-	scorer, err := m.Scorer(model.ScoreOptions{Output: task.Job.Output, BaseMargin: task.Job.BaseMargin})
+	scorer, err := m.Scorer(scoreOptions(j, nil))
 	if err != nil {
 		return output, err
 	}
 	if columns.First == "" {
-		return output, fault.File(strings.Join(task.Job.Data.Paths, ", "), "", "the data has neither rows nor columns")
+		return output, fault.File(strings.Join(j.Data.Paths, ", "), "", "the data has neither rows nor columns")
 	}
-	features := m.Features()
-	if err := roles.Match(columns, features); err != nil {
+	expected, err := scoring.Read(m)
+	if err != nil {
 		return output, err
 	}
-	warnOfLongerLists(columns, features, warn)
-	if err := warnOfMissingValues(task, columns, features, warn); err != nil {
-		return output, err
+	margins := scorer.Inputs()[len(m.Features()):]
+	options := scoring.Options{Others: slices.Concat(j.Keep, margins), Codes: j.Codes, IsMissing: missing.Of(j.Text).Has, Rounds: j.Rounds}
+	if j.ByPosition {
+		if options.Columns, err = expected.ByPosition(columns, options.Others); err != nil {
+			return output, err
+		}
 	}
 
+	problems := []error{expected.Check(columns, options)}
 	find := columns.Finder()
-	for _, name := range scorer.Inputs()[len(features):] {
-		if _, err := find("base margin", name); err != nil {
-			return output, err
+	for _, name := range margins {
+		_, err := find("base margin", name)
+		problems = append(problems, err)
+	}
+	features := expected.Inputs(options)
+	if problems[0] == nil {
+		warnOfLiterals(j.Text, columns, features, warn)
+		for _, warning := range expected.Warnings(columns, options) {
+			warn(warning)
 		}
 	}
-	for i, name := range task.Job.Keep {
+	var fields []arrow.Field
+	for i, name := range j.Keep {
 		column, err := find("--keep", name)
-		if err != nil {
-			return output, err
+		if err == nil && (scorer.Schema().HasField(name) || slices.Index(j.Keep, name) < i) {
+			err = fault.File("", name, "column %q cannot be kept, because the output has one of that name already", name)
 		}
-		if scorer.Schema().HasField(name) || slices.Index(task.Job.Keep, name) < i {
-			return output, fault.File("", name, "column %q cannot be kept, because the output has one of that name already", name)
+		var kept arrow.Field
+		if err == nil {
+			kept, err = keptField(column, features, j.Out, warn)
 		}
-		keptType, err := keep.Type(asTheModelReadsIt(column, features, warn))
-		if err != nil {
-			return output, err
-		}
-		output.Kept = append(output.Kept, layout.Type{DataType: keptType})
+		problems = append(problems, err)
+		output.Kept = append(output.Kept, layout.Type{DataType: kept.Type})
+		fields = append(fields, kept)
 	}
-	output.Schema = outputSchema(task.Job.Keep, output.Kept, scorer)
+	if err := fault.All(problems...); err != nil {
+		return output, err
+	}
+	output.Columns = options.Columns
+	output.Schema = arrow.NewSchema(append(fields, scorer.Schema().Fields()...), nil)
 	return output, nil
 }
 
-// asTheModelReadsIt adjusts a kept column of text files that is also a feature, since a column is read only once.
-func asTheModelReadsIt(column layout.Column, features []cgo.Feature, warn func(string)) layout.Column {
+// keptField returns the output's field for a kept column. From text files into CSV, every cell stays as it is written.
+// The other outputs have types, so there a column of text files is text only if it must be.
+func keptField(column layout.Column, features []cgo.Feature, out string, warn func(string)) (arrow.Field, error) {
+	if column.Loose && strings.EqualFold(filepath.Ext(out), ".csv") {
+		// Numbers as they are written are no formulas, though they may start with a sign.
+		return layout.Traits{Verbatim: column.Kind != layout.Text}.Field(column.Name, arrow.BinaryTypes.String), nil
+	}
 	at := slices.IndexFunc(features, func(f cgo.Feature) bool { return f.Name == column.Name })
-	if at < 0 || !column.Loose {
-		return column
-	}
-	if len(features[at].Categories.Text) > 0 {
+	switch {
+	case at < 0 || !column.Loose:
+	case len(features[at].Categories.Text) > 0:
 		column.Kind = layout.Text
-	} else if column.Verbatim {
+	case column.Verbatim && column.Kind != layout.Text:
 		column.Verbatim = false
-		warn(fmt.Sprintf("column %q is a numeric feature, so it is kept as numbers, without zeros or signs in front", column.Name))
+		warn(fmt.Sprintf("column %q is a numeric feature, so it is kept as numbers, without zeros or signs in front; "+
+			"an --out in .csv keeps it as it is written", column.Name))
 	}
-	return column
+	keptType, err := keep.Type(column)
+	return arrow.Field{Name: column.Name, Type: keptType, Nullable: true}, err
 }
 
-// warnOfLongerLists warns of list columns that have more elements than the model has features for.
-func warnOfLongerLists(columns layout.Layout, features []cgo.Feature, warn func(string)) {
-	used := map[string]bool{}
-	for _, feature := range features {
-		used[feature.Name] = true
-	}
-	find, lengths := columns.Finder(), columns.Lists()
-	for _, feature := range features {
-		column, _ := find("feature", feature.Name) // They have been matched.
-		if n := lengths[column.Parent]; n > 0 && !used[column.Parent+"_"+strconv.Itoa(n-1)] {
-			warn(fmt.Sprintf("list %q has %d values, which is more than the model uses", column.Parent, n))
-			delete(lengths, column.Parent)
-		}
-	}
-}
-
-// warnOfMissingValues warns where other cells of text files would count as missing than did in training.
-func warnOfMissingValues(task protocol.Predict, columns layout.Layout, features []cgo.Feature, warn func(string)) error {
+// warnOfLiterals warns of categories that text files cannot give, because they are spelled as missing values are.
+func warnOfLiterals(format job.TextFormat, columns layout.Layout, features []cgo.Feature, warn func(string)) {
 	find := columns.Finder()
-	readsText := false
 	for _, feature := range features {
-		column, _ := find("feature", feature.Name) // They have been matched.
-		if !column.Loose {
+		if column, _ := find("feature", feature.Name); !column.Loose { // They have been matched.
 			continue
 		}
-		readsText = true
 		for _, name := range feature.Categories.Text {
-			if name != "" && text.MeansMissing(task.Job.Text, name) {
+			if name != "" && text.MeansMissing(format, name) {
 				warn(fmt.Sprintf("%q is a category of %q, but is read as missing in text files; give --literal %[1]q to keep it",
 					name, feature.Name))
 			}
 		}
 	}
-	if !readsText {
-		return nil
-	}
-	stored, err := library.Annotation(task.Model)
-	if err != nil {
-		return err
-	}
-	for _, cell := range stored.Missing {
-		if !slices.Contains(task.Job.Text.Missing, cell) {
-			warn(fmt.Sprintf("the model was trained with --missing %q; give that here too if these files have such cells", cell))
-		}
-	}
-	return nil
 }

@@ -94,8 +94,9 @@ func TestTextFilesThatWouldBeReadOtherwiseThanInTrainingGetWarnings(t *testing.T
 	}
 	expectEqual(t, warningsOf(job.PredictJob{Keep: []string{"code"}}), []string{
 		`"NA" is a category of "region", but is read as missing in text files; give --literal "NA" to keep it`,
-		`the model was trained with --missing "-999"; give that here too if these files have such cells`,
-		`column "code" is a numeric feature, so it is kept as numbers, without zeros or signs in front`,
+		`the model was trained with --missing "-999"; give that here too if the data has such values`,
+		`column "code" is a numeric feature, so it is kept as numbers, without zeros or signs in front; ` +
+			`an --out in .csv keeps it as it is written`,
 	})
 	expectEqual(t, warningsOf(job.PredictJob{Text: job.TextFormat{Missing: []string{"-999"}, Literal: []string{"NA"}}}), []string(nil))
 }
@@ -126,7 +127,7 @@ func TestAFailureInScoringWaitsForItsTurnButNotForLong(t *testing.T) {
 }
 
 func TestALargeWriteIsDeliveredInChunks(t *testing.T) {
-	s := &scoring{ctx: t.Context(), parts: make(chan protocol.DeliverReply, 3)}
+	s := &prediction{ctx: t.Context(), parts: make(chan protocol.DeliverReply, 3)}
 	expectEqual(t, must(s.Write(make([]byte, chunks.Size+7))), chunks.Size+7)
 	close(s.parts)
 	var sizes []int

@@ -65,7 +65,7 @@ func (s *set) checkBounds() error {
 	}
 	for row, low := range lower[0] {
 		if high := upper[0][row]; high < low {
-			return s.badCell(cgo.LabelUpper, row, fmt.Sprintf("is %v, which is below the lower bound of %v", high, low))
+			return s.badCell(s.Fields[cgo.LabelUpper][0], row, fmt.Sprintf("is %v, which is below the lower bound of %v", high, low))
 		}
 	}
 	return nil
@@ -81,7 +81,7 @@ func (s *set) checkQueryWeights() error {
 	for _, size := range s.Groups {
 		query := weights[start:][:size]
 		if odd := slices.IndexFunc(query, func(w float32) bool { return w != query[0] }); odd >= 0 {
-			return s.badCell(cgo.Weight, start+odd,
+			return s.badCell(s.Fields[cgo.Weight][0], start+odd,
 				fmt.Sprintf("is %v, but %v earlier in the same query; ranking takes one weight for each query", query[odd], query[0]))
 		}
 		start += int(size)
@@ -89,9 +89,9 @@ func (s *set) checkQueryWeights() error {
 	return nil
 }
 
-// badCell returns the error for a field's value in a row, with the file and row that it came from.
-func (s *set) badCell(field cgo.Field, row int, problem string) error {
-	column := s.columns[s.Fields[field][0]]
+// badCell returns the error for the value of a column of the spool in a row, with the file and row that it came from.
+func (s *set) badCell(place, row int, problem string) error {
+	column := s.columns[place]
 	file, rowInFile := s.selection.Locate(row)
 	return fault.Locate(fault.Cell(column.Name, 0, "%s %q %s", column.Role, column.Name, problem), file, rowInFile)
 }

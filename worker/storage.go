@@ -73,8 +73,8 @@ func (w *worker) planMatrices(request protocol.BuildRequest) (room matrixRoom, e
 func largestFootprint(data *dataset, request protocol.BuildRequest) footprint.Job {
 	sets := make([]footprint.SetSize, len(data.sets))
 	for i, s := range data.sets {
-		sets[i] = footprint.SetSize{Rows: int64(s.Spool.Rows()), Sparse: s.sparse}
-		if len(request.Twins.Twins) == 0 { // Twins leave no value missing.
+		sets[i] = footprint.SetSize{Rows: int64(s.Spool.Rows()), Sparse: s.sparse} // Their text has been read.
+		if len(request.Twins.Twins) == 0 {                                         // Twins leave no value missing.
 			sets[i].Missing = s.missing
 		}
 	}
@@ -136,9 +136,13 @@ func chooseStorage(plan protocol.ScanRequest, cluster job.Cluster, need footprin
 	allowance := plan.Allowance(cluster)
 	storage, fits := need.Choose(possible, allowance)
 	if !fits {
+		advice := "use more hosts or more memory"
+		if need.Text() > need.Need(storage)/4 {
+			advice = size(need.Text()) + " of that is for text, so --drop long columns of that, or use more memory"
+		}
 		return "", fault.Input("rank %d on %s needs about %s for %d rows of %d features even at its leanest, but has %s; "+
-			"use more hosts or more memory, or set --storage to try anyway",
-			plan.Worker.Rank, plan.Worker.Host, size(need.Need(storage)), need.Train.Rows, len(plan.Roles.Features), size(allowance))
+			"%s, or set --storage to try anyway",
+			plan.Worker.Rank, plan.Worker.Host, size(need.Need(storage)), need.Train.Rows, len(plan.Roles.Features), size(allowance), advice)
 	}
 	return storage, nil
 }

@@ -56,7 +56,7 @@ type worker struct {
 	dataset  *dataset          // from Scan: decoded rows
 	matrices *matrices         // from Build
 	fit      *fit              // from Start: a booster
-	scoring  *scoring          // from Score
+	scoring  *prediction       // from Score
 
 	// library is the thread that owns the matrices and boosters, and is in the ring. Heartbeats look at it too.
 	library atomic.Pointer[cgo.Thread]

@@ -25,7 +25,7 @@ func addConfigFlag[J any](cmd *cobra.Command, j *J, dropOverridden func(flagged 
 		}
 		text, err := storage.Read(cmd.Context(), *path)
 		if err != nil {
-			return fault.File(*path, "", "cannot read the job: %v", storage.Reason(err))
+			return storage.Unreadable(*path, "the job", err)
 		}
 		flagged := *j
 		*j = *new(J)

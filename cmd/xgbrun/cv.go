@@ -10,6 +10,7 @@ import (
 
 	"github.com/xgbrun/xgbrun"
 	"github.com/xgbrun/xgbrun/internal/cli/console"
+	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -23,7 +24,7 @@ func cvCommand() *cobra.Command {
 		Long: `Cross-validate, with folds that are stratified by class, or that keep each --group or --split-by value whole.
 A parameter with several values, repeated or with commas, is searched. The files are read only once.`,
 		Example: "  xgbrun cv --data sales.csv --label churned --folds 5 -p max_depth=4,6,8 -p eta=0.1,0.3 --rounds 200",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			for key, given := range values {
 				switch {
@@ -51,7 +52,7 @@ A parameter with several values, repeated or with commas, is searched. The files
 	flags := cmd.Flags()
 	addJobFlags(flags, &j.Job, func(key, text string) {
 		several := []string{text}
-		if !strings.ContainsAny(text, "[({") { // Commas within brackets belong to one value, which is a list.
+		if !strings.ContainsAny(text, "[({") && !params.TakesList(key) { // Commas within brackets belong to one value, which is a list.
 			several = strings.Split(text, ",")
 		}
 		for _, value := range several {
@@ -65,9 +66,10 @@ A parameter with several values, repeated or with commas, is searched. The files
 		overrideParams(j.Params, values)
 		overrideParams(j.Search, values)
 		clear(values)
+		overrideMissing(&j.Text, given)
 		overrideWorkers(&j.Cluster, given)
 	})
-	addTextFlags(flags, &j.Text)
+	addInputFlags(flags, &j.Text, &j.Missing, &j.PlainFiles)
 	addPlacementFlags(flags, &j.Cluster)
 	addDataFlags(flags, &j.Cluster)
 	addMemoryFlags(flags, &j.Cluster)

@@ -21,7 +21,7 @@ func doctorCommand() *cobra.Command {
 		Long:  "Check each host by itself and then all together, as a job would use them, and say how to mend each failure.",
 		Example: `  xgbrun doctor
   xgbrun doctor --hosts node-a,node-b --data /shared/flights`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			ctx, stop := interruptible()
 			defer stop()
@@ -41,7 +41,7 @@ func doctorCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&j.Data.Paths, "data", nil, "check that the workers can read `PATH`; repeatable")
 	flags.BoolVar(&j.Cluster.LocalData, "local-data", false, "each host has its own files under that path")
-	addTextFlags(flags, &j.Text)
+	addInputFlags(flags, &j.Text, &j.Missing, &j.PlainFiles)
 	addPlacementFlags(flags, &j.Cluster)
 	return cmd
 }

@@ -23,7 +23,7 @@ func inspectCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			data, err := storage.Read(cmd.Context(), args[0])
 			if err != nil {
-				return fault.File(args[0], "", "cannot read the model: %v", storage.Reason(err))
+				return storage.Unreadable(args[0], "the model", err)
 			}
 			description, err := describe(data)
 			switch {

@@ -9,8 +9,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -38,11 +40,12 @@ func addJobFlags(flags *pflag.FlagSet, j *job.Job, param func(key, value string)
 		return nil
 	}}, "param", "p", "set the XGBoost parameter `KEY=VALUE`; repeatable, also for eval_metric")
 	flags.IntVar(&j.EarlyStopping, "early-stopping", 0, "stop when the last metric of the last set has not improved for `N` rounds")
+	flags.StringVar(&j.Positive, "positive", "", "of two classes, predict the probability of `CLASS` (default: the second in sorted order)")
 	flags.StringVar(&j.Weight, "weight", "", "weight rows by `COL`")
 	flags.StringVar(&j.Group, "group", "", "rank within the queries that `COL` tells apart")
 	flags.StringVar(&j.SplitBy, "split-by", "", "hold out rows with the same `COL` together")
 	flags.StringArrayVar(&j.Drop, "drop", nil, "ignore `COL`; repeatable")
-	flags.StringArrayVar(&j.Categorical, "categorical", nil, "take the values in `COL` as categories; repeatable")
+	flags.StringArrayVar(&j.Categorical, "categorical", nil, "take the values in `COL` as categories, or as classes; repeatable")
 	flags.StringArrayVar(&j.BaseMargin, "base-margin", nil, "start from the margin in `COL`; once for each output")
 	flags.StringVar(&j.LabelLower, "label-lower", "", "survival: the event came at or after the time in `COL`")
 	flags.StringVar(&j.LabelUpper, "label-upper", "", "survival: the event came by the time in `COL`, which is inf if it was not seen")
@@ -51,7 +54,11 @@ func addJobFlags(flags *pflag.FlagSet, j *job.Job, param func(key, value string)
 		"find bins by `KIND`: global (the same for any split) or library (as Python's xgboost)")
 }
 
-func addTextFlags(flags *pflag.FlagSet, f *job.TextFormat) {
+// addInputFlags adds the flags that say how data is read.
+func addInputFlags(flags *pflag.FlagSet, f *job.TextFormat, missing *[]string, plainFiles *bool) {
+	flags.StringArrayVar(missing, "missing", nil, "`VALUE`, such as -999, means missing, as null and NaN do; repeatable")
+	flags.BoolVar(plainFiles, "plain-files", false, "read all files of a Delta, Iceberg or Hudi table, also those that it has dropped")
+	flags.BoolVar(&f.OneBased, "one-based", false, "LIBSVM: indexes count from 1, so index 1 is the feature f0")
 	flags.StringVar(&f.Delimiter, "delimiter", "", "CSV: cells are separated by `CHAR`, or tab (default: the one that gives even rows)")
 	flags.StringVar(&f.Decimal, "decimal", "", "CSV: `CHAR` is the decimal mark, . or ,")
 	flags.StringVar(&f.Thousands, "thousands", "", "CSV: `CHAR` may stand between thousands")
@@ -62,8 +69,26 @@ func addTextFlags(flags *pflag.FlagSet, f *job.TextFormat) {
 		f.Header = &named
 		return err
 	}}, "header", "", "CSV: the first row has names; with --header=false the columns are f0, f1 and so on").NoOptDefVal = "true"
-	flags.StringArrayVar(&f.Missing, "missing", nil, "CSV: a cell of `TEXT` is missing, like a blank, NA, null or ?; repeatable")
 	flags.StringArrayVar(&f.Literal, "literal", nil, "CSV: a cell of `TEXT`, such as NA, is not missing; repeatable")
+}
+
+// overrideMissing lets --missing replace a job file's values under the key text, as it does those under the key missing.
+func overrideMissing(f *job.TextFormat, given func(flag string) bool) {
+	if given("missing") {
+		f.Missing = nil
+	}
+}
+
+// noArguments is cobra.NoArgs for a command that takes paths in flags, where the shell is the usual cause of arguments.
+func noArguments(_ *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if _, err := os.Stat(args[0]); err != nil {
+		return fmt.Errorf("unexpected argument %s; every value follows its flag, and a switch takes one as in --header=false", fault.Quoted(args))
+	}
+	return fmt.Errorf("unexpected argument %s; if the shell has expanded a glob, put that in quotes, as in --data 'sales/*.parquet'; "+
+		"or else repeat the flag for each path", fault.Quoted(args))
 }
 
 var namedSet = regexp.MustCompile(`^([\pL\pN_.-]+)=(.+)$`)

@@ -20,7 +20,7 @@ func predictCommand() *cobra.Command {
 		Long: "Score Parquet, Arrow, CSV or LIBSVM files with any XGBoost model. " +
 			"Columns are matched by name, and rows keep their order.",
 		Example: "  xgbrun predict --model model.ubj --data flights/valid --keep late --out scores.parquet",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			if j.Out == "" {
 				return fault.Input("--out must name a file")
@@ -45,8 +45,14 @@ func predictCommand() *cobra.Command {
 	flags.StringArrayVar(&j.Keep, "keep", nil, "copy the input column `COL`; repeatable")
 	flags.StringVar((*string)(&j.Output), "output", string(job.OutputValue), "compute `KIND`: value, margin, contribs or leaf")
 	flags.StringArrayVar(&j.BaseMargin, "base-margin", nil, "start from the margin in `COL` (default: as in training)")
-	addConfigFlag(cmd, &j, func(_ job.PredictJob, given func(string) bool) { overrideWorkers(&j.Cluster, given) })
-	addTextFlags(flags, &j.Text)
+	flags.StringVar((*string)(&j.Rounds), "rounds", "", "score with the first `N` rounds, the best or all (default all)")
+	flags.BoolVar(&j.ByPosition, "by-position", false, "take the columns in their order as the features, except those in --keep")
+	flags.StringArrayVar(&j.Codes, "codes", nil, "`COL` holds the category codes of a model that stores no categories; repeatable")
+	addConfigFlag(cmd, &j, func(_ job.PredictJob, given func(string) bool) {
+		overrideMissing(&j.Text, given)
+		overrideWorkers(&j.Cluster, given)
+	})
+	addInputFlags(flags, &j.Text, &j.Missing, &j.PlainFiles)
 	addPlacementFlags(flags, &j.Cluster)
 	addDataFlags(flags, &j.Cluster)
 	s.addRankFlags(flags)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -44,6 +45,9 @@ func (s *session) run(rounds int, run func(context.Context, ...xgbrun.Option) (a
 	var logErr error
 	log := func(job.Event) {}
 	if s.events != "" && s.leads() {
+		if strings.Contains(s.events, "://") {
+			return fault.File(s.events, "", "--events takes a file on a disk, not a URL")
+		}
 		file, err := os.Create(s.events)
 		if err != nil {
 			return fault.File(s.events, "", "cannot write the events: %v", errors.Unwrap(err))

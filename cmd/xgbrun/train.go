@@ -30,7 +30,7 @@ func trainCommand() *cobra.Command {
 			"--model model.ubj --report run.html\n" +
 			"  xgbrun train --data flights/train --valid flights/valid --label late \\\n" +
 			"      -p objective=binary:logistic -p eval_metric=auc --workers 3 --model model.ubj",
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			if dry {
 				return dryRun(&s, j)
@@ -54,9 +54,10 @@ func trainCommand() *cobra.Command {
 		if given("valid") || given("valid-fraction") {
 			j.Valid, j.ValidFraction = nil, 0
 		}
+		overrideMissing(&j.Text, given)
 		overrideWorkers(&j.Cluster, given)
 	})
-	addTextFlags(flags, &j.Text)
+	addInputFlags(flags, &j.Text, &j.Missing, &j.PlainFiles)
 	addPlacementFlags(flags, &j.Cluster)
 	addDataFlags(flags, &j.Cluster)
 	addMemoryFlags(flags, &j.Cluster)

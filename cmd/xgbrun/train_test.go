@@ -47,7 +47,7 @@ func TestADryRunFailsWhereTheJobWould(t *testing.T) {
 
 func TestQuietLeavesOnlyWarnings(t *testing.T) {
 	enterFolderWithData(t)
-	const train = "train --data data.csv --valid data.csv --label y --rounds 2 --model m.ubj --quiet"
+	const train = "train --data data.csv --valid data.csv --label y --drop id --rounds 2 --model m.ubj --quiet"
 	for _, c := range [][2]string{
 		{train, ""},
 		{"predict --model m.ubj --data data.csv --out scores.csv --quiet", ""},

@@ -1,5 +1,6 @@
 """Scoring on Dask, and the estimators that rest on it."""
 
+import json
 import pickle
 
 import dask.array as da
@@ -91,3 +92,39 @@ def test_regressor_on_arrays(client):
     np.testing.assert_allclose(scores, model.get_booster().inplace_predict(features), atol=1e-6)
     assert model.score(x, y, w) == pytest.approx(r2_score(truth, scores, sample_weight=weights))
     np.testing.assert_array_equal(client.compute(pickle.loads(pickle.dumps(model)).predict(x), sync=True), scores)
+
+
+def test_a_column_of_another_kind_is_refused(client, result):
+    frame = rows(50)
+    data = dd.from_pandas(frame.assign(n=pd.to_datetime(frame.n, unit="s")), npartitions=1)
+    with pytest.raises(xgbrun.InputError, match='"n" holds dates or timestamps .* trained on numbers'):
+        predict(client, result, data)
+
+
+def test_a_damaged_model_never_reaches_the_library(client, result):
+    model = json.loads(result.booster().save_raw("json"))
+    model["learner"]["gradient_booster"]["model"]["trees"][0]["left_children"][0] = 10**8
+    with pytest.raises(xgbrun.InputError, match="cannot load the model"):
+        predict(client, json.dumps(model).encode(), dd.from_pandas(rows(50), npartitions=1))
+
+
+def test_rounds_missing_values_and_positions(client, result):
+    frame = rows(200, 1)
+    with_gaps = frame.assign(a=frame.a.where(frame.n > 10))
+    renamed = with_gaps.fillna({"a": -999})[["y", "a", "n", "city"]].set_axis(["y", "p", "q", "r"], axis="columns")
+    data = dd.from_pandas(renamed, npartitions=2)
+    scores = predict(client, result, data, keep="y", rounds=2, missing=-999, by_position=True)
+    expected = stock_scores(result.model, with_gaps, iteration_range=(0, 2))
+    np.testing.assert_allclose(client.compute(scores, sync=True).prediction, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("names", [["fraud", "legit"], [3, 8]])
+def test_a_classifier_keeps_its_order_of_classes_whichever_is_positive(client, names):
+    frame = rows(600)
+    truth = pd.Series(np.array(names)[frame.y], name="kind")
+    features = frame.drop(columns="y").assign(a=frame.a.where(frame.n > 10))
+    x, y = dd.from_pandas(features.fillna({"a": -999}), npartitions=2), dd.from_pandas(truth, npartitions=2)
+    model = Classifier(n_estimators=4, missing=-999, client=client, options={"positive": names[0]}).fit(x, y)
+    first = stock_scores(model.result_.model, features)
+    np.testing.assert_allclose(client.compute(model.predict_proba(x), sync=True), np.c_[first, 1 - first], atol=1e-6)
+    assert first[truth == names[0]].mean() > 0.6

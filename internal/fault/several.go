@@ -9,10 +9,12 @@ import (
 // also stands between the problems of one error.
 const also = "\nalso: "
 
+// MostProblems is the most that All reports.
+const MostProblems = 20
+
 // All reports several problems at once, each on a line of its own. It leaves out nil errors and repeats, and returns
 // nil if none is left. The result locates the first problem. A failure that is not the input's fault stands alone.
 func All(problems ...error) error {
-	const most = 20
 	var first error
 	var lines []string
 	for _, problem := range problems {
@@ -27,7 +29,7 @@ func All(problems ...error) error {
 			continue
 		}
 		for line := range strings.SplitSeq(problem.Error(), also) {
-			if len(lines) < most && !slices.Contains(lines, line) {
+			if len(lines) < MostProblems && !slices.Contains(lines, line) {
 				lines = append(lines, line)
 			}
 		}

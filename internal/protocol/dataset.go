@@ -16,6 +16,8 @@ type ScanRequest struct {
 	Params params.Values
 	// Classes is set if an initial model has fixed them.
 	Classes []string
+	// LabelsAreNames says that any whole number may be a label, since Encode will turn it into the number of a class.
+	LabelsAreNames bool
 	// Sets has the training set, then the validation sets.
 	Sets []Assignment
 	// Memory is the worker's part of what its machine and its cgroups allow, in bytes.
@@ -38,6 +40,10 @@ type EncodeRequest struct {
 	Features []signature.Feature
 	Classes  []string
 	Params   params.Values
+	// ClassValues, if set, has the numeric label that each class is to be made of.
+	ClassValues []float32
+	// Metrics has the metrics of all fits, which the labels of validation rows must suit.
+	Metrics []string
 }
 
 // CountStrataRequest says what the strata are.

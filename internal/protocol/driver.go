@@ -59,6 +59,8 @@ type Order struct {
 	Cluster job.Cluster
 	// Text is how the job's text files are written. It is in JSON, since gob would lose a pointer to false.
 	Text []byte
+	// PlainFiles is as in job.Job.
+	PlainFiles bool
 	// Host is the worker's entry in the worker list, and HostIndex its place there.
 	Host      job.Host
 	HostIndex int

@@ -27,6 +27,10 @@ type OpenReply struct {
 type Listing struct {
 	Partitions []Partition
 	Layout     layout.Layout
+	// TextBytes is about how much text each column has in all partitions, as far as they tell.
+	TextBytes map[string]int64
+	// Files has, for each partition, a path that is the same for all ways to its file, or "" if it is no file.
+	Files []string
 }
 
 // Partition identifies one file or frame.
@@ -57,6 +61,10 @@ type Assignment struct {
 	First int64
 	// Sparse says that the features are in layout.SparseColumn.
 	Sparse bool
+	// Unweighted says that this validation set lacks the job's weights.
+	Unweighted bool
+	// TextPerRow is the mean number of bytes in the text columns that the job reads.
+	TextPerRow int64
 }
 
 // Rows returns the number of rows.

@@ -13,13 +13,9 @@ import (
 
 // Footprint describes what the worker will hold for a fit, as far as that is known before any row is read.
 func (r ScanRequest) Footprint(fit params.Values) footprint.Job {
-	outputs := max(
-		int(fit.Float("num_class", 1)), len(r.Roles.Fields[signature.Label]),
-		len(fit.Floats("quantile_alpha")), len(fit.Floats("expectile_alpha")),
-	)
 	sets := make([]footprint.SetSize, len(r.Sets))
 	for i, set := range r.Sets {
-		sets[i] = footprint.SetSize{Rows: set.Rows(), Sparse: set.Sparse}
+		sets[i] = footprint.SetSize{Rows: set.Rows(), Sparse: set.Sparse, TextPerRow: set.TextPerRow}
 	}
 	if share := r.Holdout.Share(); share > 0 {
 		held := footprint.SetSize{Rows: int64(share * float64(sets[0].Rows)), Sparse: sets[0].Sparse}
@@ -27,19 +23,30 @@ func (r ScanRequest) Footprint(fit params.Values) footprint.Job {
 		sets = append(sets, held)
 	}
 	return footprint.Job{
-		Train:    sets[0],
-		Valid:    sets[1:],
-		Features: len(r.Roles.Features),
-		Fields:   len(r.Roles.Columns()) - len(r.Roles.Features),
-		Outputs:  outputs,
-		Threads:  r.Worker.Threads,
-		Depth:    int(fit.Float("max_depth", 6)),
-		Nodes:    int(fit.Float("max_cached_hist_node", 2*fit.Float("max_leaves", 0))),
-		MostBins: fit.MaxBin(),
-		Gathered: r.Gathered,
-		Binned:   r.Binned,
-		Kept:     r.Holdout.Folds > 0,
+		Train:        sets[0],
+		Valid:        sets[1:],
+		Features:     len(r.Roles.Features),
+		Fields:       len(r.Roles.Columns()) - len(r.Roles.Features),
+		Outputs:      fit.Outputs(len(r.Roles.Fields[signature.Label])),
+		Threads:      r.Worker.Threads,
+		Depth:        int(fit.Float("max_depth", 6)),
+		Nodes:        int(fit.Float("max_cached_hist_node", 2*fit.Float("max_leaves", 0))),
+		CategoryText: categoryText(r.Roles.Features),
+		MostBins:     fit.MaxBin(),
+		Gathered:     r.Gathered,
+		Binned:       r.Binned,
+		Kept:         r.Holdout.Folds > 0,
 	}
+}
+
+// categoryText counts the bytes of all categories, once those are known.
+func categoryText(features []signature.Feature) (bytes int64) {
+	for _, feature := range features {
+		for _, name := range feature.Categories.Text {
+			bytes += int64(len(name))
+		}
+	}
+	return bytes
 }
 
 // Storages returns those that the worker may choose from, in their order.

@@ -14,6 +14,8 @@ type ScoreRequest struct {
 	Share   partition.Share
 	// Keep gives the type that each copied column is to have.
 	Keep []layout.Type
+	// Columns has the column of each feature, or is nil if they have the features' names.
+	Columns []string
 	// Direct says that Deliver follows at once, so the scores need not wait on disk.
 	Direct bool
 }

@@ -41,7 +41,7 @@ type CV struct {
 	Folds int
 	// Candidates has the parameters in which each differs from Train.
 	Candidates []map[string]string
-	// Trials has those that earlier attempts finished.
+	// Trials has those that earlier attempts finished. Of two for one candidate and fold, the later has more rounds.
 	Trials []Trial
 }
 

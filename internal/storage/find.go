@@ -22,6 +22,11 @@ type Search struct {
 	Skip func(name string) bool
 }
 
+// Hidden is the Skip for data. As in Hadoop, it picks _SUCCESS, _temporary, .part-0.crc and the like, but not a key such as _day=1.
+func Hidden(name string) bool {
+	return strings.HasPrefix(name, ".") || (strings.HasPrefix(name, "_") && !strings.Contains(name, "="))
+}
+
 // Match is a file that Find has found.
 type Match struct {
 	File

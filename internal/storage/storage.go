@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -97,6 +98,15 @@ func Check(ctx context.Context, path string) error {
 	}
 	output.Discard()
 	return nil
+}
+
+// Unreadable is the error for a file that could not be read. what says what it was to be, as in "the model".
+// That is the user's mistake, unless the store has said that the fault is its own, as with a timeout.
+func Unreadable(path, what string, err error) error {
+	if known, ok := errors.AsType[*job.Error](err); ok && known.Kind != job.ErrorInput {
+		return known
+	}
+	return fault.File(path, "", "cannot read %s: %v", what, Reason(err))
 }
 
 // Reason returns why a file could not be used, without its name.

@@ -91,6 +91,7 @@ func keyColumns(keysByFile [][]key) map[string]constant {
 		field, repeat := text.Constants(name, slices.Compact(values[name]))
 		traits := layout.TraitsOf(field)
 		traits.Passive = !isFeature[name]
+		traits.Key = true
 		columns[name] = constant{field: traits.Field(name, field.Type), repeat: repeat}
 	}
 	return columns

@@ -3,7 +3,6 @@ package files
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/partition"
@@ -37,10 +36,5 @@ func (s Store) list(ctx context.Context, paths []string) ([]storage.Match, error
 }
 
 func (s Store) search() storage.Search {
-	return storage.Search{Confined: s.confined, Roots: s.roots, Skip: hidden}
-}
-
-// hidden reports whether a name is skipped, as in Hadoop: _SUCCESS, _temporary, .part-0.crc and the like.
-func hidden(name string) bool {
-	return strings.HasPrefix(name, ".") || (strings.HasPrefix(name, "_") && !strings.Contains(name, "="))
+	return storage.Search{Confined: s.confined, Roots: s.roots, Skip: storage.Hidden}
 }

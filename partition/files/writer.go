@@ -60,12 +60,15 @@ func (p parquetWriter) Write(batch arrow.RecordBatch) error { return p.WriteBuff
 type csvWriter struct {
 	out *csv.Writer
 	row []string
+	// verbatim marks the columns whose text is numbers, dates or bools as they were written in the input.
+	verbatim []bool
 }
 
 func newCSVWriter(w io.Writer, schema *arrow.Schema) (partition.Writer, error) {
 	c := &csvWriter{out: csv.NewWriter(w)}
 	for _, field := range schema.Fields() {
 		c.row = append(c.row, escapeFormula(field.Name))
+		c.verbatim = append(c.verbatim, layout.TraitsOf(field).Verbatim)
 	}
 	return c, c.out.Write(c.row)
 }
@@ -73,7 +76,7 @@ func newCSVWriter(w io.Writer, schema *arrow.Schema) (partition.Writer, error) {
 func (c *csvWriter) Write(batch arrow.RecordBatch) error {
 	for i := range int(batch.NumRows()) {
 		for j, column := range batch.Columns() {
-			c.row[j] = cell(column, i)
+			c.row[j] = cell(column, i, c.verbatim[j])
 		}
 		if err := c.out.Write(c.row); err != nil {
 			return err
@@ -87,14 +90,14 @@ func (c *csvWriter) Close() error {
 	return c.out.Error()
 }
 
-func cell(column arrow.Array, i int) string {
+func cell(column arrow.Array, i int, verbatim bool) string {
 	if column.IsNull(i) {
 		return ""
 	}
 	if scores, ok := column.(*array.Float32); ok {
 		return strconv.FormatFloat(float64(scores.Value(i)), 'g', -1, 32)
 	}
-	if kind := layout.KindOf(column.DataType()); kind == layout.Text || kind == layout.Unsupported {
+	if kind := layout.KindOf(column.DataType()); (kind == layout.Text && !verbatim) || kind == layout.Unsupported {
 		return escapeFormula(column.ValueStr(i))
 	}
 	return column.ValueStr(i)

@@ -1,5 +1,6 @@
 """The options of a training job, and their form for the plugin. The Go side checks their values."""
 
+import datetime
 import difflib
 import json
 import os
@@ -12,6 +13,8 @@ from xgbrun._result import Model, model_bytes
 
 type Event = dict[str, Any]
 type Names = str | Sequence[str]
+type Value = str | float | datetime.date
+type Values = Value | Sequence[Value]
 
 DEFAULT_ROUNDS = 100
 DEFAULT_MAX_RESTARTS = 3
@@ -28,6 +31,8 @@ class Options(TypedDict, total=False):
     split_by: str | None
     drop: Names | None
     categorical: Names | None
+    positive: str | float | None
+    missing: Values | None
     init_model: Model | None
     sketch: Literal["global", "library"] | None
     checkpoint: str | os.PathLike[str] | None
@@ -136,6 +141,14 @@ def names(given: Any, option: str) -> list[str]:
     return listed
 
 
+def missing_values(given: Any) -> list[str]:
+    """Take one value that means missing, or several, and write them as a job does. NaN is missing anyway."""
+    if given is None:
+        return []
+    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [text for text in map(str, listed) if text != "nan"]
+
+
 def name_sets[Set](valid: Set | list[Set] | Mapping[str, Set] | None) -> dict[str, Set]:
     """Take one validation set, a list of them, or a mapping by name."""
     if isinstance(valid, Mapping):
@@ -160,9 +173,11 @@ def _encode(given: Mapping[str, Any], valid: Sequence[str]) -> str:
     job = pick("rounds", "early_stopping", "sketch", "checkpoint", "label_lower", "label_upper", "weight", "group")
     job |= pick("valid_fraction", "split_by")
     job |= {key: names(given.get(key), key) for key in ("base_margin", "drop", "categorical")}
+    job |= {key: str(value) for key, value in pick("positive").items()}
     job |= {
+        "missing": missing_values(given.get("missing")),
         "labels": names(given.get("label"), "label"),
-        "params": {name: value for name, value in dict(given.get("params", {})).items() if value is not None},
+        "params": {name: value for name, value in dict(given.get("params", {})).items() if not _is_unset(name, value)},
         "valid": [{"name": name} for name in valid],
         "cluster": cluster,
     }
@@ -170,6 +185,11 @@ def _encode(given: Mapping[str, Any], valid: Sequence[str]) -> str:
         return json.dumps(job, default=_plain, allow_nan=False)
     except ValueError as error:
         raise InputError(f"options and parameters must be finite: {error}") from None
+
+
+def _is_unset(name: str, value: Any) -> bool:
+    """Tell whether a parameter has the value that XGBoost's estimators give it by default."""
+    return value is None or (name == "missing" and not missing_values(value))
 
 
 def _plain(value: Any) -> Any:

@@ -65,7 +65,7 @@ def _find_library() -> str:
     """Ask the xgboost package for its library. Importing all of it would cost each worker seconds and memory."""
     package = importlib.util.find_spec("xgboost")
     if package is None or package.origin is None:
-        raise Error(f"the xgboost package is missing; install it on every worker, or set {_LIBRARY}")
+        raise Error(f"XGBoost is missing; install xgboost or xgboost-cpu on every worker, or set {_LIBRARY}")
     return str(runpy.run_path(str(Path(package.origin).with_name("libpath.py")))["find_lib_path"]()[0])
 
 

@@ -26,6 +26,8 @@ class Progress:
                 self._say(event["message"])
             case "round":
                 self._show_round(event)
+            case "note":
+                self._say(event["message"])
             case "resume":
                 self._say(f"resuming from the checkpoint of round {event['round']}")
             case "restart":

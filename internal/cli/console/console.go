@@ -54,7 +54,7 @@ func (c *Console) Show(e job.Event) {
 	case job.EventFold:
 		c.Close()
 		c.Printf("%s  round %d  %s\n", e.Message, e.Round, Metrics(e.Metrics))
-	case job.EventScheduler:
+	case job.EventScheduler, job.EventNote:
 		c.Printf("%s\n", e.Message)
 	case job.EventStorage:
 		if (e.Rank == 0 && !c.Folds) || e.Storage != job.StorageMemory {

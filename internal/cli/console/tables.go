@@ -13,6 +13,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/dustin/go-humanize"
 
+	"github.com/xgbrun/xgbrun/internal/train/objective"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/model"
 )
@@ -169,16 +170,28 @@ func Model(d model.Description) string {
 	}
 	addList("labels", d.Labels)
 	addList("classes", d.Classes)
+	if len(d.Classes) == 2 && objective.IsBinary(d.Objective) {
+		addList("positive", d.Classes[1:])
+	}
+	addList("missing", d.Missing)
 	addList("base margin", d.BaseMargin)
 	addList("parameters", params)
 	addList("made by", makers)
 
-	features := [][]any{{"feature", "importance", "splits", "categories"}}
+	features := [][]any{{"feature", "importance", "splits", "kind", "categories"}}
 	unused := slices.DeleteFunc(slices.Clone(d.Features), func(f model.Feature) bool { return f.Splits > 0 })
 	for _, f := range append(d.ByImportance(), unused...) {
-		features = append(features, []any{f.Name, fmt.Sprintf("%.1f%%", 100*f.Importance), f.Splits, categories(f)})
+		features = append(features, []any{f.Name, fmt.Sprintf("%.1f%%", 100*f.Importance), f.Splits, kind(f), categories(f)})
 	}
 	return grid(facts) + "\n" + overview(features, "features")
+}
+
+// kind leaves out the usual one.
+func kind(f model.Feature) string {
+	if f.Kind == "number" {
+		return ""
+	}
+	return f.Kind
 }
 
 func categories(f model.Feature) string {

@@ -78,7 +78,10 @@ func TestAModelShowsItsMostImportantFeaturesFirst(t *testing.T) {
 		Features: []model.Feature{
 			{Name: "code", Categorical: true},
 			{Name: "city", Categorical: true, Categories: []any{"a", "b", "c", "d", "e", "f", "g"}, Splits: 9, Gain: 1, Importance: 0.25},
-			{Name: "n", Categorical: true, Categories: []any{int64(-5), int64(3)}, Splits: 4, Gain: 3, Importance: 0.75},
+			{
+				Name: "n", Categorical: true, Kind: "category of int64", Categories: []any{int64(-5), int64(3)},
+				Splits: 4, Gain: 3, Importance: 0.75,
+			},
 		},
 	}), `
 objective   binary:logistic
@@ -86,12 +89,13 @@ rounds      10
 trees       20
 labels      y
 classes     no, yes
+positive    yes
 parameters  eta=0.2, max_depth=3
 made by     XGBoost 3.4.2, xgbrun 0.1.0
 
-feature  importance  splits  categories
-n        75.0%       4       2: -5, 3
-city     25.0%       9       7: a, b, c, d, e, f, ...
-code     0.0%        0       unnamed
+feature  importance  splits  kind               categories
+n        75.0%       4       category of int64  2: -5, 3
+city     25.0%       9                          7: a, b, c, d, e, f, ...
+code     0.0%        0                          unnamed
 `)
 }

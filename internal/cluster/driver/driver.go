@@ -32,7 +32,9 @@ type Config struct {
 	Identity any
 	// Sets gives workers their data.
 	Sets frames.Source
-	Text job.TextFormat
+	// Text and PlainFiles say how workers read them.
+	Text       job.TextFormat
+	PlainFiles bool
 
 	// Task returns what an attempt is to do, and the round that it starts after.
 	Task func() (task protocol.Task, round int, err error)
@@ -100,11 +102,11 @@ func (d *driver) deliver(done *protocol.Done) (err error) {
 	return err
 }
 
-// emit shows each warning once, though every worker and attempt may raise it.
+// emit shows each warning and note once, though every worker and attempt may raise it.
 func (d *driver) emit(event job.Event) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if event.Kind == job.EventWarning {
+	if event.Kind == job.EventWarning || event.Kind == job.EventNote {
 		if d.warned[event.Message] {
 			return
 		}

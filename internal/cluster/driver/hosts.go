@@ -71,6 +71,7 @@ func (d *driver) startWorkers(ctx context.Context, order protocol.Order) ([]*wor
 	order.Cluster = d.Cluster
 	order.Cluster.Hosts = nil
 	order.Text, _ = json.Marshal(d.Text) // It holds only plain values.
+	order.PlainFiles = d.PlainFiles
 	started := make([][]*worker, len(d.hosts))
 	gone := make([]error, len(d.hosts))
 	group, groupCtx := errgroup.WithContext(ctx)

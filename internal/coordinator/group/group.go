@@ -94,6 +94,11 @@ func (g *Group) Warn(message string) { g.Emit(job.Event{Kind: job.EventWarning, 
 // Warnf is Warn with a format.
 func (g *Group) Warnf(format string, args ...any) { g.Warn(fmt.Sprintf(format, args...)) }
 
+// Notef tells the user of a choice that the job has made.
+func (g *Group) Notef(format string, args ...any) {
+	g.Emit(job.Event{Kind: job.EventNote, Message: fmt.Sprintf(format, args...)})
+}
+
 // EndPhase adds the time since it was last called to a phase of the summary.
 func (g *Group) EndPhase(name string) {
 	now := time.Now()

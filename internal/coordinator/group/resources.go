@@ -8,6 +8,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/resources/cores"
+	"github.com/xgbrun/xgbrun/internal/version"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -22,6 +23,9 @@ func (g *Group) RequireLibrary() error {
 			return fault.Failed("%v has libxgboost %s, but %v has %s; all workers need the same version",
 				m, m.Library, first, first.Library)
 		}
+	}
+	if warning := version.UntestedLibrary(first.Library); warning != "" {
+		g.Warn(warning)
 	}
 	return nil
 }

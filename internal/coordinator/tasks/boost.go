@@ -17,6 +17,19 @@ type fit struct {
 	// limit is the most rounds to train, and watchedSet names the set that early stopping follows.
 	limit      int
 	watchedSet string
+	// startModel is the model that the next round adds to, as the workers are to load it, or nil.
+	startModel []byte
+}
+
+// newFit returns a fit before its first round, or where the job's checkpoint ends if it has one.
+func newFit(m matrices, spec *modelspec.Spec, custom map[string]Metric) fit {
+	j := m.data.plan.job
+	sets := j.sets()
+	f := fit{stopping: stoppingRule(j.Job, spec, custom), limit: j.Job.Rounds, watchedSet: sets[len(sets)-1].Name, startModel: m.startModel}
+	for i := 0; i < j.Resume.Round() && !f.over(); i++ {
+		f.record(j.Resume.History[i])
+	}
+	return f
 }
 
 func (f *fit) record(metrics job.Metrics) {
@@ -32,19 +45,14 @@ func (f *fit) lastRound() job.Event {
 	return job.Event{Kind: job.EventRound, Round: len(f.history), Metrics: f.history[len(f.history)-1]}
 }
 
-// boost fits one model on the matrices, from where the job's checkpoint ends if it has one. It calls
-// afterRound once every rank has confirmed a round: libxgboost can report success on one whose peer died.
-func boost(g *group.Group, m matrices, spec *modelspec.Spec, custom map[string]Metric, afterRound func(progress fit) error) (fit, error) {
-	if err := startBoosters(g, m, spec); err != nil {
+// boost trains the rounds that a fit still lacks. It calls afterRound once every rank has
+// confirmed a round: libxgboost can report success on one whose peer died.
+func boost(
+	g *group.Group, m matrices, spec *modelspec.Spec, f fit, custom map[string]Metric, afterRound func(progress fit) error,
+) (fit, error) {
+	if err := startBoosters(g, m, spec, f.startModel); err != nil {
 		return fit{}, err
 	}
-	j := m.data.plan.job
-	sets := j.sets()
-	f := fit{stopping: stoppingRule(j.Job, spec, custom), limit: j.Job.Rounds, watchedSet: sets[len(sets)-1].Name}
-	for i := 0; i < j.Resume.Round() && !f.over(); i++ {
-		f.record(j.Resume.History[i])
-	}
-
 	_, libraryEvaluates := spec.LibraryParams()
 	request := protocol.BoostRequest{Metrics: libraryEvaluates, Scores: m.areas != nil}
 	for !f.over() {
@@ -66,10 +74,10 @@ func boost(g *group.Group, m matrices, spec *modelspec.Spec, custom map[string]M
 }
 
 // startBoosters gives every working member a new booster, for one of the specs that the matrices were built for.
-func startBoosters(g *group.Group, m matrices, spec *modelspec.Spec) error {
-	request := protocol.StartRequest{Model: m.startModel}
+func startBoosters(g *group.Group, m matrices, spec *modelspec.Spec, model []byte) error {
+	request := protocol.StartRequest{Model: model}
 	request.Params, _ = spec.LibraryParams()
-	if score := m.baseScores[spec]; score != "" {
+	if score := m.baseScores[spec]; score != "" && model == nil {
 		request.Params = request.Params.With("base_score", score)
 	}
 	_, err := group.AskAll(g, m.data.plan.working, protocol.Start, request)
@@ -84,6 +92,18 @@ func stoppingRule(j job.Job, spec *modelspec.Spec, custom map[string]Metric) met
 		stopping.Maximize = new(custom[stopping.Metric].Maximize)
 	}
 	return stopping
+}
+
+// announceStopping tells the user what early stopping watches, if the job has it. where names the rows.
+func announceStopping(g *group.Group, rule metric.Stopping, where string) {
+	if rule.Patience == 0 {
+		return
+	}
+	direction := "fallen"
+	if rule.Compare(1, 0) < 0 {
+		direction = "risen"
+	}
+	g.Notef("early stopping watches %s %s, and stops when that has not %s for %d rounds", rule.Metric, where, direction, rule.Patience)
 }
 
 // compareModels checks that all ranks have the same model, and returns the first one's reply to request.

@@ -1,8 +1,6 @@
 package tasks
 
 import (
-	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
@@ -15,6 +13,7 @@ import (
 
 // crossValidate reads the rows once. For each fold it builds matrices, and fits every candidate on them.
 // Only candidates of different shapes, as with another max_bin, need matrices of their own.
+// With early stopping, it then returns to the folds that stopped before the mean over all did.
 func crossValidate(g *group.Group, task protocol.CV, driver Driver, services Services) (protocol.Done, error) {
 	j := trainingJob{Train: task.Train, candidates: task.Candidates, holdout: holdout.Rule{Folds: task.Folds}}
 	data, err := load(g, j, services)
@@ -25,33 +24,22 @@ func crossValidate(g *group.Group, task protocol.CV, driver Driver, services Ser
 		return protocol.Done{}, err
 	}
 
-	trials := task.Trials
-	for _, batch := range remainingBatches(data, task.Folds, trials) {
-		m, err := build(g, data, holdout.Rule{Fold: batch.fold, Folds: task.Folds}, batch.specs)
-		if err != nil {
-			return protocol.Done{}, err
-		}
-		if len(trials) > 0 && m.allRows != trials[0].Data {
-			return protocol.Done{}, fault.Input("the data changed while the job ran")
-		}
-		for i, spec := range batch.specs {
-			history, err := fitForMetrics(g, m, spec, services.Metrics)
-			if err != nil {
+	rule := stoppingRule(j.Job, data.specs[0], services.Metrics)
+	announceStopping(g, rule, "as a mean over the folds")
+
+	s := newSearch(task, rule)
+	for batches := s.nextBatches(data); len(batches) > 0; batches = s.nextBatches(data) {
+		for _, batch := range batches {
+			if err := s.runBatch(g, data, batch, driver, services.Metrics); err != nil {
 				return protocol.Done{}, err
 			}
-			trial := protocol.Trial{Candidate: batch.candidates[i], Fold: batch.fold, History: history, Data: m.allRows}
-			if err := driver.KeepTrial(trial); err != nil {
-				return protocol.Done{}, err
-			}
-			trials = append(trials, trial)
-			g.Emit(foldEvent(task, trial, len(trials)))
 		}
 	}
 
 	for i, rows := range data.plan.shares() { // The summary counts all rows, not those of the last fold.
 		data.plan.working[i].Rows = rows
 	}
-	result := rankCandidates(task, trials, stoppingRule(j.Job, data.specs[0], services.Metrics))
+	result := s.rankCandidates()
 	best := result.Candidates[0]
 	summary := job.Summary{Rounds: len(best.History), BestRound: best.BestRound, Metrics: best.History[best.BestRound-1]}
 	return protocol.Done{CV: result, Summary: summary}, nil
@@ -71,63 +59,4 @@ func checkComparable(data dataset) error {
 			"so it cannot compare them; set another eval_metric", watched)
 	}
 	return nil
-}
-
-// batch is the candidates that share the matrices of one fold, and their specs.
-type batch struct {
-	fold       int
-	candidates []int
-	specs      []*modelspec.Spec
-}
-
-// remainingBatches lists the work that the finished trials leave, fold after fold.
-func remainingBatches(data dataset, folds int, finished []protocol.Trial) []*batch {
-	type trialID struct{ fold, candidate int }
-	done := map[trialID]bool{}
-	for _, trial := range finished {
-		done[trialID{trial.Fold, trial.Candidate}] = true
-	}
-	var batches []*batch
-	for fold := range folds {
-		byShape := map[matrixShape]*batch{}
-		for candidate, spec := range data.specs {
-			if done[trialID{fold, candidate}] {
-				continue
-			}
-			shape := shapeOf(data.plan.job, spec)
-			if byShape[shape] == nil {
-				byShape[shape] = &batch{fold: fold}
-				batches = append(batches, byShape[shape])
-			}
-			b := byShape[shape]
-			b.candidates = append(b.candidates, candidate)
-			b.specs = append(b.specs, spec)
-		}
-	}
-	return batches
-}
-
-// fitForMetrics fits one model, and keeps only the metrics of its rounds.
-func fitForMetrics(g *group.Group, m matrices, spec *modelspec.Spec, custom map[string]Metric) ([]job.Metrics, error) {
-	result, err := boost(g, m, spec, custom, func(progress fit) error {
-		g.Emit(progress.lastRound())
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	_, err = compareModels(g, m, protocol.SaveRequest{})
-	g.EndPhase("boost")
-	return result.history, err
-}
-
-// foldEvent reports a trial. finished counts the trials so far.
-func foldEvent(task protocol.CV, trial protocol.Trial, finished int) job.Event {
-	message := fmt.Sprintf("%d/%d: fold %d", finished, len(task.Candidates)*task.Folds, trial.Fold+1)
-	searched := task.Candidates[trial.Candidate]
-	for _, name := range slices.Sorted(maps.Keys(searched)) {
-		message += " " + name + "=" + searched[name]
-	}
-	rounds := len(trial.History)
-	return job.Event{Kind: job.EventFold, Round: rounds, Metrics: trial.History[rounds-1], Message: message}
 }

@@ -4,25 +4,15 @@ import (
 	"math"
 	"slices"
 
-	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/job"
 )
 
 // rankCandidates combines the folds of each candidate, and sorts the candidates from the best to the worst.
-func rankCandidates(task protocol.CV, trials []protocol.Trial, rule metric.Stopping) *job.CVResult {
-	// histories is by candidate, then by fold.
-	histories := make([][][]job.Metrics, len(task.Candidates))
-	for candidate := range histories {
-		histories[candidate] = make([][]job.Metrics, task.Folds)
-	}
-	for _, trial := range trials {
-		histories[trial.Candidate][trial.Fold] = trial.History
-	}
-
-	result := &job.CVResult{Metric: rule.Metric, Folds: task.Folds}
-	for i, searched := range task.Candidates {
-		candidate := combineFolds(histories[i], task.Train.Job.Valid[0].Name, rule)
+func (s *search) rankCandidates() *job.CVResult {
+	rule := s.rule
+	result := &job.CVResult{Metric: rule.Metric, Folds: s.task.Folds}
+	for i, searched := range s.task.Candidates {
+		candidate, _ := s.combineFolds(i)
 		candidate.Params = searched
 		result.Candidates = append(result.Candidates, candidate)
 	}
@@ -31,12 +21,16 @@ func rankCandidates(task protocol.CV, trials []protocol.Trial, rule metric.Stopp
 	return result
 }
 
-// combineFolds takes the mean and the sample standard deviation of a set's metrics, for as many rounds as all folds have.
-func combineFolds(folds [][]job.Metrics, set string, rule metric.Stopping) job.Candidate {
-	rule.Patience = math.MaxInt // Each fold has stopped by itself. The rule only finds the best round of the means.
+// combineFolds takes the mean and the sample standard deviation of a candidate's metrics, for as many rounds
+// as all folds have. It ends sooner if early stopping ends the mean, and reports whether it does.
+func (s *search) combineFolds(number int) (candidate job.Candidate, stopped bool) {
+	folds, set := s.histories[number], s.task.Train.Job.Valid[0].Name
+	rule := s.rule
+	if rule.Patience == 0 {
+		rule.Patience = math.MaxInt // The rule still finds the best round.
+	}
 	n := float64(len(folds))
 	shortest := slices.MinFunc(folds, func(a, b []job.Metrics) int { return len(a) - len(b) })
-	var candidate job.Candidate
 	for round, example := range shortest {
 		means, deviations := map[string]float64{}, map[string]float64{}
 		for name := range example[set] {
@@ -53,7 +47,10 @@ func combineFolds(folds [][]job.Metrics, set string, rule metric.Stopping) job.C
 		}
 		rule.Observe(means[rule.Metric])
 		candidate.History = append(candidate.History, job.Metrics{"mean": means, "std": deviations})
+		if rule.Stopped() {
+			break
+		}
 	}
 	candidate.BestRound = rule.Best
-	return candidate
+	return candidate, rule.Stopped()
 }

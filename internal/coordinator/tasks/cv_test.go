@@ -95,19 +95,34 @@ func TestCandidatesNeedOneMetricToCompareThem(t *testing.T) {
 	}
 }
 
-func TestFoldsCombineForAsManyRoundsAsAllHave(t *testing.T) {
-	history := func(values ...float64) (rounds []job.Metrics) {
+// searchWith returns a search of one candidate, whose folds have had these values.
+func searchWith(patience int, folds ...[]float64) *search {
+	task := protocol.CV{Folds: len(folds), Candidates: []map[string]string{nil}}
+	task.Train.Job = job.Job{Rounds: 20, Valid: []job.Data{{Name: "valid"}}}
+	for fold, values := range folds {
+		trial := protocol.Trial{Fold: fold}
 		for _, value := range values {
-			rounds = append(rounds, job.Metrics{"valid": {"rmse": value}})
+			trial.History = append(trial.History, job.Metrics{"valid": {"rmse": value}})
 		}
-		return rounds
+		task.Trials = append(task.Trials, trial)
 	}
+	return newSearch(task, metric.Stopping{Metric: "rmse", Patience: patience})
+}
+
+func TestEarlyStoppingFollowsTheMeanOverTheFolds(t *testing.T) {
 	round := func(mean, deviation float64) job.Metrics {
 		return job.Metrics{"mean": {"rmse": mean}, "std": {"rmse": deviation}}
 	}
-	folds := [][]job.Metrics{history(4, 7, 1, 3, 0), history(5, 7, 3, 3), history(6, 7, 5, 6, 0, 0)}
-	// The means get worse for a round before their best, which a patience of 1 must not hide.
-	expectEqual(t, combineFolds(folds, "valid", metric.Stopping{Metric: "rmse", Patience: 1}), job.Candidate{
-		BestRound: 3, History: []job.Metrics{round(5, 1), round(7, 0), round(3, 2), round(4, math.Sqrt(3))},
-	})
+	folds := [][]float64{{4, 7, 1, 3, 0}, {5, 7, 3, 3}, {6, 7, 5, 6, 0, 0}}
+	means := []job.Metrics{round(5, 1), round(7, 0), round(3, 2), round(4, math.Sqrt(3))}
+
+	impatient := searchWith(1, folds...)
+	expectEqual(t, impatient.rankCandidates().Candidates[0], job.Candidate{BestRound: 1, History: means[:2]})
+	expectEqual(t, impatient.roundsWanted(0), 2)
+
+	// The mean has not stopped when the shortest fold ends, so all go on, past the longest.
+	patient := searchWith(2, folds...)
+	expectEqual(t, patient.rankCandidates().Candidates[0], job.Candidate{BestRound: 3, History: means})
+	expectEqual(t, patient.roundsWanted(0), 8)
+	expectEqual(t, searchWith(15, folds...).roundsWanted(0), 20)
 }

@@ -64,7 +64,7 @@ func prepareMatrices(g *group.Group, task protocol.Train, services Services) (sh
 	for i, member := range working {
 		rows[member] = data.plan.scans[i].Sets[0]
 	}
-	return rows, startBoosters(g, m, data.specs[0])
+	return rows, startBoosters(g, m, data.specs[0], m.startModel)
 }
 
 // prepareShares divides the data of a job without a label, if task is not nil, and forms a ring of all workers.

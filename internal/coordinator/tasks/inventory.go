@@ -26,6 +26,17 @@ func (inv inventory) rows(set int) int64 {
 	return rows
 }
 
+// textPerRow returns how many bytes of text a row of a set has in some columns, on average.
+func (inv inventory) textPerRow(set int, columns []string) int64 {
+	var bytes int64
+	for _, p := range inv.pools {
+		for _, name := range columns {
+			bytes += p.sets[set].TextBytes[name]
+		}
+	}
+	return bytes / max(inv.rows(set), 1)
+}
+
 // pool is the workers that see the same files: all of them, unless data is local to each host.
 type pool struct {
 	members []*group.Member

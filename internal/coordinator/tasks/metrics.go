@@ -25,6 +25,7 @@ func combineMetrics(m matrices, spec *modelspec.Spec, custom map[string]Metric, 
 			return nil, err
 		}
 		if m.areas != nil {
+			m.areas[v].LinearGain = !spec.Params.Bool("ndcg_exp_gain", true)
 			addAreas(values, &m.areas[v], spec.Areas(), parts)
 		}
 		for k, name := range j.CustomMetrics {

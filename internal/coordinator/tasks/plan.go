@@ -6,10 +6,12 @@ import (
 	"strings"
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
+	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/holdout"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
+	"github.com/xgbrun/xgbrun/internal/train/roles"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -71,17 +73,17 @@ func (p plan) shares() []int64 {
 func makePlan(g *group.Group, inv inventory, j trainingJob, library modelspec.Library) (p plan, err error) {
 	g.EndPhase("join")
 	defer g.EndPhase("plan")
+	j.Job.Weight = weightColumn(g, inv.layouts[0], j.Job)
 	p.job = j
 	if p.rows, err = countRows(inv, j); err != nil {
 		return p, err
 	}
-	if err := requireCustomCode(g, j.Job); err != nil {
-		return p, err
-	}
-	if p.specs, err = makeSpecs(g, inv, j, library); err != nil {
+	p.specs, err = makeSpecs(g, inv, j, library)
+	if err := fault.All(requireCustomCode(g, j.Job), err); err != nil {
 		return p, err
 	}
 	spec := p.specs[0]
+	warnOfOverlap(g, inv, j)
 	p.settings = spec.Settings()
 	if j.Resume != nil {
 		if err := refuseChanges(g, j, j.Resume.Settings, p.settings); err != nil {
@@ -89,7 +91,7 @@ func makePlan(g *group.Group, inv inventory, j trainingJob, library modelspec.Li
 		}
 	}
 	var assignments [][]protocol.Assignment
-	if p.working, assignments, err = assignRows(g, inv, spec.Roles.Group); err != nil {
+	if p.working, assignments, err = assignRows(g, inv, spec.Roles); err != nil {
 		return p, err
 	}
 	if err := checkRowLimits(p, assignments); err != nil {
@@ -98,6 +100,11 @@ func makePlan(g *group.Group, inv inventory, j trainingJob, library modelspec.Li
 	g.AllotThreads(p.working)
 	p.scans = scanRequests(p, assignments)
 
+	for s, share := range assignments[0] {
+		if share.Unweighted {
+			g.Notef("%s has no column %q, so its rows count equally in the metrics", j.describeSet(s), j.Job.Weight)
+		}
+	}
 	if idle := len(g.Members()) - len(p.working); idle > 0 {
 		g.Warnf("%d of %d workers have no training rows, and stand by", idle, len(g.Members()))
 	}
@@ -106,6 +113,17 @@ func makePlan(g *group.Group, inv inventory, j trainingJob, library modelspec.Li
 			"the model will differ from that of an undisturbed run", len(p.working), len(j.Resume.Shares))
 	}
 	return p, nil
+}
+
+// weightColumn returns the job's column of weights. Those that LIBSVM files give as LABEL:WEIGHT count unless they are dropped.
+func weightColumn(g *group.Group, columns layout.Layout, j job.Job) string {
+	hasWeights := slices.ContainsFunc(columns.Columns, func(c layout.Column) bool { return c.Name == layout.SparseWeight })
+	hasOtherRole := slices.Contains(slices.Concat(j.Drop, j.Labels, j.BaseMargin), layout.SparseWeight)
+	if j.Weight != "" || !columns.Sparse || !hasWeights || hasOtherRole {
+		return j.Weight
+	}
+	g.Notef("the rows have the weights that follow their labels; --drop %s ignores those", layout.SparseWeight)
+	return layout.SparseWeight
 }
 
 // countRows returns the rows of each set, none of which may be empty.
@@ -143,11 +161,11 @@ func makeSpecs(g *group.Group, inv inventory, j trainingJob, library modelspec.L
 
 // assignRows returns the members that get training rows, and for each of them its rows of every set.
 // The others stand by outside the ring: on a worker without rows, libxgboost draws other random numbers than on the rest.
-func assignRows(g *group.Group, inv inventory, groupColumn string) ([]*group.Member, [][]protocol.Assignment, error) {
+func assignRows(g *group.Group, inv inventory, r roles.Roles) ([]*group.Member, [][]protocol.Assignment, error) {
 	var working []*group.Member
 	var assignments [][]protocol.Assignment
 	for s, columns := range inv.layouts {
-		shares, err := divide(g, inv, s, groupColumn)
+		shares, err := divide(g, inv, s, r.Group)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -155,9 +173,12 @@ func assignRows(g *group.Group, inv inventory, groupColumn string) ([]*group.Mem
 			working = putToWork(g.Members(), shares)
 			assignments = make([][]protocol.Assignment, len(working))
 		}
+		unweighted, textPerRow := r.Unweighted(columns), inv.textPerRow(s, r.Columns())
 		for i, m := range working {
 			share := shares[m]
 			share.Sparse = columns.Sparse
+			share.Unweighted = unweighted
+			share.TextPerRow = textPerRow
 			assignments[i] = append(assignments[i], share)
 		}
 	}
@@ -192,7 +213,7 @@ func scanRequests(p plan, assignments [][]protocol.Assignment) []protocol.ScanRe
 	for i, m := range p.working {
 		requests[i] = protocol.ScanRequest{
 			Worker: m.Worker, Sets: assignments[i], Memory: memory[i],
-			Roles: spec.Roles, Params: spec.Params, Classes: spec.Classes,
+			Roles: spec.Roles, Params: spec.Params, Classes: spec.Classes, LabelsAreNames: spec.LabelsAreNames(),
 			Holdout: p.job.holdout, Ranks: p.job.Job.Group != "", Binned: p.job.Job.Sketch != job.SketchLibrary,
 		}
 		if m.Rank == 0 && len(spec.Areas()) > 0 { // The coordinator shares its process.

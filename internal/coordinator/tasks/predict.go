@@ -19,6 +19,8 @@ type Output struct {
 	Schema *arrow.Schema
 	// Kept has the types of the input's columns that lead the Schema.
 	Kept []layout.Type
+	// Columns is as in protocol.ScoreRequest.
+	Columns []string
 }
 
 // predict has all workers score at once, and encodes their results one worker after the other.
@@ -55,7 +57,7 @@ func predict(g *group.Group, task protocol.Predict, driver Driver, services Serv
 	_, err = group.Ask(g, working, protocol.Score, func(i int) protocol.ScoreRequest {
 		m := working[i]
 		return protocol.ScoreRequest{
-			Job: task.Job, Model: task.Model, Keep: output.Kept,
+			Job: task.Job, Model: task.Model, Keep: output.Kept, Columns: output.Columns,
 			Threads: m.Threads, Share: rows[m].Share, Direct: i == 0,
 		}
 	})

@@ -1,6 +1,8 @@
 package tasks
 
 import (
+	"slices"
+
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
@@ -35,9 +37,16 @@ func scan(g *group.Group, p plan) (dataset, error) {
 	}
 
 	spec := data.specs[0]
-	request := protocol.EncodeRequest{Features: spec.Roles.Features, Classes: spec.Classes, Params: spec.Params}
+	request := protocol.EncodeRequest{Features: spec.Roles.Features, Classes: spec.Classes, Params: spec.Params, ClassValues: spec.ClassValues}
+	for _, candidate := range data.specs {
+		request.Metrics = append(request.Metrics, candidate.Metrics()...)
+	}
+	request.Metrics = slices.Compact(slices.Sorted(slices.Values(request.Metrics)))
 	if _, err := group.AskAll(g, p.working, protocol.Encode, request); err != nil {
 		return dataset{}, err
+	}
+	for _, note := range spec.Notes {
+		g.Notef("%s", note)
 	}
 	if p.job.holdout.Share() > 0 {
 		data.strataBefore, err = countStrata(g, p, spec.Classifies())

@@ -1,6 +1,8 @@
 package tasks
 
 import (
+	"fmt"
+
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/job"
@@ -19,7 +21,9 @@ func train(g *group.Group, task protocol.Train, driver Driver, services Services
 
 	spec := data.specs[0]
 	saver := checkpointer{g: g, matrices: m, driver: driver, freeMemory: services.FreeMemory}
-	result, err := boost(g, m, spec, services.Metrics, func(progress fit) error {
+	start := newFit(m, spec, services.Metrics)
+	announceStopping(g, start.stopping, fmt.Sprintf("on the set %q", start.watchedSet))
+	result, err := boost(g, m, spec, start, services.Metrics, func(progress fit) error {
 		if progress.over() { // The last round is reported together with the model.
 			return nil
 		}

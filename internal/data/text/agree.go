@@ -35,6 +35,7 @@ func Agree(files []*File) {
 	}
 	for _, f := range files {
 		var own []arrow.Field
+		f.textBytes = map[string]int64{}
 		for i, c := range f.Survey.Columns {
 			field := fields[c.Name]
 			if c.Name == "" { // pandas and R write their index first, and spreadsheets leave empty columns.
@@ -43,6 +44,9 @@ func Agree(files []*File) {
 				field = layout.Traits{Passive: i == 0 || len(c.Firsts) == 0, Doubt: doubt}.Field(name, arrow.BinaryTypes.String)
 			}
 			own = append(own, field)
+			if field.Type.ID() == arrow.STRING {
+				f.textBytes[field.Name] = c.Bytes
+			}
 		}
 		if f.Survey.Width > 0 {
 			own = sparseFields(f, sparse)

@@ -23,7 +23,8 @@ type File struct {
 	// With opens the file and calls use. It returns errors in the form that the user sees.
 	With func(ctx context.Context, use func(*io.SectionReader) error) error
 
-	schema *arrow.Schema
+	schema    *arrow.Schema
+	textBytes map[string]int64
 	// The rest follows from a layout.Reading. The schema ends in a copy of each column that originals has the place of.
 	originals    []int
 	keepsNumbers bool
@@ -31,7 +32,7 @@ type File struct {
 
 // Info implements partition.Partition.
 func (f *File) Info() partition.Info {
-	info := partition.Info{Name: f.Name, Schema: f.schema, Digest: f.Digest, RowWise: true}
+	info := partition.Info{Name: f.Name, Schema: f.schema, Digest: f.Digest, RowWise: true, TextBytes: f.textBytes}
 	if f.Survey.Packed {
 		info.Blocks = []int64{f.Survey.Rows}
 		return info

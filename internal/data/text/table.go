@@ -18,6 +18,8 @@ type Column struct {
 	Counts [numKinds]int64
 	// Firsts has the first cell of each kind other than null, as examples for messages.
 	Firsts []Cell
+	// Bytes is the length of all cells together.
+	Bytes int64
 	// Verbatim says that reading some cell as a number would lose how it is written.
 	Verbatim bool
 }
@@ -36,6 +38,7 @@ type Cell struct {
 func (c *Column) add(s *cellParser, cell []byte, row, line int64) {
 	k, verbatim := s.classify(cell)
 	c.Counts[k]++
+	c.Bytes += int64(len(cell))
 	if c.Counts[k] == 1 && k != null {
 		c.Firsts = append(c.Firsts, Cell{Kind: k, Text: string(cell[:min(len(cell), 60)]), Row: row, Line: line})
 	}

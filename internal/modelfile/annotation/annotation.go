@@ -14,25 +14,38 @@ const attribute = "xgbrun"
 type Annotation struct {
 	// Labels names the label columns.
 	Labels []string `json:"labels,omitempty"`
-	// Classes names the classes of a text or bool label, in the order of their numbers.
+	// Classes names the classes of a label that is not simply 0, 1 and so on, in the order of their numbers.
 	Classes []string `json:"classes,omitempty"`
 	// BaseMargin names the columns that training started from.
 	BaseMargin []string `json:"base_margin,omitempty"`
-	// Missing lists the numbers that meant missing in the text files of training.
+	// Missing lists the numbers and times that meant missing in training.
 	Missing []string `json:"missing,omitempty"`
+	// Kinds gives, by name, what each feature held that was neither numbers nor text. It is nil in models of the first release.
+	Kinds map[string]Kind `json:"kinds,omitzero"`
 	// Params has the parameters that shaped the last rounds, and Version is that of the xgbrun which trained those.
 	Params  map[string]string `json:"params,omitempty"`
 	Version string            `json:"version,omitempty"`
 }
 
-// Attributes is the attributes of a model, as a *cgo.Booster gives access to them.
-type Attributes interface {
+// Kind is what the column of a feature held in training. The zero value is numbers, or the text of its categories.
+type Kind string
+
+// The kinds.
+const (
+	Bool     Kind = "bool"
+	Time     Kind = "time"
+	Duration Kind = "duration"
+	// Empty is the kind of a column that had no value at all, and so fits any.
+	Empty Kind = "empty"
+)
+
+// Source gives the attributes of a model, as a *cgo.Booster does.
+type Source interface {
 	Attr(name string) (string, error)
-	SetAttr(name, value string) error
 }
 
 // Read returns a booster's annotation, which is empty if another program trained it.
-func Read(b Attributes) (Annotation, error) {
+func Read(b Source) (Annotation, error) {
 	var a Annotation
 	text, err := b.Attr(attribute)
 	if err != nil || text == "" {
@@ -45,7 +58,9 @@ func Read(b Attributes) (Annotation, error) {
 }
 
 // Write stores the annotation in a booster.
-func (a Annotation) Write(b Attributes) error {
+func (a Annotation) Write(b interface {
+	SetAttr(name, value string) error
+}) error {
 	text, err := json.Marshal(a)
 	if err != nil {
 		return err

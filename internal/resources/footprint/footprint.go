@@ -19,6 +19,11 @@ const (
 	pageValues = 1 << 21
 	// The pages that the library builds or reads ahead at one time take bytesPerPageValue times the values of one page.
 	bytesPerPageValue = 32
+	// batchRows is the most rows that a thread decodes at once. It holds their text twice: as in the file, and decoded.
+	batchRows = 1 << 16
+	// CategoryCopies is how often a worker holds the text of a category: in its dictionaries, in messages,
+	// in the library's matrix and booster, and in the forms that a model takes as it is saved.
+	CategoryCopies = 8
 	// Few trees are full below this depth, so deeper ones count as this deep.
 	fullDepth = 7
 )
@@ -35,6 +40,8 @@ type Job struct {
 	Depth, Nodes int
 	// Bins is the sum over all features, and MostBins the most that any may have.
 	Bins, MostBins int
+	// CategoryText is the bytes in the names of all categories, once those are known.
+	CategoryText int64
 	// Gathered counts the validation rows whose scores come to this worker, for AUC.
 	Gathered int64
 	// Binned says that the spool will hold bins in place of values.
@@ -52,6 +59,8 @@ type SetSize struct {
 	Missing []int64
 	// Sparse says that the spool holds only the other values, and in memory.
 	Sparse bool
+	// TextPerRow is the mean number of bytes that a row has in columns of text.
+	TextPerRow int64
 }
 
 // present counts the values of a set that are not missing.
@@ -140,6 +149,17 @@ func (j Job) boosting() int64 {
 	return bytes + j.Gathered*(24+16*outputs) + 16*int64(j.Bins)*(nodes+int64(j.Threads))
 }
 
+// decodedText returns the bytes of text that are held while rows are read.
+func (j Job) decodedText() (bytes int64) {
+	for _, s := range append([]SetSize{j.Train}, j.Valid...) {
+		bytes = max(bytes, 2*s.TextPerRow*min(s.Rows, batchRows*int64(j.Threads)))
+	}
+	return bytes
+}
+
+// Text returns the part of Need that is for text.
+func (j Job) Text() int64 { return j.decodedText() + CategoryCopies*j.CategoryText }
+
 // Need returns the most bytes that the worker holds at any one time.
 func (j Job) Need(storage job.Storage) int64 {
 	matrices := j.Quantile()
@@ -166,9 +186,9 @@ func (j Job) Need(storage job.Storage) int64 {
 	if j.Kept {
 		kept = spool + 4*rows
 	}
-	reading := spool + 4*rows + decoderBytes*int64(j.Threads)
+	reading := spool + 4*rows + j.decodedText() + decoderBytes*int64(j.Threads)
 	building := spool - freed + matrices
-	return programBytes + kept + max(reading, building, matrices+j.boosting())
+	return programBytes + CategoryCopies*j.CategoryText + kept + max(reading, building, matrices+j.boosting())
 }
 
 // Storages lists the ways to keep rows, from the fastest to the leanest.

@@ -81,6 +81,9 @@ func (f *Folder) Latest(warn func(string)) (*Checkpoint, error) {
 	return nil, nil
 }
 
+// ErrNotPruned is the error of a Save that has stored its checkpoint, but could not remove older ones.
+var ErrNotPruned = errors.New("older checkpoints stay in the folder")
+
 // Save writes a checkpoint durably, and then removes all but it and the one before.
 func (f *Folder) Save(c *Checkpoint) error {
 	data, err := c.Encode()
@@ -101,7 +104,10 @@ func (f *Folder) Save(c *Checkpoint) error {
 		}
 	}
 	f.last = name
-	return err
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrNotPruned, err)
+	}
+	return nil
 }
 
 func (f *Folder) list(pattern *regexp.Regexp) ([]string, error) {

@@ -61,15 +61,6 @@ func (XGBoost) Export(model []byte, options modelspec.Export) (file []byte, err 
 	return file, err
 }
 
-// Annotation returns what xgbrun has stored in a model file.
-func Annotation(file []byte) (stored annotation.Annotation, err error) {
-	err = withBooster(file, func(booster *cgo.Booster, _ cgo.Config) (err error) {
-		stored, err = annotation.Read(booster)
-		return err
-	})
-	return stored, err
-}
-
 // withBooster loads a model file for the time of one call of use.
 func withBooster(file []byte, use func(*cgo.Booster, cgo.Config) error) error {
 	thread, err := cgo.NewThread(cgo.ThreadOptions{Threads: 1})

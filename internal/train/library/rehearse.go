@@ -21,6 +21,9 @@ func (XGBoost) Rehearse(rehearsal modelspec.Rehearsal) (modelspec.Outcome, error
 	defer thread.Close()
 	// Each worker checks its own device. Unknown parameters show only in the log.
 	rehearsal.Params = rehearsal.Params.With("device", "").With("verbosity", "1").With("validate_parameters", "true")
+	if rehearsal.Params.Float("num_parallel_tree", 1) > 2 { // More trees would show nothing new.
+		rehearsal.Params = rehearsal.Params.With("num_parallel_tree", "2")
+	}
 	outcome, err := trainOneRound(thread, rehearsal)
 	outcome.Unused = unusedParameters(log)
 	return outcome, err
@@ -60,6 +63,10 @@ func trainOneRound(thread *cgo.Thread, rehearsal modelspec.Rehearsal) (outcome m
 	if err := booster.Update(0, matrix); err != nil {
 		return outcome, err
 	}
+	// Some parameters train, but give a model that cannot be loaded. Found only after the last round, that would lose it.
+	if err := saveAndLoad(thread, booster); err != nil {
+		return outcome, err
+	}
 	if !rehearsal.Evaluates {
 		return outcome, nil
 	}
@@ -68,6 +75,15 @@ func trainOneRound(thread *cgo.Thread, rehearsal modelspec.Rehearsal) (outcome m
 		outcome.Metrics = append(outcome.Metrics, metric.Name)
 	}
 	return outcome, err
+}
+
+func saveAndLoad(thread *cgo.Thread, booster *cgo.Booster) error {
+	model, err := booster.Save(cgo.UBJSON)
+	if err != nil {
+		return err
+	}
+	_, _, err = thread.LoadBooster(model)
+	return err
 }
 
 // madeUpRows returns a tiny table with the job's columns, and with labels that its objective accepts.

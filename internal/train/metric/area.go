@@ -10,20 +10,22 @@ import (
 )
 
 // IsArea reports whether a metric is one that Areas computes.
-func IsArea(name string) bool { return name == "auc" || name == "aucpr" }
+func IsArea(name string) bool { return name == "auc" || name == "aucpr" || isRanking(name) }
 
 // Areas computes the areas under the ROC and precision-recall curves of a whole
-// validation set, as libxgboost defines them on one worker.
+// validation set, as libxgboost defines them on one worker. So it does the ranking metrics of a set without queries.
 type Areas struct {
 	// Labels has a column for each target. Weights may be empty.
 	Labels  [][]float32
 	Weights []float32
+	// LinearGain is the opposite of the parameter ndcg_exp_gain.
+	LinearGain bool
 
 	// items is room for sorting, kept between calls.
 	items []uint64
 }
 
-// Compute returns "auc" and "aucpr". The second takes longer, and is valid only if it is wanted. scores
+// Compute returns the wanted metrics, and perhaps others that are not valid. scores
 // holds the predictions row after row: one for each target, or a probability for each class.
 //
 // Classes are compared one against the rest. Their ROC areas are weighted by
@@ -35,6 +37,7 @@ func (a *Areas) Compute(scores []float32, wanted []string) map[string]float64 {
 	if len(a.items) != 2*rows {
 		a.items = make([]uint64, 2*rows)
 	}
+	values := map[string]float64{}
 	var roc, rocWeight, pr float64
 	for k := range outputs {
 		labels := a.Labels[min(k, len(a.Labels)-1)]
@@ -47,6 +50,11 @@ func (a *Areas) Compute(scores []float32, wanted []string) map[string]float64 {
 			a.items[i] = uint64(^sorting.FloatKey(scores[i*outputs+k]))<<32 | uint64(i)
 		}
 		descending := sorting.Radix(a.items[:rows], a.items[rows:])
+		for _, name := range wanted {
+			if isRanking(name) {
+				values[name] = a.ranking(name, descending)
+			}
+		}
 		c := a.trace(descending, labels, class, slices.Contains(wanted, "aucpr"))
 		weight := 1.0
 		if multiclass {
@@ -59,7 +67,8 @@ func (a *Areas) Compute(scores []float32, wanted []string) map[string]float64 {
 		rocWeight += weight
 		pr += c.pr / c.tp
 	}
-	return map[string]float64{"auc": roc / rocWeight, "aucpr": pr / float64(outputs)}
+	values["auc"], values["aucpr"] = roc/rocWeight, pr/float64(outputs)
+	return values
 }
 
 // noClass says that each label is the probability that its row is positive, and not the number of a class.

@@ -9,10 +9,11 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/modelfile/annotation"
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
-	"github.com/xgbrun/xgbrun/internal/train/objective"
-	"github.com/xgbrun/xgbrun/internal/train/params"
+	"github.com/xgbrun/xgbrun/internal/train/advice"
 	"github.com/xgbrun/xgbrun/internal/train/roles"
 )
 
@@ -20,8 +21,16 @@ import (
 type Found struct {
 	// Categories has an entry for each feature.
 	Categories []signature.Categories
-	Classes    []string
-	MaxLabel   float32
+	// Empty has the places of the features whose values are all missing.
+	Empty map[int]bool
+	// Classes has the values of a text label. The place of each is its code on that worker.
+	Classes []string
+	// LabelRows counts the rows with each label, or code of one, if the job may have classes. It has at most MaxClasses+1 entries.
+	LabelRows map[float32]int64
+	// Spreads describes each label, by name.
+	Spreads map[string]advice.Spread
+	// Values describes, by name, the features and labels that held numbers or times.
+	Values map[string]advice.Values
 	// Weight is the sum of the rows' weights, if the job has any.
 	Weight float64
 }
@@ -39,48 +48,49 @@ func (s *Spec) Agree(found []Found, rows int64) (*Spec, error) {
 // complete fills in the categories and the classes, and checks the parameters that depend on them.
 func (s *Spec) complete(found []Found, rows int64) error {
 	var weight float64
-	var maxLabel float32
 	for _, f := range found {
 		weight += f.Weight
-		maxLabel = max(maxLabel, f.MaxLabel)
 	}
+	var problems []error
 	if name := s.request.Job.Weight; name != "" && weight == 0 {
-		return fault.File("", name, "weight %q is 0 in every training row", name)
+		problems = append(problems, fault.File("", name, "weight %q is 0 in every training row", name))
 	}
 	if s.initial == nil {
 		for i := range s.Roles.Features {
 			if err := s.agreeCategories(i, found, rows); err != nil {
-				return err
+				problems = append(problems, err)
 			}
 		}
 	}
-	if !s.awaitsClasses() {
-		return nil
-	}
-	classes := max(int(maxLabel)+1, 2)
-	if s.Roles.TextLabel() {
-		name := s.request.Job.Labels[0]
-		s.Classes = union(found, func(f Found) []string { return f.Classes })
-		s.warnOfSpellings("label "+strconv.Quote(name), s.Classes)
-		classes = len(s.Classes)
-		if classes < 2 || classes > objective.MaxClasses {
-			return fault.File("", name, "label %q has %d distinct values, but classification takes from 2 to %d",
-				name, classes, objective.MaxClasses)
-		}
-	}
-	var err error
-	if s.Params, err = s.withClasses(classes); err != nil {
+	if err := fault.All(append(problems, s.agreeClasses(found))...); err != nil {
 		return err
 	}
-	return s.rehearse(s.Params, true)
+	s.agreeKinds(found)
+	s.adviseOnColumns(found)
+	s.adviseOnScale(found, rows, weight)
+	s.describeInheritance()
+	return nil
 }
 
-// awaitsClasses reports whether the parameters depend on the labels in the rows.
-func (s *Spec) awaitsClasses() bool {
-	if s.initial != nil {
-		return false
+// agreeKinds notes what each feature holds.
+func (s *Spec) agreeKinds(found []Found) {
+	s.kinds = map[string]annotation.Kind{}
+	if len(s.Roles.Features) > layout.MaxColumns { // Only sparse rows are so wide. They hold numbers, and most features may be empty.
+		return
 	}
-	return s.Roles.TextLabel() || (objective.IsMulticlass(s.Params.Objective()) && s.Params.ByName["num_class"] == "")
+	for i, feature := range s.Roles.Features {
+		kind := roles.StoredKind(s.Roles.Kinds[feature.Name])
+		// The type of a column without values depends on the file's format, so it must not reach the model.
+		if !slices.ContainsFunc(found, func(f Found) bool { return !f.Empty[i] }) {
+			kind = annotation.Empty
+			if s.initial != nil && s.initial.Annotation.Kinds != nil {
+				kind = s.initial.Annotation.Kinds[feature.Name]
+			}
+		}
+		if kind != "" {
+			s.kinds[feature.Name] = kind
+		}
+	}
 }
 
 // agreeCategories gives the i-th feature, if it is categorical, the categories that any worker found.
@@ -99,8 +109,7 @@ func (s *Spec) agreeCategories(i int, found []Found, rows int64) error {
 	if count > roles.MaxCategories {
 		return roles.TooManyCategories("feature", feature.Name)
 	}
-	const fewestForID = 100
-	if count >= fewestForID && int64(count) > rows/2 {
+	if count >= advice.FewestForID && int64(count) > rows/2 {
 		s.warn(fmt.Sprintf("column %q has %d distinct values in %d rows, so it looks like an id; leave it out with --drop",
 			feature.Name, count, rows))
 	}
@@ -136,28 +145,4 @@ func union[T cmp.Ordered](found []Found, values func(Found) []T) []T {
 	}
 	slices.Sort(all)
 	return slices.Compact(all)
-}
-
-// withClasses returns the parameters for a label with so many classes.
-func (s *Spec) withClasses(classes int) (params.Values, error) {
-	p := s.Params
-	label := s.request.Job.Labels[0]
-	count := strconv.Itoa(classes)
-	given := p.ByName["num_class"]
-	if p.Objective() == "" {
-		if classes == 2 && given == "" {
-			p = p.With("objective", "binary:logistic")
-		} else {
-			p = p.With("objective", "multi:softprob")
-		}
-	}
-	switch {
-	case !objective.IsMulticlass(p.Objective()) && classes > 2:
-		return p, fault.File("", label, "label %q has %d classes, but %s takes 2; use multi:softprob", label, classes, p.Objective())
-	case !objective.IsMulticlass(p.Objective()):
-		return p, nil
-	case given != "" && given != count:
-		return p, fault.File("", label, "label %q has %d classes, but num_class is %s; leave it out", label, classes, given)
-	}
-	return p.With("num_class", count), nil
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
+type counts = map[float32]int64
+
 func numbered(n int) []string {
 	names := make([]string, n)
 	for i := range names {
@@ -59,8 +61,8 @@ func TestTheClassesSettleTheObjective(t *testing.T) {
 		{"word", job.Params{"num_class": 2}, two, "multi:softprob", "2", []string{"no", "yes"}},
 		{"word", nil, three, "multi:softprob", "3", []string{"high", "low", "mid"}},
 		{"word", job.Params{"eval_metric": "mlogloss"}, three, "multi:softprob", "3", []string{"high", "low", "mid"}},
-		{"y", job.Params{"objective": "multi:softmax"}, []share{{maxLabel: 4}, {maxLabel: 1}}, "multi:softmax", "5", nil},
-		{"y", job.Params{"objective": "multi:softmax"}, []share{{maxLabel: 0}}, "multi:softmax", "2", nil},
+		{"y", job.Params{"objective": "multi:softmax"}, []share{{labels: counts{4: 1}}, {labels: counts{1: 1}}}, "multi:softmax", "5", nil},
+		{"y", job.Params{"objective": "multi:softmax"}, []share{{labels: counts{0: 1}}}, "multi:softmax", "2", nil},
 	} {
 		r := setup{Job: job.Job{Labels: []string{c.label}, Params: c.params}}.make(t)
 		succeed(t, r.agree(10, c.shares...))
@@ -83,8 +85,8 @@ func TestRowsThatDoNotSuitTheJobAreRefused(t *testing.T) {
 		},
 		{job.Job{Labels: word, Params: job.Params{"num_class": 3}}, share{classes: numbered(4)}, "has 4 classes, but num_class is 3"},
 		{job.Job{Labels: word, Params: job.Params{"eval_metric": "logloss"}}, share{classes: numbered(4)}, "libxgboost refuses"},
-		{job.Job{Labels: word}, share{classes: numbered(1)}, `label "word" has 1 distinct values`},
-		{job.Job{Labels: word}, share{classes: numbered(10_001)}, "has 10001 distinct values, but classification takes from 2 to 10000"},
+		{job.Job{Labels: word}, share{classes: numbered(1)}, `label "word" is "name 0" in every row`},
+		{job.Job{Labels: word}, share{classes: numbered(10_001)}, "has more than 10000 distinct values"},
 		{job.Job{}, share{cities: numbered(100_001)}, `feature "city" has more than 100000 distinct values`},
 		{job.Job{Weight: "w"}, share{weight: 0}, `weight "w" is 0 in every training row`},
 	} {

@@ -87,9 +87,10 @@ func (s setup) make(t *testing.T) *tested {
 type share struct {
 	cities, classes []string
 	// codes are the values of n, if that is categorical.
-	codes    []int64
-	maxLabel float32
-	weight   float64
+	codes []int64
+	// labels counts the rows with each label, or with each place in classes.
+	labels map[float32]int64
+	weight float64
 }
 
 // agree completes the spec, for a table of so many rows.
@@ -97,7 +98,7 @@ func (r *tested) agree(rows int64, shares ...share) error {
 	var found []modelspec.Found
 	for _, s := range shares {
 		categories := []cgo.Categories{{}, {}, {Ints: s.codes}, {Text: s.cities}}
-		found = append(found, modelspec.Found{Categories: categories, Classes: s.classes, MaxLabel: s.maxLabel, Weight: s.weight})
+		found = append(found, modelspec.Found{Categories: categories, Classes: s.classes, LabelRows: s.labels, Weight: s.weight})
 	}
 	agreed, err := r.Agree(found, rows)
 	if err == nil {

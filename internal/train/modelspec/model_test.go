@@ -114,16 +114,17 @@ func TestTheModelRecordsWhatShapedIt(t *testing.T) {
 	r := setup{Job: job.Job{
 		Labels: []string{"flag"},
 		Params: job.Params{"learning_rate": 0.2, "device": "cpu", "verbosity": 2},
-		Text:   job.TextFormat{Missing: []string{"-999", "n/a", "0,5"}},
+		Text:   job.TextFormat{Missing: []string{"-999", "n/a", "0,5", "9999-12-31"}, Decimal: ","},
 	}}.make(t)
 	saved, err := r.Finish(modelOf(t), metric.Stopping{Best: 5})
 	succeed(t, err)
-	got, err := library.Annotation(saved)
+	inspected, err := library.XGBoost{}.Inspect(saved)
 	succeed(t, err)
+	got := inspected.Annotation
 	want := annotation.Annotation{
 		Labels:  []string{"flag"},
 		Classes: []string{"false", "true"},
-		Missing: []string{"-999", "0,5"},
+		Missing: []string{"-999", "0.5", "9999-12-31"},
 		Params:  map[string]string{"eta": "0.2", "objective": "binary:logistic"},
 		Version: version.Version,
 	}

@@ -1,10 +1,17 @@
 package modelspec
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
+	"github.com/xgbrun/xgbrun/internal/train/objective"
 	"github.com/xgbrun/xgbrun/internal/train/params"
+	"github.com/xgbrun/xgbrun/internal/train/roles"
 )
 
 // rehearseEarly checks the parameters before any row is read. While the number of classes is unknown,
@@ -33,6 +40,9 @@ func (s *Spec) rehearseWithClasses(classes int) error {
 // mistakes only then, and tells of unknown parameters only in its log. It also
 // shows the metrics' names. final says that p is what the job will use.
 func (s *Spec) rehearse(p params.Values, final bool) error {
+	if err := p.CheckTreesPerRound(p.Outputs(len(s.request.Job.Labels))); err != nil {
+		return err
+	}
 	outcome, err := s.library.Rehearse(Rehearsal{
 		Roles: s.Roles, Params: p, Ranks: s.request.Job.Group != "", Evaluates: len(s.request.Job.Valid) > 0,
 	})
@@ -59,6 +69,63 @@ func (s *Spec) rehearse(p params.Values, final bool) error {
 		}
 	}
 	return s.checkOutcome(outcome.Outputs)
+}
+
+// tryEachParameter finds the problems of a job that has failed for another reason. The library reports only the first
+// parameter that it refuses, so each is tried by itself, on columns that suit the objective.
+func (s *Spec) tryEachParameter() error {
+	base := params.Values{ByName: map[string]string{"objective": cmp.Or(s.Params.Objective(), "reg:squarederror")}}
+	var problems []error
+	if err := base.KnownObjective(); err != nil {
+		if s.tryAlone(base, "objective") != nil { // The library also has names that are not in our list.
+			problems = append(problems, err)
+		}
+		base = base.With("objective", "reg:squarederror")
+	}
+	switch name := base.Objective(); {
+	case objective.IsMulticlass(name):
+		base = base.With("num_class", "2")
+	case name == "reg:quantileerror":
+		base = base.With("quantile_alpha", "0.5")
+	case name == "reg:expectileerror":
+		base = base.With("expectile_alpha", "0.5")
+	}
+	// These depend on the real columns or classes.
+	dependent := strings.Fields("objective num_class num_feature num_target base_score monotone_constraints interaction_constraints")
+	for _, name := range slices.Sorted(maps.Keys(s.Params.ByName)) {
+		if !slices.Contains(dependent, name) {
+			problems = append(problems, s.tryAlone(base.With(name, s.Params.ByName[name]), name))
+		}
+	}
+	for _, name := range s.Params.Metrics {
+		base.Metrics = []string{name}
+		problems = append(problems, s.tryAlone(base, "eval_metric"))
+	}
+	return fault.All(problems...)
+}
+
+// tryAlone trains a round on one feature and one label. suspect names the parameter that is being tried.
+func (s *Spec) tryAlone(p params.Values, suspect string) error {
+	fields := map[signature.Field][]string{signature.Label: {"y"}}
+	if p.Objective() == "survival:aft" {
+		fields = map[signature.Field][]string{signature.LabelLower: {"y"}, signature.LabelUpper: {"y"}}
+	}
+	outcome, err := s.library.Rehearse(Rehearsal{
+		Roles: roles.Roles{Features: []signature.Feature{{Name: "x"}}, Fields: fields}, Params: p, Ranks: objective.IsRanking(p.Objective()),
+	})
+	for _, name := range outcome.Unused {
+		if _, err := p.Unused(name); err != nil {
+			return err
+		}
+	}
+	if err == nil {
+		return nil
+	}
+	explained := fault.From(p.Explain(err))
+	if value, ok := p.ByName[suspect]; ok && !strings.Contains(explained.Message, suspect) {
+		explained.Message += fmt.Sprintf(" (in %s=%s)", suspect, value)
+	}
+	return explained
 }
 
 // checkOutcome checks the job against the outputs and the metrics that the rehearsal showed.

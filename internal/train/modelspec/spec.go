@@ -12,6 +12,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/modelfile/annotation"
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
 	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/internal/train/objective"
@@ -34,10 +35,14 @@ type Request struct {
 // Spec describes the model of one job. It does not change once it is made.
 type Spec struct {
 	Roles roles.Roles
-	// Params lacks the objective of a text label, and num_class, until Agree.
+	// Params lacks an objective that depends on the number of classes, and num_class, until Agree.
 	Params params.Values
-	// Classes names the classes of a text or bool label.
+	// Classes names the classes in the order of their numbers, unless the label is simply those numbers.
 	Classes []string
+	// ClassValues has the label of each class, if that is a number or a bool, and differs from the number of the class.
+	ClassValues []float32
+	// Notes tells the user of what Agree has chosen.
+	Notes []string
 
 	request Request
 	library Library
@@ -46,45 +51,79 @@ type Spec struct {
 	initial *Model
 	// metrics has the library's names for the metrics of each round, in order.
 	metrics []string
+	// kinds is what the model is to store of its features. Agree sets it.
+	kinds map[string]annotation.Kind
 }
 
-// New checks a job against the layouts of its training and validation sets.
-func New(request Request, library Library, warn func(string)) (s *Spec, err error) {
-	s = &Spec{request: request, library: library, Params: request.Params, warn: warn}
+// New checks a job against the layouts of its training and validation sets, and reports all that is wrong with it.
+func New(request Request, library Library, warn func(string)) (*Spec, error) {
+	s := &Spec{request: request, library: library, Params: request.Params, warn: warn}
+	s.dropSeeding()
+	err := s.plan()
+	if err == nil {
+		err = s.rehearseEarly()
+	}
+	if err == nil {
+		return s, nil
+	}
+	others := s.tryEachParameter()
+	if others != nil && strings.Contains(others.Error(), err.Error()) { // That has the same problem, and names its parameter.
+		return nil, others
+	}
+	return nil, fault.All(err, others)
+}
+
+// plan settles the roles, the objective and the constraints.
+func (s *Spec) plan() (err error) {
+	request := s.request
 	var inherited []signature.Feature
 	if request.InitModel != nil {
 		if s.initial, err = s.readInitial(); err != nil {
-			return nil, fault.Locate(err, request.Job.InitModel, 0)
+			return fault.Locate(err, request.Job.InitModel, 0)
 		}
 		inherited = s.initial.Features
 	}
 	if s.Roles, err = roles.Assign(request.Job, request.Layouts[0], inherited); err != nil {
-		return nil, err
+		return err
 	}
+	var problems []error
 	for _, valid := range request.Layouts[1:] {
-		if err := s.Roles.CheckValid(valid); err != nil {
-			return nil, err
-		}
+		problems = append(problems, s.Roles.CheckValid(valid))
 	}
-	if err := s.inherit(); err != nil {
-		return nil, err
-	}
-	if err := s.chooseObjective(); err != nil {
-		return nil, err
-	}
+	problems = append(problems, s.inherit(), s.chooseObjective(), s.checkPositive(), s.dropShape())
 	if request.Workers > 1 {
-		if err := s.Params.CheckDistributed(request.Job.Weight != ""); err != nil {
-			return nil, err
-		}
+		problems = append(problems, s.Params.CheckDistributed(request.Job.Weight != ""))
 	}
 	s.Params, err = s.Params.ResolveConstraints(s.Roles.FeatureNames(), func(i int) bool { return s.Roles.Features[i].Categorical })
-	if err != nil {
-		return nil, err
-	}
-	return s, s.rehearseEarly()
+	return fault.All(append(problems, err)...)
 }
 
-// defaultObjective returns the objective for a label that is not text, if the job names none.
+// dropSeeding removes seed_per_iteration=0, which XGBoost writes into every configuration. It matters only for samples.
+func (s *Spec) dropSeeding() {
+	if s.Params.Bool("seed_per_iteration", true) {
+		return
+	}
+	s.Params = s.Params.With("seed_per_iteration", "")
+	if s.Params.Draws() {
+		s.warn("seed_per_iteration stays on, since a job that resumes would otherwise draw other samples; leave out that -p")
+	}
+}
+
+// dropShape removes the parameters that follow from the data. XGBoost writes them into every configuration.
+func (s *Spec) dropShape() error {
+	var problems []error
+	check := func(name string, actual int, source string) {
+		if given, ok := s.Params.ByName[name]; ok && given != strconv.Itoa(actual) {
+			problems = append(problems, fault.Input("%s=%s, but %s gives %d; leave it out", name, given, source, actual))
+		}
+		s.Params = s.Params.With(name, "")
+	}
+	check("num_feature", len(s.Roles.Features), "the data")
+	check("num_target", s.Params.With("num_class", "").Outputs(len(s.request.Job.Labels)), "--label")
+	return fault.All(problems...)
+}
+
+// defaultObjective returns the objective for a label whose classes need not be counted, if the job names none.
 func (s *Spec) defaultObjective() string {
 	switch {
 	case s.request.Job.LabelLower != "":
@@ -93,22 +132,22 @@ func (s *Spec) defaultObjective() string {
 		return "rank:ndcg"
 	case s.Params.ByName["num_class"] != "":
 		return "multi:softprob"
-	case s.Roles.BoolLabels():
+	case s.Roles.BoolLabels(), s.request.Job.Positive != "":
 		return "binary:logistic"
 	}
 	return "reg:squarederror"
 }
 
 // chooseObjective fills in the default objective, and checks that the objective suits the job's columns.
-// That of a text label stays empty until its classes are counted.
+// That of a label with named classes stays empty until its classes are counted.
 func (s *Spec) chooseObjective() error {
 	j := s.request.Job
-	if s.Params.Objective() == "" && !s.Roles.TextLabel() {
+	if s.Params.Objective() == "" && (!s.namesClasses() || j.Positive != "") {
 		s.Params = s.Params.With("objective", s.defaultObjective())
 	}
 	name := s.Params.Objective()
 	classifies := name == "" || objective.IsBinary(name) || objective.IsMulticlass(name)
-	if s.Roles.BoolLabels() && len(j.Labels) == 1 && classifies {
+	if s.Roles.BoolLabels() && len(j.Labels) == 1 && classifies && s.ClassValues == nil {
 		s.Classes = []string{"false", "true"}
 	}
 	switch {
@@ -117,6 +156,8 @@ func (s *Spec) chooseObjective() error {
 			return err
 		}
 		return fault.File("", j.Labels[0], "label %q is text, but %s needs numbers", j.Labels[0], name)
+	case s.namesClasses() && !classifies && j.Positive == "":
+		return fault.File("", j.Labels[0], "label %q is given to --categorical, but %s has no classes", j.Labels[0], name)
 	case (name == "survival:aft") != (j.LabelLower != ""):
 		return fault.Input("survival:aft and --label-lower with --label-upper go together")
 	case objective.IsRanking(name) && j.Group == "":
@@ -141,6 +182,9 @@ func (s *Spec) DependsOnSplit() bool {
 func (s *Spec) Classifies() bool {
 	return len(s.request.Job.Labels) == 1 && (objective.IsBinary(s.Params.Objective()) || objective.IsMulticlass(s.Params.Objective()))
 }
+
+// Metrics returns the library's names for the metrics of each round. They are known once the classes are.
+func (s *Spec) Metrics() []string { return s.metrics }
 
 // Areas lists the metrics that the coordinator computes. A ranking job has none: within queries, the library's are exact.
 func (s *Spec) Areas() []string {

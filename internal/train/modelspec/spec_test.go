@@ -2,6 +2,7 @@ package modelspec_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
@@ -33,7 +34,7 @@ func TestParametersAreRefusedBeforeAnyRowIsRead(t *testing.T) {
 		{job.Params{"objective": "reg:gamma", "num_class": 3}, "num_class needs the objective multi:softprob or multi:softmax"},
 		{job.Params{"monotone_constraints": "aa:1"}, `"aa" is not a feature; did you mean "a"?`},
 		{job.Params{"monotone_constraints": "city:1"}, "categorical"},
-		{job.Params{"monotone_constraints": "(1,0)"}, "a sign for each of the 4"},
+		{job.Params{"monotone_constraints": "(1,0,0,0,0)"}, "up to 4 signs"},
 		{job.Params{"interaction_constraints": "[[0,9]]"}, `"9" is not a feature`},
 	} {
 		_, err := setup{Job: job.Job{Params: c.params}, workers: 2}.try()
@@ -182,4 +183,27 @@ func TestSettingsNameWhatDiffersBetweenJobs(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
+}
+
+func TestAllProblemsAreReportedAtOnce(t *testing.T) {
+	bad := job.Params{"max_dept": 3, "eta": "fast", "subsample": 7, "eval_metric": "acu", "objective": "reg:squarederorr"}
+	_, err := setup{Job: job.Job{Drop: []string{"nope", "neither"}, Params: bad}}.try()
+	for _, want := range []string{`"nope"`, `"neither"`, `"max_dept"`, "fast", "subsample", `metric "acu"`, `objective "reg:squarederorr"`} {
+		expectRefusal(t, err, want)
+	}
+	if lines := strings.Count(err.Error(), "\n") + 1; lines != 7 {
+		t.Errorf("7 problems took %d lines:\n%v", lines, err)
+	}
+}
+
+func TestWhatFollowsFromTheDataMayBeRepeatedButNotContradicted(t *testing.T) {
+	r := setup{Job: job.Job{Labels: []string{"y", "z"}, Params: job.Params{"num_feature": 4, "num_target": 2, "seed_per_iteration": 0}}}.make(t)
+	if len(r.Params.ByName) != 1 || len(r.warnings) > 0 {
+		t.Errorf("got the parameters %v and the warnings %q", r.Params.ByName, r.warnings)
+	}
+	_, err := setup{Job: job.Job{Params: job.Params{"num_feature": 9, "num_target": 2}}}.try()
+	expectRefusal(t, err, "num_feature=9, but the data gives 4")
+	expectRefusal(t, err, "num_target=2, but --label gives 1")
+	_, err = setup{Job: job.Job{Params: job.Params{"num_class": 5000, "num_parallel_tree": 5000}}}.try()
+	expectRefusal(t, err, "gives 25000000 trees in each round")
 }

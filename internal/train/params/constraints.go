@@ -15,6 +15,12 @@ import (
 // ResolveConstraints rewrites constraints that name features into the library's
 // form, and checks them, which the library does not.
 func (p Values) ResolveConstraints(features []string, categorical func(i int) bool) (Values, error) {
+	for _, name := range []string{"monotone_constraints", "interaction_constraints"} {
+		if strings.Trim(p.ByName[name], "()[]{} ") == "" {
+			p = p.With(name, "")
+		}
+	}
+	var problems []error
 	if value, ok := p.ByName["monotone_constraints"]; ok {
 		signs, err := monotone(value, features)
 		for i, sign := range signs {
@@ -23,22 +29,22 @@ func (p Values) ResolveConstraints(features []string, categorical func(i int) bo
 			}
 		}
 		if err != nil {
-			return p, fault.Input("monotone_constraints: %v", err)
+			problems = append(problems, fault.Input("monotone_constraints: %v", err))
 		}
 		p = p.With("monotone_constraints", "("+strings.Join(signs, ",")+")")
 	}
 	if value, ok := p.ByName["interaction_constraints"]; ok {
 		groups, err := interactions(value, features)
 		if err != nil {
-			return p, fault.Input("interaction_constraints: %v", err)
+			problems = append(problems, fault.Input("interaction_constraints: %v", err))
 		}
 		encoded, _ := json.Marshal(groups)
 		p = p.With("interaction_constraints", string(encoded))
 	}
-	return p, nil
+	return p, fault.All(problems...)
 }
 
-// monotone returns one sign for each feature. It reads a JSON object, `a:1,b:-1`, or a list of all signs: `(1,0,-1)`.
+// monotone returns one sign for each feature. It reads a JSON object, `a:1,b:-1`, or the signs of the first features: `(1,0,-1)`.
 func monotone(value string, features []string) ([]string, error) {
 	object, err := signsByName(value, features)
 	if err != nil {
@@ -76,10 +82,10 @@ func signsByName(value string, features []string) (map[string]json.Number, error
 				return nil, fmt.Errorf("%q is given twice", name)
 			}
 			object[name] = json.Number(entry[separator+1:])
-		case len(entries) == len(features):
+		case len(entries) <= len(features) && !strings.ContainsAny(value, ":="):
 			object[features[i]] = json.Number(entry)
 		default:
-			return nil, fmt.Errorf("give NAME:1 or NAME:-1 for some features, or a sign for each of the %d", len(features))
+			return nil, fmt.Errorf("give NAME:1 or NAME:-1 for some features, or up to %d signs in their order", len(features))
 		}
 	}
 	return object, nil

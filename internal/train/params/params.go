@@ -23,27 +23,78 @@ type Values struct {
 	Metrics []string
 }
 
-// Parse converts a job's parameters.
+// Parse converts a job's parameters. If some are refused, it reports them all, and returns the others.
 func Parse(given job.Params) (Values, error) {
 	p := Values{ByName: map[string]string{}}
 	spelled := map[string]string{} // the name that the job used, by main name
+	var problems []error
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		value, err := asText(given[name])
 		if err != nil {
-			return p, fault.Input("parameter %s: %v", name, err)
+			problems = append(problems, fault.Input("parameter %s: %v", name, err))
+			continue
 		}
 		if name == "eval_metric" {
 			p.Metrics = strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(`[]()"', `, r) })
 			continue
 		}
 		canonical := mainName(name)
+		if changesNothing(canonical, value) {
+			continue
+		}
+		if value, err = normalize(canonical, value); err != nil {
+			problems = append(problems, err)
+			continue
+		}
 		if earlier, ok := p.ByName[canonical]; ok && earlier != value {
-			return p, fault.Input("%s=%s and %s=%s set the same parameter; give only one", spelled[canonical], earlier, name, value)
+			problems = append(problems,
+				fault.Input("%s=%s and %s=%s set the same parameter; give only one", spelled[canonical], earlier, name, value))
 		}
 		p.ByName[canonical] = value
 		spelled[canonical] = name
 	}
-	return p, p.checkSupported()
+	return p, fault.All(problems...)
+}
+
+// normalize checks one parameter, and returns its value as the library is to get it.
+func normalize(name, value string) (string, error) {
+	if err := checkSupported(name, value); err != nil {
+		return "", err
+	}
+	if !slices.Contains(numberLists, name) {
+		return value, nil
+	}
+	// Without brackets, the library would read the first number, and silently drop or misread the rest.
+	fields := listItems(value)
+	for i, field := range fields {
+		number, err := strconv.ParseFloat(field, 64)
+		if err != nil {
+			return "", fault.Input("%s=%s is not a number, or a list such as 0.1,0.5,0.9", name, value)
+		}
+		if !json.Valid([]byte(field)) { // It is .5 or the like.
+			fields[i] = strconv.FormatFloat(number, 'f', -1, 64)
+		}
+	}
+	if len(fields) > MaxOutputs {
+		return "", fault.Input("%s has %d values; the limit is %d", name, len(fields), MaxOutputs)
+	}
+	// A value that the library reads stays as it is written, since checkpoints and models store it.
+	if json.Valid([]byte(strings.NewReplacer(",)", "]", ",]", "]", "(", "[", ")", "]").Replace(value))) {
+		return value, nil
+	}
+	return "[" + strings.Join(fields, ",") + "]", nil
+}
+
+// numberLists has the parameters that take a number or a list of numbers.
+var numberLists = []string{"quantile_alpha", "expectile_alpha", "base_score"}
+
+func listItems(value string) []string {
+	return strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune("[](), ", r) })
+}
+
+// TakesList reports whether the commas in a parameter's value belong to one list, and so cannot separate values to search.
+func TakesList(name string) bool {
+	return slices.Contains([]string{"quantile_alpha", "expectile_alpha", "monotone_constraints"}, name)
 }
 
 // asText writes a parameter's value as the library reads it.
@@ -86,7 +137,7 @@ func (p Values) Float(name string, fallback float64) float64 {
 // Floats returns a parameter that is a number or a list of numbers, at the library's precision.
 func (p Values) Floats(name string) []float64 {
 	var values []float64
-	for _, field := range strings.FieldsFunc(p.ByName[name], func(r rune) bool { return strings.ContainsRune("[](), ", r) }) {
+	for _, field := range listItems(p.ByName[name]) {
 		v, _ := strconv.ParseFloat(field, 32)
 		values = append(values, v)
 	}
@@ -126,10 +177,16 @@ func (p Values) SamplesRows() bool {
 // DropsTrees reports whether later rounds rescale earlier trees.
 func (p Values) DropsTrees() bool { return p.Float("rate_drop", 0) > 0 || p.Bool("one_drop", false) }
 
+// Draws reports whether training uses random numbers.
+func (p Values) Draws() bool { return p.SamplesRows() || p.samplesColumns() || p.DropsTrees() }
+
+func (p Values) samplesColumns() bool {
+	return min(p.Float("colsample_bytree", 1), p.Float("colsample_bylevel", 1), p.Float("colsample_bynode", 1)) != 1
+}
+
 // TreatsFeaturesAlike reports whether every split is chosen among all features, on the CPU.
 func (p Values) TreatsFeaturesAlike() bool {
-	return min(p.Float("colsample_bytree", 1), p.Float("colsample_bylevel", 1), p.Float("colsample_bynode", 1)) == 1 &&
-		p.ByName["monotone_constraints"] == "" && p.ByName["interaction_constraints"] == "" && !p.OnGPU()
+	return !p.samplesColumns() && p.ByName["monotone_constraints"] == "" && p.ByName["interaction_constraints"] == "" && !p.OnGPU()
 }
 
 // Same reports whether two names are those of one parameter.

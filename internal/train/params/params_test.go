@@ -57,12 +57,41 @@ func TestParseRefusesWithAReason(t *testing.T) {
 		"use --rounds":                               {"n_estimators": 10},
 		"tree_method=approx is not supported":        {"tree_method": "approx"},
 		"each worker would train a model of its own": {"booster": "gblinear"},
-		"seed_per_iteration cannot be turned off":    {"seed_per_iteration": 0},
+		"10000, the limit for classes":               {"num_class": 2e9},
+		"gives 1000000000 trees in each round":       {"num_parallel_tree": 1e9},
+		"rounds can only add trees":                  {"process_type": "update"},
+		"is not a number, or a list":                 {"quantile_alpha": "0.1;0.9"},
 		"max_bin must be between 2 and":              {"max_bin": 1},
 		"nthread=all is not a whole number":          {"n_jobs": "all"},
 	} {
 		_, err := Parse(given)
 		expectError(t, err, want)
+	}
+}
+
+func TestParseReportsEveryRefusalAndKeepsTheRest(t *testing.T) {
+	got, err := Parse(p{"booster": "gblinear", "eta": 0.1, "n_estimators": 5})
+	expectError(t, err, "gblinear")
+	expectError(t, err, "n_estimators")
+	if diff := cmp.Diff(map[string]string{"eta": "0.1"}, got.ByName); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestListsOfNumbersNeedNoBrackets(t *testing.T) {
+	for given, want := range map[string]string{
+		"0.1,0.5": "[0.1,0.5]", "0.1 0.5": "[0.1,0.5]", "[.1, .5]": "[0.1,0.5]", "(0.1, 0.5)": "(0.1, 0.5)", "0.5": "0.5",
+	} {
+		if got := parse(t, p{"quantile_alpha": given}).ByName["quantile_alpha"]; got != want {
+			t.Errorf("%s became %s, want %s", given, got, want)
+		}
+	}
+}
+
+func TestSettingsThatChangeNothingAreDropped(t *testing.T) {
+	got := parse(t, p{"num_class": 0, "process_type": "default", "updater": "grow_quantile_histmaker", "gpu_id": -1, "missing": "NaN"})
+	if len(got.ByName) > 0 {
+		t.Errorf("%v are left", got.ByName)
 	}
 }
 

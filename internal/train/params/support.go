@@ -1,7 +1,6 @@
 package params
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,7 +8,13 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 )
 
-const maxBinLimit = 1 << 16
+const (
+	maxBinLimit = 1 << 16
+	// MaxOutputs is the most classes or quantiles of a model.
+	MaxOutputs = 10_000
+	// maxTreesPerRound bounds the outputs times num_parallel_tree. The library makes room for all of them at once.
+	maxTreesPerRound = 100_000
+)
 
 // aliases gives the main name of each alias. Given both, the library would silently take the one that sorts last.
 var aliases = map[string]string{
@@ -45,41 +50,71 @@ var refused = map[string]string{
 	"num_round":             "use --rounds",
 	"early_stopping_rounds": "use --early-stopping",
 	"enable_categorical":    "categories are always on; see --categorical",
-	"missing":               "null and NaN are missing, and nothing else is",
-	"num_feature":           "it follows from the data",
-	"num_target":            "it follows from --label",
+	"missing":               "use --missing",
+	"num_trees":             "use --rounds",
 	"updater":               "the tree method is always hist",
+	"updater_seq":           "the tree method is always hist",
 	"process_type":          "rounds can only add trees",
 	"gpu_id":                "use device=cuda",
 }
 
-func (p Values) checkSupported() error {
-	for _, name := range slices.Sorted(maps.Keys(p.ByName)) {
-		if reason, ok := refused[name]; ok {
-			return fault.Input("parameter %s cannot be set: %s", name, reason)
-		}
-		if p.ByName[name] == "" {
-			return fault.Input("parameter %s has no value", name)
-		}
+// idle gives values that only say what xgbrun does anyway. XGBoost writes them into its configurations, from which people copy.
+var idle = map[string][]string{
+	"base_score":         {"[]"},
+	"num_class":          {"0", "1"},
+	"num_feature":        {"0"},
+	"num_target":         {"0", "1"},
+	"num_trees":          {"0"},
+	"process_type":       {"default"},
+	"updater":            {"grow_quantile_histmaker"},
+	"updater_seq":        {"grow_quantile_histmaker"},
+	"specified_updater":  {"false", "0"},
+	"predictor":          {"auto", "cpu_predictor"},
+	"gpu_id":             {"-1"},
+	"missing":            {"nan"},
+	"enable_categorical": {"true", "1"},
+}
+
+func changesNothing(name, value string) bool {
+	return name == "rng_state" || slices.Contains(idle[name], strings.ToLower(value)) // Each round seeds the generator anew.
+}
+
+// checkSupported checks one parameter by itself.
+func checkSupported(name, value string) error {
+	if reason, ok := refused[name]; ok {
+		return fault.Input("parameter %s cannot be set: %s", name, reason)
 	}
-	if method := p.ByName["tree_method"]; method != "" && method != "hist" && method != "auto" {
+	alone := Values{ByName: map[string]string{name: value}}
+	_, notWhole := strconv.Atoi(value)
+	switch {
+	case value == "" && !strings.HasSuffix(name, "_constraints"):
+		return fault.Input("parameter %s has no value", name)
+	case name == "tree_method" && value != "hist" && value != "auto":
 		return fault.Input("tree_method=%s is not supported: only hist gives the same trees however the rows are split; "+
-			"for a GPU, set device=cuda", method)
-	}
-	if p.ByName["booster"] == "gblinear" {
+			"for a GPU, set device=cuda", value)
+	case name == "booster" && value == "gblinear":
 		return fault.Input("booster=gblinear is not supported: " +
 			"libxgboost does not synchronise it, so each worker would train a model of its own")
-	}
-	if !p.Bool("seed_per_iteration", true) {
-		return fault.Input("seed_per_iteration cannot be turned off: a job that resumes would draw other samples")
-	}
-	if bins := p.MaxBin(); bins < 2 || bins > maxBinLimit {
+	case alone.MaxBin() < 2 || alone.MaxBin() > maxBinLimit:
 		return fault.Input("max_bin must be between 2 and %d", maxBinLimit)
+	case name == "nthread" && notWhole != nil:
+		return fault.Input("nthread=%s is not a whole number", value)
+	case name == "num_class" && alone.Float(name, 0) > MaxOutputs:
+		return fault.Input("num_class=%s is above %d, the limit for classes", value, MaxOutputs)
 	}
-	if threads, ok := p.ByName["nthread"]; ok {
-		if _, err := strconv.Atoi(threads); err != nil {
-			return fault.Input("nthread=%s is not a whole number", threads)
-		}
+	return alone.CheckTreesPerRound(1)
+}
+
+// Outputs returns the number of classes, quantiles or targets of a model for so many label columns.
+func (p Values) Outputs(labels int) int {
+	return max(int(p.Float("num_class", 1)), labels, len(p.Floats("quantile_alpha")), len(p.Floats("expectile_alpha")))
+}
+
+// CheckTreesPerRound refuses a forest that is too large for a model with so many outputs.
+func (p Values) CheckTreesPerRound(outputs int) error {
+	if trees := p.Float("num_parallel_tree", 1) * float64(outputs); trees > maxTreesPerRound {
+		return fault.Input("num_parallel_tree=%s gives %.0f trees in each round; the limit is %d",
+			p.ByName["num_parallel_tree"], trees, maxTreesPerRound)
 	}
 	return nil
 }

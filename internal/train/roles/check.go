@@ -15,92 +15,123 @@ import (
 func (r Roles) checkFields(l layout.Layout, texts []string) (map[string]string, error) {
 	find := l.Finder()
 	taken := map[string]string{}
+	var problems []error
 	for _, field := range FieldOrder {
 		role := Describe(field)
 		for _, name := range r.Fields[field] {
 			c, err := find(role, name)
+			other, twice := taken[name]
 			switch {
 			case err != nil:
-				return nil, err
 			case c.Doubt != nil && !slices.Contains(texts, name):
-				return nil, undeclared(c)
-			case c.Kind == layout.Text && field == signature.Label && len(r.Fields[field]) == 1:
-				// A single label may hold the names of classes.
-			case c.Kind >= layout.Text:
-				return nil, fault.File(c.Source, name, "%s %q has the type %v, but must hold numbers", role, name, c.Type)
+				err = undeclared(c)
+			case c.Kind >= layout.Text && !r.namesClasses(field, c):
+				err = fault.File(c.Source, name, "%s %q has the type %v, but must hold numbers", role, name, c.Type)
+			case twice && field != signature.LabelUpper: // Equal bounds are how survival times without censoring are given.
+				err = fault.File("", name, "column %q is given twice: as the %s and as the %s", name, other, role)
 			}
-			// Equal bounds are how survival times without censoring are given.
-			if other, ok := taken[name]; ok && field != signature.LabelUpper {
-				return nil, fault.File("", name, "column %q is given twice: as the %s and as the %s", name, other, role)
-			}
+			problems = append(problems, err)
 			taken[name] = role
 		}
 	}
 	if r.Group != "" {
 		c, err := find("group", r.Group)
-		if err != nil {
-			return nil, err
+		other, twice := taken[r.Group]
+		switch {
+		case err != nil:
+		case c.Kind > layout.Real && c.Kind != layout.Text:
+			err = fault.File(c.Source, c.Name, "group %q has the type %v, but must hold integers or text", c.Name, c.Type)
+		case twice:
+			err = fault.File("", c.Name, "column %q is given twice: as the %s and as the group", c.Name, other)
 		}
-		if c.Kind > layout.Real && c.Kind != layout.Text {
-			return nil, fault.File(c.Source, c.Name, "group %q has the type %v, but must hold integers or text", c.Name, c.Type)
-		}
-		if other, ok := taken[c.Name]; ok {
-			return nil, fault.File("", c.Name, "column %q is given twice: as the %s and as the group", c.Name, other)
-		}
-		taken[c.Name] = "group"
+		problems = append(problems, err)
+		taken[r.Group] = "group"
 	}
-	return taken, nil
+	return taken, fault.All(problems...)
 }
 
-// CheckValid checks that a validation set has every column, with the same meaning as in training.
+// namesClasses reports whether a column is the only label, and holds the names of classes.
+func (r Roles) namesClasses(field signature.Field, c layout.Column) bool {
+	return c.Kind == layout.Text && field == signature.Label && len(r.Fields[field]) == 1
+}
+
+// Unweighted reports whether the job has weights, but a validation set has no column of them.
+func (r Roles) Unweighted(valid layout.Layout) bool {
+	weights := r.Fields[signature.Weight]
+	return len(weights) > 0 && !slices.ContainsFunc(valid.Columns, func(c layout.Column) bool { return c.Name == weights[0] })
+}
+
+// CheckValid checks that a validation set has every column, with the same meaning as in training. It may lack the weights.
 func (r Roles) CheckValid(l layout.Layout) error {
-	if _, err := r.checkFields(l, slices.Collect(maps.Keys(r.Texts()))); err != nil {
-		return err
+	if r.Unweighted(l) {
+		r.Fields = maps.Clone(r.Fields)
+		delete(r.Fields, signature.Weight)
 	}
+	_, fieldsErr := r.checkFields(l, slices.Collect(maps.Keys(r.Texts())))
 	if err := cmp.Or(checkSparse(l, r.Features), checkLists(l, r.Lists)); err != nil {
-		return err
+		return fault.All(fieldsErr, err)
 	}
+	problems := []error{fieldsErr}
 	find := l.Finder()
-	for _, name := range r.Columns() {
+	for i, name := range r.Columns() {
 		c, err := find("feature", name)
-		if err != nil {
-			return err
+		switch isFeature := i < len(r.Features); {
+		case !isFeature && fieldsErr != nil: // It would be reported twice.
+		case err != nil:
+			problems = append(problems, err)
+		default:
+			if err := r.checkLikeTraining(c); err != nil {
+				problems = append(problems, err)
+			}
 		}
-		// All kinds up to Real are numbers, and may stand in for each other. A column of only nulls is trained on as numbers.
-		trained := max(r.Kinds[name], layout.Real)
-		sameKind := max(c.Kind, layout.Real) == trained
-		readableAsText := c.Loose && trained == layout.Text
-		if c.Kind == layout.Null || sameKind || readableAsText {
-			continue
+		if len(problems) > fault.MostProblems {
+			break
 		}
-		if c.Doubt != nil {
-			return c.Doubt
-		}
-		return fault.File(c.Source, name, "column %q holds %v (%v), but %v in the training data", name, c.Kind, c.Type, r.Kinds[name])
 	}
-	return nil
+	return fault.All(problems...)
 }
 
-// Match checks that a set can supply a model's features.
+func (r Roles) checkLikeTraining(c layout.Column) error {
+	// All kinds up to Real are numbers, and may stand in for each other. A column of only nulls is trained on as numbers.
+	trained := max(r.Kinds[c.Name], layout.Real)
+	sameKind := max(c.Kind, layout.Real) == trained
+	readableAsText := c.Loose && trained == layout.Text
+	switch {
+	case c.Kind == layout.Null || sameKind || readableAsText:
+		return nil
+	case c.Doubt != nil:
+		return c.Doubt
+	}
+	return fault.File(c.Source, c.Name, "column %q holds %v (%v), but %v in the training data", c.Name, c.Kind, c.Type, r.Kinds[c.Name])
+}
+
+// Match checks that a set can supply a model's features. CheckKind adds to that, for a model that stores its kinds.
 func Match(l layout.Layout, features []signature.Feature) error {
 	if err := checkSparse(l, features); err != nil {
 		return err
 	}
+	var problems []error
 	find := l.Finder()
 	for _, feature := range features {
 		c, err := find("feature", feature.Name)
-		if err != nil {
-			return err
-		}
 		fits, want := canSupply(c, feature)
-		if !fits && c.Doubt != nil {
-			return c.Doubt
+		switch {
+		case err != nil:
+			problems = append(problems, err)
+		case !fits && c.Doubt != nil:
+			problems = append(problems, c.Doubt)
+		case !fits && c.Kind != layout.Null:
+			problems = append(problems, otherThanTrained(c, want))
 		}
-		if !fits && c.Kind != layout.Null {
-			return fault.File(c.Source, c.Name, "column %q holds %v (%v), but the model was trained on %s", c.Name, c.Kind, c.Type, want)
+		if len(problems) == fault.MostProblems {
+			break
 		}
 	}
-	return nil
+	return fault.All(problems...)
+}
+
+func otherThanTrained(c layout.Column, trained string) error {
+	return fault.File(c.Source, c.Name, "column %q holds %v (%v), but the model was trained on %s", c.Name, c.Kind, c.Type, trained)
 }
 
 // canSupply reports whether a column holds what a model's feature was trained on, and says in words what that is.

@@ -47,7 +47,8 @@ var FieldOrder = []signature.Field{signature.Label, signature.LabelLower, signat
 // Describe returns what messages call a field.
 func Describe(field signature.Field) string { return strings.ReplaceAll(string(field), "_", " ") }
 
-// Assign gives the training set's columns their roles. If inherited is set, those are the features.
+// Assign gives the training set's columns their roles, or reports all that keeps it from that.
+// If inherited is set, those are the features.
 func Assign(j job.Job, l layout.Layout, inherited []signature.Feature) (Roles, error) {
 	if len(l.Columns) > layout.MaxColumns && !l.Sparse {
 		return Roles{}, fault.File(l.First, "", "it has %d columns; the limit is %d", len(l.Columns), layout.MaxColumns)
@@ -56,24 +57,25 @@ func Assign(j job.Job, l layout.Layout, inherited []signature.Feature) (Roles, e
 	for _, c := range l.Columns {
 		r.Kinds[c.Name] = c.Kind
 	}
-	taken, err := r.checkFields(l, j.Categorical)
-	if err != nil {
-		return r, err
-	}
+	taken, fieldsErr := r.checkFields(l, j.Categorical)
+	problems := []error{fieldsErr}
 	for _, name := range slices.Concat(j.Drop, j.Categorical) {
-		if _, ok := r.Kinds[name]; !ok {
-			return r, l.Missing("--drop or --categorical", name)
-		}
-		if role, ok := taken[name]; ok && (r.Kinds[name] != layout.Text || slices.Contains(j.Drop, name)) {
-			return r, fault.File("", name, "column %q is the %s, so --drop and --categorical do not apply to it", name, role)
+		kind, found := r.Kinds[name]
+		role, isTaken := taken[name]
+		holdsCategories := kind == layout.Text || (slices.Equal(j.Labels, []string{name}) && kind <= layout.Real)
+		switch {
+		case !found:
+			problems = append(problems, l.Missing("--drop or --categorical", name))
+		case isTaken && (!holdsCategories || slices.Contains(j.Drop, name)):
+			problems = append(problems, fault.File("", name, "column %q is the %s, so --drop and --categorical do not apply to it", name, role))
 		}
 	}
 	if inherited != nil {
-		err = r.inheritFeatures(j, l, taken, inherited)
+		problems = append(problems, r.inheritFeatures(j, l, taken, inherited))
 	} else {
-		err = r.chooseFeatures(j, l, taken)
+		problems = append(problems, r.chooseFeatures(j, l, taken))
 	}
-	return r, err
+	return r, fault.All(problems...)
 }
 
 // fieldsOf returns the columns of each field that a job has.
@@ -107,6 +109,7 @@ func (r *Roles) inheritFeatures(j job.Job, l layout.Layout, taken map[string]str
 func (r *Roles) chooseFeatures(j job.Job, l layout.Layout, taken map[string]string) error {
 	r.Lists = map[string]int{}
 	lengths := l.Lists()
+	var problems []error
 	for _, c := range l.Columns {
 		_, used := taken[c.Name]
 		dropped := slices.Contains(j.Drop, c.Name) || (c.Parent != "" && slices.Contains(j.Drop, c.Parent))
@@ -121,7 +124,7 @@ func (r *Roles) chooseFeatures(j job.Job, l layout.Layout, taken map[string]stri
 		}
 		feature, err := featureOf(c, declared)
 		if err != nil {
-			return err
+			problems = append(problems, err)
 		}
 		r.Features = append(r.Features, feature)
 		if c.Parent != "" {
@@ -131,7 +134,7 @@ func (r *Roles) chooseFeatures(j job.Job, l layout.Layout, taken map[string]stri
 	if len(r.Features) == 0 {
 		return fault.File(l.First, "", "no column is left to be a feature")
 	}
-	return checkSparse(l, r.Features)
+	return fault.All(append(problems, checkSparse(l, r.Features))...)
 }
 
 // featureOf checks that a column can be a feature. declared says that --categorical names it.

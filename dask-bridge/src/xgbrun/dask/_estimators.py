@@ -21,8 +21,8 @@ from xgbrun.dask._train import train
 if TYPE_CHECKING:
     import xgboost
 
-# xgboost's estimators take these parameters. xgbrun ignores them, since it always does what they ask for.
-_IMPLIED = ("enable_categorical",)
+# xgboost's estimators take these keywords, which are not for the library. xgbrun always does what the first asks for.
+_NOT_PARAMETERS = ("enable_categorical", "missing")
 _RENAMED = {"n_jobs": "nthread", "random_state": "seed"}
 
 
@@ -91,7 +91,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             "early_stopping": self.early_stopping_rounds,
             "init_model": xgb_model,
             "progress": verbose,
-            **(self.options or {}),
+            "missing": self._missing(),
+            **self._train_options(),
         }
         _, training_roles = sets[0]
         valid = {f"validation_{i}": each for i, each in enumerate(sets[1:])}
@@ -135,11 +136,17 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         params = {
             _RENAMED.get(name, name): value
             for name, value in self._params.items()
-            if name not in _IMPLIED and value is not None
+            if name not in _NOT_PARAMETERS and value is not None
         }
         if params.get("nthread", 1) < 1:  # scikit-learn's way to ask for all cores
             del params["nthread"]
         return params
+
+    def _missing(self) -> Any:
+        return (self.options or {}).get("missing", self._params.get("missing"))
+
+    def _train_options(self) -> dict[str, Any]:
+        return dict(self.options or {})
 
     def _inspect_labels(self, y: Any) -> dict[str, Any]:
         """Learn what fitting needs from the labels, and return default parameters."""
@@ -153,7 +160,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _scores(self, X: Any, output: Any = "value") -> Any:
         check_is_fitted(self, "result_")
-        return predict(self._client(), self.result_, X, output=output)
+        return predict(self._client(), self.result_, X, output=output, missing=self._missing())
 
     def _compare(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Mapping[str, list[str]]]:
         """Put the predictions, the truth and the weights into one frame."""
@@ -196,13 +203,13 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     def predict(self, X: Collection) -> Collection:
         """Return the lazy class of each row: an array for an array, and otherwise a Series."""
-        margins = self._scores(X, "margin")
+        margins = self._margins(X)
         meta = _decide(margins._meta, self.classes_)
         return _like(X, margins.map_partitions(_decide, self.classes_, meta=meta))
 
     def predict_proba(self, X: Collection) -> Collection:
         """Return lazy probabilities, with a column for each of `classes_`."""
-        margins = self._scores(X, "margin")
+        margins = self._margins(X)
         meta = _probabilities(margins._meta, self.classes_)
         return _like(X, margins.map_partitions(_probabilities, self.classes_, meta=meta))
 
@@ -212,6 +219,27 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         label, prediction, weight = (frame[columns[role][0]] for role in ("label", "prediction", "weight"))
         right = label.astype(prediction.dtype) == prediction
         return float(self._client().compute((weight * right).sum() / weight.sum(), sync=True))
+
+    def _margins(self, X: Any) -> Any:
+        """Return a margin for each of `classes_` or, of two, for the second, whichever the model takes as positive."""
+        margins = self._scores(X, "margin")
+        return -margins if self._positive_place() == 0 else margins
+
+    def _positive_place(self) -> int | None:
+        """Return the place in `classes_` of the option `positive`, if that is given."""
+        positive = (self.options or {}).get("positive")
+        if positive is None:
+            return None
+        classes = self.classes_.tolist()
+        if positive not in classes:
+            raise InputError(f"positive={positive!r} is not one of the classes {classes}")
+        return int(classes.index(positive))
+
+    def _train_options(self) -> dict[str, Any]:
+        options = super()._train_options()
+        if self._positive_place() is not None and self.classes_.dtype.kind not in "Ub":
+            options["positive"] = self._positive_place()  # Training sees the numbers of the classes.
+        return options
 
     def _inspect_labels(self, y: Any) -> dict[str, Any]:
         distinct = _column(y).map_partitions(_distinct, meta=(None, object)).dropna().unique()

@@ -1,6 +1,8 @@
 """Scoring on Dask."""
 
 import json
+import re
+from collections.abc import Callable
 from typing import Any, Literal
 
 import dask.dataframe as dd
@@ -11,7 +13,7 @@ from dask.delayed import delayed
 
 from xgbrun._arrow import to_table
 from xgbrun._errors import InputError
-from xgbrun._job import Names, names
+from xgbrun._job import Names, Values, missing_values, names
 from xgbrun._result import Model, load_booster, model_bytes
 from xgbrun.dask import _cluster
 from xgbrun.dask._frames import Collection, is_collection, join
@@ -25,52 +27,83 @@ def predict(
     output: Literal["value", "margin", "contribs", "leaf"] = "value",
     keep: Names | None = None,
     base_margin: Names | Collection | None = None,
+    rounds: int | Literal["best", "all"] | None = None,
+    missing: Values | None = None,
+    by_position: bool = False,
+    codes: Names | None = None,
 ) -> dd.DataFrame:
     """Return lazy predictions with the partitions and the index of `data`.
 
     Columns are matched to the model's features by name. The result has the columns in `keep`,
     and then those of `xgbrun predict`: "prediction", or "contrib_<feature>" and so on.
+    `rounds`, `missing`, `by_position` and `codes` are as that command's flags.
     """
     _cluster.check_client(client)
     raw = model_bytes(model)
     frame, columns = join(data, {"base_margin": base_margin} if is_collection(base_margin) else {}, "data")
     margins = columns.get("base_margin") or names(base_margin, "base_margin")
     kept = names(keep, "keep")
-    inputs = _inputs(raw, margins)
-    missing = [name for name in kept if name not in frame.columns]
-    if missing:
-        raise InputError(f'column "{missing[0]}" of `keep` is missing', column=missing[0])
-    if set(inputs) <= set(frame.columns):  # Otherwise the plugin sees all columns, and says which is missing.
-        frame = frame[list(dict.fromkeys([*kept, *inputs]))]
+    absent = [name for name in kept if name not in frame.columns]
+    if absent:
+        raise InputError(f'column "{absent[0]}" of `keep` is missing', column=absent[0])
+    options = {
+        "output": output,
+        "base_margin": margins,
+        "rounds": "" if rounds is None else str(rounds),
+        "missing": missing_values(missing),
+        "by_position": by_position,
+        "codes": names(codes, "codes"),
+        "cluster": {"threads": 1},  # Each Dask task runs on one of its worker's threads, so its plugin gets one too.
+    }
+    job = json.dumps(options)
 
-    # Each Dask task runs on one of its worker's threads, so its plugin gets just one too.
-    job = json.dumps({"output": output, "base_margin": margins, "cluster": {"threads": 1}})
+    def on_a_worker(function: Callable[..., Any], *args: Any) -> Any:
+        return client.submit(function, *args, pure=False, priority=_cluster.HIGH_PRIORITY).result()
+
+    on_a_worker(_check_model, raw)
+    inputs = _inputs(raw, list(frame.columns), margins, kept if by_position else None)
+    frame = frame[list(dict.fromkeys([*kept, *inputs]))]
     # The columns of the result depend on the model, so a worker scores no rows to find them.
-    meta = client.submit(_score, frame._meta, raw, job, kept, pure=False, priority=_cluster.HIGH_PRIORITY).result()
+    meta = on_a_worker(_score, frame._meta, raw, job, inputs, kept)
     shared = delayed(raw, traverse=False)
-    scores: dd.DataFrame = frame.map_partitions(_score, shared, job, kept, meta=meta, enforce_metadata=False)
+    scores: dd.DataFrame = frame.map_partitions(_score, shared, job, inputs, kept, meta=meta, enforce_metadata=False)
     return scores
 
 
-def _inputs(model: bytes, margins: list[str]) -> list[str]:
-    """Name the columns that scoring reads, so that the others need not be computed."""
+def _check_model(model: bytes) -> None:
+    """Have the plugin check a model's structure. A damaged one could crash a process that loads it into libxgboost."""
     try:
-        booster = load_booster(model)
-    except ValueError as error:
-        raise InputError(f"cannot load the model: {str(error).splitlines()[0]}") from None
-    features = booster.feature_names or [f"f{i}" for i in range(booster.num_features())]
+        _score(pd.DataFrame({"": []}), model, json.dumps({"cluster": {"threads": 1}}), [""], [])
+    except InputError as error:
+        if error.column is None:  # Otherwise the model has loaded, and only misses its features.
+            raise
+
+
+def _inputs(model: bytes, columns: list[str], margins: list[str], not_positions: list[str] | None) -> list[str]:
+    """Name the columns that scoring reads, so that the others need not be computed.
+
+    If the features go by position, `not_positions` has the columns that count only if there are too few without them.
+    """
+    booster = load_booster(model)
     margins = margins or json.loads(booster.attr("xgbrun") or "{}").get("base_margin", [])
-    return [*features, *margins]
+    if not_positions is not None:
+        others = [name for name in columns if name not in not_positions or name in margins]
+        return others if len(others) - len(margins) >= booster.num_features() else columns
+    needed = {*(booster.feature_names or [f"f{i}" for i in range(booster.num_features())]), *margins}
+    if not needed <= set(columns):  # The plugin sees all columns, and says which is missing.
+        return columns
+    # It also sees the surplus columns of an array, to warn of them.
+    return [name for name in columns if name in needed or re.fullmatch(r"f\d+", name)]
 
 
-def _score(frame: Any, model: bytes, job: str, keep: list[str], partition_info: Any = None) -> Any:
+def _score(frame: Any, model: bytes, job: str, inputs: list[str], keep: list[str], partition_info: Any = None) -> Any:
     from xgbrun import _protocol as protocol
     from xgbrun._plugin import Plugin
 
     name = f"partition {partition_info['number']}" if partition_info else "data"
     with Plugin() as plugin:
         call = plugin.call("Predict", job, {protocol.MODEL: model}, [(0, name)])
-        call.upload([to_table(frame, name)])
+        call.upload([to_table(frame[inputs], name)])
         for update in call.updates():
             match update:
                 case {"event": "warning", "message": message}:

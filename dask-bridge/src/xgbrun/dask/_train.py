@@ -37,7 +37,7 @@ def train(
 
     Every column of `data` without a role is a feature. A role is given by the name of its column,
     or as a collection that is partitioned like `data`. A validation set then brings its own, as
-    `(features, labels)` or `(features, {"label": ..., "weight": ...})`.
+    `(features, labels)` or `(features, {"label": ..., "weight": ...})`. It need not have weights.
 
     `workers` limits the job to those addresses or names. After a loss it waits `join_timeout` for
     a replacement, and then goes on with the rest if they are at least `min_workers`.
@@ -75,7 +75,7 @@ def _join_valid(given: Any, name: str, columns: Mapping[str, list[str]]) -> Any:
     features, roles = given if is_pair else (given, {})
     if not isinstance(roles, Mapping):
         roles = {"label": roles}
-    if roles.keys() != columns.keys():
+    if roles.keys() not in (columns.keys(), columns.keys() - {"weight"}):
         wanted = ", ".join(f'"{role}": ...' for role in ROLES if role in columns)
         form = f"(features, {{{wanted}}})" if columns else "one collection with all its columns"
         raise InputError(f'the set "{name}" must have the roles of the training set; give it as {form}')

@@ -1,0 +1,174 @@
+// Package scoring checks that data means to a model what its training data meant.
+//
+// The coordinator checks a whole set with it before any row is read, and a model.Scorer checks the batches that it is given.
+package scoring
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/xgbrun/xgbrun/internal/data/layout"
+	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/modelfile/annotation"
+	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
+	"github.com/xgbrun/xgbrun/internal/train/roles"
+	"github.com/xgbrun/xgbrun/job"
+)
+
+// Source is a loaded model, such as a *model.Model.
+type Source interface {
+	annotation.Source
+	Features() []signature.Feature
+	Rounds() int
+	SplitsOn(feature int) bool
+}
+
+// Model is what a model says of the data that it takes.
+type Model struct {
+	rounds   int
+	splitsOn func(feature int) bool
+	features []signature.Feature
+	// stored is empty unless xgbrun trained the model.
+	stored annotation.Annotation
+	// best counts the rounds up to the model's best_iteration, or all of them if it has none.
+	best int
+}
+
+// Read takes that from a loaded model.
+func Read(source Source) (m Model, err error) {
+	m = Model{rounds: source.Rounds(), splitsOn: source.SplitsOn, features: source.Features(), best: source.Rounds()}
+	if m.stored, err = annotation.Read(source); err != nil {
+		return m, err
+	}
+	text, err := source.Attr("best_iteration")
+	if iteration, notNumber := strconv.Atoi(text); notNumber == nil && iteration >= 0 && iteration < m.best {
+		m.best = iteration + 1
+	}
+	return m, err
+}
+
+// Rounds returns how many of the model's rounds are to score.
+func (m Model) Rounds(choice job.Rounds) (int, error) {
+	all := m.rounds
+	switch choice {
+	case "", job.AllRounds:
+		return all, nil
+	case job.BestRounds:
+		return m.best, nil
+	}
+	n, err := strconv.Atoi(string(choice))
+	if err != nil || n < 1 || n > all {
+		return 0, fault.Input("--rounds must be best, all, or a number from 1 to the model's %d, not %q", all, choice)
+	}
+	return n, nil
+}
+
+// ByPosition returns the column for each feature, taking a set's columns in their order. Those in others
+// have another use, and count only if there would be too few without them.
+func (m Model) ByPosition(l layout.Layout, others []string) ([]string, error) {
+	if l.Sparse {
+		return nil, fault.File(l.First, "", "--by-position does not apply to LIBSVM files; if their indexes count from 1, give --one-based")
+	}
+	var all, free []string
+	for _, c := range l.Columns {
+		if c.Passive {
+			continue
+		}
+		all = append(all, c.Name)
+		if !slices.Contains(others, c.Name) && (c.Parent == "" || !slices.Contains(others, c.Parent)) {
+			free = append(free, c.Name)
+		}
+	}
+	switch len(m.features) {
+	case len(free):
+		return free, nil
+	case len(all):
+		return all, nil
+	}
+	return nil, fault.File(l.First, "", "--by-position needs a column for each of the model's %d features, but there are %d; "+
+		"name any others, such as the label, with --keep", len(m.features), len(free))
+}
+
+// Options says how a set is scored.
+type Options struct {
+	// Columns has the column for each feature, or is nil if they have the features' names.
+	Columns []string
+	// Others names columns that have another use, and Codes those that are known to hold category codes.
+	Others, Codes []string
+	// IsMissing reports whether a value has been listed as missing.
+	IsMissing func(cell string) bool
+	Rounds    job.Rounds
+}
+
+// Inputs returns the features, under the names of their columns.
+func (m Model) Inputs(o Options) []signature.Feature {
+	inputs := slices.Clone(m.features)
+	for i, name := range o.Columns {
+		inputs[i].Name = name
+	}
+	return inputs
+}
+
+// Check refuses a set that cannot supply the features.
+func (m Model) Check(l layout.Layout, o Options) error {
+	if err := roles.Match(l, m.Inputs(o)); err != nil {
+		return m.suggestPositions(l, o, err)
+	}
+	var problems []error
+	find := l.Finder()
+	for i, input := range m.Inputs(o) {
+		column, _ := find("feature", input.Name) // They have been matched.
+		if err := m.CheckKind(i, column); err != nil {
+			problems = append(problems, err)
+		}
+	}
+	for _, name := range o.Codes {
+		if _, err := find("--codes", name); err != nil {
+			problems = append(problems, err)
+		}
+	}
+	return fault.All(problems...)
+}
+
+// CheckKind refuses a column of another kind than the i-th feature had in training, if the model stores that.
+func (m Model) CheckKind(i int, column layout.Column) error {
+	if m.stored.Kinds == nil {
+		return nil
+	}
+	return roles.CheckKind(column, m.features[i], m.stored.Kinds[m.features[i].Name])
+}
+
+// TakesNumbers reports whether the model says that the i-th feature held numbers in training.
+func (m Model) TakesNumbers(i int) bool {
+	return m.stored.Kinds != nil && m.stored.Kinds[m.features[i].Name] == ""
+}
+
+// suggestPositions replaces the error for a missing feature if the data or the model has no real names, so that their order is all there is.
+func (m Model) suggestPositions(l layout.Layout, o Options, err error) error {
+	isNumbered := func(c layout.Column) bool { return numberOf(c.Name) >= 0 }
+	lacksNames := len(l.Columns) > 0 && (isNumbered(l.Columns[0]) || numberOf(m.features[0].Name) >= 0)
+	missing := slices.IndexFunc(m.features, func(f signature.Feature) bool { return f.Name == fault.From(err).Column })
+	if !lacksNames || l.Sparse || o.Columns != nil || missing < 0 {
+		return err
+	}
+	name := m.features[missing].Name
+	if slices.ContainsFunc(l.Columns, func(c layout.Column) bool { return c.Name == name }) {
+		return err
+	}
+	located := fault.From(l.Missing("feature", name))
+	located.Message += fmt.Sprintf("; if the data has the model's %d features in their order, give --by-position", len(m.features))
+	return located
+}
+
+// numberOf returns 3 for f3, which is what a column or a feature without a name is called, and -1 for any real name.
+func numberOf(name string) int {
+	if len(name) < 2 || name[0] != 'f' {
+		return -1
+	}
+	n, err := strconv.Atoi(name[1:])
+	if err != nil || n < 0 || strconv.Itoa(n) != name[1:] {
+		return -1
+	}
+	return n
+}
