@@ -1,4 +1,4 @@
-"""A damaged model, or a file that is no model, is bad input on every path. internal/modelfile/structure has each kind."""
+"""A damaged model, or a file that is no model, is bad input on every path."""
 
 import json
 import pickle

@@ -257,7 +257,10 @@ func (c *ipcCursor) readDictionary(m ipcMessage, header table) (*ipc.Message, er
 		return nil, err
 	}
 	batch := header.table(dictionaryData)
-	all := extent{nodes: len(batch.vector(batchNodes, nodeSize)) / nodeSize, buffers: len(batch.vector(batchBuffers, bufferSize)) / bufferSize}
+	all := extent{
+		nodes:   len(batch.vector(batchNodes, nodeSize)) / nodeSize,
+		buffers: len(batch.vector(batchBuffers, bufferSize)) / bufferSize,
+	}
 	if err := checkSizes(c.decoder.dictionaries[header.int64(dictionaryID)].Name, batch, extent{}, all, body); err != nil {
 		return nil, err
 	}

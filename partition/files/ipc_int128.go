@@ -55,7 +55,8 @@ func (columns int128Columns) describe(schema *arrow.Schema) *arrow.Schema {
 func (columns int128Columns) refuse(schema *arrow.Schema, wanted []int) error {
 	for _, column := range columns {
 		if name := schema.Field(column).Name; slices.Contains(wanted, column) {
-			return fault.File("", name, "column %q holds 128-bit integers, which cannot be read; cast it to Int64 or Float64, or drop it", name)
+			return fault.File("", name,
+				"column %q holds 128-bit integers, which cannot be read; cast it to Int64 or Float64, or drop it", name)
 		}
 	}
 	return nil

@@ -98,7 +98,8 @@ func TestBothFormsOfLegacyLZ4AreRead(t *testing.T) {
 		"a plain block":          packWith(compress.Codecs.Lz4Raw),
 	} {
 		t.Run(name, func(t *testing.T) {
-			expectCells(t, open(t, packedBy(compress.Codecs.Lz4, pack)(sample(90, 10))), sampleColumns, sampleRows(sampleColumns, 0, 100)...)
+			data := packedBy(compress.Codecs.Lz4, pack)(sample(90, 10))
+			expectCells(t, open(t, data), sampleColumns, sampleRows(sampleColumns, 0, 100)...)
 		})
 	}
 }
@@ -177,7 +178,8 @@ func TestDurationsKeepTheirUnitAtAnyDepth(t *testing.T) {
 func int96File(groups ...[]time.Time) []byte {
 	column := schema.NewInt96Node("x", parquet.Repetitions.Required, -1)
 	var out bytes.Buffer
-	writer := parquetfile.NewParquetWriter(&out, must(schema.NewGroupNode("schema", parquet.Repetitions.Required, schema.FieldList{column}, -1)))
+	root := must(schema.NewGroupNode("schema", parquet.Repetitions.Required, schema.FieldList{column}, -1))
+	writer := parquetfile.NewParquetWriter(&out, root)
 	for _, times := range groups {
 		values := make([]parquet.Int96, len(times))
 		for i, at := range times {
@@ -185,7 +187,7 @@ func int96File(groups ...[]time.Time) []byte {
 			binary.LittleEndian.PutUint64(values[i][:8], uint64(at.Sub(midnight)))
 			binary.LittleEndian.PutUint32(values[i][8:], uint32(midnight.Unix()/86400+2440588))
 		}
-		group := writer.AppendRowGroup()
+		group := must(writer.AppendRowGroupChecked())
 		must(must(group.NextColumn()).(*parquetfile.Int96ColumnChunkWriter).WriteBatch(values, nil, nil))
 		check(group.Close())
 	}
@@ -250,7 +252,8 @@ func TestPandasMetadataIsFoundWithoutAnArrowSchema(t *testing.T) {
 func TestLongTextIsDecodedInSmallerBatches(t *testing.T) {
 	const rows = 600
 	cell := strings.Repeat("x", 100<<10)
-	data := asParquet(parquet.WithStats(false))([]arrow.RecordBatch{textColumn(arrow.BinaryTypes.String, slices.Repeat([]string{cell}, rows))})
+	whole := textColumn(arrow.BinaryTypes.String, slices.Repeat([]string{cell}, rows))
+	data := asParquet(parquet.WithStats(false))([]arrow.RecordBatch{whole})
 	var seen int64
 	for batch, err := range open(t, data).Read(t.Context(), []string{"text"}, 0, rows) {
 		check(err)

@@ -79,19 +79,15 @@ func (d *decoder) object(members ...member) {
 	}
 }
 
-// list reads an array of objects or strings, each with one call of read, and returns its length.
-func (d *decoder) list(read func()) (length int) {
+// list reads an array of objects or strings, each with one call of read.
+func (d *decoder) list(read func()) {
 	if !d.expect('[', "a list") {
-		return 0
+		return
 	}
-	token := d.source.Read(func([]byte) {
-		read()
-		length++
-	})
+	token := d.source.Read(func([]byte) { read() })
 	if token.Type != 0 {
 		d.failf("%s has numbers where there should be none", d.key)
 	}
-	return length
 }
 
 // length skips an array of any type, and returns its length.

@@ -167,7 +167,8 @@ func (f *forest) checkOutputs(outputs int) error {
 func (f *forest) checkRounds() error {
 	if f.hasRoundStarts {
 		starts := f.roundStarts
-		if len(starts) == 0 || starts[0] != 0 || !slices.IsSorted(starts) || int(starts[len(starts)-1]) != f.trees {
+		rounds := len(starts) - 1
+		if rounds < 0 || rounds > f.trees || starts[0] != 0 || !slices.IsSorted(starts) || int(starts[rounds]) != f.trees {
 			return fmt.Errorf("iteration_indptr does not rise from 0 to the number of trees, which is %d", f.trees)
 		}
 		return nil

@@ -30,7 +30,7 @@ var otherFormats = []struct{ pattern, message string }{
 	{`^(tree\r?\nversion=|\{\s*"name":\s*"tree")`, "it is a LightGBM model, not an XGBoost model"},
 	{`^CBM1`, "it is a CatBoost model, not an XGBoost model"},
 	{`^version https://git-lfs`, "it is a Git LFS pointer; fetch the model with git lfs pull"},
-	{`^(\xef\xbb\xbf|\xff\xfe|\s+)\{`, "it starts with a byte order mark or white space, which XGBoost cannot read; save it as plain UTF-8"},
+	{`^(\xef\xbb\xbf|\xff\xfe|\s+)\{`, "it starts with a byte order mark or white space, which XGBoost cannot read; remove that"},
 }
 
 // identify says what a file is that does not hold a whole model. m is what could be read of it.

@@ -90,8 +90,9 @@ func use(thread *cgo.Thread, model []byte) (errs []error) {
 	if config.Classes > 0 || len(config.Levels) > 0 {
 		targets = 1
 	}
+	labels := cgo.Dense{Values: make([]float32, rows*targets), Columns: targets}
 	matrix, err := thread.NewMatrix(columns)
-	if !ok(nil, err) || !ok(nil, matrix.Set(map[cgo.Field]cgo.Dense{cgo.Label: {Values: make([]float32, rows*targets), Columns: targets}})) {
+	if !ok(nil, err) || !ok(nil, matrix.Set(map[cgo.Field]cgo.Dense{cgo.Label: labels})) {
 		return errs
 	}
 	continued := must(thread.NewBooster(matrix))
@@ -110,7 +111,8 @@ var (
 	oddIntegers = []int64{0, 1, 2, 3, 4, 6, 7, -1, -2, 100, 65536, 1<<24 - 1, 1e8, math.MaxInt32, math.MinInt32, 1 << 32, math.MaxInt64}
 	oddFloats   = []string{"NaN", "Infinity", "-Infinity", "0E0", "-1E0", "1E38", "1E-45", "1E999"}
 	oddStrings  = []string{
-		"", "x", "c", "dart", "gblinear", "multi:softmax", "multi:softprob", "rank:map", "survival:cox", "binary:hinge", "reg:absoluteerror",
+		"", "x", "c", "dart", "gblinear",
+		"multi:softmax", "multi:softprob", "rank:map", "survival:cox", "binary:hinge", "reg:absoluteerror",
 	}
 )
 

@@ -90,7 +90,7 @@ func (m *model) readObjective(d *decoder) {
 // The library parses it as a JSON document of its own, with no guard against empty or deeply nested ones.
 func readNumberList(d *decoder) (length int) {
 	text := strings.TrimSpace(d.text())
-	if len(text) >= 2 && strings.Contains("[(", text[:1]) && strings.Contains("])", text[len(text)-1:]) {
+	if strings.IndexAny(text, "[(") == 0 && strings.IndexAny(text, "])") == len(text)-1 {
 		text = strings.TrimSuffix(text[1:len(text)-1], ",")
 		if text == "" {
 			return 0
@@ -167,6 +167,7 @@ func (m *model) check(fileSize int) error {
 }
 
 func (l *linear) check(features, outputs int) error {
+	needed := (features + 1) * outputs // Each output also has a bias.
 	switch {
 	case !l.present:
 		return errors.New("weights is missing")
@@ -174,8 +175,8 @@ func (l *linear) check(features, outputs int) error {
 		return fmt.Errorf("boosted_rounds is %d", l.rounds)
 	case l.weights == 0 && l.rounds == 0:
 		return nil
-	case l.weights != (features+1)*outputs: // Each output also has a bias.
-		return fmt.Errorf("weights has %d values, but %d features and %d outputs need %d", l.weights, features, outputs, (features+1)*outputs)
+	case l.weights != needed:
+		return fmt.Errorf("weights has %d values, but %d features and %d outputs need %d", l.weights, features, outputs, needed)
 	}
 	return nil
 }

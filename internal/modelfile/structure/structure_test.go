@@ -139,6 +139,7 @@ var damages = map[string][][3]string{
 		{`"name":"rank:ndcg"`, `"name":"rank:ndcg","ti+":[1.0,1.0],"tj-":[1.0]`, "ti+ and tj- differ in length"},
 	},
 	"3.4.2-zero.json": {
+		{`"iteration_indptr":[0]`, `"iteration_indptr":[0,0]`, "iteration_indptr does not rise"},
 		{`"num_class":"0"`, `"num_class":"2000000000"`, "it has no rounds, but claims 2000000000 outputs"},
 		{`"num_parallel_tree":"1"`, `"num_parallel_tree":"2000000000"`, "2000000000 parallel trees"},
 	},
