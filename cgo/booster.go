@@ -18,6 +18,8 @@ type Booster struct {
 	*object
 	// targets counts the label columns of the matrices that it was made with.
 	targets int
+	// linear says that the model has no trees, once it is configured. The library can do less with such a one.
+	linear bool
 }
 
 func (t *Thread) ownBooster(handle C.handle) *Booster {
@@ -65,7 +67,9 @@ func (b *Booster) Configure(params ...Param) (config Config, err error) {
 		if err := check(C.xr_XGBoosterSaveJsonConfig(b.handle, &n, &out)); err != nil {
 			return err
 		}
-		config, err = parseConfig(copyBytes(out, n), b.targets)
+		text := copyBytes(out, n)
+		b.linear = bytes.Contains(text, []byte(`"gblinear_train_param"`))
+		config, err = parseConfig(text, b.targets)
 		return err
 	})
 	return config, err

@@ -121,6 +121,9 @@ var integerReaders = map[string]func(libraryArray) []int64{
 
 // readCategories fills in the Categories of the features for which the model stores any.
 func (b *Booster) readCategories(args *arguments, features []Feature) error {
+	if b.linear {
+		return nil
+	}
 	var handle C.handle
 	var description C.text
 	if err := check(C.xr_XGBoosterGetCategoriesExportToArrow(b.handle, args.text("{}"), &handle, &description)); err != nil {

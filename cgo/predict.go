@@ -49,7 +49,7 @@ func (b *Booster) Predict(rows, baseMargin Dense, kind Prediction) (scores []flo
 		}
 		// Only values and margins can be computed in place. Then the matrix is a
 		// proxy that carries the base margin, and cannot be used twice.
-		inPlace := kind == Value || kind == Margin
+		inPlace := (kind == Value || kind == Margin) && !b.linear
 		var matrix C.handle
 		if inPlace {
 			err = check(C.xr_XGProxyDMatrixCreate(&matrix))

@@ -136,3 +136,16 @@ def test_the_rounds_that_score(bench):
     contribs = booster.predict(xgboost.DMatrix(frame), pred_contribs=True, iteration_range=(0, 2))
     np.testing.assert_allclose(score(bench, **job, rounds=2, output="contribs", workers=2)[0], contribs, atol=1e-6)
     assert "--rounds must be best, all, or a number from 1 to" in bench.start("predict", **job, rounds=99).error()
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+def test_a_linear_model_scores(bench):
+    booster = xgboost.train({"booster": "gblinear"}, xgboost.DMatrix(np.c_[X, Z], X + Z), 3)
+    data = bench.write("data", pa.table({"x": X, "z": Z}))
+    scores, _ = score(bench, model=stock(bench, booster), data=data, by_position=True)
+    np.testing.assert_allclose(scores, booster.predict(xgboost.DMatrix(np.c_[X, Z])), atol=1e-6)
+
+
+def test_columns_of_every_kind_are_kept(bench, trained):
+    scored = bench.predict(model=trained.model, data=bench.write("kinds", KINDS), keep=KINDS.column_names)
+    assert scored.select(KINDS.column_names).to_pylist() == KINDS.to_pylist()

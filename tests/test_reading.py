@@ -134,7 +134,8 @@ def test_a_label_of_0_is_never_missing_but_a_marked_one_is(bench):
 
 def test_kept_cells_reach_csv_as_they_are(bench):
     model = bench.train(data=bench.write("data", TABLE), rounds=1).model
-    text = 'code,x,z,when,flag,land\n1.10,-1.50,0,2024-01-02 03:04,TRUE,NA\n1e3,007,0,2024-01-02T03:04:05+02:00,false," a "\n'
+    text = "code,x,z,when,flag,land\n1.10,-1.50,0,2024-01-02 03:04,TRUE,NA\n"
+    text += '1e3,007,0,2024-01-02T03:04:05+02:00,false," a "\n'
     (bench.dir / "store=01").mkdir()
     (bench.dir / "store=01" / "new.csv").write_text(text)
     keep = ["code", "x", "when", "flag", "land", "store"]

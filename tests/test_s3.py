@@ -74,7 +74,8 @@ def test_each_byte_that_is_needed_is_fetched_once(bench, s3):
     bench.train(data="s3://data/one.parquet", drop="junk", workers=3, env=s3.env)
 
     fetched = np.zeros(local.stat().st_size, int)
-    for first, last in (map(int, re.findall(r"\d+", span)) for method, _, span in s3.proxy.log if method == "GET"):
+    spans = [span for method, _, span in s3.proxy.log if method == "GET" and span]  # A listing has none.
+    for first, last in (map(int, re.findall(r"\d+", span)) for span in spans):
         fetched[first : last + 1] += 1
     footer = pq.read_metadata(local)
     for chunk in (footer.row_group(g).column(c) for g in range(6) for c in range(6)):

@@ -138,11 +138,12 @@ func chooseStorage(plan protocol.ScanRequest, cluster job.Cluster, need footprin
 	if !fits {
 		advice := "use more hosts or more memory"
 		if need.Text() > need.Need(storage)/4 {
-			advice = size(need.Text()) + " of that is for text, so --drop long columns of that, or use more memory"
+			advice = size(need.Text()) + " of that is for text, so leave its long columns out with --drop, use more memory"
 		}
 		return "", fault.Input("rank %d on %s needs about %s for %d rows of %d features even at its leanest, but has %s; "+
 			"%s, or set --storage to try anyway",
-			plan.Worker.Rank, plan.Worker.Host, size(need.Need(storage)), need.Train.Rows, len(plan.Roles.Features), size(allowance), advice)
+			plan.Worker.Rank, plan.Worker.Host, size(need.Need(storage)), need.Train.Rows, len(plan.Roles.Features),
+			size(allowance), advice)
 	}
 	return storage, nil
 }

@@ -85,7 +85,8 @@ func noArguments(_ *cobra.Command, args []string) error {
 		return nil
 	}
 	if _, err := os.Stat(args[0]); err != nil {
-		return fmt.Errorf("unexpected argument %s; every value follows its flag, and a switch takes one as in --header=false", fault.Quoted(args))
+		return fmt.Errorf("unexpected argument %s; every value follows its flag, and a switch takes one as in --header=false",
+			fault.Quoted(args))
 	}
 	return fmt.Errorf("unexpected argument %s; if the shell has expanded a glob, put that in quotes, as in --data 'sales/*.parquet'; "+
 		"or else repeat the flag for each path", fault.Quoted(args))

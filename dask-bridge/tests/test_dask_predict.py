@@ -97,7 +97,7 @@ def test_regressor_on_arrays(client):
 def test_a_column_of_another_kind_is_refused(client, result):
     frame = rows(50)
     data = dd.from_pandas(frame.assign(n=pd.to_datetime(frame.n, unit="s")), npartitions=1)
-    with pytest.raises(xgbrun.InputError, match='"n" holds dates or timestamps .* trained on numbers'):
+    with pytest.raises(xgbrun.InputError, match=r'"n" holds dates or timestamps .* trained on numbers'):
         predict(client, result, data)
 
 

@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/data/text"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/storage"
@@ -111,7 +112,7 @@ func shareSchemas(frame partition.Frame) {
 		if !ok {
 			continue
 		}
-		if f.info.Schema.Equal(previous) {
+		if f.info.Schema != nil && layout.Same(f.info.Schema, previous) {
 			f.info.Schema = previous
 		}
 		previous = f.info.Schema

@@ -1,15 +1,19 @@
 package files
 
 import (
+	"encoding/base64"
 	"encoding/csv"
 	"io"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/flight"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
@@ -34,7 +38,11 @@ func (Store) NewWriter(w io.Writer, name string, schema *arrow.Schema) (partitio
 	return nil, fault.File(name, "", "the name must end in .parquet, .arrow or .csv")
 }
 
-type parquetWriter struct{ *pqarrow.FileWriter }
+type parquetWriter struct {
+	*pqarrow.FileWriter
+	// stored is the schema with integers in place of durations, which Parquet has no type for.
+	stored *arrow.Schema
+}
 
 func newParquetWriter(w io.Writer, schema *arrow.Schema) (partition.Writer, error) {
 	const groupValues = 1 << 22 // A row group is held in memory until it is full.
@@ -47,15 +55,36 @@ func newParquetWriter(w io.Writer, schema *arrow.Schema) (partition.Writer, erro
 			options = append(options, parquet.WithDictionaryFor(field.Name, false))
 		}
 	}
-	withSchema := pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema())
-	writer, err := pqarrow.NewFileWriter(schema, w, parquet.NewWriterProperties(options...), withSchema)
+	fields := schema.Fields()
+	for i, field := range fields {
+		if field.Type.ID() == arrow.DURATION {
+			fields[i].Type = arrow.PrimitiveTypes.Int64
+		}
+	}
+	stored := arrow.NewSchema(fields, nil)
+	writer, err := pqarrow.NewFileWriter(stored, w, parquet.NewWriterProperties(options...), pqarrow.DefaultWriterProps())
 	if err != nil {
 		return nil, fault.Input("Parquet cannot hold these columns: %v", err)
 	}
-	return parquetWriter{writer}, nil
+	// Readers take the types from the Arrow schema in the footer, so to them a duration stays one.
+	described := base64.StdEncoding.EncodeToString(flight.SerializeSchema(schema, memory.DefaultAllocator))
+	return parquetWriter{writer, stored}, writer.AppendKeyValueMetadata("ARROW:schema", described)
 }
 
-func (p parquetWriter) Write(batch arrow.RecordBatch) error { return p.WriteBuffered(batch) }
+func (p parquetWriter) Write(batch arrow.RecordBatch) error {
+	columns := slices.Clone(batch.Columns())
+	for i, column := range columns {
+		if column.DataType().ID() == arrow.DURATION {
+			data := column.Data()
+			columns[i] = array.MakeFromData(
+				array.NewData(arrow.PrimitiveTypes.Int64, data.Len(), data.Buffers(), nil, data.NullN(), data.Offset()))
+			defer columns[i].Release()
+		}
+	}
+	stored := array.NewRecordBatch(p.stored, columns, batch.NumRows())
+	defer stored.Release()
+	return p.WriteBuffered(stored)
+}
 
 type csvWriter struct {
 	out *csv.Writer

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,11 +31,14 @@ func grid(rows [][]any) string {
 		for i, cell := range row {
 			cells[i] = printable(fmt.Sprint(cell))
 		}
-		_, _ = fmt.Fprintln(out, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+		_, _ = fmt.Fprintln(out, strings.Join(cells, "\t"))
 	}
 	_ = out.Flush() // A builder does not fail.
-	return text.String()
+	return trailingSpaces.ReplaceAllString(text.String(), "")
 }
+
+// trailingSpaces is what empty cells leave at the end of a line. Without those cells, the lines below would be aligned anew.
+var trailingSpaces = regexp.MustCompile(`(?m) +$`)
 
 // printable quotes text with control characters, which would move the cursor or break the table.
 func printable(text string) string {

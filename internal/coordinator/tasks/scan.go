@@ -37,7 +37,9 @@ func scan(g *group.Group, p plan) (dataset, error) {
 	}
 
 	spec := data.specs[0]
-	request := protocol.EncodeRequest{Features: spec.Roles.Features, Classes: spec.Classes, Params: spec.Params, ClassValues: spec.ClassValues}
+	request := protocol.EncodeRequest{
+		Features: spec.Roles.Features, Classes: spec.Classes, ClassValues: spec.ClassValues, Params: spec.Params,
+	}
 	for _, candidate := range data.specs {
 		request.Metrics = append(request.Metrics, candidate.Metrics()...)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
+	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition"
 )
@@ -78,7 +79,7 @@ func catalogOf(sets []Input) (c catalog, err error) {
 			info := p.Info()
 			entry := listedPartition{Name: info.Name, Digest: info.Digest, Blocks: info.Blocks}
 			if info.Schema != nil {
-				if !info.Schema.Equal(last) {
+				if !layout.Same(info.Schema, last) {
 					var encoded bytes.Buffer
 					if err := ipc.NewWriter(&encoded, ipc.WithSchema(info.Schema)).Close(); err != nil {
 						return c, err

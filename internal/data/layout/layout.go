@@ -67,7 +67,7 @@ func Of(frame partition.Frame) Layout {
 			if empty.First == "" {
 				empty = OfSchema(info.Name, info.Schema)
 			}
-		case !info.Schema.Equal(previous):
+		case !Same(info.Schema, previous):
 			whole = whole.Merge(OfSchema(info.Name, info.Schema))
 			previous = info.Schema
 		}
@@ -76,6 +76,14 @@ func Of(frame partition.Frame) Layout {
 		return empty
 	}
 	return whole
+}
+
+// Same reports whether two schemas give the same layout. b may be nil.
+func Same(a, b *arrow.Schema) bool {
+	if a == b || !a.Equal(b) { // Equal ignores a schema's own metadata.
+		return a == b
+	}
+	return a.Metadata().Equal(b.Metadata()) || slices.Equal(pandasIndexes(a), pandasIndexes(b))
 }
 
 // OfSchema returns the layout of one partition.
@@ -97,7 +105,7 @@ func OfSchema(name string, schema *arrow.Schema) Layout {
 			Name: field.Name, Kind: KindOf(field.Type), Dictionary: field.Type.ID() == arrow.DICTIONARY,
 			Type: Type{Values(field.Type)}, Source: name, Traits: TraitsOf(field),
 		}
-		column.Passive = column.Passive || slices.Contains(indexes, any(field.Name)) || unnamedIndex.MatchString(field.Name)
+		column.Passive = column.Passive || slices.Contains(indexes, field.Name) || unnamedIndex.MatchString(field.Name)
 		same := schema.FieldIndices(field.Name)
 		if same[0] != i { // A repeated name is listed once, with a conflict.
 			continue
@@ -113,16 +121,20 @@ func OfSchema(name string, schema *arrow.Schema) Layout {
 // unnamedIndex matches what pandas and Dask call an index that has no name.
 var unnamedIndex = regexp.MustCompile(`^(__index_level_\d+__|__null_dask_index__|Unnamed: 0)$`)
 
-// pandasIndexes returns the names of the columns that were a pandas frame's index. The list may also hold objects,
-// which describe a range index that is not stored as a column.
-func pandasIndexes(schema *arrow.Schema) []any {
+// pandasIndexes returns the names of the columns that were a pandas frame's index.
+func pandasIndexes(schema *arrow.Schema) (names []string) {
 	var about struct {
 		Indexes []any `json:"index_columns"`
 	}
 	if text, ok := schema.Metadata().GetValue("pandas"); ok {
 		_ = json.Unmarshal([]byte(text), &about) // Without it, no column is known as an index.
 	}
-	return about.Indexes
+	for _, index := range about.Indexes {
+		if name, isColumn := index.(string); isColumn { // A range index is an object, and has no column.
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // Merge returns the layout of l's partitions followed by next's.

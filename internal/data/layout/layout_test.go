@@ -104,3 +104,14 @@ func TestTypesSurviveTheWire(t *testing.T) {
 		}
 	}
 }
+
+func TestAnIndexThatOnlyALaterFileMarksIsOne(t *testing.T) {
+	fields := []arrow.Field{{Name: "row", Type: arrow.PrimitiveTypes.Int64}}
+	marked := func(indexes string) *arrow.Schema {
+		return arrow.NewSchema(fields, new(arrow.MetadataFrom(map[string]string{"pandas": `{"index_columns": ` + indexes + "}"})))
+	}
+	plain := arrow.NewSchema(fields, nil)
+	if Same(marked(`["row"]`), plain) || !Same(marked(`[{"kind": "range"}]`), plain) || Same(plain, nil) {
+		t.Error("only the columns that are an index make otherwise equal schemas differ")
+	}
+}

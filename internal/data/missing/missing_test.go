@@ -14,7 +14,7 @@ import (
 
 func fromJSON(t *testing.T, kind arrow.DataType, text string) arrow.Array {
 	t.Helper()
-	values, _, err := array.FromJSON(memory.DefaultAllocator, kind, strings.NewReader(text), array.WithUseNumber())
+	values, _, err := array.FromJSON(memory.DefaultAllocator, kind, strings.NewReader(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -63,7 +63,9 @@ func TestAListedValueBecomesNullInEveryType(t *testing.T) {
 
 func TestValuesCompareHoweverTheyAreWritten(t *testing.T) {
 	german := Of(partition.TextFormat{Missing: []string{"-1,50", "9999-12-31", "n.v."}, Decimal: ","})
-	for cell, want := range map[string]bool{"-1.5": true, "-15e-1": true, "9999-12-31 00:00": true, "n.v.": true, "1.5": false, "x": false} {
+	for cell, want := range map[string]bool{
+		"-1.5": true, "-15e-1": true, "9999-12-31 00:00": true, "n.v.": true, "1.5": false, "x": false,
+	} {
 		if german.Has(cell) != want {
 			t.Errorf("%s: got %t", cell, !want)
 		}

@@ -19,8 +19,10 @@ const (
 	pageValues = 1 << 21
 	// The pages that the library builds or reads ahead at one time take bytesPerPageValue times the values of one page.
 	bytesPerPageValue = 32
-	// batchRows is the most rows that a thread decodes at once. It holds their text twice: as in the file, and decoded.
+	// A thread decodes at most batchRows rows at once, with about batchText bytes of text.
+	// It holds that twice: as in the file, and decoded.
 	batchRows = 1 << 16
+	batchText = 64 << 20
 	// CategoryCopies is how often a worker holds the text of a category: in its dictionaries, in messages,
 	// in the library's matrix and booster, and in the forms that a model takes as it is saved.
 	CategoryCopies = 8
@@ -152,7 +154,8 @@ func (j Job) boosting() int64 {
 // decodedText returns the bytes of text that are held while rows are read.
 func (j Job) decodedText() (bytes int64) {
 	for _, s := range append([]SetSize{j.Train}, j.Valid...) {
-		bytes = max(bytes, 2*s.TextPerRow*min(s.Rows, batchRows*int64(j.Threads)))
+		inBatches := int64(j.Threads) * min(s.TextPerRow*batchRows, batchText)
+		bytes = max(bytes, 2*min(s.TextPerRow*s.Rows, inBatches))
 	}
 	return bytes
 }

@@ -55,7 +55,8 @@ func (s *Spec) adviseOnColumns(found []Found) {
 	}
 	for _, name := range j.Labels {
 		if example := values[name].Merged(); example != "" && !values[name].Fine() {
-			s.warn(fmt.Sprintf("many distinct values of the --label %q are equal as float32 (%s); subtract a constant from it", name, example))
+			s.warn(fmt.Sprintf("many distinct values of the --label %q are equal as float32 (%s); subtract a constant from it",
+				name, example))
 		}
 	}
 }

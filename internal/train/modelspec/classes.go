@@ -179,7 +179,8 @@ func (s *Spec) nameClasses(names []string) error {
 	if j.Positive != "" {
 		at := slices.IndexFunc(names, func(name string) bool { return s.sameClass(name, j.Positive) })
 		if at < 0 || len(names) > 2 {
-			return fault.File("", label, "--positive %q must name one of two classes, but label %q has %s", j.Positive, label, fault.Quoted(names))
+			return fault.File("", label, "--positive %q must name one of two classes, but label %q has %s",
+				j.Positive, label, fault.Quoted(names))
 		}
 		names = []string{names[1-at], names[at]}
 	}
@@ -238,7 +239,8 @@ func (s *Spec) describePositive(rows map[string]int64) {
 	const common = 0.6
 	if reason != "" && share >= common && j.Positive == "" {
 		s.warn(fmt.Sprintf("%s is for a rare class, but the positive class of %q is %q, with %.1f%% of the rows; "+
-			"give --positive %q to predict the rare one, or --positive %[3]q if this is meant", reason, j.Labels[0], positive, 100*share, negative))
+			"give --positive %q to predict the rare one, or --positive %[3]q if this is meant",
+			reason, j.Labels[0], positive, 100*share, negative))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -24,24 +25,29 @@ func TestLabelsBecomeTheNumbersOfClasses(t *testing.T) {
 	for _, c := range []struct {
 		job   job.Job
 		found share
-		// want is the objective, the classes, their values and the note.
+		// want is the objective, the classes, their values and the end of the note.
 		want string
 	}{
-		{withLabel("word", job.Job{}), rareFraud, `binary:logistic [fraud legit] [] [the positive class of "word" is "legit", with 95.0%`},
-		{withLabel("word", job.Job{Positive: "fraud"}), rareFraud, `binary:logistic [legit fraud] [] [the positive class of "word" is "fraud", with 5.0%`},
-		{withLabel("flag", job.Job{Positive: "False"}), share{labels: counts{0: 1, 1: 3}}, `binary:logistic [true false] [1 0] [the positive class of "flag" is "false", with 25.0%`},
-		{job.Job{Params: logistic}, share{labels: counts{0: 3, 1: 1}}, `binary:logistic [] [] [the positive class of "y" is "1", with 25.0%`},
-		{job.Job{Positive: "1.0"}, share{labels: counts{0: 3, 1: 1}}, `binary:logistic [] [] [the positive class of "y" is "1", with 25.0%`},
-		{job.Job{Positive: "0"}, share{labels: counts{0: 3, 1: 1}}, `binary:logistic [1 0] [1 0] [the positive class of "y" is "0", with 75.0%`},
-		{job.Job{Params: logistic}, share{labels: counts{-1: 3, 1: 1}}, `binary:logistic [-1 1] [-1 1] [the positive class of "y" is "1", with 25.0%`},
-		{job.Job{Positive: "2"}, share{labels: counts{2: 1, 10: 1}}, `binary:logistic [10 2] [10 2] [the positive class of "y" is "2", with 50.0%`},
+		{withLabel("word", job.Job{}), rareFraud, `binary:logistic [fraud legit] [] ["legit", with 95.0%`},
+		{withLabel("word", job.Job{Positive: "fraud"}), rareFraud, `binary:logistic [legit fraud] [] ["fraud", with 5.0%`},
+		{
+			withLabel("flag", job.Job{Positive: "False"}), share{labels: counts{0: 1, 1: 3}},
+			`binary:logistic [true false] [1 0] ["false", with 25.0%`,
+		},
+		{job.Job{Params: logistic}, share{labels: counts{0: 3, 1: 1}}, `binary:logistic [] [] ["1", with 25.0%`},
+		{job.Job{Positive: "1.0"}, share{labels: counts{0: 3, 1: 1}}, `binary:logistic [] [] ["1", with 25.0%`},
+		{job.Job{Positive: "0"}, share{labels: counts{0: 3, 1: 1}}, `binary:logistic [1 0] [1 0] ["0", with 75.0%`},
+		{job.Job{Params: logistic}, share{labels: counts{-1: 3, 1: 1}}, `binary:logistic [-1 1] [-1 1] ["1", with 25.0%`},
+		{job.Job{Positive: "2"}, share{labels: counts{2: 1, 10: 1}}, `binary:logistic [10 2] [10 2] ["2", with 50.0%`},
 		{job.Job{Params: logistic}, share{labels: counts{0: 1, 0.5: 1, 1: 1}}, "binary:logistic [] [] []"},
 		{job.Job{Categorical: []string{"y"}}, share{labels: counts{10: 1, 9: 1, -3: 1}}, "multi:softprob [-3 9 10] [-3 9 10] []"},
 		{job.Job{}, share{}, "reg:squarederror [] [] []"},
 	} {
 		r := setup{Job: c.job}.make(t)
 		succeed(t, r.agree(100, c.found))
-		if got := fmt.Sprint(r.Params.Objective(), " ", r.Classes, r.ClassValues, r.Notes); !strings.HasPrefix(got, c.want) {
+		got := fmt.Sprint(r.Params.Objective(), " ", r.Classes, r.ClassValues, r.Notes)
+		got = strings.Replace(got, fmt.Sprintf("the positive class of %q is ", r.Roles.Fields[cgo.Label][0]), "", 1)
+		if !strings.HasPrefix(got, c.want) {
 			t.Errorf("got  %s\nwant %s", got, c.want)
 		}
 	}
@@ -67,7 +73,7 @@ func TestDoubtfulClassesAreWarnedOf(t *testing.T) {
 	}{
 		{word("", job.Params{"scale_pos_weight": 19}), rareFraud, `give --positive "fraud"`},
 		{word("", job.Params{"eval_metric": "aucpr"}), rareFraud, `aucpr is for a rare class, but the positive class of "word" is "legit"`},
-		{job.Job{Params: job.Params{"objective": "binary:logistic", "eval_metric": "aucpr"}}, share{labels: counts{0: 1, 1: 9}}, `--positive "0"`},
+		{withLabel("flag", job.Job{Params: job.Params{"eval_metric": "aucpr"}}), share{labels: counts{0: 1, 1: 9}}, `--positive "false"`},
 		{word("legit", job.Params{"eval_metric": "aucpr"}), rareFraud, ""},
 		{word("fraud", job.Params{"scale_pos_weight": 19}), rareFraud, ""},
 		{word("", job.Params{"scale_pos_weight": 0.05}), rareFraud, ""},

@@ -133,6 +133,7 @@ func (s *Spec) describeInheritance() {
 			strings.Join(dropped, ", ")))
 	}
 	if lacking := slices.DeleteFunc(slices.Clone(stored.Missing), missing.Of(s.request.Job.Text).Has); len(lacking) > 0 {
-		s.warn(fmt.Sprintf("the initial model was trained with --missing %s; give that here too if the data has such values", fault.Quoted(lacking)))
+		s.warn(fmt.Sprintf("the initial model was trained with --missing %s; give that here too if the data has such values",
+			fault.Quoted(lacking)))
 	}
 }

@@ -111,7 +111,8 @@ func (s *Spec) tryAlone(p params.Values, suspect string) error {
 		fields = map[signature.Field][]string{signature.LabelLower: {"y"}, signature.LabelUpper: {"y"}}
 	}
 	outcome, err := s.library.Rehearse(Rehearsal{
-		Roles: roles.Roles{Features: []signature.Feature{{Name: "x"}}, Fields: fields}, Params: p, Ranks: objective.IsRanking(p.Objective()),
+		Roles:  roles.Roles{Features: []signature.Feature{{Name: "x"}}, Fields: fields},
+		Params: p, Ranks: objective.IsRanking(p.Objective()),
 	})
 	for _, name := range outcome.Unused {
 		if _, err := p.Unused(name); err != nil {

@@ -92,7 +92,11 @@ func (s *Spec) plan() (err error) {
 	}
 	problems = append(problems, s.inherit(), s.chooseObjective(), s.checkPositive(), s.dropShape())
 	if request.Workers > 1 {
-		problems = append(problems, s.Params.CheckDistributed(request.Job.Weight != ""))
+		inEffect := s.Params
+		for name, value := range s.keptParams() {
+			inEffect = inEffect.With(name, value)
+		}
+		problems = append(problems, inEffect.CheckDistributed(request.Job.Weight != ""))
 	}
 	s.Params, err = s.Params.ResolveConstraints(s.Roles.FeatureNames(), func(i int) bool { return s.Roles.Features[i].Categorical })
 	return fault.All(append(problems, err)...)

@@ -188,7 +188,9 @@ func TestSettingsNameWhatDiffersBetweenJobs(t *testing.T) {
 func TestAllProblemsAreReportedAtOnce(t *testing.T) {
 	bad := job.Params{"max_dept": 3, "eta": "fast", "subsample": 7, "eval_metric": "acu", "objective": "reg:squarederorr"}
 	_, err := setup{Job: job.Job{Drop: []string{"nope", "neither"}, Params: bad}}.try()
-	for _, want := range []string{`"nope"`, `"neither"`, `"max_dept"`, "fast", "subsample", `metric "acu"`, `objective "reg:squarederorr"`} {
+	for _, want := range []string{
+		`"nope"`, `"neither"`, `"max_dept"`, "fast", "subsample", `metric "acu"`, `objective "reg:squarederorr"`,
+	} {
 		expectRefusal(t, err, want)
 	}
 	if lines := strings.Count(err.Error(), "\n") + 1; lines != 7 {
@@ -197,7 +199,8 @@ func TestAllProblemsAreReportedAtOnce(t *testing.T) {
 }
 
 func TestWhatFollowsFromTheDataMayBeRepeatedButNotContradicted(t *testing.T) {
-	r := setup{Job: job.Job{Labels: []string{"y", "z"}, Params: job.Params{"num_feature": 4, "num_target": 2, "seed_per_iteration": 0}}}.make(t)
+	repeated := job.Params{"num_feature": 4, "num_target": 2, "seed_per_iteration": 0}
+	r := setup{Job: job.Job{Labels: []string{"y", "z"}, Params: repeated}}.make(t)
 	if len(r.Params.ByName) != 1 || len(r.warnings) > 0 {
 		t.Errorf("got the parameters %v and the warnings %q", r.Params.ByName, r.warnings)
 	}

@@ -67,7 +67,8 @@ func Assign(j job.Job, l layout.Layout, inherited []signature.Feature) (Roles, e
 		case !found:
 			problems = append(problems, l.Missing("--drop or --categorical", name))
 		case isTaken && (!holdsCategories || slices.Contains(j.Drop, name)):
-			problems = append(problems, fault.File("", name, "column %q is the %s, so --drop and --categorical do not apply to it", name, role))
+			problems = append(problems,
+				fault.File("", name, "column %q is the %s, so --drop and --categorical do not apply to it", name, role))
 		}
 	}
 	if inherited != nil {

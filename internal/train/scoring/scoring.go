@@ -144,7 +144,8 @@ func (m Model) TakesNumbers(i int) bool {
 	return m.stored.Kinds != nil && m.stored.Kinds[m.features[i].Name] == ""
 }
 
-// suggestPositions replaces the error for a missing feature if the data or the model has no real names, so that their order is all there is.
+// suggestPositions replaces the error for a missing feature if the data or the model has no real names.
+// Their order is then all there is to go by.
 func (m Model) suggestPositions(l layout.Layout, o Options, err error) error {
 	isNumbered := func(c layout.Column) bool { return numberOf(c.Name) >= 0 }
 	lacksNames := len(l.Columns) > 0 && (isNumbered(l.Columns[0]) || numberOf(m.features[0].Name) >= 0)

@@ -15,7 +15,8 @@ func (m Model) Warnings(l layout.Layout, o Options) []string {
 	var warnings []string
 	for _, cell := range m.stored.Missing {
 		if !o.IsMissing(cell) {
-			warnings = append(warnings, fmt.Sprintf("the model was trained with --missing %q; give that here too if the data has such values", cell))
+			warnings = append(warnings,
+				fmt.Sprintf("the model was trained with --missing %q; give that here too if the data has such values", cell))
 		}
 	}
 	if o.Rounds == "" && m.best < m.rounds {
