@@ -115,11 +115,20 @@ func (s *set) describe(plan protocol.ScanRequest) modelspec.Found {
 // countLabels counts the rows with each label. It takes no new labels once there are too many for classes.
 func countLabels(columns [][]float32) map[float32]int64 {
 	rows := map[float32]int64{}
+	var zerosAndOnes [2]int64 // The usual labels are counted without the map, which is slow.
 	for _, labels := range columns {
 		for _, label := range labels {
-			if len(rows) <= objective.MaxClasses || rows[label] > 0 {
+			switch {
+			case label == 0 || label == 1:
+				zerosAndOnes[int(label)]++
+			case len(rows) <= objective.MaxClasses || rows[label] > 0:
 				rows[label]++
 			}
+		}
+	}
+	for label, n := range zerosAndOnes {
+		if n > 0 {
+			rows[float32(label)] = n
 		}
 	}
 	return rows

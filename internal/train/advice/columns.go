@@ -30,7 +30,7 @@ func (v Values) share(test func(Slot) bool) float64 {
 // LooksLikeID reports whether an integer column seems to name rows, and not to measure something.
 // Amounts of money are often all distinct too, but they neither count up nor fill their range.
 func (v Values) LooksLikeID(name string) bool {
-	if v.Count < FewestForID {
+	if v.Count < FewestForID || v.Repeats {
 		return false
 	}
 	distinct := v.share(func(s Slot) bool { return s.Times == 1 })

@@ -5,6 +5,7 @@ package advice
 
 import (
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -19,8 +20,10 @@ type Values struct {
 	Count, Rises int64
 	// Low and High bound the values of an integer column.
 	Low, High float64
+	// Repeats says that some batch had so few distinct integers that it was not sampled.
+	Repeats bool
 	// Sample has distinct float32 values, in which rare ones count as much as common ones: each goes to
-	// the slot that its hash picks, and the lowest hash stays. It is nil until there is a value.
+	// the slot that its hash picks, and the lowest hash stays.
 	Sample []Slot
 }
 
@@ -62,6 +65,7 @@ func (v *Values) Merge(other Values) {
 	}
 	v.Count += other.Count
 	v.Rises += other.Rises
+	v.Repeats = v.Repeats || other.Repeats
 	v.Low, v.High = min(v.Low, other.Low), max(v.High, other.High)
 	for i, slot := range other.Sample {
 		v.Sample[i].merge(slot)
@@ -100,22 +104,33 @@ func ValuesOf(values arrow.Array, encoded []float32) Values {
 }
 
 func ofIntegers[T int16 | int32 | int64 | uint16 | uint32 | uint64](values []T, encoded []float32) Values {
-	v := sample(encoded, func(i int) (int64, bool) { return int64(values[i]), false })
-	var low, high, previous T
-	first := true
+	first := slices.IndexFunc(encoded, func(v float32) bool { return !math.IsNaN(float64(v)) })
+	if first < 0 {
+		return Values{}
+	}
+	var v Values
+	low, high, previous := values[first], values[first], values[first]
 	for i, value := range values {
 		if math.IsNaN(float64(encoded[i])) {
 			continue
 		}
-		if first {
-			low, high, previous, first = value, value, value, false
-		}
+		var rise int64 // Set in this way, it needs no branch, which the CPU would guess wrong half of the time.
 		if value > previous {
-			v.Rises++
+			rise = 1
 		}
+		v.Count++
+		v.Rises += rise
 		low, high, previous = min(low, value), max(high, value), value
 	}
 	v.Low, v.High = float64(low), float64(high)
+
+	// Most columns of integers have a few small values, which are neither ids nor merged. Sampling those would take the longest.
+	const exact = 1 << 24
+	if v.High-v.Low < float64(v.Count)/4 && -exact < v.Low && v.High < exact {
+		v.Repeats = true
+		return v
+	}
+	v.Sample = sample(encoded, func(i int) (int64, bool) { return int64(values[i]), false }).Sample
 	return v
 }
 
@@ -134,22 +149,26 @@ func floatKey(value float64) (key int64, fraction bool) {
 
 // sample counts and samples the values. It asks for the key of the i-th exact value only if that enters the sample.
 func sample(encoded []float32, keyOf func(i int) (key int64, fraction bool)) Values {
-	v := Values{Sample: make([]Slot, sampleSize)}
+	slots := make([]Slot, sampleSize)
+	var lowest [sampleSize]uint32 // the hash in each slot
+	for i := range lowest {
+		lowest[i] = math.MaxUint32
+	}
+	var count int64
 	for i, value := range encoded {
 		if math.IsNaN(float64(value)) {
 			continue
 		}
-		v.Count++
+		count++
 		hash := math.Float32bits(value)
 		hash = (hash ^ hash>>16) * 0x7feb352d
 		hash = (hash ^ hash>>15) * 0x846ca68b
 		hash ^= hash >> 16
-		slot := &v.Sample[hash%sampleSize]
-		if hash > slot.Hash && slot.Times > 0 {
-			continue
+		if at := hash % sampleSize; hash <= lowest[at] {
+			lowest[at] = hash
+			key, fraction := keyOf(i)
+			slots[at].merge(Slot{Hash: hash, Value: value, Least: key, Most: key, Times: 1, Fraction: fraction})
 		}
-		key, fraction := keyOf(i)
-		slot.merge(Slot{Hash: hash, Value: value, Least: key, Most: key, Times: 1, Fraction: fraction})
 	}
-	return v
+	return Values{Count: count, Sample: slots}
 }

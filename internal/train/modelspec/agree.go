@@ -25,7 +25,7 @@ type Found struct {
 	Empty map[int]bool
 	// Classes has the values of a text label. The place of each is its code on that worker.
 	Classes []string
-	// LabelRows counts the rows with each label, or code of one, if the job may have classes. It has at most MaxClasses+1 entries.
+	// LabelRows counts the rows with each label, or code of one, if the job may have classes. It stops growing past MaxClasses.
 	LabelRows map[float32]int64
 	// Spreads describes each label, by name.
 	Spreads map[string]advice.Spread

@@ -74,12 +74,7 @@ func valuesOf(classes []string) (values []float32, numeric bool) {
 	return values, true
 }
 
-func nameOf(label float32) string {
-	if label == 0 { // It may be -0.
-		return "0"
-	}
-	return strconv.FormatFloat(float64(label), 'f', -1, 32)
-}
+func nameOf(label float32) string { return strconv.FormatFloat(float64(label), 'f', -1, 32) }
 
 // setClasses gives the classes their numbers, which is their order in names.
 func (s *Spec) setClasses(names []string) {
