@@ -157,6 +157,8 @@ def test_libsvm_weights_count_unless_they_are_dropped(bench):
     np.testing.assert_array_equal(*(bench.scores(run, job["data"]) for run in (bench.train(**job), weighted)))
     plain = bench.train(data=libsvm(bench.dir / "plain.libsvm", TABLE), label="label")
     assert bench.train(**job, drop="weight").learned == plain.learned != weighted.learned
+    (warning,) = bench.train(data=bench.dir / "plain.libsvm", valid=job["data"], label="label", rounds=1).warnings
+    assert "rows.libsvm are ignored" in warning
 
 
 def test_a_validation_set_without_weights_counts_its_rows_equally(bench):

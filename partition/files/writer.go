@@ -123,8 +123,17 @@ func cell(column arrow.Array, i int, verbatim bool) string {
 	if column.IsNull(i) {
 		return ""
 	}
-	if scores, ok := column.(*array.Float32); ok {
-		return strconv.FormatFloat(float64(scores.Value(i)), 'g', -1, 32)
+	switch values := column.(type) {
+	case *array.Float32:
+		return strconv.FormatFloat(float64(values.Value(i)), 'g', -1, 32)
+	case *array.Decimal128: // ValueStr would drop the last zero of 1.10.
+		return values.Value(i).ToString(column.DataType().(arrow.DecimalType).GetScale())
+	case *array.Decimal256:
+		return values.Value(i).ToString(column.DataType().(arrow.DecimalType).GetScale())
+	case *array.Decimal64:
+		return values.Value(i).ToString(column.DataType().(arrow.DecimalType).GetScale())
+	case *array.Decimal32:
+		return values.Value(i).ToString(column.DataType().(arrow.DecimalType).GetScale())
 	}
 	if kind := layout.KindOf(column.DataType()); (kind == layout.Text && !verbatim) || kind == layout.Unsupported {
 		return escapeFormula(column.ValueStr(i))

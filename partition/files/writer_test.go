@@ -50,3 +50,13 @@ func TestCSVKeepsFormulasAsTextAndNumbersAsNumbers(t *testing.T) {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
+
+func TestCSVHasEveryDigitOfADecimal(t *testing.T) {
+	schema := arrow.NewSchema([]arrow.Field{{Name: "d", Type: &arrow.Decimal128Type{Precision: 38, Scale: 2}}}, nil)
+	var out bytes.Buffer
+	values := `["1.10", "-123456789012345678901234567890123456.70"]`
+	writeAll(must(Store{}.NewWriter(&out, "out.csv", schema)), []arrow.RecordBatch{fromJSON(schema, values)})
+	if got, want := out.String(), "d\n1.10\n-123456789012345678901234567890123456.70\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

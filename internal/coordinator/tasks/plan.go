@@ -73,7 +73,7 @@ func (p plan) shares() []int64 {
 func makePlan(g *group.Group, inv inventory, j trainingJob, library modelspec.Library) (p plan, err error) {
 	g.EndPhase("join")
 	defer g.EndPhase("plan")
-	j.Job.Weight = weightColumn(g, inv.layouts[0], j.Job)
+	j.Job.Weight = weightColumn(g, inv.layouts, j.Job)
 	p.job = j
 	if p.rows, err = countRows(inv, j); err != nil {
 		return p, err
@@ -116,11 +116,18 @@ func makePlan(g *group.Group, inv inventory, j trainingJob, library modelspec.Li
 }
 
 // weightColumn returns the job's column of weights. Those that LIBSVM files give as LABEL:WEIGHT count unless they are dropped.
-func weightColumn(g *group.Group, columns layout.Layout, j job.Job) string {
-	hasWeights := slices.ContainsFunc(columns.Columns, func(c layout.Column) bool { return c.Name == layout.SparseWeight })
-	hasOtherRole := slices.Contains(slices.Concat(j.Drop, j.Labels, j.BaseMargin), layout.SparseWeight)
-	if j.Weight != "" || !columns.Sparse || !hasWeights || hasOtherRole {
+func weightColumn(g *group.Group, sets []layout.Layout, j job.Job) string {
+	hasWeights := func(set layout.Layout) bool {
+		return set.Sparse && slices.ContainsFunc(set.Columns, func(c layout.Column) bool { return c.Name == layout.SparseWeight })
+	}
+	if j.Weight != "" || slices.Contains(slices.Concat(j.Drop, j.Labels, j.BaseMargin), layout.SparseWeight) {
 		return j.Weight
+	}
+	if !hasWeights(sets[0]) {
+		if at := slices.IndexFunc(sets, hasWeights); at > 0 {
+			g.Warnf("the weights in %s are ignored, because the files of --data have none", sets[at].First)
+		}
+		return ""
 	}
 	g.Notef("the rows have the weights that follow their labels; --drop %s ignores those", layout.SparseWeight)
 	return layout.SparseWeight

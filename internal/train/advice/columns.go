@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"strconv"
 )
 
 // FewestForID is the fewest values in which a column can look like an id.
@@ -55,7 +54,7 @@ func (v Values) Merged() string {
 			lowest = min(lowest, slot.Value)
 		}
 	}
-	return fmt.Sprintf("several become %s, for example", strconv.FormatFloat(float64(lowest), 'f', -1, 64))
+	return fmt.Sprintf("several become %.12g, for example", lowest)
 }
 
 // Fine reports whether about 256 distinct float32 values or more are left.

@@ -51,7 +51,7 @@ func (s *Spec) adviseOnColumns(found []Found) {
 	}
 	if len(merged) > 0 {
 		s.warn(fmt.Sprintf("many distinct values of %s are equal as float32, which is what trees split on (%s); store dates as dates, "+
-			"subtract a constant, or use --categorical or --drop", columns(merged), values[merged[0]].Merged()))
+			"shift or scale the column, or use --categorical or --drop", columns(merged), values[merged[0]].Merged()))
 	}
 	for _, name := range j.Labels {
 		if example := values[name].Merged(); example != "" && !values[name].Fine() {

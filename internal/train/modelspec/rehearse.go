@@ -40,7 +40,7 @@ func (s *Spec) rehearseWithClasses(classes int) error {
 // mistakes only then, and tells of unknown parameters only in its log. It also
 // shows the metrics' names. final says that p is what the job will use.
 func (s *Spec) rehearse(p params.Values, final bool) error {
-	if err := p.CheckTreesPerRound(p.Outputs(len(s.request.Job.Labels))); err != nil {
+	if err := p.CheckRoundSize(p.Outputs(len(s.request.Job.Labels))); err != nil {
 		return err
 	}
 	outcome, err := s.library.Rehearse(Rehearsal{

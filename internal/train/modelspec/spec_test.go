@@ -209,4 +209,7 @@ func TestWhatFollowsFromTheDataMayBeRepeatedButNotContradicted(t *testing.T) {
 	expectRefusal(t, err, "num_target=2, but --label gives 1")
 	_, err = setup{Job: job.Job{Params: job.Params{"num_class": 5000, "num_parallel_tree": 5000}}}.try()
 	expectRefusal(t, err, "gives 25000000 trees in each round")
+	pairs := job.Params{"lambdarank_pair_method": "mean", "lambdarank_num_pair_per_sample": 1e9}
+	_, err = setup{Job: job.Job{Group: "query", Params: pairs}}.try()
+	expectRefusal(t, err, "lambdarank_num_pair_per_sample is above 65536")
 }

@@ -1,6 +1,7 @@
 package params
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,7 +14,9 @@ const (
 	// MaxOutputs is the most classes or quantiles of a model.
 	MaxOutputs = 10_000
 	// maxTreesPerRound bounds the outputs times num_parallel_tree. The library makes room for all of them at once.
-	maxTreesPerRound = 100_000
+	maxTreesPerRound = 1 << 16
+	// maxSampledPairs bounds the pairs that ranking draws for each row, in every round.
+	maxSampledPairs = 1 << 16
 )
 
 // aliases gives the main name of each alias. Given both, the library would silently take the one that sorts last.
@@ -102,7 +105,7 @@ func checkSupported(name, value string) error {
 	case name == "num_class" && alone.Float(name, 0) > MaxOutputs:
 		return fault.Input("num_class=%s is above %d, the limit for classes", value, MaxOutputs)
 	}
-	return alone.CheckTreesPerRound(1)
+	return alone.CheckRoundSize(1)
 }
 
 // Outputs returns the number of classes, quantiles or targets of a model for so many label columns.
@@ -110,13 +113,24 @@ func (p Values) Outputs(labels int) int {
 	return max(int(p.Float("num_class", 1)), labels, len(p.Floats("quantile_alpha")), len(p.Floats("expectile_alpha")))
 }
 
-// CheckTreesPerRound refuses a forest that is too large for a model with so many outputs.
-func (p Values) CheckTreesPerRound(outputs int) error {
+// CheckRoundSize refuses parameters with which a single round of a model with so many outputs would take without end.
+func (p Values) CheckRoundSize(outputs int) error {
+	if p.ByName["lambdarank_pair_method"] == "mean" && p.sampledPairs() > maxSampledPairs {
+		return fault.Input("lambdarank_num_pair_per_sample is above %d, the limit with lambdarank_pair_method=mean", maxSampledPairs)
+	}
 	if trees := p.Float("num_parallel_tree", 1) * float64(outputs); trees > maxTreesPerRound {
 		return fault.Input("num_parallel_tree=%s gives %.0f trees in each round; the limit is %d",
 			p.ByName["num_parallel_tree"], trees, maxTreesPerRound)
 	}
 	return nil
+}
+
+func (p Values) sampledPairs() float64 {
+	pairs := p.Float("lambdarank_num_pair_per_sample", 1)
+	if pairs == math.MaxUint32 { // The library's configurations say so where it is not set.
+		return 1
+	}
+	return pairs
 }
 
 // CheckDistributed refuses what libxgboost computes on each worker's rows alone.
