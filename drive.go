@@ -39,6 +39,9 @@ func start(cluster Cluster, given []Option) (r *run, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if strings.Contains(r.Cluster.Scratch, "://") {
+		return nil, fault.File(r.Cluster.Scratch, "", "--scratch takes a folder on a disk, not a URL")
+	}
 	r.Binary, err = exec.LookPath(r.binary)
 	if err != nil {
 		return nil, fault.Failed("cannot find the program for workers: %v; "+

@@ -29,7 +29,7 @@ type Job struct {
 	// Text says how to read CSV and TSV files.
 	Text TextFormat `json:"text,omitzero"`
 	// Missing lists values that mean missing, in data of any format: "-999", say. Numbers compare as numbers.
-	// In a label, weight or base margin, 0 stays a value, and so do -1 and 1 as classes.
+	// In a label, weight or base margin they are an error, but -1, 0 and 1 stay values there.
 	Missing []string `json:"missing,omitempty"`
 	// PlainFiles reads all files in the folder of a Delta, Iceberg or Hudi table, also those that the table has dropped.
 	// Without it, such a folder is refused.

@@ -228,7 +228,7 @@ func (s *Scorer) encode(batch arrow.RecordBatch, columns []dmatrix.Column) ([]fl
 func (s *Scorer) encodeColumn(dst []float32, column dmatrix.Column, place int, values arrow.Array) error {
 	listed := s.missing
 	if column.Required {
-		listed = listed.Except(0)
+		listed = listed.Except(-1, 0, 1)
 	} else if values.NullN() < values.Len() { // The type of a column without values may be a guess.
 		found := layout.Column{Name: column.Name, Kind: layout.KindOf(values.DataType()), Type: layout.Type{DataType: values.DataType()}}
 		if err := s.expected.CheckKind(place, found); err != nil {

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 import xgboost
@@ -26,8 +27,9 @@ def test_any_two_classes_give_the_model_of_0_and_1(bench):
         name = str(yes).lower()
         assert (run.learned, run.history, run.warnings) == (want.learned, want.history, [])
         assert f'the positive class of "y" is "{name}"' in run.stderr
-        scored = bench.predict(model=run.model, data=data).to_pandas()
-        assert (scored["class"] == name).tolist() == (scored["prediction"] > 0.5).tolist()
+        scoring = bench.start("predict", model=run.model, data=data, out=bench.dir / "scores.csv").finish()
+        scored = pd.read_csv(scoring.out, dtype={"class": str})
+        assert scored["class"].tolist() == np.where(scored["prediction"] > 0.5, name, str(no).lower()).tolist()
 
 
 def test_the_metric_is_that_of_the_positive_class(bench):

@@ -88,6 +88,20 @@ def test_a_file_without_a_header_scores_without_its_label(bench):
     assert (got.tolist(), warnings + more) == (want.tolist(), [])
 
 
+def test_a_file_without_a_header_that_has_another_width_than_in_training(bench):
+    def file(*columns):
+        np.savetxt(path := bench.dir / f"{len(columns)}.csv", np.column_stack(columns), delimiter=",")
+        return path
+
+    label_last = bench.start("train", "--header=false", data=file(X, Z, X + Z), label="f2", rounds=1).finish().model
+    assert score(bench, "--header=false", model=label_last, data=file(X, Z))[1] == []
+    wider = file(SECONDS, X, Z, X + Z)
+    (warning,) = score(bench, "--header=false", model=label_last, data=wider)[1]
+    assert "has 4 columns, but the files of training had 3" in warning
+    run = bench.start("train", "--header=false", data=wider, label="f3", init_model=label_last, rounds=1).finish()
+    assert 'the initial model has no feature for column "f2"' in run.warnings[0]
+
+
 def test_a_model_without_names_and_a_column_too_many(bench):
     booster = xgboost.train({}, xgboost.DMatrix(np.c_[X, Z], X + Z), 3)
     job = {"model": stock(bench, booster), "data": bench.dir / "rows.csv"}
@@ -106,6 +120,10 @@ def test_libsvm_that_counts_from_another_index_than_the_model(bench):
     assert "give --one-based" in score(bench, model=stock(bench, booster), data=one)[1][0]
     scores, warnings = score(bench, model=stock(bench, booster), data=one, one_based=True)
     assert (scores.tolist(), warnings) == (booster.inplace_predict(np.c_[X, Z]).tolist(), [])
+
+    job = {"label": "label", "rounds": 1}
+    assert "give --one-based" in bench.train(data=one, init_model=stock(bench, booster), **job).warnings[0]
+    assert "must count their indexes alike" in bench.train(data=zero, valid=one, **job).warnings[0]
 
     own = bench.train(data=one, label="label", rounds=2).model
     assert score(bench, model=own, data=one)[1] == []

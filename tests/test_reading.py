@@ -129,7 +129,9 @@ def test_a_label_of_0_is_never_missing_but_a_marked_one_is(bench):
     for data in (bench.write("zeros", table), bench.dir / "zeros.csv"):
         assert bench.train(data=data, missing=0, drop="z").learned == want.learned
     marked = bench.write("marked", put(TABLE, y=np.where(np.arange(ROWS) == 6, -999, X)))
-    assert 'row 7: label "y" is null' in bench.refuse(data=marked, missing=-999)
+    assert 'row 7: label "y" is -999, which --missing makes' in bench.refuse(data=marked, missing=-999)
+    (warning,) = bench.train(data=bench.write("minus", put(TABLE, y=X.round())), missing=-1, workers=2).warnings
+    assert 'label "y" has the value -1, which is trained on' in warning
 
 
 def test_kept_cells_reach_csv_as_they_are(bench):
@@ -178,3 +180,9 @@ def test_the_memory_estimate_counts_text(bench, form):
     assert "is for text" in bench.refuse(data=data, memory="150MiB", threads=1)
     assert 'categories of column "note" have too much text' in bench.refuse(data=data, memory="250MiB", threads=1)
     assert bench.train(data=data, memory="150MiB", threads=1, drop="note", rounds=1).summary["rows"] == ROWS
+
+
+@pytest.mark.parametrize("p", [{"num_class": 10_000}, {"num_parallel_tree": 50_000}])
+def test_the_memory_estimate_counts_trees_and_heeds_ulimit(bench, p):
+    limit = ["prlimit", f"--as={4 << 30}"]
+    assert "trees, so lower --rounds" in bench.refuse(data=bench.write("data", TABLE), p=p, rounds=100, prefix=limit)

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"slices"
 
@@ -10,10 +11,13 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/dmatrix"
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/data/missing"
+	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/objective"
+	"github.com/xgbrun/xgbrun/internal/train/roles"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
@@ -25,7 +29,8 @@ func (w *worker) prepareFrames(plan protocol.ScanRequest) error {
 	}
 	w.retype(layout.Reading{Text: plan.Roles.Texts()})
 	values := missing.Of(format)
-	rule := missingRule(values, plan)
+	w.dataset.missing = values
+	rule := inFeatures(values, plan.Roles)
 	for s, frame := range w.frames {
 		for i := range frame {
 			if !values.Empty() {
@@ -39,24 +44,44 @@ func (w *worker) prepareFrames(plan protocol.ScanRequest) error {
 	return nil
 }
 
-// missingRule says what means missing in each column. A label, weight or base margin must not be missing.
-// So where a value is an everyday one for those, it is taken to mean missing only in the features.
-func missingRule(values missing.Values, plan protocol.ScanRequest) missing.Rule {
-	special := map[string]missing.Values{plan.Roles.Group: {}}
-	for field, names := range plan.Roles.Fields {
-		for _, name := range names {
-			special[name] = values.Except(0)
-			if field == cgo.Label && objective.IsBinary(plan.Params.Objective()) {
-				special[name] = values.Except(-1, 0, 1)
-			}
-		}
-	}
+// inFeatures returns the rule that makes the values missing in the features alone.
+func inFeatures(values missing.Values, r roles.Roles) missing.Rule {
+	others := r.Columns()[len(r.Features):]
 	return func(column string) missing.Values {
-		if own, ok := special[column]; ok {
-			return own
+		if column == r.Group || slices.Contains(others, column) {
+			return missing.Values{}
 		}
 		return values
 	}
+}
+
+// refuseMissing returns the columns, with a check that no label, weight or base margin is one of the job's missing values.
+// -1, 0 and 1 are everyday values for those, and pass. A regression's label of -1 or 1 gives a warning.
+func (w *worker) refuseMissing(columns []dmatrix.Column) []dmatrix.Column {
+	values := w.dataset.missing
+	name := w.dataset.plan.Params.Objective()
+	classifies := name == "" || objective.IsBinary(name) || objective.IsMulticlass(name) || objective.IsRanking(name)
+	columns = slices.Clone(columns)
+	for i, column := range columns {
+		if !column.Required || values.Empty() {
+			continue
+		}
+		columns[i].Observe = func(given arrow.Array, encoded []float32) error {
+			if row := values.Except(-1, 0, 1).First(given); row >= 0 {
+				return fault.Cell(column.Name, row, "%s %q is %s, which --missing makes a missing value; drop or fill such rows",
+					column.Role, column.Name, given.ValueStr(row))
+			}
+			if row := values.Except(0).First(given); row >= 0 && column.Role == "label" && !classifies {
+				w.session.Warn(fmt.Sprintf("label %q has the value %v, which is trained on: --missing %[2]v applies only to the features",
+					column.Name, encoded[row]))
+			}
+			if column.Observe == nil {
+				return nil
+			}
+			return column.Observe(given, encoded)
+		}
+	}
+	return columns
 }
 
 // unweighted is a partition that lacks the column of the weights, and gives 1 for each row when it is asked for that.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/dmatrix"
+	"github.com/xgbrun/xgbrun/internal/data/missing"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/roles"
 	"github.com/xgbrun/xgbrun/internal/train/rowhash"
@@ -20,6 +21,8 @@ type dataset struct {
 	sets []*set
 	// whole is the rows as they were read, once sets have been split from them.
 	whole *set
+	// missing is the values that the job lists as missing.
+	missing missing.Values
 	// watcher looks at the training rows as they are decoded.
 	watcher *watcher
 }
@@ -111,7 +114,7 @@ func (w *worker) readSet(i int) (s *set, err error) {
 	if w.dataset.watcher != nil {
 		columns = w.dataset.watcher.watch(columns)
 	}
-	if err := s.Spool.Fill(w.session.Context(), s.selection, columns, plan.Worker.Threads); err != nil {
+	if err := s.Spool.Fill(w.session.Context(), s.selection, w.refuseMissing(columns), plan.Worker.Threads); err != nil {
 		return nil, err
 	}
 	debug.FreeOSMemory() // The decoders' buffers would otherwise stay while the spools are at their largest.

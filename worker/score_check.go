@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -88,14 +89,29 @@ func checkScoring(task protocol.Predict, columns layout.Layout, warn func(string
 		return output, err
 	}
 	output.Columns = options.Columns
-	output.Schema = arrow.NewSchema(append(fields, scorer.Schema().Fields()...), nil)
+	for _, field := range scorer.Schema().Fields() {
+		if field.Type.ID() == arrow.STRING && isCSV(j.Out) && areIntegers(m.Classes()) { // The class -1 is no formula.
+			field = layout.Traits{Verbatim: true}.Field(field.Name, field.Type)
+		}
+		fields = append(fields, field)
+	}
+	output.Schema = arrow.NewSchema(fields, nil)
 	return output, nil
+}
+
+func isCSV(path string) bool { return strings.EqualFold(filepath.Ext(path), ".csv") }
+
+func areIntegers(names []string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool {
+		_, err := strconv.Atoi(name)
+		return err != nil
+	})
 }
 
 // keptField returns the output's field for a kept column. From text files into CSV, every cell stays as it is written.
 // The other outputs have types, so there a column of text files is text only if it must be.
 func keptField(column layout.Column, features []cgo.Feature, out string, warn func(string)) (arrow.Field, error) {
-	if column.Loose && strings.EqualFold(filepath.Ext(out), ".csv") {
+	if column.Loose && isCSV(out) {
 		// Numbers as they are written are no formulas, though they may start with a sign.
 		return layout.Traits{Verbatim: column.Kind != layout.Text}.Field(column.Name, arrow.BinaryTypes.String), nil
 	}

@@ -137,7 +137,10 @@ func chooseStorage(plan protocol.ScanRequest, cluster job.Cluster, need footprin
 	storage, fits := need.Choose(possible, allowance)
 	if !fits {
 		advice := "use more hosts or more memory"
-		if need.Text() > need.Need(storage)/4 {
+		if need.Model() > need.Need(storage)/4 {
+			advice = fmt.Sprintf("%s of that is for %d trees, so lower --rounds, num_class or num_parallel_tree, use more memory",
+				size(need.Model()), need.Trees)
+		} else if need.Text() > need.Need(storage)/4 {
 			advice = size(need.Text()) + " of that is for text, so leave its long columns out with --drop, use more memory"
 		}
 		return "", fault.Input("rank %d on %s needs about %s for %d rows of %d features even at its leanest, but has %s; "+

@@ -128,3 +128,14 @@ def test_a_classifier_keeps_its_order_of_classes_whichever_is_positive(client, n
     first = stock_scores(model.result_.model, features)
     np.testing.assert_allclose(client.compute(model.predict_proba(x), sync=True), np.c_[first, 1 - first], atol=1e-6)
     assert first[truth == names[0]].mean() > 0.6
+
+
+def test_a_classifier_speaks_of_its_own_classes_and_continues_with_them(client):
+    frame = rows(600)
+    x = dd.from_pandas(frame.drop(columns="y").assign(label=frame.a), npartitions=2)
+    y = dd.from_pandas(pd.Series(np.where(frame.a > 1, 3, 7)), npartitions=2)
+    with pytest.warns(UserWarning, match=r'is "7", .* give --positive "3"'):
+        first = Classifier(n_estimators=2, scale_pos_weight=5, missing=2, client=client).fit(x, y)
+    for start in (first.result_, first.get_booster().save_raw("json")):
+        second = Classifier(n_estimators=2, missing=2, client=client).fit(x, y, xgb_model=start)
+        assert second.score(x, y) > 0.9

@@ -22,6 +22,8 @@ type ScanRequest struct {
 	Sets []Assignment
 	// Memory is the worker's part of what its machine and its cgroups allow, in bytes.
 	Memory int64
+	// FewestRounds is how many rounds each fit will have at least.
+	FewestRounds int
 	// Gathered counts the validation rows whose scores the coordinator holds in this worker's process.
 	Gathered int64
 	// Holdout, if set, says that the validation set will be split from the one in Sets.

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"math"
 	"slices"
 
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
@@ -13,6 +14,11 @@ import (
 
 // Footprint describes what the worker will hold for a fit, as far as that is known before any row is read.
 func (r ScanRequest) Footprint(fit params.Values) footprint.Job {
+	outputs := fit.Outputs(len(r.Roles.Fields[signature.Label]))
+	treesPerRound := int64(fit.Float("num_parallel_tree", 1))
+	if fit.ByName["multi_strategy"] != "multi_output_tree" {
+		treesPerRound *= int64(outputs)
+	}
 	sets := make([]footprint.SetSize, len(r.Sets))
 	for i, set := range r.Sets {
 		sets[i] = footprint.SetSize{Rows: set.Rows(), Sparse: set.Sparse, TextPerRow: set.TextPerRow}
@@ -27,7 +33,8 @@ func (r ScanRequest) Footprint(fit params.Values) footprint.Job {
 		Valid:        sets[1:],
 		Features:     len(r.Roles.Features),
 		Fields:       len(r.Roles.Columns()) - len(r.Roles.Features),
-		Outputs:      fit.Outputs(len(r.Roles.Fields[signature.Label])),
+		Outputs:      outputs,
+		Trees:        treesPerRound * int64(min(r.FewestRounds, math.MaxInt32)),
 		Threads:      r.Worker.Threads,
 		Depth:        int(fit.Float("max_depth", 6)),
 		Nodes:        int(fit.Float("max_cached_hist_node", 2*fit.Float("max_leaves", 0))),

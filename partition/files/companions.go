@@ -89,10 +89,16 @@ func holdsData(f described, columns map[string]bool) bool {
 		return false
 	case file.Survey.Width > 0:
 		return true
-	case len(columns) == 0: // Nothing else shows what the table is like. Prose has no column of numbers.
-		return text.Named(f.match.Path) || slices.ContainsFunc(file.Survey.Columns, text.Column.HoldsNumbers)
 	}
-	return slices.ContainsFunc(names, func(name string) bool { return name != "" && columns[name] })
+	// Prose has no column of numbers. A table in Markdown may, but its lines start with a bar.
+	hasNumbers := slices.ContainsFunc(file.Survey.Columns, text.Column.HoldsNumbers)
+	isMarkdown := file.Survey.Delimiter == '|' && !text.Named(f.match.Path) && file.Survey.Columns[0].Bytes == 0
+	hasOwnNames := file.Format.Header == nil || *file.Format.Header
+	likeTable := hasNumbers || (text.Named(f.match.Path) && hasOwnNames)
+	if isMarkdown || !likeTable {
+		return false
+	}
+	return len(columns) == 0 || slices.ContainsFunc(names, func(name string) bool { return name != "" && columns[name] })
 }
 
 // columnNames returns those of a partition, which may be a text file that has no schema yet.

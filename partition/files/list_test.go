@@ -81,6 +81,11 @@ func TestTheContentsDecideWhetherAFileNamedAsADocumentIsData(t *testing.T) {
 		"d/a.md5", "d/license_type=a/part", "d/licensed-2024.arrow", "d/part-0", "d/readme/part", "d/readmes.csv", "d/x.md")
 	expectOneWarning(t, *warnings, "skipped d/LICENSE, d/README.md, d/readme/logo.png, d/readme.csv, for")
 
+	save("e/a.csv", []byte("1,2\n3,4\n"))
+	save("e/README.md", []byte("# Sales\n\nRows from the warehouse.\n"))
+	save("e/LICENSE.md", []byte("| f0 | f1 |\n|--|--|\n| 1 | 2 |\n| 3 | 4 |\n| 5 | 6 |\n"))
+	expectFiles(t, Store{}.WithText(partition.TextFormat{Header: new(false)}, nil), []string{"e"}, "e/a.csv")
+
 	save("alone/licenses.md", []byte("a,y\n1,0\n"))
 	expectFiles(t, store, []string{"alone"}, "alone/licenses.md")
 
@@ -104,6 +109,10 @@ func TestTheFolderOfATableIsNotReadAsPlainFiles(t *testing.T) {
 				t.Errorf("%s in %s gave %v", path, format, err)
 			}
 		}
+		save("keyed/name=t/part", asIPCFile()(sample(1)))
+		save("keyed/name=t/"+log, []byte("{}"))
+		_, err := store.Open(t.Context(), []string{"keyed"})
+		expectError(t, err, "keyed", format)
 		expectFiles(t, store, []string{"plain", "lake/t/data/day=1/part"}, "plain/metadata/part", "lake/t/data/day=1/part")
 		expectOneWarning(t, *warnings, "day=1/part is part of "+format)
 

@@ -36,7 +36,7 @@ func (s Store) checkTables(ctx context.Context, matches []storage.Match) ([]stor
 	above := make([][]string, len(matches))
 	var folders []string
 	for i, match := range matches {
-		above[i] = foldersAbove(match.Path)
+		above[i] = foldersAbove(match)
 		folders = append(folders, above[i]...)
 	}
 	tables, err := s.findTables(ctx, slices.Compact(slices.Sorted(slices.Values(folders))))
@@ -72,8 +72,9 @@ func (s Store) checkTables(ctx context.Context, matches []storage.Match) ([]stor
 }
 
 // foldersAbove returns the folders that a file lies in, by its path and by where any links in that lead.
-// It leaves out those of Hive's keys, of which there are many, and which are parts of tables.
-func foldersAbove(file string) (folders []string) {
+// Where each look is a request, it leaves out the many folders of Hive's keys below the path that the user wrote.
+func foldersAbove(match storage.Match) (folders []string) {
+	file := match.Path
 	backend := storage.For(file)
 	absolute, _ := backend.Abs(file) // Without a working folder, the file would not have been found.
 	folder := absolute[:strings.LastIndexByte(absolute, '/')+1]
@@ -81,7 +82,8 @@ func foldersAbove(file string) (folders []string) {
 		names := strings.Split(strings.TrimSuffix(path, "/"), "/")
 		for depth, name := range names {
 			isScheme := depth == 0
-			if name != "" && !isScheme && !strings.Contains(name, "=") {
+			isCostlyKey := match.CostlyReads() && strings.Contains(name, "=") && depth > strings.Count(match.Base, "/")
+			if name != "" && !isScheme && !isCostlyKey {
 				folders = append(folders, strings.Join(names[:depth+1], "/"))
 			}
 		}

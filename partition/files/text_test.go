@@ -101,6 +101,8 @@ func TestARefusalNamesWhatTheFileIs(t *testing.T) {
 		{"two.zip", "holds 2 files", zipped("a.csv", "b.csv")},
 		{"book.xlsx", "a workbook", zipped("[Content_Types].xml", "xl/workbook.xml")},
 		{"a.csv.lz4", "compressed as .lz4", []byte("\x04\x22\x4d\x18....")},
+		{"a.csv.tar.gz", "a tar archive", gzipped("a.csv" + strings.Repeat("\x00", 252) + "ustar\x00")},
+		{"a.parquet.gz", "compressed as a whole", gzipped(string(asParquet()(sample(1))))},
 		{"old.arrows", "before version 0.15", asIPCStream()(sample(1))[4:]},
 	} {
 		_, err := Store{}.Open(t.Context(), []string{save(c.name, c.content)})

@@ -216,10 +216,14 @@ func checkRowLimits(p plan, assignments [][]protocol.Assignment) error {
 func scanRequests(p plan, assignments [][]protocol.Assignment) []protocol.ScanRequest {
 	spec := p.specs[0]
 	memory := group.DivideMemory(p.working)
+	fewestRounds := p.job.Job.Rounds
+	if patience := p.job.Job.EarlyStopping; patience > 0 && patience < fewestRounds {
+		fewestRounds = patience + 1
+	}
 	requests := make([]protocol.ScanRequest, len(p.working))
 	for i, m := range p.working {
 		requests[i] = protocol.ScanRequest{
-			Worker: m.Worker, Sets: assignments[i], Memory: memory[i],
+			Worker: m.Worker, Sets: assignments[i], Memory: memory[i], FewestRounds: fewestRounds,
 			Roles: spec.Roles, Params: spec.Params, Classes: spec.Classes, LabelsAreNames: spec.LabelsAreNames(),
 			Holdout: p.job.holdout, Ranks: p.job.Job.Group != "", Binned: p.job.Job.Sketch != job.SketchLibrary,
 		}

@@ -19,6 +19,8 @@ type Traits struct {
 	Verbatim bool `json:",omitempty"`
 	// Doubt is the error to report if the column is used before the user has said what it is.
 	Doubt *job.Error `json:",omitempty"`
+	// Numbered says that the file has no header, so the column has its name from its place.
+	Numbered bool `json:",omitempty"`
 	// Key says that the column comes from the names of folders, such as region=eu.
 	Key bool `json:",omitempty"`
 	// Parent names the list that this column is an element of.

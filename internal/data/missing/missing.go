@@ -77,6 +77,18 @@ func (v Values) Has(cell string) bool {
 	return slices.Contains(v.texts, cell) || slices.ContainsFunc(v.numbers, sameNumber) || slices.ContainsFunc(v.times, sameTime)
 }
 
+// First returns the place of the first of the values in an array, or -1.
+func (v Values) First(values arrow.Array) int {
+	if matches := v.matcher(values); matches != nil {
+		for i := range values.Len() {
+			if values.IsValid(i) && matches(i) {
+				return i
+			}
+		}
+	}
+	return -1
+}
+
 // matcher returns a test for the i-th value of an array, which must not be null. It returns nil if none can match.
 func (v Values) matcher(values arrow.Array) func(i int) bool {
 	if v.Empty() {

@@ -32,6 +32,11 @@ func Agree(files []*File) {
 	fields := map[string]arrow.Field{}
 	for name, c := range totals {
 		fields[name] = c.field()
+		if header := files[0].Format.Header; header != nil && !*header {
+			traits := layout.TraitsOf(fields[name])
+			traits.Numbered = true
+			fields[name] = traits.Field(name, fields[name].Type)
+		}
 	}
 	for _, f := range files {
 		var own []arrow.Field

@@ -20,6 +20,8 @@ type shape struct {
 	// shortHeader says that the first row has one cell fewer than all others, and that those hold data.
 	// rowNames says that this is because R's write.table has given each row a name.
 	shortHeader, rowNames bool
+	// numeric says that all rows have the same three cells or more, and that each after the first has a number.
+	numeric bool
 }
 
 // sniff returns the shape of the rows that t has buffered, with the format's delimiter or else the one that fits best.
@@ -35,7 +37,7 @@ func sniff(t *tokenizer, format partition.TextFormat) shape {
 		}
 	}
 	// Spaces are R's default, but they are also common within the cells of a single column.
-	if s := shapeWith(t, ' '); best.width <= 1 && (s.rowNames || quotedNames.Match(t.rest)) {
+	if s := shapeWith(t, ' '); best.width <= 1 && (s.rowNames || quotedNames.Match(t.rest) || (s.numeric && format.Thousands != " ")) {
 		return s
 	}
 	return best
@@ -108,6 +110,8 @@ func shapeWith(t *tokenizer, delimiter byte) shape {
 	if first := slices.IndexFunc(rows, inTable); first > 0 {
 		s.headerLine = rows[first].line
 	}
+	lacksNumber := func(row sampledRow) bool { return !row.hasNumber }
+	s.numeric = s.share == 1 && s.width >= 3 && len(rows) > 1 && !slices.ContainsFunc(rows[1:], lacksNumber)
 	s.shortHeader, s.rowNames = findRowNames(rows, delimiter)
 	return s
 }

@@ -24,6 +24,13 @@ func TestAShortHeaderThatRDidNotWriteIsRefused(t *testing.T) {
 	}
 }
 
+func TestWhatRWritesWithoutQuotesOrCannotBeReadIsToldApart(t *testing.T) {
+	expectRows(t, readAll(t, open(t, defaults, "x z y\n1 2.5 a\n4 5 b\n")[0], "z"), [][]any{{2.5}, {5.0}})
+	for _, row := range []string{`"1" 1 "5\" disk"`, `"1" 1 2024-01-01 10:00:00`} {
+		expectInputError(t, objection(defaults, "\"x\" \"s\"\n"+row+"\n"), "write.csv")
+	}
+}
+
 func TestSpacesWithinOneColumnSeparateNothing(t *testing.T) {
 	expectRows(t, readAll(t, open(t, defaults, "home town\nNew York\nSan Jose\n")[0], "home town"), [][]any{{"New York"}, {"San Jose"}})
 }

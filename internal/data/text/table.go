@@ -48,6 +48,9 @@ func (c *Column) add(s *cellParser, cell []byte, row, line int64) {
 var errShortHeader = fault.Input("line 2 has one cell more than the first row; if each row starts with R's row names, " +
 	"save the file with row.names=FALSE; if the first row is a title, give --skip-rows 1; or else add the name that it lacks")
 
+var errUnevenR = fault.Input(`the rows have more cells than the header; if R's write.table made the file, ` +
+	`it has times without quotes, or \" within quotes; save it with write.csv`)
+
 // scanTable makes the first pass over a CSV file. It returns io.EOF if all is well.
 func (s *FileStats) scanTable(t *tokenizer, format partition.TextFormat) error {
 	// Excel may name the delimiter in a first line such as "sep=;".
@@ -62,8 +65,11 @@ func (s *FileStats) scanTable(t *tokenizer, format partition.TextFormat) error {
 	hasHeader := format.Header == nil || *format.Header
 	rowNames := hasHeader && shape.rowNames
 	if format.Header == nil && shape.headerLine > 0 && !rowNames {
-		if shape.shortHeader {
+		switch {
+		case shape.shortHeader:
 			return errShortHeader
+		case shape.delimiter == ' ' && quotedNames.Match(t.rest):
+			return errUnevenR
 		}
 		return fault.Input("the table seems to start at line %d, below a title; "+
 			"skip that with --skip-rows %d, or say with --header=true that there is none", shape.headerLine, shape.headerLine-1)

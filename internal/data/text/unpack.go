@@ -33,16 +33,23 @@ func unpack(source *io.SectionReader, format partition.TextFormat) (_ io.Reader,
 		return nil, false, err
 	}
 	in := bufio.NewReader(plain)
-	start, err := in.Peek(2)
-	if err != nil && !errors.Is(err, io.EOF) {
+	const tarMagicAt = 257
+	start, err := in.Peek(tarMagicAt + len("ustar\x00"))
+	starts := func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) }
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
 		return nil, false, err
+	case packed && (starts("PAR1\x15") || starts("ARROW1\x00")):
+		return nil, false, fault.Input("it is a Parquet or Arrow file that was compressed as a whole; unpack it")
+	case len(start) > tarMagicAt && bytes.HasPrefix(start[tarMagicAt:], []byte("ustar")) && bytes.IndexByte(start, 0) >= 0:
+		return nil, false, fault.Input("the file is a tar archive; unpack it")
 	}
 	encoding, err := htmlindex.Get(format.Encoding)
 	if err != nil {
 		encoding = unicode.UTF8
 	}
 	// Only UTF-8 is left as it is, so that reading can start in the middle of the file.
-	if encoding == unicode.UTF8 && string(start) != "\xff\xfe" && string(start) != "\xfe\xff" {
+	if encoding == unicode.UTF8 && !starts("\xff\xfe") && !starts("\xfe\xff") {
 		return in, packed, nil
 	}
 	return transform.NewReader(in, unicode.BOMOverride(encoding.NewDecoder())), true, nil

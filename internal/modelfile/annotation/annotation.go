@@ -22,6 +22,8 @@ type Annotation struct {
 	Missing []string `json:"missing,omitempty"`
 	// Kinds gives, by name, what each feature held that was neither numbers nor text. It is nil in models of the first release.
 	Kinds map[string]Kind `json:"kinds,omitzero"`
+	// Width is the number of columns in the files of training, if those were read without a header.
+	Width int `json:"width,omitempty"`
 	// Params has the parameters that shaped the last rounds, and Version is that of the xgbrun which trained those.
 	Params  map[string]string `json:"params,omitempty"`
 	Version string            `json:"version,omitempty"`

@@ -2,6 +2,7 @@
 package cores
 
 import (
+	"fmt"
 	"math"
 	"os"
 	"strings"
@@ -29,6 +30,13 @@ func Own() (Allotment, error) {
 	a := Allotment{Machine: strings.TrimSpace(string(boot)), Quotas: quotas("/"), Memory: memoryLimits("/")}
 	if a.Machine == "" {
 		a.Machine, _ = os.Hostname()
+	}
+	// The limits of ulimit are each process's own.
+	for name, resource := range map[string]int{"address space": unix.RLIMIT_AS, "data": unix.RLIMIT_DATA} {
+		var limit unix.Rlimit
+		if unix.Getrlimit(resource, &limit) == nil && limit.Cur != unix.RLIM_INFINITY {
+			a.Memory[fmt.Sprint(name, " of process ", os.Getpid())] = float64(limit.Cur)
+		}
 	}
 	mask := unix.NewCPUSet(1 << 13)
 	if err := unix.SchedGetaffinityDynamic(0, mask); err != nil {

@@ -26,6 +26,8 @@ const (
 	// CategoryCopies is how often a worker holds the text of a category: in its dictionaries, in messages,
 	// in the library's matrix and booster, and in the forms that a model takes as it is saved.
 	CategoryCopies = 8
+	// treeBytes is what even a tree of one leaf takes while the model is saved.
+	treeBytes = 5 << 10
 	// Few trees are full below this depth, so deeper ones count as this deep.
 	fullDepth = 7
 )
@@ -42,6 +44,8 @@ type Job struct {
 	Depth, Nodes int
 	// Bins is the sum over all features, and MostBins the most that any may have.
 	Bins, MostBins int
+	// Trees is the fewest trees that the fit will add.
+	Trees int64
 	// CategoryText is the bytes in the names of all categories, once those are known.
 	CategoryText int64
 	// Gathered counts the validation rows whose scores come to this worker, for AUC.
@@ -129,6 +133,9 @@ func (j Job) PagedQuantile() int64 {
 // Plain returns the bytes of a validation matrix.
 func (j Job) Plain(s SetSize) int64 { return 8*s.Rows + 8*j.present(s) }
 
+// Model returns the part of Need that is for the trees. It is a lower bound.
+func (j Job) Model() int64 { return treeBytes * j.Trees }
+
 // boosting returns what stays in memory wherever the matrices are.
 func (j Job) boosting() int64 {
 	outputs := int64(max(j.Outputs, 1))
@@ -148,7 +155,7 @@ func (j Job) boosting() int64 {
 	if j.Nodes > 0 {
 		nodes = min(nodes, int64(j.Nodes))
 	}
-	return bytes + j.Gathered*(24+16*outputs) + 16*int64(j.Bins)*(nodes+int64(j.Threads))
+	return bytes + j.Model() + j.Gathered*(24+16*outputs) + 16*int64(j.Bins)*(nodes+int64(j.Threads))
 }
 
 // decodedText returns the bytes of text that are held while rows are read.

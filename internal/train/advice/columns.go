@@ -9,8 +9,9 @@ import (
 // FewestForID is the fewest values in which a column can look like an id.
 const FewestForID = 100
 
-// idName matches id, user_id, userId, row_key and the like.
-var idName = regexp.MustCompile(`(^|[^\pL])(?i:id|uid|key|index|idx)$|\p{Ll}(Id|ID|Key)$|^(?i:id)[^\pL]`)
+// idName matches id, user_id, userId, customerid, order_no and the like, but neither paid nor price_index.
+var idName = regexp.MustCompile(`(^|[^\pL])(?i:id|uid|key)$|\p{Ll}(Id|ID|Key)$|^(?i:id[^\pL]|index$|idx$)|` +
+	`(?i:(account|client|customer|invoice|item|order|patient|product|record|row|session|transaction|user)[ _]?(id|no|nr|number))$`)
 
 // share returns the part of the sample that passes a test.
 func (v Values) share(test func(Slot) bool) float64 {
@@ -27,13 +28,14 @@ func (v Values) share(test func(Slot) bool) float64 {
 }
 
 // LooksLikeID reports whether an integer column seems to name rows, and not to measure something.
-// Amounts of money are often all distinct too, but they neither count up nor fill their range.
+// Amounts of money are often all distinct too, but they do not fill their range, or go up in small or equal steps.
 func (v Values) LooksLikeID(name string) bool {
 	if v.Count < FewestForID || v.Repeats {
 		return false
 	}
 	distinct := v.share(func(s Slot) bool { return s.Times == 1 })
-	countsUp := float64(v.Rises) >= 0.95*float64(v.Count)
+	step := (v.High - v.Low) / float64(v.Count-1)
+	countsUp := float64(v.Rises) >= 0.95*float64(v.Count) && (step < 20 || step == math.Trunc(step))
 	fillsRange := v.High-v.Low < 2*float64(v.Count)
 	return (distinct >= 0.5 && idName.MatchString(name)) || (distinct == 1 && (countsUp || fillsRange))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/modelfile/annotation"
 	"github.com/xgbrun/xgbrun/internal/train/advice"
 )
 
@@ -61,6 +62,44 @@ func (s *Spec) adviseOnColumns(found []Found) {
 	}
 }
 
+// adviseOnPositions warns where columns or LIBSVM indexes without names seem to be shifted against those that they must match.
+func (s *Spec) adviseOnPositions() {
+	train := s.request.Layouts[0]
+	for _, valid := range s.request.Layouts[1:] {
+		if countsFromOne(valid, train.IndexZero, train.Width()) || countsFromOne(train, valid.IndexZero, valid.Width()) {
+			s.warn(fmt.Sprintf("only one of %s and %s has the index 0, and the other has a higher last index; "+
+				"--data and --valid must count their indexes alike", train.First, valid.First))
+		}
+	}
+	if s.initial == nil {
+		return
+	}
+	features := s.initial.Features
+	if train.Sparse {
+		if countsFromOne(train, s.initial.Annotation.Kinds[features[0].Name] != annotation.Empty, len(features)) {
+			s.warn(fmt.Sprintf("%s has the indexes 1 to %d, but the initial model has the features 0 to %d; "+
+				"if the file counts from 1, give --one-based", train.First, train.Width()-1, len(features)-1))
+		}
+		return
+	}
+	used := slices.Concat(s.Roles.Columns(), s.request.Job.Drop, []string{s.Roles.Group})
+	var surplus []string
+	for _, c := range train.Columns {
+		if layout.NumberOf(c.Name) >= len(features) && !slices.Contains(used, c.Name) {
+			surplus = append(surplus, c.Name)
+		}
+	}
+	if len(surplus) > 0 && layout.NumberOf(features[0].Name) >= 0 {
+		s.warn(fmt.Sprintf("the initial model has no feature for %s, so its features may have moved in the data; "+
+			"if they have not, name the unused columns with --drop", columns(surplus)))
+	}
+}
+
+// countsFromOne reports whether sparse rows seem to, where others of a width count from 0.
+func countsFromOne(rows layout.Layout, othersHaveZero bool, othersWidth int) bool {
+	return rows.Sparse && othersHaveZero && !rows.IndexZero && rows.Width() > othersWidth
+}
+
 func columns(names []string) string { return pick(names, "column ", "columns ") + fault.Quoted(names) }
 
 // pick chooses the words for one name or for several.
@@ -82,7 +121,7 @@ func (s *Spec) adviseOnScale(found []Found, rows int64, weight float64) {
 	}
 
 	name := s.Params.Objective()
-	gainFollowsScale := strings.HasSuffix(name, "error") || name == "reg:linear" || name == "reg:tweedie"
+	gainFollowsScale := (strings.HasPrefix(name, "reg:") && name != "reg:gamma") || name == "count:poisson"
 	if !gainFollowsScale || j.CustomObjective != "" {
 		return
 	}

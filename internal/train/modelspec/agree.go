@@ -67,6 +67,7 @@ func (s *Spec) complete(found []Found, rows int64) error {
 	}
 	s.agreeKinds(found)
 	s.adviseOnColumns(found)
+	s.adviseOnPositions()
 	s.adviseOnScale(found, rows, weight)
 	s.describeInheritance()
 	return nil

@@ -65,18 +65,8 @@ func (s *Spec) inherit() error {
 		return fault.File(j.InitModel, j.Labels[0], "label %q is text, but the model does not name its classes", j.Labels[0])
 	case len(initial.Annotation.BaseMargin) > 0 && len(j.BaseMargin) == 0:
 		return fault.File(j.InitModel, "", "the model was trained on top of %q, so it needs --base-margin", initial.Annotation.BaseMargin)
-	case initial.Annotation.Kinds == nil:
-		return nil
 	}
-	var problems []error
-	find := s.request.Layouts[0].Finder()
-	for _, feature := range initial.Features {
-		column, _ := find("feature", feature.Name) // They have been matched.
-		if err := roles.CheckKind(column, feature, initial.Annotation.Kinds[feature.Name]); err != nil {
-			problems = append(problems, err)
-		}
-	}
-	return fault.All(problems...)
+	return roles.Match(s.request.Layouts[0], initial.Features, roles.StoredKinds(initial.Features, initial.Annotation))
 }
 
 // storedInModel has the parameters that a model file holds, so that they apply to later rounds unless the job sets them.

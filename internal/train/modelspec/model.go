@@ -24,6 +24,9 @@ func (s *Spec) Finish(model []byte, stopping metric.Stopping) ([]byte, error) {
 	// Only numbers and times are stored. Prediction could not mistake any other spelling of missing for a value.
 	about.Missing = missing.Of(j.Text).Typed()
 	about.Kinds = s.kinds
+	if train := s.request.Layouts[0]; train.Columns[0].Numbered {
+		about.Width = train.Width()
+	}
 	about.Params = s.Params.With("device", "").With("verbosity", "").ByName
 	maps.Copy(about.Params, s.keptParams())
 	export := Export{Rounds: rounds, Annotation: about, JSON: strings.EqualFold(filepath.Ext(j.Model), ".json")}

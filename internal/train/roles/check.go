@@ -7,6 +7,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/modelfile/annotation"
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
 )
 
@@ -105,16 +106,21 @@ func (r Roles) checkLikeTraining(c layout.Column) error {
 	return fault.File(c.Source, c.Name, "column %q holds %v (%v), but %v in the training data", c.Name, c.Kind, c.Type, r.Kinds[c.Name])
 }
 
-// Match checks that a set can supply a model's features. CheckKind adds to that, for a model that stores its kinds.
-func Match(l layout.Layout, features []signature.Feature) error {
+// Match checks that a set can supply a model's features.
+// kinds has the kind of each, or is nil if the model does not store them.
+func Match(l layout.Layout, features []signature.Feature, kinds []annotation.Kind) error {
 	if err := checkSparse(l, features); err != nil {
 		return err
 	}
 	var problems []error
 	find := l.Finder()
-	for _, feature := range features {
+	for i, feature := range features {
 		c, err := find("feature", feature.Name)
 		fits, want := canSupply(c, feature)
+		if kinds != nil {
+			want = cmp.Or(kindWords[kinds[i]], want)
+			fits = fits && fitsKind(c, feature, kinds[i])
+		}
 		switch {
 		case err != nil:
 			problems = append(problems, err)

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/internal/modelfile/annotation"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -53,6 +54,24 @@ func TestDataMustSupplyTheFeaturesOfAModel(t *testing.T) {
 		{cgo.Feature{Name: "f29"}, "features:sparse", ""},
 		{number, "features:sparse", `p0: "city" cannot be a feature`},
 	} {
-		expectVerdict(t, c.files, Match(layoutOf(c.files), []cgo.Feature{c.feature}), c.want)
+		expectVerdict(t, c.files, Match(layoutOf(c.files), []cgo.Feature{c.feature}, nil), c.want)
+	}
+}
+
+func TestAColumnMustBeOfTheKindThatTheModelStores(t *testing.T) {
+	for _, c := range []struct {
+		trained     annotation.Kind
+		files, want string
+	}{
+		{"", "x:int | x:float", ""},
+		{"", "x:date", "p0: column \"x\" holds dates or timestamps (date32), but the model was trained on numbers"},
+		{annotation.Time, "x:date", ""},
+		{annotation.Time, "x:null", ""},
+		{annotation.Time, "x:text", "p0: column \"x\" holds text (utf8), but the model was trained on dates or timestamps"},
+		{annotation.Bool, "x:int", "p0: column \"x\" holds integers (int64), but the model was trained on bools"},
+		{annotation.Empty, "x:date", ""},
+		{"of a later release", "x:int", ""},
+	} {
+		expectVerdict(t, c.files, Match(layoutOf(c.files), []cgo.Feature{{Name: "x"}}, []annotation.Kind{c.trained}), c.want)
 	}
 }

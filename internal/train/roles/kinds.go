@@ -1,6 +1,8 @@
 package roles
 
 import (
+	"cmp"
+
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/modelfile/annotation"
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
@@ -24,15 +26,33 @@ func StoredKind(kind layout.Kind) annotation.Kind {
 }
 
 var kindWords = map[annotation.Kind]string{
-	"": "numbers", annotation.Bool: "bools", annotation.Time: "dates or timestamps", annotation.Duration: "durations",
+	annotation.Bool: "bools", annotation.Time: "dates or timestamps", annotation.Duration: "durations",
 }
 
-// CheckKind refuses a column that is of another kind than the feature was in training.
-// It leaves text to Match, and passes kinds that only a later release knows.
-func CheckKind(c layout.Column, feature signature.Feature, trained annotation.Kind) error {
-	words, known := kindWords[trained]
-	if !known || c.Kind == layout.Null || c.Kind >= layout.Text || len(feature.Categories.Text) > 0 || StoredKind(c.Kind) == trained {
+// StoredKinds returns the kind of each of a model's features, or nil if it does not store them.
+func StoredKinds(features []signature.Feature, stored annotation.Annotation) []annotation.Kind {
+	if stored.Kinds == nil {
 		return nil
 	}
-	return otherThanTrained(c, words+"; convert the column")
+	kinds := make([]annotation.Kind, len(features))
+	for i, feature := range features {
+		kinds[i] = stored.Kinds[feature.Name]
+	}
+	return kinds
+}
+
+// fitsKind reports whether a column is of the kind that a feature had in training.
+// It leaves text to canSupply, and passes kinds that only a later release knows.
+func fitsKind(c layout.Column, feature signature.Feature, trained annotation.Kind) bool {
+	known := trained == "" || kindWords[trained] != ""
+	return !known || c.Kind == layout.Null || c.Kind >= layout.Text || len(feature.Categories.Text) > 0 || StoredKind(c.Kind) == trained
+}
+
+// CheckKind refuses one column that is of another kind than the feature was in training.
+func CheckKind(c layout.Column, feature signature.Feature, trained annotation.Kind) error {
+	if fitsKind(c, feature, trained) {
+		return nil
+	}
+	_, want := canSupply(c, feature)
+	return otherThanTrained(c, cmp.Or(kindWords[trained], want))
 }

@@ -103,7 +103,7 @@ func (r *Roles) inheritFeatures(j job.Job, l layout.Layout, taken map[string]str
 			r.Kinds[feature.Name] = layout.Text
 		}
 	}
-	return Match(l, inherited)
+	return Match(l, inherited, nil)
 }
 
 // chooseFeatures makes a feature of each column that is neither taken for another role nor dropped.

@@ -112,17 +112,11 @@ func (m Model) Inputs(o Options) []signature.Feature {
 
 // Check refuses a set that cannot supply the features.
 func (m Model) Check(l layout.Layout, o Options) error {
-	if err := roles.Match(l, m.Inputs(o)); err != nil {
+	if err := roles.Match(l, m.Inputs(o), roles.StoredKinds(m.features, m.stored)); err != nil {
 		return m.suggestPositions(l, o, err)
 	}
 	var problems []error
 	find := l.Finder()
-	for i, input := range m.Inputs(o) {
-		column, _ := find("feature", input.Name) // They have been matched.
-		if err := m.CheckKind(i, column); err != nil {
-			problems = append(problems, err)
-		}
-	}
 	for _, name := range o.Codes {
 		if _, err := find("--codes", name); err != nil {
 			problems = append(problems, err)
@@ -147,8 +141,8 @@ func (m Model) TakesNumbers(i int) bool {
 // suggestPositions replaces the error for a missing feature if the data or the model has no real names.
 // Their order is then all there is to go by.
 func (m Model) suggestPositions(l layout.Layout, o Options, err error) error {
-	isNumbered := func(c layout.Column) bool { return numberOf(c.Name) >= 0 }
-	lacksNames := len(l.Columns) > 0 && (isNumbered(l.Columns[0]) || numberOf(m.features[0].Name) >= 0)
+	isNumbered := func(c layout.Column) bool { return layout.NumberOf(c.Name) >= 0 }
+	lacksNames := len(l.Columns) > 0 && (isNumbered(l.Columns[0]) || layout.NumberOf(m.features[0].Name) >= 0)
 	missing := slices.IndexFunc(m.features, func(f signature.Feature) bool { return f.Name == fault.From(err).Column })
 	if !lacksNames || l.Sparse || o.Columns != nil || missing < 0 {
 		return err
@@ -160,16 +154,4 @@ func (m Model) suggestPositions(l layout.Layout, o Options, err error) error {
 	located := fault.From(l.Missing("feature", name))
 	located.Message += fmt.Sprintf("; if the data has the model's %d features in their order, give --by-position", len(m.features))
 	return located
-}
-
-// numberOf returns 3 for f3, which is what a column or a feature without a name is called, and -1 for any real name.
-func numberOf(name string) int {
-	if len(name) < 2 || name[0] != 'f' {
-		return -1
-	}
-	n, err := strconv.Atoi(name[1:])
-	if err != nil || n < 0 || strconv.Itoa(n) != name[1:] {
-		return -1
-	}
-	return n
 }

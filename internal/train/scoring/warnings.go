@@ -28,7 +28,10 @@ func (m Model) Warnings(l layout.Layout, o Options) []string {
 	switch {
 	case l.Sparse:
 		warnings = append(warnings, m.shiftedIndexes(l)...)
-	case o.Columns == nil:
+	case o.Columns != nil:
+	case m.stored.Width > 0:
+		warnings = append(warnings, m.otherWidth(l)...)
+	default:
 		warnings = append(warnings, m.surplusColumns(l, o)...)
 	}
 	return warnings
@@ -81,20 +84,32 @@ func (m Model) longerLists(l layout.Layout, o Options) (warnings []string) {
 	return warnings
 }
 
+// otherWidth warns if a file without a header has another number of columns than those of training had.
+// It may end sooner if the features come first, since no column that it lacks can then have shifted them.
+func (m Model) otherWidth(l layout.Layout) []string {
+	width, features := l.Width(), len(m.features)
+	featuresComeFirst := layout.NumberOf(m.features[features-1].Name) == features-1
+	if width == m.stored.Width || width == 0 || (featuresComeFirst && width == features) {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s has %d columns, but the files of training had %d, so the features may have moved; "+
+		"name the columns that are not features with --keep, and give --by-position", l.First, width, m.stored.Width)}
+}
+
 // surplusColumns warns if numbered columns go on past a model's numbered features. A label or an id in front would shift them all.
 func (m Model) surplusColumns(l layout.Layout, o Options) []string {
 	for i, feature := range m.features {
-		if numberOf(feature.Name) != i {
+		if layout.NumberOf(feature.Name) != i {
 			return nil
 		}
 	}
-	// A model that was trained on a file without a header has had such columns itself.
-	if slices.ContainsFunc(m.stored.Labels, func(name string) bool { return numberOf(name) >= 0 }) {
+	// An older model from a file without a header has had such columns itself, and does not say how many.
+	if slices.ContainsFunc(m.stored.Labels, func(name string) bool { return layout.NumberOf(name) >= 0 }) {
 		return nil
 	}
 	var surplus []string
 	for _, c := range l.Columns {
-		if numberOf(c.Name) >= len(m.features) && !slices.Contains(o.Others, c.Name) {
+		if layout.NumberOf(c.Name) >= len(m.features) && !slices.Contains(o.Others, c.Name) {
 			surplus = append(surplus, c.Name)
 		}
 	}
@@ -107,11 +122,7 @@ func (m Model) surplusColumns(l layout.Layout, o Options) []string {
 
 // shiftedIndexes warns if the indexes of LIBSVM files seem to start elsewhere than they did in training.
 func (m Model) shiftedIndexes(l layout.Layout) []string {
-	width := 0
-	for _, c := range l.Columns {
-		width = max(width, numberOf(c.Name)+1)
-	}
-	features := len(m.features)
+	width, features := l.Width(), len(m.features)
 	switch {
 	case !l.IndexZero && width > features && (m.foreign() || width == features+1) && m.splitsOn(0):
 		return []string{fmt.Sprintf("%s has the indexes 1 to %d, but the model has the features 0 to %d; "+

@@ -107,7 +107,8 @@ func Retry[T any](ctx context.Context, patience time.Duration, try func(context.
 		if final, ok := errors.AsType[Permanent](err); ok {
 			return result, final.error
 		}
-		if last == nil || ctx.Err() == nil {
+		// A try that ran out of time says less than the one before. A dial notices the deadline before the context does.
+		if deadline, _ := ctx.Deadline(); last == nil || (ctx.Err() == nil && time.Now().Before(deadline)) {
 			last = err
 		}
 		select {

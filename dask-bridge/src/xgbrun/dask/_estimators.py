@@ -1,6 +1,7 @@
 """scikit-learn's interface to training on Dask."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, cast
 
@@ -12,9 +13,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from xgbrun._errors import InputError
-from xgbrun._job import Options
-from xgbrun._result import Model
-from xgbrun.dask._frames import Collection, as_frame, join
+from xgbrun._job import Options, names
+from xgbrun._result import Model, model_bytes
+from xgbrun.dask._frames import Collection, as_frame, free_names, join
 from xgbrun.dask._predict import predict
 from xgbrun.dask._train import train
 
@@ -79,7 +80,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if len(weights) != len(pairs):
             raise InputError(f"eval_set has {len(pairs) - 1} sets, but sample_weight_eval_set has {len(weights) - 1}")
         params = self._xgboost_params()
-        params = self._inspect_labels(y) | params
+        params = self._inspect_labels(y, (self.options or {}).get("init_model", xgb_model)) | params
 
         sets: list[Any] = [(features, {"label": self._encode(labels)}) for features, labels in pairs]
         if any(weight is not None for weight in weights):
@@ -92,7 +93,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             "init_model": xgb_model,
             "progress": verbose,
             "missing": self._missing(),
-            **self._train_options(),
+            **self._train_options(X),
         }
         _, training_roles = sets[0]
         valid = {f"validation_{i}": each for i, each in enumerate(sets[1:])}
@@ -145,10 +146,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _missing(self) -> Any:
         return (self.options or {}).get("missing", self._params.get("missing"))
 
-    def _train_options(self) -> dict[str, Any]:
+    def _train_options(self, X: Any) -> dict[str, Any]:
         return dict(self.options or {})
 
-    def _inspect_labels(self, y: Any) -> dict[str, Any]:
+    def _inspect_labels(self, y: Any, initial: Model | None) -> dict[str, Any]:
         """Learn what fitting needs from the labels, and return default parameters."""
         return {}
 
@@ -235,31 +236,42 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             raise InputError(f"positive={positive!r} is not one of the classes {classes}")
         return int(classes.index(positive))
 
-    def _train_options(self) -> dict[str, Any]:
-        options = super()._train_options()
-        if self._positive_place() is not None and self.classes_.dtype.kind not in "Ub":
-            options["positive"] = self._positive_place()  # Training sees the numbers of the classes.
+    def _train_options(self, X: Any) -> dict[str, Any]:
+        options = super()._train_options(X)
+        positive = self._positive_place()
+        if self._numbers_classes:
+            options["positive"] = positive
+        elif self.classes_.dtype.kind not in "Ub":
+            label = free_names(["label"], set(as_frame(X, "X").columns))
+            options["categorical"] = [*names(options.get("categorical"), "categorical"), *label]
         return options
 
-    def _inspect_labels(self, y: Any) -> dict[str, Any]:
+    def _inspect_labels(self, y: Any, initial: Model | None) -> dict[str, Any]:
         distinct = _column(y).map_partitions(_distinct, meta=(None, object)).dropna().unique()
         self.classes_ = np.array(sorted(self._client().compute(distinct, sync=True)))
         count = len(self.classes_)
         if count < 2:
             raise InputError(f"a classifier needs at least 2 classes, but y has {count}")
         objective = str(self._params.get("objective") or ("binary:logistic" if count == 2 else "multi:softprob"))
+        # Training stores the names of classes, and its messages use them. So it gets the labels as they are if it can
+        # take them: text, bools and small integers, unless the model to continue knows its classes only by number.
+        kind = self.classes_.dtype.kind
+        named = kind in "iu" and np.abs(self.classes_).max() < 10**7 and objective.startswith(("binary:", "multi:"))
+        self._numbers_classes = kind not in "Ub" and not (named and (initial is None or _names_classes(initial)))
         return {"objective": objective, "num_class": count if objective.startswith("multi:") else None}
 
     def _encode(self, y: Any) -> Any:
-        """Replace each label by the number of its class.
-
-        Text and bools stay as they are: training numbers them in the same order, and stores their names in the model.
-        """
-        if self.classes_.dtype.kind in "Ub":
+        """Replace each label by the number of its class, unless training does that, in the same order."""
+        if not self._numbers_classes:
             return y
         if isinstance(y, da.Array):
             return da.map_blocks(_number, y, self.classes_, dtype="float32")
         return _column(y).map_partitions(_number_series, self.classes_, meta=("label", "float32"))
+
+
+def _names_classes(model: Model) -> bool:
+    """Look for the list in xgbrun's attribute without loading the model, which the plugin is yet to check."""
+    return re.search(rb'\],\\?"classes\\?":\[', model_bytes(model)) is not None
 
 
 def _column(y: Any) -> Any:

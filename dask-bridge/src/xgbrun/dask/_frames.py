@@ -57,11 +57,8 @@ def join(data: Any, roles: Mapping[str, Any], what: str) -> tuple[Any, dict[str,
             wanted = list(other.columns)
         else:
             wanted = [f"{role}{i}" for i in range(width)]
-        taken = {*frame.columns, *(name for names in columns.values() for name in names)}
-        while not taken.isdisjoint(wanted):
-            wanted = [f"{name}_" for name in wanted]
         others.append(other)
-        columns[role] = wanted
+        columns[role] = free_names(wanted, {*frame.columns, *(name for names in columns.values() for name in names)})
     if others:
         # One expression, so that what the collections share is computed once and their rows stay in step.
         meta = _beside(frame._meta, *(other._meta for other in others), columns=columns)
@@ -69,6 +66,13 @@ def join(data: Any, roles: Mapping[str, Any], what: str) -> tuple[Any, dict[str,
             _beside, frame, *others, columns=columns, meta=meta, align_dataframes=False, enforce_metadata=False
         )
     return frame, columns
+
+
+def free_names(wanted: list[str], taken: set[str]) -> list[str]:
+    """Lengthen names until none of them is taken."""
+    while not taken.isdisjoint(wanted):
+        wanted = [f"{name}_" for name in wanted]
+    return wanted
 
 
 def _rows_like(data: Any, values: Any) -> tuple[int, ...] | None:
