@@ -135,6 +135,17 @@ func TestCallRunsInsideOneGroup(t *testing.T) {
 	}
 }
 
+func TestAShareHasNullsForTheJobsMissingValues(t *testing.T) {
+	j := xgbrun.Job{Data: frame(t, 0, 1, 50)}
+	before := call[map[int64]string](t, j, "rows")[0]
+	j.Missing = []string{before[0]}
+	for id, query := range call[map[int64]string](t, j, "rows")[0] {
+		if (query == array.NullValueStr) != (before[id] == before[0]) {
+			t.Errorf("without %q, the %q of row %d became %q", before[0], before[id], id, query)
+		}
+	}
+}
+
 func TestEveryRowIsInOneShare(t *testing.T) {
 	for _, c := range []struct {
 		group  string

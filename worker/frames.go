@@ -17,42 +17,46 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/objective"
-	"github.com/xgbrun/xgbrun/internal/train/roles"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
 // prepareFrames makes the partitions give their columns as training is to see them, now that their roles are known.
-func (w *worker) prepareFrames(plan protocol.ScanRequest) error {
-	format, err := w.textFormat()
-	if err != nil {
+func (w *worker) prepareFrames(plan protocol.ScanRequest) (err error) {
+	w.retype(layout.Reading{Text: plan.Roles.Texts()})
+	notFeatures := slices.Concat(plan.Roles.Columns()[len(plan.Roles.Features):], []string{plan.Roles.Group})
+	if w.dataset.missing, err = w.markMissing(notFeatures); err != nil {
 		return err
 	}
-	w.retype(layout.Reading{Text: plan.Roles.Texts()})
-	values := missing.Of(format)
-	w.dataset.missing = values
-	rule := inFeatures(values, plan.Roles)
-	for s, frame := range w.frames {
-		for i := range frame {
-			if !values.Empty() {
-				frame[i] = rule.Partition(frame[i])
-			}
-			if s < len(plan.Sets) && plan.Sets[s].Unweighted {
-				frame[i] = unweighted{frame[i], plan.Roles.Fields[cgo.Weight][0]}
-			}
+	for s, set := range plan.Sets {
+		if !set.Unweighted {
+			continue
+		}
+		for i, p := range w.frames[s] {
+			w.frames[s][i] = unweighted{p, plan.Roles.Fields[cgo.Weight][0]}
 		}
 	}
 	return nil
 }
 
-// inFeatures returns the rule that makes the values missing in the features alone.
-func inFeatures(values missing.Values, r roles.Roles) missing.Rule {
-	others := r.Columns()[len(r.Features):]
-	return func(column string) missing.Values {
-		if column == r.Group || slices.Contains(others, column) {
+// markMissing makes the partitions give nulls for the job's missing values, except in some columns. It returns those values.
+func (w *worker) markMissing(except []string) (missing.Values, error) {
+	format, err := w.textFormat()
+	values := missing.Of(format)
+	if err != nil || values.Empty() {
+		return values, err
+	}
+	rule := missing.Rule(func(column string) missing.Values {
+		if slices.Contains(except, column) {
 			return missing.Values{}
 		}
 		return values
+	})
+	for _, frame := range w.frames {
+		for i, p := range frame {
+			frame[i] = rule.Partition(p)
+		}
 	}
+	return values, nil
 }
 
 // refuseMissing returns the columns, with a check that no label, weight or base margin is one of the job's missing values.

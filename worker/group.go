@@ -50,6 +50,9 @@ func (w *worker) invoke(request protocol.InvokeRequest) (reply protocol.InvokeRe
 		}
 	} else {
 		limitThreads(g.Threads)
+		if _, err := w.markMissing([]string{request.Group}); err != nil {
+			return reply, err
+		}
 		if g.library, err = w.startLibrary(g.Threads); err != nil {
 			return reply, err
 		}

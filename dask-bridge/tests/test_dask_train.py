@@ -71,6 +71,10 @@ def test_arrays(client, tmp_path):
         client, features, labels, weight=weights, valid=(features, {"label": labels, "weight": weights}), rounds=10
     )
     assert result.metrics["valid"] == pytest.approx(summary["metrics"]["valid"])
+
+    unweighted = train(client, features, labels, weight=weights, valid=(features, labels), rounds=10)
+    errors = unweighted.booster().inplace_predict(features.compute()) - np.asarray(labels.compute())
+    assert unweighted.metrics["valid"]["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-5)
     np.testing.assert_allclose(stock_scores(result.model, table), stock_scores(expected, table), atol=1e-5)
 
 
