@@ -151,8 +151,10 @@ func (s *Scorer) Warnings() []string {
 		columns = layout.OfSchema("the batch", schema)
 	}
 	warnings := s.expected.Warnings(columns, s.options)
-	if library, err := cgo.Load(); err == nil && version.UntestedLibrary(library.Version) != "" {
-		warnings = append(warnings, version.UntestedLibrary(library.Version))
+	if library, err := cgo.Load(); err == nil {
+		if warning := version.UntestedLibrary(library.Version); warning != "" {
+			warnings = append(warnings, warning)
+		}
 	}
 	return warnings
 }
@@ -228,7 +230,7 @@ func (s *Scorer) encode(batch arrow.RecordBatch, columns []dmatrix.Column) ([]fl
 func (s *Scorer) encodeColumn(dst []float32, column dmatrix.Column, place int, values arrow.Array) error {
 	listed := s.missing
 	if column.Required {
-		listed = listed.Except(-1, 0, 1)
+		listed = listed.OutsideFeatures()
 	} else if values.NullN() < values.Len() { // The type of a column without values may be a guess.
 		found := layout.Column{Name: column.Name, Kind: layout.KindOf(values.DataType()), Type: layout.Type{DataType: values.DataType()}}
 		if err := s.expected.CheckKind(place, found); err != nil {

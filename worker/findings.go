@@ -103,7 +103,7 @@ func (s *set) describe(plan protocol.ScanRequest) modelspec.Found {
 	for _, place := range s.Fields[cgo.Label] {
 		found.Spreads[s.columns[place].Name] = advice.SpreadOf(s.Spool.Column(place), s.weights())
 	}
-	if name := plan.Params.Objective(); name == "" || objective.IsBinary(name) || objective.IsMulticlass(name) {
+	if objective.MayClassify(plan.Params.Objective()) {
 		found.LabelRows = countLabels(s.field(cgo.Label))
 	}
 	for _, weight := range s.weights() {

@@ -63,21 +63,24 @@ func (w *worker) markMissing(except []string) (missing.Values, error) {
 // -1, 0 and 1 are everyday values for those, and pass. A regression's label of -1 or 1 gives a warning.
 func (w *worker) refuseMissing(columns []dmatrix.Column) []dmatrix.Column {
 	values := w.dataset.missing
+	refused, doubtful := values.OutsideFeatures(), values.Except(0)
 	name := w.dataset.plan.Params.Objective()
-	classifies := name == "" || objective.IsBinary(name) || objective.IsMulticlass(name) || objective.IsRanking(name)
+	classifies := objective.MayClassify(name) || objective.IsRanking(name)
 	columns = slices.Clone(columns)
 	for i, column := range columns {
 		if !column.Required || values.Empty() {
 			continue
 		}
 		columns[i].Observe = func(given arrow.Array, encoded []float32) error {
-			if row := values.Except(-1, 0, 1).First(given); row >= 0 {
+			if row := refused.First(given); row >= 0 {
 				return fault.Cell(column.Name, row, "%s %q is %s, which --missing makes a missing value; drop or fill such rows",
 					column.Role, column.Name, given.ValueStr(row))
 			}
-			if row := values.Except(0).First(given); row >= 0 && column.Role == "label" && !classifies {
-				w.session.Warn(fmt.Sprintf("label %q has the value %v, which is trained on: --missing %[2]v applies only to the features",
-					column.Name, encoded[row]))
+			if column.Role == "label" && !classifies {
+				if row := doubtful.First(given); row >= 0 {
+					w.session.Warn(fmt.Sprintf("label %q has the value %v, which is trained on: "+
+						"--missing %[2]v applies only to the features", column.Name, encoded[row]))
+				}
 			}
 			if column.Observe == nil {
 				return nil

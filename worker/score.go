@@ -177,14 +177,15 @@ func (s *prediction) writeScores(out io.Writer) error {
 // scoreRange writes the results for some rows of one partition.
 func (s *prediction) scoreRange(rows partition.Range, schema *arrow.Schema, writer *ipc.Writer) error {
 	source := s.frame[rows.Partition]
+	info := source.Info()
 	kept := slices.Clone(s.request.Job.Keep) // the columns to take the kept ones from
 	for i, name := range kept {
-		if source.Info().Schema.HasField(layout.CopyName(name)) {
+		if info.Schema.HasField(layout.CopyName(name)) {
 			kept[i] = layout.CopyName(name)
 		}
 	}
 	columns := append(s.scorer.Inputs(), kept...)
-	if layout.IsSparse(source.Info().Schema) { // One column has all the features.
+	if layout.IsSparse(info.Schema) { // One column has all the features.
 		columns = append(columns[len(s.model.Features()):], layout.SparseColumn)
 	}
 	slices.Sort(columns)
@@ -200,7 +201,7 @@ func (s *prediction) scoreRange(rows partition.Range, schema *arrow.Schema, writ
 			result, err := s.scoreBatch(slice, kept, schema)
 			slice.Release()
 			if err != nil {
-				return fault.Locate(err, source.Info().Name, firstRow+from)
+				return fault.Locate(err, info.Name, firstRow+from)
 			}
 			err = writer.Write(result)
 			result.Release()

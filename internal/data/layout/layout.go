@@ -80,10 +80,11 @@ func Of(frame partition.Frame) Layout {
 
 // Same reports whether two schemas give the same layout. b may be nil.
 func Same(a, b *arrow.Schema) bool {
-	if a == b || !a.Equal(b) { // Equal ignores a schema's own metadata.
-		return a == b
+	if a == b {
+		return true
 	}
-	return a.Metadata().Equal(b.Metadata()) || slices.Equal(pandasIndexes(a), pandasIndexes(b))
+	// Equal ignores a schema's own metadata.
+	return a.Equal(b) && (a.Metadata().Equal(b.Metadata()) || slices.Equal(pandasIndexes(a), pandasIndexes(b)))
 }
 
 // OfSchema returns the layout of one partition.

@@ -1,6 +1,9 @@
 package layout
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+)
 
 // NumberOf returns 3 for f3, which is what a column or a feature without a name is called, and -1 for any real name.
 func NumberOf(name string) int {
@@ -21,4 +24,14 @@ func (l Layout) Width() int {
 		width = max(width, NumberOf(c.Name)+1)
 	}
 	return width
+}
+
+// Surplus returns the columns without a name that lie beyond a width, except those that are used.
+func (l Layout) Surplus(width int, used []string) (names []string) {
+	for _, c := range l.Columns {
+		if NumberOf(c.Name) >= width && !slices.Contains(used, c.Name) {
+			names = append(names, c.Name)
+		}
+	}
+	return names
 }

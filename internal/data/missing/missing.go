@@ -55,6 +55,9 @@ func (v Values) Except(kept ...float64) Values {
 	return v
 }
 
+// OutsideFeatures returns the values that mean missing in a label, weight or base margin. -1, 0 and 1 are everyday values there.
+func (v Values) OutsideFeatures() Values { return v.Except(-1, 0, 1) }
+
 // Typed returns the numbers and times among the values, each in a spelling that needs no format.
 func (v Values) Typed() []string {
 	var cells []string

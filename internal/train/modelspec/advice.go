@@ -83,12 +83,7 @@ func (s *Spec) adviseOnPositions() {
 		return
 	}
 	used := slices.Concat(s.Roles.Columns(), s.request.Job.Drop, []string{s.Roles.Group})
-	var surplus []string
-	for _, c := range train.Columns {
-		if layout.NumberOf(c.Name) >= len(features) && !slices.Contains(used, c.Name) {
-			surplus = append(surplus, c.Name)
-		}
-	}
+	surplus := train.Surplus(len(features), used)
 	if len(surplus) > 0 && layout.NumberOf(features[0].Name) >= 0 {
 		s.warn(fmt.Sprintf("the initial model has no feature for %s, so its features may have moved in the data; "+
 			"if they have not, name the unused columns with --drop", columns(surplus)))

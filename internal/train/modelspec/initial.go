@@ -100,12 +100,14 @@ func (s *Spec) describeInheritance() {
 			"store max_depth, eta, constraints and the like, so those are the defaults unless -p sets them", s.initial.Objective))
 		return
 	}
+	inherited := s.keptParams()
 	var kept, changed, dropped []string
 	for _, name := range slices.Sorted(maps.Keys(stored.Params)) {
 		old := stored.Params[name]
 		value, given := s.Params.ByName[name]
+		_, isInherited := inherited[name]
 		switch {
-		case value == old || (!given && slices.Contains(storedInModel, name)):
+		case value == old || isInherited:
 			kept = append(kept, name+"="+old)
 		case given:
 			changed = append(changed, fmt.Sprintf("%s from %s to %s", name, old, value))

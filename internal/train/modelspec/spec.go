@@ -150,7 +150,7 @@ func (s *Spec) chooseObjective() error {
 		s.Params = s.Params.With("objective", s.defaultObjective())
 	}
 	name := s.Params.Objective()
-	classifies := name == "" || objective.IsBinary(name) || objective.IsMulticlass(name)
+	classifies := objective.MayClassify(name)
 	if s.Roles.BoolLabels() && len(j.Labels) == 1 && classifies && s.ClassValues == nil {
 		s.Classes = []string{"false", "true"}
 	}

@@ -13,6 +13,9 @@ import (
 // MaxClasses is the most classes that a label may have.
 const MaxClasses = params.MaxOutputs
 
+// MayClassify reports whether an objective has classes, or is empty because it waits for their number.
+func MayClassify(name string) bool { return name == "" || IsBinary(name) || IsMulticlass(name) }
+
 // IsMulticlass reports whether an objective picks one of several classes.
 func IsMulticlass(name string) bool { return strings.HasPrefix(name, "multi:") }
 

@@ -107,12 +107,7 @@ func (m Model) surplusColumns(l layout.Layout, o Options) []string {
 	if slices.ContainsFunc(m.stored.Labels, func(name string) bool { return layout.NumberOf(name) >= 0 }) {
 		return nil
 	}
-	var surplus []string
-	for _, c := range l.Columns {
-		if layout.NumberOf(c.Name) >= len(m.features) && !slices.Contains(o.Others, c.Name) {
-			surplus = append(surplus, c.Name)
-		}
-	}
+	surplus := l.Surplus(len(m.features), o.Others)
 	if len(surplus) == 0 {
 		return nil
 	}
