@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -178,7 +179,7 @@ func TestAFunctionCanTrainOnItsMatrix(t *testing.T) {
 	want := train(t, j).Summary.Metrics["valid"]["logloss"]
 	j.Rounds = 0
 	for rank, got := range call[[]cgo.Metric](t, j, "boost") {
-		if got[0].Value != want {
+		if math.Abs(got[0].Value-want) > 1e-8 { // The function has the library's gradients and metrics, which round otherwise.
 			t.Errorf("rank %d has %v, where Train gives %v", rank, got, want)
 		}
 	}

@@ -6,6 +6,7 @@ import "C"
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unsafe"
@@ -108,21 +109,21 @@ func (b *Booster) Update(iteration int, train *Matrix) error {
 // UpdateWith is Update for an objective of the caller's own. gradient gets the
 // training margins, row after row, and fills in their first and second derivatives.
 func (b *Booster) UpdateWith(iteration int, train *Matrix, outputs int, gradient func(margins, grad, hess []float32) error) error {
-	var margins []float32
-	err := b.do(func(args *arguments) error {
-		matrix, err := train.handleFor(b.thread)
-		if err != nil {
-			return err
-		}
-		margins, err = b.predictMatrix(args, matrix, Margin, true)
-		return err
+	var grad, hess []float32
+	err := b.ReadMargins(train, true, func(margins []float32) error {
+		grad, hess = make([]float32, len(margins)), make([]float32, len(margins))
+		return gradient(slices.Clone(margins), grad, hess)
 	})
 	if err != nil {
 		return err
 	}
-	grad, hess := make([]float32, len(margins)), make([]float32, len(margins))
-	if err := gradient(margins, grad, hess); err != nil {
-		return err
+	return b.UpdateFrom(iteration, train, outputs, grad, hess)
+}
+
+// UpdateFrom adds one round, whose trees are fitted to the given derivatives. They go row after row.
+func (b *Booster) UpdateFrom(iteration int, train *Matrix, outputs int, grad, hess []float32) error {
+	if outputs < 1 || len(grad) != len(hess) || len(grad)%outputs != 0 {
+		return fmt.Errorf("libxgboost: %d and %d derivatives do not make rows of %d outputs", len(grad), len(hess), outputs)
 	}
 	return b.do(func(args *arguments) error {
 		matrix, err := train.handleFor(b.thread)

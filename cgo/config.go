@@ -1,6 +1,7 @@
 package cgo
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -16,6 +17,8 @@ type Config struct {
 	Classes, Outputs int
 	// Levels holds the alphas of a quantile or expectile objective.
 	Levels []float32
+	// ModelParams has the settings of the objective, and num_parallel_tree. A model file stores those.
+	ModelParams map[string]string
 }
 
 // parseConfig reads a booster's configuration. targets counts the label columns that it is to train on, if any.
@@ -27,11 +30,13 @@ func parseConfig(text []byte, targets int) (Config, error) {
 				Classes int `json:"num_class,string"`
 				Targets int `json:"num_target,string"`
 			} `json:"learner_model_param"`
-			Objective struct {
-				Name      string
-				Quantile  map[string]string `json:"quantile_loss_param"`
-				Expectile map[string]string `json:"expectile_loss_param"`
-			}
+			Booster struct {
+				Model struct {
+					ParallelTrees string `json:"num_parallel_tree"`
+				} `json:"gbtree_model_param"`
+			} `json:"gradient_booster"`
+			// Objective has a name, and groups of settings.
+			Objective map[string]any
 		}
 	}
 	if err := json.Unmarshal(text, &saved); err != nil {
@@ -39,12 +44,19 @@ func parseConfig(text []byte, targets int) (Config, error) {
 	}
 	learner := saved.Learner
 	config := Config{
-		Objective: learner.Objective.Name,
-		Device:    learner.Generic.Device,
-		Classes:   learner.Model.Classes,
+		Device:      learner.Generic.Device,
+		Classes:     learner.Model.Classes,
+		ModelParams: map[string]string{"num_parallel_tree": cmp.Or(learner.Booster.Model.ParallelTrees, "1")},
+	}
+	config.Objective, _ = learner.Objective["name"].(string)
+	for _, group := range learner.Objective {
+		settings, _ := group.(map[string]any)
+		for name, value := range settings {
+			config.ModelParams[name] = fmt.Sprint(value)
+		}
 	}
 	// At most one of the two is set.
-	levels := learner.Objective.Quantile["quantile_alpha"] + learner.Objective.Expectile["expectile_alpha"]
+	levels := config.ModelParams["quantile_alpha"] + config.ModelParams["expectile_alpha"]
 	for _, field := range strings.FieldsFunc(levels, func(r rune) bool { return strings.ContainsRune("[](), ", r) }) {
 		level, _ := strconv.ParseFloat(field, 32)
 		config.Levels = append(config.Levels, float32(level))

@@ -27,16 +27,40 @@ func (b *Booster) PredictMatrix(m *Matrix, kind Prediction) (scores []float32, e
 		if err != nil {
 			return err
 		}
-		scores, err = b.predictMatrix(args, matrix, kind, false)
+		scores, err = b.predictMatrix(args, matrix, kind)
 		return err
 	})
 	return scores, err
 }
 
-func (b *Booster) predictMatrix(args *arguments, matrix C.handle, kind Prediction, training bool) ([]float32, error) {
+// ReadMargins is PredictMatrix for margins, without a copy. They lie in the library's memory, so
+// read must not keep them or use the booster. With training set, dropout draws its trees for the next round.
+func (b *Booster) ReadMargins(m *Matrix, training bool, read func(margins []float32) error) error {
+	var margins []float32
+	err := b.do(func(args *arguments) error {
+		matrix, err := m.handleFor(b.thread)
+		if err != nil {
+			return err
+		}
+		margins, err = b.viewPrediction(args, matrix, Margin, training)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return read(margins)
+}
+
+func (b *Booster) predictMatrix(args *arguments, matrix C.handle, kind Prediction) ([]float32, error) {
+	scores, err := b.viewPrediction(args, matrix, kind, false)
+	return slices.Clone(scores), err
+}
+
+// viewPrediction scores a matrix. The booster's next call overwrites the result.
+func (b *Booster) viewPrediction(args *arguments, matrix C.handle, kind Prediction, training bool) ([]float32, error) {
 	var r predictionBuffer
 	config := args.textf(`{"type":%d,"training":%t,"iteration_begin":0,"iteration_end":0,"strict_shape":false}`, kind, training)
-	return r.copyOut(C.xr_XGBoosterPredictFromDMatrix(b.handle, matrix, config, &r.shape, &r.dims, &r.values))
+	return r.view(C.xr_XGBoosterPredictFromDMatrix(b.handle, matrix, config, &r.shape, &r.dims, &r.values))
 }
 
 // Predict scores rows, whose categories are the model's own codes, and returns
@@ -66,12 +90,13 @@ func (b *Booster) Predict(rows, baseMargin Dense, kind Prediction) (scores []flo
 			}
 		}
 		if !inPlace {
-			scores, err = b.predictMatrix(args, matrix, kind, false)
+			scores, err = b.predictMatrix(args, matrix, kind)
 			return err
 		}
 		var r predictionBuffer
 		config := args.textf(`{"type":%d,"missing":NaN,"iteration_begin":0,"iteration_end":0,"strict_shape":false}`, kind)
-		scores, err = r.copyOut(C.xr_XGBoosterPredictFromDense(b.handle, data, config, matrix, &r.shape, &r.dims, &r.values))
+		scores, err = r.view(C.xr_XGBoosterPredictFromDense(b.handle, data, config, matrix, &r.shape, &r.dims, &r.values))
+		scores = slices.Clone(scores)
 		return err
 	})
 	return scores, err
@@ -84,8 +109,8 @@ type predictionBuffer struct {
 	values *C.float
 }
 
-// copyOut takes the message of the call that filled r, and returns its error or a copy of the scores.
-func (r *predictionBuffer) copyOut(message *C.char) ([]float32, error) {
+// view takes the message of the call that filled r, and returns its error or the scores.
+func (r *predictionBuffer) view(message *C.char) ([]float32, error) {
 	if err := check(message); err != nil {
 		return nil, err
 	}
@@ -93,5 +118,5 @@ func (r *predictionBuffer) copyOut(message *C.char) ([]float32, error) {
 	for _, size := range unsafe.Slice(r.shape, r.dims) {
 		n *= int(size)
 	}
-	return slices.Clone(unsafe.Slice((*float32)(unsafe.Pointer(r.values)), n)), nil
+	return unsafe.Slice((*float32)(unsafe.Pointer(r.values)), n), nil
 }

@@ -18,6 +18,8 @@ type Table struct {
 	Fields map[cgo.Field][]int
 	// Groups, for ranking, gives the number of rows in each query. A query's weight is that of its first row.
 	Groups []uint32
+	// Hashes, if set, has a number for each row, which Order moves with the row.
+	Hashes []uint32
 	// Twins names the features that the matrices get a second time, to hide their missing values from the library.
 	Twins densify.Plan
 	// Pages, if set, keeps the matrix on disk, in pages of PageRows.

@@ -33,6 +33,7 @@ func (t Table) Order(threads int) {
 		return
 	}
 	order := s.sortRows(t.chooseSortKey(s.columns[labels[0]], threads))
+	permute(t.Hashes, order)
 	parallel.For(len(s.columns), threads, func(c int) {
 		permute(s.columns[c], order)
 		if b := s.bins[c]; b != nil {
@@ -160,7 +161,7 @@ func addKeys[T binCode](items []uint64, codes []T, keys []uint64) {
 }
 
 // permute puts values into the order that sortRows returned.
-func permute[T float32 | binCode](values []T, order []uint64) {
+func permute[T float32 | uint32 | binCode](values []T, order []uint64) {
 	old := slices.Clone(values)
 	for i := range values {
 		values[i] = old[uint32(order[i])]

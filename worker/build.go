@@ -2,12 +2,14 @@ package worker
 
 import (
 	"runtime/debug"
+	"slices"
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/dmatrix"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/storage/scratch"
 	"github.com/xgbrun/xgbrun/internal/train/objective"
+	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -18,17 +20,15 @@ type matrices struct {
 	// features includes the twins, and maxBin counts their bins for missing values.
 	features []cgo.Feature
 	maxBin   int
-	// customObjective and customMetrics are as in job.Job.
-	customObjective string
-	customMetrics   []string
+	// peers is the ring that the matrices were made in.
+	peers *ringPeers
 }
 
 // matrix is one set.
 type matrix struct {
 	*cgo.Matrix
-	rows int
-	// truth is kept only for custom objectives and metrics.
-	truth Truth
+	// rows is what objectives and metrics need of the set, in the order of the matrix.
+	rows *objective.Rows
 }
 
 // all returns the training matrix, then the validation matrices.
@@ -58,7 +58,7 @@ func (w *worker) build(request protocol.BuildRequest) (reply protocol.BuildReply
 
 	m := &matrices{
 		features: request.Twins.Extend(train.Features), maxBin: request.MaxBin,
-		customObjective: request.CustomObjective, customMetrics: request.CustomMetrics,
+		peers: &ringPeers{thread: thread, worker: data.plan.Worker, alone: request.Ticket == nil},
 	}
 	// The reference is made outside the ring, in which making a matrix is a collective.
 	var reference *cgo.Matrix
@@ -74,14 +74,6 @@ func (w *worker) build(request protocol.BuildRequest) (reply protocol.BuildReply
 	if err := w.joinRing(thread, request.Ticket); err != nil {
 		return reply, err
 	}
-	if reply.BaseScores, err = baseScores(thread, train, request); err != nil {
-		return reply, err
-	}
-
-	m.train = newMatrix(train, request.CustomObjective != "")
-	for _, valid := range data.sets[1:] {
-		m.valid = append(m.valid, newMatrix(valid, len(request.CustomMetrics) > 0))
-	}
 	prepareSpools(data, request)
 	if err := w.fillMatrices(thread, m, reference, room); err != nil {
 		return reply, err
@@ -90,36 +82,14 @@ func (w *worker) build(request protocol.BuildRequest) (reply protocol.BuildReply
 	return reply, nil
 }
 
-// baseScores returns the base score of each fit that needs one. It is a collective.
-func baseScores(thread *cgo.Thread, train *set, request protocol.BuildRequest) ([]string, error) {
-	scores := make([]string, len(request.Fits))
-	for i, fit := range request.Fits {
-		if !request.BaseScores || fit.ByName["base_score"] != "" {
-			continue
-		}
-		rows := &objective.Rows{Labels: train.field(cgo.Label), Weights: train.weights(), Sum: thread.Sum}
-		var err error
-		if scores[i], err = objective.BaseScore(fit, rows); err != nil {
-			return nil, err
-		}
-	}
-	return scores, nil
-}
-
-// newMatrix returns a matrix that fillMatrices is yet to make.
-func newMatrix(s *set, keepTruth bool) *matrix {
-	m := &matrix{rows: s.Spool.Rows()}
-	if keepTruth {
-		m.truth = s.copyTruth()
-	}
-	return m
-}
-
 // prepareSpools frees all but the values of each set, and replaces the training values by their bins.
 func prepareSpools(data *dataset, request protocol.BuildRequest) {
-	for _, s := range data.sets {
+	for i, s := range data.sets {
 		*s = set{Table: s.Table}
 		s.Twins = request.Twins
+		if i > 0 || !slices.ContainsFunc(request.Fits, params.Values.SamplesRows) {
+			s.Hashes = nil
+		}
 	}
 	debug.FreeOSMemory()
 	if request.Edges == nil {
@@ -145,17 +115,21 @@ func (w *worker) fillMatrices(thread *cgo.Thread, m *matrices, reference *cgo.Ma
 				return err
 			}
 		}
+		made := &matrix{}
 		if i == 0 {
-			m.train.Matrix, err = s.Quantile(thread, m.maxBin, reference)
+			m.train = made
+			made.Matrix, err = s.Quantile(thread, m.maxBin, reference)
 		} else {
-			m.valid[i-1].Matrix, err = s.Plain(thread)
+			m.valid = append(m.valid, made)
+			made.Matrix, err = s.Plain(thread)
 		}
 		if err == nil && i > 0 && w.dataset.plan.Ranks && s.Spool.Rows() == 0 { // It must know that it has no queries.
-			err = m.valid[i-1].SetGroups(nil)
+			err = made.SetGroups(nil)
 		}
 		if err != nil {
 			return err
 		}
+		made.rows = s.copyRows(m.peers, w.dataset.plan.Worker.Threads)
 		s.Spool.Close()
 	}
 	return nil

@@ -11,6 +11,8 @@ import (
 	"github.com/xgbrun/xgbrun/internal/coordinator/tasks"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/train/gradient"
+	"github.com/xgbrun/xgbrun/internal/train/objective"
 )
 
 // Truth is what is known of one worker's rows. Do not change it.
@@ -112,55 +114,53 @@ func panicSite() string {
 	}
 }
 
-// copyTruth copies the labels and weights, which custom code needs after the spool is released.
-func (s *set) copyTruth() Truth {
-	truth := Truth{Weights: slices.Clone(s.weights()), Queries: s.Groups}
-	for _, column := range slices.Concat(s.field(cgo.Label), s.field(cgo.LabelLower), s.field(cgo.LabelUpper)) {
-		truth.Labels = append(truth.Labels, slices.Clone(column))
+// truthOf returns what custom code gets to see of some rows.
+func truthOf(rows *objective.Rows, outputs int) Truth {
+	truth := Truth{Labels: rows.Labels, Weights: rows.Weights, Queries: rows.Queries, Outputs: outputs}
+	if truth.Labels == nil {
+		truth.Labels = [][]float32{rows.Lower, rows.Upper}
 	}
 	if truth.Weights == nil {
-		truth.Weights = slices.Repeat([]float32{1}, s.Spool.Rows())
+		truth.Weights = slices.Repeat([]float32{1}, rows.Count)
 	}
 	return truth
 }
 
-// updateWith trains one round on the gradients of a custom objective.
-func (f *fit) updateWith(objective Objective) error {
-	truth := f.train.truth
-	truth.Outputs = f.config.Outputs
-	return f.booster.UpdateWith(f.rounds, f.train.Matrix, f.config.Outputs, func(margins, grad, hess []float32) error {
-		err := runCustom("objective", f.customObjective, func() error { return objective(margins, truth, grad, hess) })
-		if err != nil {
-			return err
-		}
-		return checkGradients(f.customObjective, margins, grad, hess)
-	})
+// derive has a custom objective fill in the pairs, which it gets as zeros. The margins that it gets are its own to keep.
+func (o Objective) derive(name string, margins []float32, truth Truth, pairs gradient.Pairs) error {
+	clear(pairs.Grad)
+	clear(pairs.Hess)
+	err := runCustom("objective", name, func() error { return o(slices.Clone(margins), truth, pairs.Grad, pairs.Hess) })
+	if err != nil {
+		return err
+	}
+	return checkGradients(name, margins, pairs.Grad, pairs.Hess)
 }
 
 // checkGradients refuses gradients from which the library would silently grow trees of NaN, or no trees.
-func checkGradients(objective string, margins, grad, hess []float32) error {
+func checkGradients(name string, margins, grad, hess []float32) error {
 	for i := range grad {
 		g, h := float64(grad[i]), float64(hess[i])
 		if math.IsNaN(g+h) || math.IsInf(g+h, 0) || h < 0 {
 			return fault.Failed("the objective %q gave grad %v and hess %v at the margin %v; both must be finite, and hess not negative",
-				objective, g, h, margins[i])
+				name, g, h, margins[i])
 		}
 	}
 	return nil
 }
 
 // customSums returns this worker's sums for each of the job's custom metrics.
-func (f *fit) customSums(valid *matrix, metrics map[string]Metric) ([][]float64, error) {
-	predictions, err := f.predict(valid)
-	if err != nil {
-		return nil, err
+func (e *evaluator) customSums() (sums [][]float64, err error) {
+	predictions := slices.Clone(e.predictions)
+	if e.request.Params.Objective() == "survival:aft" { // Custom metrics get the times, and the built-in ones their logarithms.
+		if predictions, err = e.booster.PredictMatrix(e.set.Matrix, cgo.Value); err != nil {
+			return nil, err
+		}
 	}
-	truth := valid.truth
-	truth.Outputs = len(predictions) / valid.rows
-	sums := make([][]float64, len(f.customMetrics))
-	for i, name := range f.customMetrics {
+	sums = make([][]float64, len(e.request.CustomMetrics))
+	for i, name := range e.request.CustomMetrics {
 		err := runCustom("metric", name, func() (err error) {
-			sums[i], err = metrics[name].Sums(predictions, truth)
+			sums[i], err = e.custom[name].Sums(predictions, e.truth)
 			return err
 		})
 		if err != nil {

@@ -1,22 +1,26 @@
 package worker
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"strconv"
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/library"
-	"github.com/xgbrun/xgbrun/internal/train/metric"
+	"github.com/xgbrun/xgbrun/internal/train/objective"
+	"github.com/xgbrun/xgbrun/internal/train/params"
 )
 
 // fit is one model in training.
 type fit struct {
 	*matrices
+	request protocol.StartRequest
 	booster *cgo.Booster
-	config  cgo.Config
-	// rounds counts those that this booster has trained.
-	rounds int
+	outputs int
+	// updater adds the rounds. evaluators has one for each validation set.
+	updater    *updater
+	evaluators []*evaluator
 }
 
 // start makes a booster on the matrices, in place of any earlier one.
@@ -25,86 +29,85 @@ func (w *worker) start(request protocol.StartRequest) (none protocol.Nothing, er
 	if w.fit != nil {
 		w.fit.booster.Close()
 	}
-	place := w.dataset.plan.Worker
-	p := request.Params.ForLocalRank(place.LocalRank)
-	if w.matrices.maxBin != p.MaxBin() { // The library demands the same for a booster as for its matrix.
-		p = p.With("max_bin", strconv.Itoa(w.matrices.maxBin))
-	}
+	w.fit = &fit{matrices: w.matrices, request: request}
+	err = w.prepareFit(w.fit)
+	return none, cmp.Or(w.matrices.peers.err, err)
+}
 
-	f := &fit{matrices: w.matrices}
-	if f.booster, err = w.library.Load().NewBooster(f.all()...); err != nil {
-		return none, err
+func (w *worker) prepareFit(f *fit) error {
+	place := w.dataset.plan.Worker
+	p, err := f.libraryParams(place.LocalRank)
+	if err != nil {
+		return err
 	}
-	if request.Model != nil {
-		if err := f.booster.Load(request.Model); err != nil {
-			return none, err
+	if f.booster, err = w.library.Load().NewBooster(f.all()...); err != nil {
+		return err
+	}
+	if f.request.Model != nil {
+		if err := f.booster.Load(f.request.Model); err != nil {
+			return err
 		}
 	}
-	if f.config, err = f.booster.Configure(library.Arguments(p, place.Threads)...); err != nil {
-		return none, err
+	config, err := f.booster.Configure(library.Arguments(p, place.Threads)...)
+	if err != nil {
+		return err
 	}
-	w.fit = f
-	return none, f.booster.SetFeatures(f.features)
+	f.outputs = config.Outputs
+	if err := f.booster.SetFeatures(f.features); err != nil {
+		return err
+	}
+	for _, valid := range f.valid {
+		e, err := newEvaluator(f, valid, w.config.Metrics)
+		if err != nil {
+			return err
+		}
+		f.evaluators = append(f.evaluators, e)
+	}
+	f.updater, err = newUpdater(f, w.config.Objectives)
+	return err
+}
+
+// libraryParams returns the parameters of the booster. It is a collective if the base score is to be estimated.
+func (f *fit) libraryParams(localRank int) (params.Values, error) {
+	p := f.request.Params.ForLocalRank(localRank)
+	if f.maxBin != p.MaxBin() { // The library demands the same for a booster as for its matrix.
+		p = p.With("max_bin", strconv.Itoa(f.maxBin))
+	}
+	if f.samplesRows() {
+		p = p.With("subsample", "")
+	}
+	if !f.request.BaseScore {
+		return p, nil
+	}
+	score, err := objective.BaseScore(p, f.train.rows)
+	return p.With("base_score", score), err
+}
+
+// samplesRows reports whether the worker draws the rows of each tree, and not the library.
+// One call of the library grows all trees of a forest from the same gradients, so only it can give each a sample.
+func (f *fit) samplesRows() bool {
+	p := f.request.Params
+	return f.request.ExactGradients && p.Subsample() < 1 && !p.SamplesForest()
 }
 
 // boost trains one round, and evaluates it on each validation set.
-func (w *worker) boost(request protocol.BoostRequest) (reply protocol.BoostReply, err error) {
-	f := w.fit
-	if f.customObjective == "" {
-		err = f.booster.Update(f.rounds, f.train.Matrix)
-	} else {
-		err = f.updateWith(w.config.Objectives[f.customObjective])
-	}
-	if err != nil {
+func (w *worker) boost(protocol.BoostRequest) (protocol.BoostReply, error) {
+	reply, err := w.fit.round()
+	return reply, cmp.Or(w.fit.peers.err, err)
+}
+
+func (f *fit) round() (reply protocol.BoostReply, err error) {
+	if err := f.updater.addRound(); err != nil {
 		return reply, err
 	}
-	f.rounds++
-	for _, valid := range f.valid {
-		evaluation, err := f.evaluate(valid, request, w.config.Metrics)
+	for _, e := range f.evaluators {
+		evaluation, err := e.evaluate()
 		if err != nil {
 			return reply, err
 		}
 		reply.Sets = append(reply.Sets, evaluation)
 	}
 	return reply, nil
-}
-
-// evaluate measures the model on one validation set.
-func (f *fit) evaluate(valid *matrix, request protocol.BoostRequest, custom map[string]Metric) (result protocol.Evaluation, err error) {
-	if request.Metrics { // That is a collective, so a worker without rows takes part too.
-		metrics, err := f.booster.Eval(valid.Matrix)
-		if err != nil {
-			return result, err
-		}
-		for _, m := range metrics {
-			result.Metrics = append(result.Metrics, protocol.Metric(m))
-		}
-	}
-	if valid.rows == 0 {
-		return result, nil
-	}
-	if request.Scores {
-		if result.Scores, err = f.predict(valid); err != nil {
-			return result, err
-		}
-	}
-	if len(f.customMetrics) > 0 {
-		result.Sums, err = f.customSums(valid, custom)
-	}
-	return result, err
-}
-
-// predict returns the scores that the library's metrics see. For multi:softmax those are probabilities, not classes.
-func (f *fit) predict(m *matrix) ([]float32, error) {
-	if f.config.Objective != "multi:softmax" {
-		return f.booster.PredictMatrix(m.Matrix, cgo.Value)
-	}
-	margins, err := f.booster.PredictMatrix(m.Matrix, cgo.Margin)
-	if err != nil {
-		return nil, err
-	}
-	metric.Softmax(margins, f.config.Classes)
-	return margins, nil
 }
 
 // save returns the hash of the model and the usage so far, and the model itself if that is asked for.
@@ -123,6 +126,7 @@ func (w *worker) save(request protocol.SaveRequest) (protocol.SaveReply, error) 
 		for _, m := range w.matrices.all() {
 			m.Close()
 		}
+		w.fit, w.matrices = nil, nil
 	}
 	return reply, nil
 }

@@ -51,7 +51,7 @@ func modelsOf(t *testing.T, fits ...params.Values) (models [][]byte) {
 	must(w.survey(protocol.SurveyRequest{}))
 	must(w.build(protocol.BuildRequest{MaxBin: 256, Fits: fits}))
 	for _, fit := range fits {
-		must(w.start(protocol.StartRequest{Params: fit}))
+		must(w.start(protocol.StartRequest{Params: fit.With("objective", "binary:logistic"), BaseScore: true, ExactGradients: true}))
 		for range 3 {
 			must(w.boost(protocol.BoostRequest{}))
 		}

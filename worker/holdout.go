@@ -65,7 +65,7 @@ func (w *worker) split(request protocol.SplitRequest) (protocol.SplitReply, erro
 			side.Groups = append(side.Groups, uint32(rows))
 		}
 		for range rows {
-			side.hashes = append(side.hashes, whole.hashes[len(held)])
+			side.Hashes = append(side.Hashes, whole.Hashes[len(held)])
 			held = append(held, holds)
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/holdout"
 	"github.com/xgbrun/xgbrun/job"
@@ -30,8 +31,8 @@ func TestEachRowIsInOneFoldAndEachFoldHasItsPartOfEachClass(t *testing.T) {
 		expectEqual(t, slices.Sorted(slices.Values(slices.Concat(train, valid))), everyRow)
 		heldOut = append(heldOut, valid...)
 
-		sets := must(w.survey(protocol.SurveyRequest{Labels: true})).Sets
-		expectEqual(t, sets[1].Labels, []protocol.Floats{{0, 0, 1}})
+		sets := must(w.survey(protocol.SurveyRequest{})).Sets
+		expectEqual(t, w.dataset.sets[1].field(cgo.Label), [][]float32{{0, 0, 1}})
 		expectEqual(t, sets[0].Fingerprints[0]+sets[1].Fingerprints[0], whole[0])
 	}
 	expectEqual(t, slices.Sorted(slices.Values(heldOut)), everyRow)

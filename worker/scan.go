@@ -109,7 +109,7 @@ func (w *worker) readSet(i int) (s *set, err error) {
 	if s.Spool, err = dmatrix.NewSpool(s.selection.Rows(), len(s.columns), options); err != nil {
 		return nil, err
 	}
-	s.hashes = rowhash.Range(assigned.First, s.selection.Rows())
+	s.Hashes = rowhash.Range(assigned.First, s.selection.Rows())
 	columns := s.columns
 	if w.dataset.watcher != nil {
 		columns = w.dataset.watcher.watch(columns)

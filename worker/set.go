@@ -7,18 +7,19 @@ import (
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/dmatrix"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/train/exact"
+	"github.com/xgbrun/xgbrun/internal/train/objective"
 	"github.com/xgbrun/xgbrun/internal/train/rowhash"
 )
 
 // set is this worker's decoded rows of one data set. Building its matrix releases them.
 type set struct {
+	// The Hashes of the Table are the rowhash numbers, which follow from each row's place in the whole set.
 	dmatrix.Table
 	// columns says how each column of the spool was encoded.
 	columns []dmatrix.Column
 	// selection tells which file and row each row came from.
 	selection dmatrix.Selection
-	// hashes has a random number for each row, which follows from its place in the whole set.
-	hashes rowhash.Hashes
 	// missing counts the missing values of each feature, once the set has been surveyed.
 	missing []int64
 	sparse  bool
@@ -40,16 +41,32 @@ func (s *set) weights() []float32 {
 	return nil
 }
 
+// copyRows copies what objectives and metrics need after the spool is released.
+func (s *set) copyRows(peers exact.Peers, threads int) *objective.Rows {
+	rows := &objective.Rows{
+		Count: s.Spool.Rows(), Weights: slices.Clone(s.weights()), Queries: s.Groups, Hashes: s.Hashes,
+		Peers: peers, Threads: threads,
+	}
+	for _, labels := range s.field(cgo.Label) {
+		rows.Labels = append(rows.Labels, slices.Clone(labels))
+	}
+	if lower := s.field(cgo.LabelLower); lower != nil {
+		rows.Lower = slices.Clone(lower[0])
+		rows.Upper = slices.Clone(s.field(cgo.LabelUpper)[0])
+	}
+	return rows
+}
+
 // column returns the values that a column holds, with the weights and hashes of their rows.
 // A sparse column holds only the values that are not missing.
 func (s *set) column(c int) (values, weights []float32, hashes rowhash.Hashes) {
 	values, rows, sparse := s.Spool.Present(c)
 	allWeights := s.weights()
 	if !sparse {
-		return values, allWeights, s.hashes
+		return values, allWeights, s.Hashes
 	}
 	for _, row := range rows {
-		hashes = append(hashes, s.hashes[row])
+		hashes = append(hashes, s.Hashes[row])
 		if allWeights != nil {
 			weights = append(weights, allWeights[row])
 		}

@@ -3,7 +3,6 @@ package worker
 import (
 	"math"
 
-	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/resources/parallel"
 	"github.com/xgbrun/xgbrun/internal/train/cuts"
@@ -18,14 +17,7 @@ func (w *worker) survey(request protocol.SurveyRequest) (reply protocol.SurveyRe
 	}
 	reply.Sets = []protocol.SetStats{sets[0].survey(threads, reply.Profiles, request.MaxBin)}
 	for _, valid := range sets[1:] {
-		stats := valid.survey(threads, nil, 0)
-		if request.Labels {
-			for _, labels := range valid.field(cgo.Label) {
-				stats.Labels = append(stats.Labels, labels)
-			}
-			stats.Weights = valid.weights()
-		}
-		reply.Sets = append(reply.Sets, stats)
+		reply.Sets = append(reply.Sets, valid.survey(threads, nil, 0))
 	}
 	return reply, nil
 }
@@ -60,7 +52,7 @@ func (s *set) queryFingerprint() uint64 {
 	var sum uint64
 	start := 0
 	for _, size := range s.Groups {
-		sum += uint64(s.hashes[start])
+		sum += uint64(s.Hashes[start])
 		start += int(size)
 	}
 	return sum

@@ -92,6 +92,7 @@ func (w *worker) handlers() *protocol.Server {
 
 	protocol.Start.Handle(server, w.start)
 	protocol.Boost.Handle(server, w.boost)
+	protocol.Sorted.Handle(server, w.sorted)
 	protocol.Save.Handle(server, w.save)
 
 	protocol.Score.Handle(server, w.score)

@@ -56,6 +56,8 @@ var (
 	Start = declare[StartRequest, Nothing]("start").after(Build)
 	// Boost trains one round, and evaluates it.
 	Boost = declare[BoostRequest, BoostReply]("boost").after(Start)
+	// Sorted hands out a worker's validation rows in the order of their scores, a part at a time.
+	Sorted = declare[SortedRequest, SortedReply]("sorted").after(Boost)
 	// Save reports the booster's model.
 	Save = declare[SaveRequest, SaveReply]("save").after(Start)
 )

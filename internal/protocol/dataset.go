@@ -24,8 +24,8 @@ type ScanRequest struct {
 	Memory int64
 	// FewestRounds is how many rounds each fit will have at least.
 	FewestRounds int
-	// Gathered counts the validation rows whose scores the coordinator holds in this worker's process.
-	Gathered int64
+	// Sorts says that the worker will sort its validation rows by their scores.
+	Sorts bool
 	// Holdout, if set, says that the validation set will be split from the one in Sets.
 	Holdout holdout.Rule
 	// Ranks says that the queries are the library's to see. Otherwise they only keep rows together.

@@ -12,8 +12,6 @@ type SurveyRequest struct {
 	// Profiles asks for those that serve to cut each feature into MaxBin bins.
 	Profiles bool
 	MaxBin   int
-	// Labels asks for the labels and weights of the validation sets.
-	Labels bool
 }
 
 // SurveyReply describes a worker's encoded rows.
@@ -30,9 +28,7 @@ type SetStats struct {
 	// Missing counts the missing values of each feature.
 	Missing []int64
 	// Unseen counts, by column, the values of categories that the training rows lack.
-	Unseen  map[string]int64
-	Labels  []Floats
-	Weights Floats
+	Unseen map[string]int64
 }
 
 // DrawRequest gives a sampling rate for each feature from First on.
@@ -57,61 +53,7 @@ type BuildRequest struct {
 	Reorder bool
 	// Fits has the parameters of each fit that will follow. The worker leaves memory for the largest.
 	Fits []params.Values
-	// BaseScores asks for the base score of each fit that has none, while the labels are still at hand.
-	BaseScores bool
-	// CustomObjective and CustomMetrics are as in job.Job. Their code needs a copy of the labels.
-	CustomObjective string
-	CustomMetrics   []string
 }
 
 // BuildReply is the reply to Build.
-type BuildReply struct {
-	Storage job.Storage
-	// BaseScores has the parameter base_score for each fit. It is empty where the library is to choose.
-	BaseScores []string
-}
-
-// StartRequest describes a fit.
-type StartRequest struct {
-	// Params has only the metrics that the library is to compute.
-	Params params.Values
-	// Model, if set, is the one to add to.
-	Model []byte
-}
-
-// BoostRequest asks for the optional parts of a round's reply.
-type BoostRequest struct{ Metrics, Scores bool }
-
-// BoostReply has an entry for each validation set.
-type BoostReply struct{ Sets []Evaluation }
-
-// Evaluation is how a round did on one validation set.
-type Evaluation struct {
-	// Metrics has those of the library, which are over the rows of all workers.
-	Metrics []Metric
-	// Scores has the predictions for this worker's rows.
-	Scores Floats
-	// Sums has those of each custom metric, unless the worker has no rows of the set.
-	Sums [][]float64
-}
-
-// Metric is the value of one of the library's metrics.
-type Metric struct {
-	Name  string
-	Value float64
-}
-
-// SaveRequest is the request of Save.
-type SaveRequest struct {
-	// Send asks for the model's bytes, besides their hash.
-	Send bool
-	// Release frees the booster and the matrices, to make room for finishing the model.
-	Release bool
-}
-
-// SaveReply is the reply to Save.
-type SaveReply struct {
-	Hash  [32]byte
-	Usage job.Usage
-	Model []byte
-}
+type BuildReply struct{ Storage job.Storage }

@@ -16,7 +16,7 @@ import (
 func (r ScanRequest) Footprint(fit params.Values) footprint.Job {
 	outputs := fit.Outputs(len(r.Roles.Fields[signature.Label]))
 	treesPerRound := int64(fit.Float("num_parallel_tree", 1))
-	if fit.ByName["multi_strategy"] != "multi_output_tree" {
+	if !fit.VectorLeaves() {
 		treesPerRound *= int64(outputs)
 	}
 	sets := make([]footprint.SetSize, len(r.Sets))
@@ -40,7 +40,7 @@ func (r ScanRequest) Footprint(fit params.Values) footprint.Job {
 		Nodes:        int(fit.Float("max_cached_hist_node", 2*fit.Float("max_leaves", 0))),
 		CategoryText: categoryText(r.Roles.Features),
 		MostBins:     fit.MaxBin(),
-		Gathered:     r.Gathered,
+		Sorts:        r.Sorts,
 		Binned:       r.Binned,
 		Kept:         r.Holdout.Folds > 0,
 	}

@@ -30,7 +30,7 @@ func TestAnAssignmentCountsOnlyTheRowsOfItsQueries(t *testing.T) {
 
 func TestFootprintDescribesTheRequest(t *testing.T) {
 	request := ScanRequest{
-		Worker: job.Worker{Threads: 4}, Sets: []Assignment{rowsOf(1000), rowsOf(30)}, Gathered: 90, Binned: true,
+		Worker: job.Worker{Threads: 4}, Sets: []Assignment{rowsOf(1000), rowsOf(30)}, Sorts: true, Binned: true,
 		Roles: roles.Roles{
 			Features: make([]signature.Feature, 5),
 			Fields:   map[signature.Field][]string{signature.Label: {"y", "z"}, signature.Weight: {"w"}},
@@ -39,7 +39,7 @@ func TestFootprintDescribesTheRequest(t *testing.T) {
 	request.Sets[1].Sparse = true
 	usual := footprint.Job{
 		Train: footprint.SetSize{Rows: 1000}, Valid: []footprint.SetSize{{Rows: 30, Sparse: true}},
-		Features: 5, Fields: 3, Outputs: 2, Threads: 4, Depth: 6, MostBins: 256, Gathered: 90, Binned: true,
+		Features: 5, Fields: 3, Outputs: 2, Threads: 4, Depth: 6, MostBins: 256, Sorts: true, Binned: true,
 	}
 	for _, c := range []struct {
 		params map[string]string

@@ -23,6 +23,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/resources/cores"
 	"github.com/xgbrun/xgbrun/internal/train/cuts"
+	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 	"github.com/xgbrun/xgbrun/internal/train/rowhash"
 	"github.com/xgbrun/xgbrun/job"
@@ -222,7 +223,7 @@ func (w *worker) draw(request protocol.DrawRequest) (protocol.DrawReply, error) 
 
 func (w *worker) build(request protocol.BuildRequest) (protocol.BuildReply, error) {
 	w.edges = request.Edges
-	reply := protocol.BuildReply{Storage: job.StorageMemory, BaseScores: make([]string, len(request.Fits))}
+	reply := protocol.BuildReply{Storage: job.StorageMemory}
 	if request.Ticket == nil {
 		return reply, nil
 	}
@@ -265,13 +266,15 @@ func (w *worker) boost(protocol.BoostRequest) (protocol.BoostReply, error) {
 	if err != nil {
 		return protocol.BoostReply{}, err
 	}
-	metric := protocol.Metric{Name: "rmse", Value: float64(tree >> 40)}
+	var tally metric.Tally // Its mean is the same on any number of workers.
+	tally.Loss.Add(float32(tree >> 40))
+	tally.Weight.Add(1)
 	// Only the comparison of the models can find this. A lone worker has no collective to go wrong.
 	if w.ring != nil && w.world.takeFault(w.process, corrupt) {
 		tree++
 	}
 	w.model = binary.LittleEndian.AppendUint64(w.model, tree)
-	return protocol.BoostReply{Sets: []protocol.Evaluation{{Metrics: []protocol.Metric{metric}}}}, nil
+	return protocol.BoostReply{Sets: []protocol.Evaluation{{Tallies: []metric.Tally{tally}}}}, nil
 }
 
 func (w *worker) allreduce(own uint64) (uint64, error) {

@@ -1,6 +1,9 @@
 package sorting
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // FloatKey maps floats to integers of the same order. Both zeros get one key.
 func FloatKey(v float32) uint32 {
@@ -47,4 +50,19 @@ func Radix(items, spare []uint64) []uint64 {
 		items, spare = spare, items
 	}
 	return items
+}
+
+// Descending orders n values, which lie stride apart, from the highest to the lowest. Equal ones keep their order.
+// The lower 32 bits of each item that it returns are the number of a value. room must hold 2n items.
+func Descending(values []float32, n, stride int, room []uint64) []uint64 {
+	const fewestForRadix = 512
+	items := room[:n]
+	for i := range items {
+		items[i] = uint64(^FloatKey(values[i*stride]))<<32 | uint64(i)
+	}
+	if n < fewestForRadix {
+		slices.Sort(items)
+		return items
+	}
+	return Radix(items, room[n:2*n])
 }

@@ -21,7 +21,7 @@ func agreeBins(g *group.Group, data dataset, s survey, maxBin int) ([][]float32,
 
 	edges := make([][]float32, len(profiles))
 	for first := 0; first < len(profiles); {
-		request := protocol.DrawRequest{First: first, Rates: samplingRates(profiles[first:], maxBin, data.plan.job.Job.Weight != "")}
+		request := protocol.DrawRequest{First: first, Rates: samplingRates(profiles[first:], maxBin)}
 		samples, err := group.AskAll(g, data.plan.working, protocol.Draw, request)
 		if err != nil {
 			return nil, err
@@ -39,14 +39,14 @@ func agreeBins(g *group.Group, data dataset, s survey, maxBin int) ([][]float32,
 }
 
 // samplingRates returns the rates of as many of the first features as fit in one draw.
-func samplingRates(profiles []cuts.Profile, maxBin int, weighted bool) []float64 {
+func samplingRates(profiles []cuts.Profile, maxBin int) []float64 {
 	var rates []float64
 	bins := 0
 	for _, profile := range profiles {
 		if bins >= binsPerDraw {
 			break
 		}
-		rate := profile.Rate(maxBin, weighted)
+		rate := profile.Rate(maxBin)
 		rates = append(rates, rate)
 		if rate > 0 {
 			bins += maxBin

@@ -53,14 +53,12 @@ func boost(
 	if err := startBoosters(g, m, spec, f.startModel); err != nil {
 		return fit{}, err
 	}
-	_, libraryEvaluates := spec.LibraryParams()
-	request := protocol.BoostRequest{Metrics: libraryEvaluates, Scores: m.areas != nil}
 	for !f.over() {
-		replies, err := group.AskAll(g, m.data.plan.working, protocol.Boost, request)
+		replies, err := group.AskAll(g, m.data.plan.working, protocol.Boost, protocol.BoostRequest{})
 		if err != nil {
 			return f, err
 		}
-		metrics, err := combineMetrics(m, spec, custom, replies)
+		metrics, err := combineMetrics(g, m, spec, custom, replies)
 		if err != nil {
 			return f, err
 		}
@@ -75,12 +73,22 @@ func boost(
 
 // startBoosters gives every working member a new booster, for one of the specs that the matrices were built for.
 func startBoosters(g *group.Group, m matrices, spec *modelspec.Spec, model []byte) error {
-	request := protocol.StartRequest{Model: model}
-	request.Params, _ = spec.LibraryParams()
-	if score := m.baseScores[spec]; score != "" && model == nil {
-		request.Params = request.Params.With("base_score", score)
+	j, working := m.data.plan.job, m.data.plan.working
+	tallied, _ := spec.SplitMetrics()
+	// A lone worker with the library's sketch and objective leaves the base score to it, to give exactly Python's model.
+	asInPython := j.Job.Sketch == job.SketchLibrary && len(working) == 1 && j.Job.CustomObjective == ""
+	request := protocol.StartRequest{
+		Params: spec.InEffect(), Model: model, ExactGradients: spec.ExactGradients(),
+		BaseScore: model == nil && spec.Params.ByName["base_score"] == "" && !asInPython,
+		Tallied:   tallied, CustomObjective: j.Job.CustomObjective, CustomMetrics: j.Job.CustomMetrics,
 	}
-	_, err := group.AskAll(g, m.data.plan.working, protocol.Start, request)
+	if j.exposesMatrices { // The caller evaluates with the library, which only approximates the swept metrics.
+		request.Tallied = nil
+		if len(request.Params.Metrics) > 0 {
+			request.Params.Metrics = tallied
+		}
+	}
+	_, err := group.AskAll(g, working, protocol.Start, request)
 	g.EndPhase("build")
 	return err
 }

@@ -1,14 +1,10 @@
 package tasks
 
 import (
-	"slices"
-
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
-	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/densify"
 	"github.com/xgbrun/xgbrun/internal/train/holdout"
-	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -20,13 +16,11 @@ type matrices struct {
 	fingerprints map[string]string
 	// allRows is a fingerprint of the rows of all sets together, and so the same for each fold.
 	allRows uint64
-	// areas has an entry for each validation set, if any metric needs it.
-	areas []metric.Areas
+	// rows counts those of each set.
+	rows  []int64
 	twins densify.Plan
 	// startModel is the model that a fit adds to, as the workers are to load it, or nil.
 	startModel []byte
-	// baseScores has the base score of each spec that the matrices were built for, or "" if the library chooses.
-	baseScores map[*modelspec.Spec]string
 }
 
 // matrixShape is all of a spec that shapes the matrices. Specs with equal shapes can share them.
@@ -68,7 +62,7 @@ func build(g *group.Group, data dataset, fold holdout.Rule, specs []*modelspec.S
 	if shape.allowsTwins {
 		m.twins, m.startModel = chooseTwins(spec, s, edges, m.startModel)
 	}
-	m.baseScores, err = makeMatrices(g, m, edges, specs)
+	err = makeMatrices(g, m, edges, specs)
 	g.EndPhase("build")
 	return m, err
 }
@@ -81,13 +75,12 @@ func surveyRows(g *group.Group, data dataset, fold holdout.Rule, spec *modelspec
 			return m, nil, err
 		}
 	}
-	needsLabels := len(spec.Areas()) > 0
-	request := protocol.SurveyRequest{Profiles: j.Job.Sketch != job.SketchLibrary, MaxBin: spec.Params.MaxBin(), Labels: needsLabels}
+	request := protocol.SurveyRequest{Profiles: j.Job.Sketch != job.SketchLibrary, MaxBin: spec.Params.MaxBin()}
 	if s, err = group.AskAll(g, data.plan.working, protocol.Survey, request); err != nil {
 		return m, nil, err
 	}
 
-	m = matrices{data: data, fingerprints: s.fingerprints(j, spec, rows)}
+	m = matrices{data: data, rows: rows, fingerprints: s.fingerprints(j, spec, rows)}
 	if j.Resume != nil {
 		if err := refuseChanges(g, j, j.Resume.Data, m.fingerprints); err != nil {
 			return m, nil, err
@@ -97,9 +90,6 @@ func surveyRows(g *group.Group, data dataset, fold holdout.Rule, spec *modelspec
 		m.allRows += s.combinedFingerprint(set, len(spec.Roles.Columns()))
 	}
 	warnOfUnseen(g, s.unseen())
-	if needsLabels {
-		m.areas = s.areas(len(spec.Roles.Fields[signature.Label]))
-	}
 	return m, s, nil
 }
 
@@ -116,40 +106,28 @@ func chooseTwins(spec *modelspec.Spec, s survey, edges [][]float32, startModel [
 	return densify.Plan{}, startModel
 }
 
-// makeMatrices forms the ring and has the workers build. It returns the base score of each spec.
-func makeMatrices(g *group.Group, m matrices, edges [][]float32, specs []*modelspec.Spec) (map[*modelspec.Spec]string, error) {
+// makeMatrices forms the ring and has the workers build.
+func makeMatrices(g *group.Group, m matrices, edges [][]float32, specs []*modelspec.Spec) error {
 	j, working := m.data.plan.job, m.data.plan.working
 	tickets, err := g.Tickets(working)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	// Among equal times, the library's gradient of Cox depends on the order of the rows.
+	libraryCox := specs[0].Params.Objective() == "survival:cox" && !specs[0].ExactGradients()
 	request := protocol.BuildRequest{
 		MaxBin: specs[0].Params.MaxBin(), Edges: edges, Twins: m.twins,
-		// Among equal times, the gradient of Cox depends on the order of the rows.
-		Reorder: !j.exposesMatrices && j.Job.CustomObjective == "" && specs[0].Params.Objective() != "survival:cox",
-		// A lone worker with the library's sketch and objective leaves it to the library, to give exactly Python's model.
-		BaseScores:      m.startModel == nil && (edges != nil || len(working) > 1 || j.Job.CustomObjective != ""),
-		CustomObjective: j.Job.CustomObjective, CustomMetrics: j.Job.CustomMetrics,
+		Reorder: !j.exposesMatrices && j.Job.CustomObjective == "" && !libraryCox,
 	}
 	for _, spec := range specs {
-		request.Fits = append(request.Fits, spec.Params)
+		request.Fits = append(request.Fits, spec.InEffect())
 	}
 	replies, err := group.Ask(g, working, protocol.Build, func(i int) protocol.BuildRequest {
 		request.Ticket = tickets[i]
 		return request
 	})
-	if err != nil {
-		return nil, err
-	}
 	for i, reply := range replies {
 		working[i].Storage = reply.Storage
-		if !slices.Equal(reply.BaseScores, replies[0].BaseScores) {
-			return nil, diverged(working[0], working[i], "base scores")
-		}
 	}
-	baseScores := map[*modelspec.Spec]string{}
-	for i, spec := range specs {
-		baseScores[spec] = replies[0].BaseScores[i]
-	}
-	return baseScores, nil
+	return err
 }

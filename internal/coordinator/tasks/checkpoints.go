@@ -53,7 +53,7 @@ func (c *checkpointer) checkpoint(history []job.Metrics, model []byte) checkpoin
 	p := c.matrices.data.plan
 	return checkpoint.Checkpoint{
 		Settings: p.settings, Data: c.matrices.fingerprints, Shares: p.shares(),
-		History: history, Model: model,
+		LibraryGradients: !c.matrices.data.specs[0].ExactGradients(), History: history, Model: model,
 	}
 }
 

@@ -1,7 +1,6 @@
 package tasks
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
@@ -17,17 +16,12 @@ func countStrata(g *group.Group, p plan, byClass bool) ([][]int64, error) {
 		return nil, err
 	}
 	strata := 0
-	order := make([]int, len(replies))
-	for i, reply := range replies {
-		order[i] = i
+	for _, reply := range replies {
 		strata = max(strata, len(reply.Counts))
 	}
-	// With local data, the rows are not in the order of the ranks.
-	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(p.scans[a].Sets[0].First, p.scans[b].Sets[0].First) })
-
 	before := make([][]int64, len(replies))
 	sums := make([]int64, strata)
-	for _, i := range order {
+	for _, i := range p.inRowOrder() {
 		before[i] = slices.Clone(sums)
 		for stratum, n := range replies[i].Counts {
 			sums[stratum] += n

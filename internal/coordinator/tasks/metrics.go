@@ -1,8 +1,7 @@
 package tasks
 
 import (
-	"math"
-	"slices"
+	"maps"
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
 	"github.com/xgbrun/xgbrun/internal/protocol"
@@ -12,23 +11,27 @@ import (
 )
 
 // combineMetrics returns the metrics of a round, from the replies of the working members.
-func combineMetrics(m matrices, spec *modelspec.Spec, custom map[string]Metric, replies []protocol.BoostReply) (job.Metrics, error) {
+func combineMetrics(
+	g *group.Group, m matrices, spec *modelspec.Spec, custom map[string]Metric, replies []protocol.BoostReply,
+) (job.Metrics, error) {
 	j := m.data.plan.job.Job
+	tallied, swept := spec.SplitMetrics()
 	metrics := job.Metrics{}
 	for v, set := range j.Valid {
 		parts := make([]protocol.Evaluation, len(replies))
 		for i, reply := range replies {
 			parts[i] = reply.Sets[v]
 		}
-		values, err := libraryMetrics(m.data.plan.working, parts)
-		if err != nil {
-			return nil, err
-		}
-		if m.areas != nil {
-			m.areas[v].LinearGain = !spec.Params.Bool("ndcg_exp_gain", true)
-			addAreas(values, &m.areas[v], spec.Areas(), parts)
+		values := talliedMetrics(tallied, parts)
+		if len(swept) > 0 {
+			more, err := sweepOf(g, m, spec, v, swept).Run()
+			if err != nil {
+				return nil, err
+			}
+			maps.Copy(values, more)
 		}
 		for k, name := range j.CustomMetrics {
+			var err error
 			if values[name], err = customMetric(name, custom[name], k, parts); err != nil {
 				return nil, err
 			}
@@ -38,32 +41,38 @@ func combineMetrics(m matrices, spec *modelspec.Spec, custom map[string]Metric, 
 	return metrics, nil
 }
 
-// libraryMetrics returns those that libxgboost has computed, which must be the same on all ranks.
-func libraryMetrics(working []*group.Member, parts []protocol.Evaluation) (map[string]float64, error) {
-	for i, part := range parts {
-		if !slices.EqualFunc(part.Metrics, parts[0].Metrics, sameMetric) {
-			return nil, diverged(working[0], working[i], "metrics")
-		}
-	}
+// talliedMetrics adds up the workers' tallies for each of the metrics.
+func talliedMetrics(names []string, parts []protocol.Evaluation) map[string]float64 {
 	values := map[string]float64{}
-	for _, m := range parts[0].Metrics {
-		values[m.Name] = m.Value
+	for k, name := range names {
+		var total metric.Tally
+		for _, part := range parts {
+			total.Merge(&part.Tallies[k])
+		}
+		values[name] = total.Value(name)
 	}
-	return values, nil
+	return values
 }
 
-func sameMetric(a, b protocol.Metric) bool {
-	return a == b || (math.IsNaN(a.Value) && math.IsNaN(b.Value))
-}
-
-// addAreas computes the wanted areas under curves from the scores of all ranks.
-func addAreas(values map[string]float64, areas *metric.Areas, wanted []string, parts []protocol.Evaluation) {
-	var scores []float32
-	for _, part := range parts {
-		scores = append(scores, part.Scores...)
+// sweepOf returns the sweep over a validation set, which fetches its rows from the working members.
+func sweepOf(g *group.Group, m matrices, spec *modelspec.Spec, set int, metrics []string) metric.Sweep {
+	p := m.data.plan
+	var members []*group.Member
+	for _, i := range p.inRowOrder() {
+		members = append(members, p.working[i])
 	}
-	computed := areas.Compute(scores, wanted)
-	for _, name := range wanted {
-		values[name] = computed[name]
+	return metric.Sweep{
+		Metrics: metrics, Params: spec.InEffect(), Streams: len(members),
+		Rows: m.rows[1+set], Targets: len(p.job.Job.Labels), Outputs: spec.Outputs(),
+		Fetch: func(output int, start bool, wanted []int) ([]metric.Scored, error) {
+			replies, err := group.Ask(g, members, protocol.Sorted, func(i int) protocol.SortedRequest {
+				return protocol.SortedRequest{Start: start, Set: set, Output: output, Rows: wanted[i]}
+			})
+			parts := make([]metric.Scored, len(replies))
+			for i, reply := range replies {
+				parts[i] = metric.Scored{Scores: reply.Scores, Labels: reply.Labels, Weights: reply.Weights}
+			}
+			return parts, err
+		},
 	}
 }

@@ -1,7 +1,6 @@
 package tasks
 
 import (
-	"math"
 	"testing"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
@@ -13,20 +12,35 @@ import (
 
 var ratio = Metric{Maximize: true, Value: func(totals []float64) (float64, error) { return totals[0] / totals[1], nil }}
 
-func TestARoundHasTheLibrarysMetricsTheAreasAndTheCustomOnes(t *testing.T) {
+// tallyOf returns the tally of rows of weight 1 with these losses.
+func tallyOf(losses ...float32) []metric.Tally {
+	var tally metric.Tally
+	for _, loss := range losses {
+		tally.Loss.Add(loss)
+		tally.Weight.Add(1)
+	}
+	return []metric.Tally{tally}
+}
+
+func TestARoundHasTheTalliedTheSweptAndTheCustomMetrics(t *testing.T) {
 	task := trainTask(t, job.Params{"eval_metric": "auc,rmse"})
 	task.Job.CustomMetrics = []string{"gain"}
-	p, _, err := planOn(t, 3, task, 3, 4)
+	sorted := []protocol.SortedReply{
+		{Scores: protocol.Floats{0.3, 0.2, 0.1}, Labels: protocol.Floats{0, 1, 0}},
+		{}, // It has no validation rows.
+		{Scores: protocol.Floats{0.4}, Labels: protocol.Floats{1}},
+	}
+	g := assemble(t, job.Cluster{}, []string{"a", "a", "a"}, func(rank int, _ any) any { return sorted[rank] })
+	p, err := makePlan(g.Group, sharedInventory(g, 3, 4), singleModel(task), fakeLibrary{})
 	succeed(t, err)
-	m := matrices{data: dataset{plan: p}, areas: []metric.Areas{{Labels: [][]float32{{0, 1, 0, 1}}}}}
-	rmse := []protocol.Metric{{Name: "rmse", Value: 0.5}}
+	m := matrices{data: dataset{plan: p}, rows: p.rows}
 	replies := []protocol.BoostReply{
-		{Sets: []protocol.Evaluation{{Metrics: rmse, Scores: protocol.Floats{0.1, 0.2, 0.3}, Sums: [][]float64{{9, 3}}}}},
-		{Sets: []protocol.Evaluation{{Metrics: rmse}}}, // It has no validation rows.
-		{Sets: []protocol.Evaluation{{Metrics: rmse, Scores: protocol.Floats{0.4}, Sums: [][]float64{{1, 1}}}}},
+		{Sets: []protocol.Evaluation{{Tallies: tallyOf(0, 0.25, 0), Sums: [][]float64{{9, 3}}}}},
+		{Sets: []protocol.Evaluation{{Tallies: tallyOf()}}},
+		{Sets: []protocol.Evaluation{{Tallies: tallyOf(0.75), Sums: [][]float64{{1, 1}}}}},
 	}
 	custom := map[string]Metric{"gain": ratio}
-	metrics, err := combineMetrics(m, p.specs[0], custom, replies)
+	metrics, err := combineMetrics(g.Group, m, p.specs[0], custom, replies)
 	succeed(t, err)
 	// In three of the four pairs, the positive row has the higher score.
 	expectEqual(t, metrics, job.Metrics{"valid": {"rmse": 0.5, "auc": 0.75, "gain": 2.5}})
@@ -40,17 +54,6 @@ func TestARoundHasTheLibrarysMetricsTheAreasAndTheCustomOnes(t *testing.T) {
 func TestACustomMetricNeedsEquallyManySumsFromEachWorker(t *testing.T) {
 	_, err := customMetric("gain", ratio, 1, []protocol.Evaluation{{Sums: [][]float64{{0}, {1, 2}}}, {Sums: [][]float64{{0}, {1, 2, 3}}}})
 	expectError(t, fault.From(err), job.ErrorFailed, `the metric "gain" gave 2 sums on one worker and 3 on another`)
-}
-
-func TestRanksWhoseMetricsDifferAreALoss(t *testing.T) {
-	members := assemble(t, job.Cluster{}, []string{"a", "b"}, nil).Members()
-	of := func(value float64) protocol.Evaluation {
-		return protocol.Evaluation{Metrics: []protocol.Metric{{Name: "rmse", Value: value}}}
-	}
-	_, err := libraryMetrics(members, []protocol.Evaluation{of(math.NaN()), of(math.NaN())})
-	succeed(t, err)
-	_, err = libraryMetrics(members, []protocol.Evaluation{of(1), of(2)})
-	expectError(t, err, job.ErrorLost, "rank 0 on a and rank 1 on b have different metrics")
 }
 
 func TestRanksWhoseModelsDifferAreALossAndOnlyTheFirstSendsIts(t *testing.T) {

@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -15,8 +16,8 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// maxRows is the most rows of one set that a worker can hold, and the most validation rows for AUC.
-// Both are indexed with 32 bits, of which the highest value means none.
+// maxRows is the most rows of one set that a worker can hold.
+// They are indexed with 32 bits, of which the highest value means none.
 const maxRows = math.MaxUint32 - 1
 
 // trainingJob is the input of every task that builds matrices.
@@ -69,6 +70,16 @@ func (p plan) shares() []int64 {
 	return shares
 }
 
+// inRowOrder returns the places of the working members, in the order of their rows. With local data, that is not the order of the ranks.
+func (p plan) inRowOrder() []int {
+	order := make([]int, len(p.working))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(p.scans[a].Sets[0].First, p.scans[b].Sets[0].First) })
+	return order
+}
+
 // makePlan finds all that is wrong with a job before any row is read, and shares out its rows.
 func makePlan(g *group.Group, inv inventory, j trainingJob, library modelspec.Library) (p plan, err error) {
 	g.EndPhase("join")
@@ -109,7 +120,7 @@ func makePlan(g *group.Group, inv inventory, j trainingJob, library modelspec.Li
 		g.Warnf("%d of %d workers have no training rows, and stand by", idle, len(g.Members()))
 	}
 	if j.Resume != nil && !slices.Equal(j.Resume.Shares, p.shares()) && spec.DependsOnSplit() {
-		g.Warnf("the job goes on with %d workers instead of %d; with row sampling or the library's sketch, "+
+		g.Warnf("the job goes on with %d workers instead of %d; as libxgboost draws its samples or finds its bins, "+
 			"the model will differ from that of an undisturbed run", len(p.working), len(j.Resume.Shares))
 	}
 	return p, nil
@@ -153,7 +164,10 @@ func countRows(inv inventory, j trainingJob) ([]int64, error) {
 func makeSpecs(g *group.Group, inv inventory, j trainingJob, library modelspec.Library) ([]*modelspec.Spec, error) {
 	var specs []*modelspec.Spec
 	for _, candidate := range j.candidates {
-		request := modelspec.Request{Job: j.Job, Params: j.Params, InitModel: j.InitModel, Layouts: inv.layouts, Workers: len(g.Members())}
+		request := modelspec.Request{
+			Job: j.Job, Params: j.Params, InitModel: j.InitModel, Layouts: inv.layouts, Workers: len(g.Members()),
+			CallerBoosts: j.exposesMatrices, ResumesLibrary: j.Resume != nil && j.Resume.LibraryGradients,
+		}
 		for name, value := range candidate {
 			request.Params = request.Params.With(name, value)
 		}
@@ -202,13 +216,6 @@ func checkRowLimits(p plan, assignments [][]protocol.Assignment) error {
 			}
 		}
 	}
-	areas := p.specs[0].Areas()
-	for s := 1; s < len(p.rows); s++ {
-		if len(areas) > 0 && p.rows[s] > maxRows {
-			return fault.Input("%s has %d rows, but %s can be computed over at most %d; use fewer rows, or another eval_metric",
-				p.job.describeSet(s), p.rows[s], areas[0], maxRows)
-		}
-	}
 	return nil
 }
 
@@ -220,17 +227,14 @@ func scanRequests(p plan, assignments [][]protocol.Assignment) []protocol.ScanRe
 	if patience := p.job.Job.EarlyStopping; patience > 0 && patience < fewestRounds {
 		fewestRounds = patience + 1
 	}
+	_, swept := spec.SplitMetrics()
 	requests := make([]protocol.ScanRequest, len(p.working))
 	for i, m := range p.working {
 		requests[i] = protocol.ScanRequest{
 			Worker: m.Worker, Sets: assignments[i], Memory: memory[i], FewestRounds: fewestRounds,
 			Roles: spec.Roles, Params: spec.Params, Classes: spec.Classes, LabelsAreNames: spec.LabelsAreNames(),
 			Holdout: p.job.holdout, Ranks: p.job.Job.Group != "", Binned: p.job.Job.Sketch != job.SketchLibrary,
-		}
-		if m.Rank == 0 && len(spec.Areas()) > 0 { // The coordinator shares its process.
-			for _, rows := range p.rows[1:] {
-				requests[i].Gathered += rows
-			}
+			Sorts: len(swept) > 0,
 		}
 	}
 	return requests

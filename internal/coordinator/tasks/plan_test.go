@@ -20,13 +20,14 @@ func TestWorkersWithoutTrainingRowsStandByAndLeaveTheirPartToTheRest(t *testing.
 	p, g, err := planOn(t, 3, trainTask(t, job.Params{"eval_metric": "auc"}), 2, 9)
 	succeed(t, err)
 	type part struct {
-		Train, Valid, Memory, Gathered int64
+		Train, Valid, Memory int64
+		Sorts                bool
 	}
 	var parts []part
 	for _, scan := range p.scans {
-		parts = append(parts, part{scan.Sets[0].Rows(), scan.Sets[1].Rows(), scan.Memory, scan.Gathered})
+		parts = append(parts, part{scan.Sets[0].Rows(), scan.Sets[1].Rows(), scan.Memory, scan.Sorts})
 	}
-	expectEqual(t, parts, []part{{1, 5, 1 << 29, 9}, {1, 4, 1 << 29, 0}})
+	expectEqual(t, parts, []part{{1, 5, 1 << 29, true}, {1, 4, 1 << 29, true}})
 	expectEqual(t, g.Members()[2].Standby, true)
 	expectEqual(t, g.messages(job.EventWarning), []string{"1 of 3 workers have no training rows, and stand by"})
 }
@@ -47,13 +48,11 @@ func TestRowsThat32BitsCannotIndexAreRefused(t *testing.T) {
 		want    string
 	}{
 		{1, "auc", []int64{most, most}, ""},
-		{2, "rmse", []int64{2 * most, 2 * most}, ""},
+		{2, "auc", []int64{2 * most, 2 * most}, ""},
 		{2, "rmse", []int64{2*most + 1, 1},
 			"rank 0 on a would hold 4294967295 rows of the training data, but a worker can hold at most 4294967294; use more workers"},
 		{1, "rmse", []int64{1, most + 1}, "rank 0 on a would hold 4294967295 rows of the validation set valid, " +
 			"but a worker can hold at most 4294967294; use more workers"},
-		{2, "aucpr", []int64{2, most + 1}, "the validation set valid has 4294967295 rows, " +
-			"but aucpr can be computed over at most 4294967294; use fewer rows, or another eval_metric"},
 	} {
 		_, _, err := planOn(t, c.workers, trainTask(t, job.Params{"eval_metric": c.metric}), c.rows...)
 		if c.want == "" {
@@ -62,14 +61,6 @@ func TestRowsThat32BitsCannotIndexAreRefused(t *testing.T) {
 			expectRefusal(t, err, c.want)
 		}
 	}
-}
-
-func TestRowsThatWillBeHeldOutCountTowardsTheLimitOfAUC(t *testing.T) {
-	task := trainTask(t, job.Params{"eval_metric": "auc"})
-	task.Job.ValidFraction = 0.5
-	_, _, err := planOn(t, 4, task, 1<<33)
-	expectRefusal(t, err, "the validation set valid has 4294967296 rows, "+
-		"but auc can be computed over at most 4294967294; use fewer rows, or another eval_metric")
 }
 
 func TestCustomCodeMustBeInTheWorkersProgram(t *testing.T) {
@@ -83,16 +74,17 @@ func TestCustomCodeMustBeInTheWorkersProgram(t *testing.T) {
 
 func TestResumingOnOtherWorkersWarnsOnlyIfTheModelDependsOnThem(t *testing.T) {
 	const warning = "the job goes on with 2 workers instead of 1; " +
-		"with row sampling or the library's sketch, the model will differ from that of an undisturbed run"
+		"as libxgboost draws its samples or finds its bins, the model will differ from that of an undisturbed run"
 	for _, c := range []struct {
 		subsample float64
+		byLibrary bool
 		workers   int
 		want      []string
-	}{{0.5, 2, []string{warning}}, {0.5, 1, nil}, {1, 2, nil}} {
+	}{{0.5, true, 2, []string{warning}}, {0.5, true, 1, nil}, {1, true, 2, nil}, {0.5, false, 2, nil}} {
 		task := trainTask(t, job.Params{"subsample": c.subsample})
 		first, _, err := planOn(t, 1, task, 10, 10)
 		succeed(t, err)
-		task.Resume = &checkpoint.Checkpoint{Settings: first.settings, Shares: first.shares()}
+		task.Resume = &checkpoint.Checkpoint{Settings: first.settings, Shares: first.shares(), LibraryGradients: c.byLibrary}
 		_, g, err := planOn(t, c.workers, task, 10, 10)
 		succeed(t, err)
 		expectEqual(t, g.messages(job.EventWarning), c.want)

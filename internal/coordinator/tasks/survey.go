@@ -10,7 +10,6 @@ import (
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 )
 
@@ -89,23 +88,6 @@ func warnOfUnseen(g *group.Group, counts map[string]int64) {
 	if total > 0 {
 		g.Warnf("values of categories unseen in training count as missing: %d in all (%s)", total, strings.Join(columns, ", "))
 	}
-}
-
-// areas gathers the labels and weights of each validation set, in the order of the members.
-func (s survey) areas(targets int) []metric.Areas {
-	all := make([]metric.Areas, len(s[0].Sets)-1)
-	for v := range all {
-		areas := &all[v]
-		areas.Labels = make([][]float32, targets)
-		for _, reply := range s {
-			set := reply.Sets[v+1]
-			for target, labels := range set.Labels {
-				areas.Labels[target] = append(areas.Labels[target], labels...)
-			}
-			areas.Weights = append(areas.Weights, set.Weights...)
-		}
-	}
-	return all
 }
 
 // hasMissing tells for each feature whether any training row lacks its value.

@@ -61,24 +61,18 @@ func TestTheFeaturesOfVeryWideDataShareAFingerprint(t *testing.T) {
 	})
 }
 
-func TestSurveysCombineInTheOrderOfTheWorkers(t *testing.T) {
+func TestSurveysOfAllWorkersAreCombined(t *testing.T) {
 	s := survey{
 		surveyOf(
 			protocol.SetStats{Missing: []int64{0, 2, 0}},
-			protocol.SetStats{Labels: []protocol.Floats{{1, 0}}, Weights: protocol.Floats{2, 3}, Unseen: map[string]int64{"city": 2}},
+			protocol.SetStats{Unseen: map[string]int64{"city": 2}},
 		),
 		surveyOf(
 			protocol.SetStats{Missing: []int64{1, 0, 0}},
-			protocol.SetStats{
-				Missing: []int64{0, 0, 1}, Labels: []protocol.Floats{{1}}, Weights: protocol.Floats{4},
-				Unseen: map[string]int64{"city": 1, "brand": 4},
-			},
+			protocol.SetStats{Missing: []int64{0, 0, 1}, Unseen: map[string]int64{"city": 1, "brand": 4}},
 		),
 	}
 	expectEqual(t, s.hasMissing(3), []bool{true, true, false})
-	areas := s.areas(1)
-	expectEqual(t, areas[0].Labels, [][]float32{{1, 0, 1}})
-	expectEqual(t, areas[0].Weights, []float32{2, 3, 4})
 
 	g := assemble(t, job.Cluster{}, []string{"a"}, nil)
 	warnOfUnseen(g.Group, nil)
@@ -96,7 +90,7 @@ func TestADrawIsBoundedByTheFeaturesThatNeedASample(t *testing.T) {
 	continuous, constant := cuts.ProfileOf(values, nil, maxBin), cuts.ProfileOf(values[:1], nil, maxBin)
 	profiles := slices.Repeat([]cuts.Profile{constant, continuous}, 10)
 	var sampled []bool
-	for _, rate := range samplingRates(profiles, maxBin, false) {
+	for _, rate := range samplingRates(profiles, maxBin) {
 		sampled = append(sampled, rate > 0)
 	}
 	expectEqual(t, sampled, slices.Repeat([]bool{false, true}, 4)) // Those have 4,096 bins.

@@ -55,19 +55,15 @@ func (w *loneWorker) answer(_ int, request any) any {
 		return protocol.DrawReply{Values: make([]protocol.Floats, len(request.Rates))}
 	case protocol.BuildRequest:
 		w.note("build %d bins for %d", request.MaxBin, len(request.Fits))
-		reply := protocol.BuildReply{}
-		for _, fit := range request.Fits {
-			reply.BaseScores = append(reply.BaseScores, fit.ByName["eta"])
-		}
-		return reply
+		return protocol.BuildReply{}
 	case protocol.StartRequest:
-		w.note("start from %q", request.Params.ByName["base_score"])
+		w.note("start from %q", request.Params.ByName["eta"])
 		w.eta = request.Params.Float("eta", 0)
 		w.model = request.Model
 	case protocol.BoostRequest:
 		w.model = append(w.model, '+')
 		value := float64(max(len(w.model)-3, 3-len(w.model))+w.fold) + w.eta
-		return protocol.BoostReply{Sets: []protocol.Evaluation{{Metrics: []protocol.Metric{{Name: "rmse", Value: value}}}}}
+		return protocol.BoostReply{Sets: []protocol.Evaluation{{Tallies: tallyOf(float32(value * value))}}}
 	case protocol.SaveRequest:
 		return protocol.SaveReply{Model: w.model}
 	}

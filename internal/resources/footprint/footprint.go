@@ -48,8 +48,8 @@ type Job struct {
 	Trees int64
 	// CategoryText is the bytes in the names of all categories, once those are known.
 	CategoryText int64
-	// Gathered counts the validation rows whose scores come to this worker, for AUC.
-	Gathered int64
+	// Sorts says that the validation rows are sorted by their scores, as for AUC.
+	Sorts bool
 	// Binned says that the spool will hold bins in place of values.
 	Binned bool
 	// Kept says that the rows as they were read stay too, for the next fold.
@@ -140,13 +140,16 @@ func (j Job) Model() int64 { return treeBytes * j.Trees }
 func (j Job) boosting() int64 {
 	outputs := int64(max(j.Outputs, 1))
 	fields := int64(j.Fields)
-	// Each row has a gradient pair, two copies of its margins, and its place in the tree with room to move it.
-	bytes := j.Train.Rows * (4*fields + 16*outputs + 28)
+	// Each row has two copies of its fields, its gradient pairs and its margins, its hash, and its place in the tree with room to move it.
+	bytes := j.Train.Rows * (8*fields + 24*outputs + 32)
 	if outputs > 1 {
 		bytes += j.Train.Rows * 8 * outputs
 	}
 	for _, s := range j.Valid {
-		bytes += s.Rows * (4*fields + 8*outputs)
+		bytes += s.Rows * (8*fields + 12*outputs)
+		if j.Sorts {
+			bytes += 16 * s.Rows
+		}
 	}
 	nodes := min(int64(1)<<fullDepth, j.Train.Rows)
 	if j.Depth > 0 && j.Depth < fullDepth {
@@ -155,7 +158,7 @@ func (j Job) boosting() int64 {
 	if j.Nodes > 0 {
 		nodes = min(nodes, int64(j.Nodes))
 	}
-	return bytes + j.Model() + j.Gathered*(24+16*outputs) + 16*int64(j.Bins)*(nodes+int64(j.Threads))
+	return bytes + j.Model() + 16*int64(j.Bins)*(nodes+int64(j.Threads))
 }
 
 // decodedText returns the bytes of text that are held while rows are read.

@@ -40,7 +40,7 @@ func TestNeedsByArithmetic(t *testing.T) {
 		rows, values = 400_000, 400_000 * 200
 		spool        = 4 * (values + rows)
 		matrix       = 8*rows + 2*values + values/8
-		boosting     = (4+16+28)*rows + 16*800*(64+1)
+		boosting     = (8+24+32)*rows + 16*800*(64+1)
 		pages        = 64 * mebibyte
 	)
 	unbinned, resident, kept, validated := large(), large(), large(), large()
@@ -48,7 +48,7 @@ func TestNeedsByArithmetic(t *testing.T) {
 	resident.Resident = true
 	kept.Kept = true
 	validated.Valid = []SetSize{{Rows: 1000}}
-	validated.Gathered = 1000
+	validated.Sorts = true
 	for name, c := range map[string]struct {
 		job     Job
 		storage job.Storage
@@ -60,7 +60,7 @@ func TestNeedsByArithmetic(t *testing.T) {
 		"external matrices hold pages":      {large(), job.StorageExternal, pages + boosting},
 		"resident spools always count":      {resident, job.StorageExternal, spool + 4*rows + decoderBytes},
 		"kept rows count twice":             {kept, job.StorageMemory, 2*(spool+4*rows) + decoderBytes},
-		"validation rows are added":         {validated, job.StorageDisk, matrix + boosting + 1000*(8+8*200) + 1000*12 + 1000*40},
+		"validation rows are added":         {validated, job.StorageDisk, matrix + boosting + 1000*(8+8*200) + 1000*20 + 1000*16},
 	} {
 		if got := c.job.Need(c.storage) - programBytes; got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)

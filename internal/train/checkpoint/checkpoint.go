@@ -4,6 +4,8 @@
 // of the header, as little-endian uint32; the header, which is Checkpoint as
 // JSON; the model, in UBJSON; and the SHA-256 of everything before it.
 // Every later release must open every version.
+//
+// Version 1 has no field library_gradients, and all of its rounds had those. Otherwise it is the same as version 2.
 package checkpoint
 
 import (
@@ -22,7 +24,7 @@ import (
 
 const (
 	magic   = "xgbrunCP"
-	version = 1
+	version = 2
 )
 
 // ErrNewer is the error for a sound file of a format that this release does not know.
@@ -34,7 +36,9 @@ type Checkpoint struct {
 	// Settings and Data identify the job. Keys are phrases for the user, and part of the format.
 	Settings map[string]string `json:"settings"`
 	Data     map[string]string `json:"data"`
-	// Shares gives the training rows of each worker, which matter when rows are sampled.
+	// LibraryGradients says that libxgboost has computed the gradients and sampled the rows, as it then must for further rounds.
+	LibraryGradients bool `json:"library_gradients"`
+	// Shares gives the training rows of each worker, which matter when the library samples rows.
 	Shares []int64 `json:"shares"`
 	// History has the metrics of every round so far.
 	History []job.Metrics `json:"history"`
@@ -72,15 +76,16 @@ func Decode(data []byte) (*Checkpoint, error) {
 	if sha256.Sum256(body) != [sha256.Size]byte(data[len(body):]) {
 		return nil, errors.New("it does not match its checksum")
 	}
-	if v := binary.LittleEndian.Uint32(body[len(magic):]); v != version {
-		return nil, fmt.Errorf("%w, in format %d", ErrNewer, v)
+	format := binary.LittleEndian.Uint32(body[len(magic):])
+	if format < 1 || format > version {
+		return nil, fmt.Errorf("%w, in format %d", ErrNewer, format)
 	}
 	length := int64(binary.LittleEndian.Uint32(body[len(magic)+4:]))
 	body = body[fixed:]
 	if length >= int64(len(body)) {
 		return nil, errors.New("it holds no model")
 	}
-	c := &Checkpoint{Model: body[length:]}
+	c := &Checkpoint{Model: body[length:], LibraryGradients: format == 1}
 	if err := json.Unmarshal(body[:length], c); err != nil {
 		return nil, fmt.Errorf("its header is unreadable: %w", err)
 	}

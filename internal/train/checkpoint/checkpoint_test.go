@@ -69,8 +69,8 @@ func TestFormatOneOpens(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := fmt.Sprint(c.Round(), c.Shares, c.Settings["parameter max_depth"], c.History[4])
-	if want := "5 [60000 60000]3map[valid:map[auc:0.6536076300352162 logloss:0.475351650955528]]"; got != want {
+	got := fmt.Sprint(c.Round(), c.LibraryGradients, c.Shares, c.Settings["parameter max_depth"], c.History[4])
+	if want := "5 true [60000 60000]3map[valid:map[auc:0.6536076300352162 logloss:0.475351650955528]]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	if !bytes.HasPrefix(c.Model, []byte("{L")) || !bytes.HasSuffix(c.Model, []byte("}")) {
@@ -80,12 +80,12 @@ func TestFormatOneOpens(t *testing.T) {
 
 func TestUnusableFilesAreExplained(t *testing.T) {
 	for want, data := range map[string][]byte{
-		"a newer xgbrun wrote it, in format 2": assemble(2, "anything", ""),
+		"a newer xgbrun wrote it, in format 3": assemble(3, "anything", ""),
 		"it is cut short, or not a checkpoint": seal([]byte("some other kind of file")),
 		"it holds no model":                    assemble(1, `{"history":[{}]}`, ""),
 		"it holds no round":                    assemble(1, `{}`, "model"),
 	} {
-		if _, err := Decode(data); fmt.Sprint(err) != want || errors.Is(err, ErrNewer) != (data[8] == 2) {
+		if _, err := Decode(data); fmt.Sprint(err) != want || errors.Is(err, ErrNewer) != (data[8] == 3) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

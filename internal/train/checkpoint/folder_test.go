@@ -73,10 +73,10 @@ func TestATornFileFallsBackToTheOneBefore(t *testing.T) {
 
 func TestANewerFormatStopsTheJob(t *testing.T) {
 	f := folderWith(t, map[string][]byte{
-		"round-999999.checkpoint": encode(t, example(1)), "round-1000000.checkpoint": assemble(2, "{}", "model"),
+		"round-999999.checkpoint": encode(t, example(1)), "round-1000000.checkpoint": assemble(3, "{}", "model"),
 	})
 	_, err := f.Latest(func(warning string) { t.Error(warning) })
-	if err == nil || !strings.HasSuffix(err.Error(), "round-1000000.checkpoint: a newer xgbrun wrote it, in format 2") {
+	if err == nil || !strings.HasSuffix(err.Error(), "round-1000000.checkpoint: a newer xgbrun wrote it, in format 3") {
 		t.Errorf("got %v", err)
 	}
 }

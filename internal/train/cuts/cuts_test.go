@@ -65,7 +65,7 @@ func (c column) edges(maxBin int, ends ...int) []float32 {
 	var samples [][]float32
 	for i := len(ends); i >= 0; i-- {
 		values, weights := part(i)
-		samples = append(samples, Draw(values, weights, rowhash.Range(int64(bounds[i]), len(values)), whole.Rate(maxBin, c.weights != nil)))
+		samples = append(samples, Draw(values, weights, rowhash.Range(int64(bounds[i]), len(values)), whole.Rate(maxBin)))
 	}
 	return Edges(whole, samples, maxBin)
 }
@@ -159,7 +159,7 @@ func TestTheLastBinReachesTheMaximum(t *testing.T) {
 func TestTheSampleStaysSmall(t *testing.T) {
 	for name, c := range continuous() {
 		p := ProfileOf(c.values, c.weights, 4)
-		if n := len(Draw(c.values, c.weights, rowhash.Range(0, rows), p.Rate(4, c.weights != nil))); n < 4*110 || n > 4*280 {
+		if n := len(Draw(c.values, c.weights, rowhash.Range(0, rows), p.Rate(4))); n < 4*110 || n > 4*280 {
 			t.Errorf("%s: 4 bins drew %d values", name, n)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	"github.com/xgbrun/xgbrun/internal/sorting"
+	"github.com/xgbrun/xgbrun/internal/train/exact"
 	"github.com/xgbrun/xgbrun/internal/train/rowhash"
 )
 
@@ -23,8 +24,9 @@ const samplePerBin = 128
 
 // Profile summarises the values of a column that are not missing.
 type Profile struct {
-	Count    int64
-	Weight   float64
+	Count int64
+	// Weight is the total of their weights, or nil if all are 1.
+	Weight   *exact.Sum
 	Min, Max float32
 	// Distinct holds the maxBin+1 distinct values whose hashes are lowest: all of
 	// them if there are fewer, and otherwise a fair sample in which rare values count as much as common ones.
@@ -56,6 +58,7 @@ func lowestHashes(values []float32, n int) []float32 {
 // ProfileOf profiles part of a column. weights may be nil.
 func ProfileOf(values, weights []float32, maxBin int) Profile {
 	var p Profile
+	var weight exact.Sum
 	low, high := uint32(math.MaxUint32), uint32(0) // the keys of Min and Max
 	// A value with a hash above this cannot be among the lowest maxBin+1.
 	highestHash := uint32(math.MaxUint32)
@@ -67,7 +70,7 @@ func ProfileOf(values, weights []float32, maxBin int) Profile {
 		}
 		p.Count++
 		if weights != nil {
-			p.Weight += float64(weights[i])
+			weight.Add(weights[i])
 		}
 		key := sorting.FloatKey(v)
 		low, high = min(low, key), max(high, key)
@@ -88,8 +91,8 @@ func ProfileOf(values, weights []float32, maxBin int) Profile {
 	if p.Count == 0 {
 		return Profile{}
 	}
-	if weights == nil {
-		p.Weight = float64(p.Count)
+	if weights != nil {
+		p.Weight = new(weight)
 	}
 	p.Min, p.Max = sorting.FloatOfKey(low), sorting.FloatOfKey(high)
 	p.Distinct = lowestHashes(p.Distinct, maxBin+1)
@@ -104,26 +107,34 @@ func (p Profile) Merge(q Profile, maxBin int) Profile {
 	if q.Count == 0 {
 		return p
 	}
-	return Profile{
-		Count: p.Count + q.Count, Weight: p.Weight + q.Weight, Min: min(p.Min, q.Min), Max: max(p.Max, q.Max),
+	both := Profile{
+		Count: p.Count + q.Count, Min: min(p.Min, q.Min), Max: max(p.Max, q.Max),
 		Distinct: lowestHashes(slices.Concat(p.Distinct, q.Distinct), maxBin+1),
 	}
+	if p.Weight != nil {
+		both.Weight = new(*p.Weight)
+		both.Weight.Merge(q.Weight)
+	}
+	return both
 }
 
-// Rate returns how often to draw a value of weight 1, or 0 if the column needs no
-// sample. It is a power of two, so the order in which weights were added does not show.
-func (p Profile) Rate(maxBin int, weighted bool) float64 {
-	if len(p.Distinct) <= maxBin || p.Weight == 0 {
+// Rate returns how often to draw a value of weight 1, or 0 if the column needs no sample.
+func (p Profile) Rate(maxBin int) float64 {
+	weight := float64(p.Count)
+	if p.Weight != nil {
+		weight = p.Weight.Value()
+	}
+	if len(p.Distinct) <= maxBin || weight == 0 {
 		return 0
 	}
-	// Round up to a power of two, at the precision of a float32, which hides the last bits of the sum of weights.
+	// Round up to a power of two, at the precision of a float32. Stored checkpoints depend on that, as on all of the bins.
 	// Only the fraction is converted: with tiny weights, the whole number would overflow a float32.
-	fraction, exponent := math.Frexp(samplePerBin * float64(maxBin) / p.Weight)
+	fraction, exponent := math.Frexp(samplePerBin * float64(maxBin) / weight)
 	if float32(fraction) == 1 {
 		exponent++
 	}
 	rate := math.Ldexp(1, exponent)
-	if !weighted {
+	if p.Weight == nil {
 		return min(rate, 1)
 	}
 	return rate

@@ -20,7 +20,10 @@ type XGBoost struct{}
 // Inspect implements modelspec.Library.
 func (XGBoost) Inspect(file []byte) (model modelspec.Model, err error) {
 	err = withBooster(file, func(booster *cgo.Booster, config cgo.Config) (err error) {
-		model = modelspec.Model{Objective: config.Objective, Classes: config.Classes, Outputs: config.Outputs, Levels: config.Levels}
+		model = modelspec.Model{
+			Objective: config.Objective, Classes: config.Classes, Outputs: config.Outputs,
+			Levels: config.Levels, Params: config.ModelParams,
+		}
 		if model.Features, err = booster.Features(); err != nil {
 			return err
 		}

@@ -4,79 +4,79 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
-)
 
-// Without queries, libxgboost takes the rows of each worker as one query. Here all rows are one, as on a single worker.
+	"github.com/xgbrun/xgbrun/internal/train/objective"
+	"github.com/xgbrun/xgbrun/internal/train/params"
+)
 
 // defaultCutOff is the number of rows that the library looks at if the name of the metric has no @k.
 const defaultCutOff = 32
 
-// isRanking reports whether a metric is ndcg, map or pre, with or without a cut-off.
-func isRanking(metric string) bool {
-	name, _, _ := strings.Cut(strings.TrimSuffix(metric, "-"), "@")
-	return name == "ndcg" || name == "map" || name == "pre"
+// ranking is the judge for ndcg, map and pre. Its rows are one query, of which only the first cutOff places count.
+type ranking struct {
+	name
+	cutOff int
+	gainOf func(label float32) float64
+
+	// top has the labels in the places that count, and highest the cutOff highest of all.
+	top, highest []float32
+	// relevant is the sum of all labels.
+	relevant float64
 }
 
-// ranking computes such a metric, for a model of one output. descending is as trace takes it. Ties keep the order of their rows.
-func (a *Areas) ranking(metric string, descending []uint64) float64 {
-	metric, zeroIfNoneIsRelevant := strings.CutSuffix(metric, "-")
-	name, cutOff, _ := strings.Cut(metric, "@")
-	top, err := strconv.Atoi(cutOff)
+func rankingOf(n name, p params.Values) ranking {
+	cutOff, err := strconv.Atoi(n.argument)
 	if err != nil {
-		top = defaultCutOff
+		cutOff = defaultCutOff
+		if len(p.Metrics) == 0 && n.kind == "ndcg" { // An objective that samples its pairs has this default metric, over all places.
+			cutOff = math.MaxUint32
+		}
 	}
-	top = min(top, len(descending))
-	labels := make([]float32, len(descending))
-	for i, item := range descending {
-		labels[i] = a.Labels[0][uint32(item)]
-	}
+	return ranking{name: n, cutOff: cutOff, gainOf: objective.GainOf(p)}
+}
 
+func (r *ranking) add(rows Scored) {
+	r.top = append(r.top, rows.Labels[:min(len(rows.Labels), r.cutOff-len(r.top))]...)
+	for _, label := range rows.Labels {
+		r.relevant += float64(label)
+	}
+	if r.kind == "ndcg" {
+		r.highest = append(r.highest, rows.Labels...)
+		slices.Sort(r.highest)
+		slices.Reverse(r.highest)
+		r.highest = r.highest[:min(len(r.highest), r.cutOff)]
+	}
+}
+
+func (r *ranking) value() float64 {
+	var hits, precisions float64
+	for place, label := range r.top {
+		hits += float64(label)
+		precisions += float64(label) * hits / float64(place+1)
+	}
 	var score, best float64
-	switch name {
+	switch r.kind {
 	case "pre":
-		return sum(labels[:top]) / float64(top)
+		return hits / float64(len(r.top))
 	case "map":
-		score, best = sumOfPrecisions(labels[:top]), min(sum(labels), float64(top))
+		score, best = precisions, min(r.relevant, float64(r.cutOff))
 	default:
-		score = a.discountedGain(labels[:top])
-		slices.Sort(labels)
-		slices.Reverse(labels)
-		best = a.discountedGain(labels[:top])
+		score, best = r.discountedGain(r.top), r.discountedGain(r.highest)
 	}
 	switch {
 	case best > 0:
 		return min(score/best, 1)
-	case zeroIfNoneIsRelevant:
+	case r.strict:
 		return 0
 	}
 	return 1
 }
 
-func sum(labels []float32) (total float64) {
-	for _, label := range labels {
-		total += float64(label)
-	}
-	return total
-}
-
-// sumOfPrecisions adds up the precision at each relevant row.
-func sumOfPrecisions(labels []float32) (total float64) {
-	var hits float64
-	for i, label := range labels {
-		hits += float64(label)
-		total += float64(label) * hits / float64(i+1)
-	}
-	return total
-}
-
-func (a *Areas) discountedGain(labels []float32) (total float64) {
-	for i, label := range labels {
-		gain := float64(label)
-		if !a.LinearGain {
-			gain = math.Exp2(gain) - 1
+func (r *ranking) discountedGain(labels []float32) (total float64) {
+	for place, label := range labels {
+		if label != 0 {
+			total += float64(r.gainOf(label) * objective.Discount(place))
 		}
-		total += gain / math.Log2(float64(i+2))
 	}
 	return total
 }

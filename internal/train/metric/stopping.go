@@ -1,9 +1,6 @@
 package metric
 
-import (
-	"cmp"
-	"strings"
-)
+import "cmp"
 
 // Stopping follows one metric over the rounds. Its state is a function of the
 // values so far, so a job that resumes replays them.
@@ -43,8 +40,7 @@ func (s Stopping) Compare(a, b float64) int {
 func (s *Stopping) Stopped() bool { return s.Patience > 0 && s.Rounds-s.Best >= s.Patience }
 
 func higherIsBetter(metric string) bool {
-	name, _, _ := strings.Cut(metric, "@")
-	switch strings.TrimSuffix(name, "-") {
+	switch parse(metric).kind {
 	case "auc", "aucpr", "pre", "map", "ndcg", "ams", "interval-regression-accuracy":
 		return true
 	}

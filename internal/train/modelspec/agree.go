@@ -70,6 +70,7 @@ func (s *Spec) complete(found []Found, rows int64) error {
 	s.adviseOnPositions()
 	s.adviseOnScale(found, rows, weight)
 	s.describeInheritance()
+	s.describeExactness()
 	return nil
 }
 

@@ -22,6 +22,8 @@ type setup struct {
 	job.Job
 	workers int
 	initial []byte
+	// callerBoosts and resumesLibrary are as in modelspec.Request.
+	callerBoosts, resumesLibrary bool
 }
 
 // columnTypes has the columns that do not hold floats.
@@ -69,7 +71,10 @@ func (s setup) try() (*tested, error) {
 	r := &tested{}
 	warn := func(warning string) { r.warnings = append(r.warnings, warning) }
 	layouts := []layout.Layout{layoutOf(j), layoutOf(j)}
-	request := modelspec.Request{Job: j, Params: parsed, InitModel: s.initial, Layouts: layouts, Workers: max(s.workers, 1)}
+	request := modelspec.Request{
+		Job: j, Params: parsed, InitModel: s.initial, Layouts: layouts, Workers: max(s.workers, 1),
+		CallerBoosts: s.callerBoosts, ResumesLibrary: s.resumesLibrary,
+	}
 	r.Spec, err = modelspec.New(request, library.XGBoost{}, warn)
 	return r, err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/data/missing"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/internal/train/roles"
 )
 
@@ -87,6 +88,19 @@ func (s *Spec) keptParams() map[string]string {
 		}
 	}
 	return kept
+}
+
+// InEffect returns the job's parameters, together with those that the initial model's file supplies.
+func (s *Spec) InEffect() params.Values {
+	p := s.Params
+	if s.initial != nil {
+		for name, value := range s.initial.Params {
+			if p.ByName[name] == "" && slices.Contains(storedInModel, name) {
+				p = p.With(name, value)
+			}
+		}
+	}
+	return p
 }
 
 // describeInheritance says which parameters of the initial model the new rounds keep, change and drop.

@@ -23,7 +23,9 @@ type Model struct {
 	// Classes is 0 unless the objective is multi-class. Outputs counts classes, targets or quantiles.
 	Classes, Outputs int
 	// Levels holds the alphas of a quantile or expectile objective.
-	Levels     []float32
+	Levels []float32
+	// Params has the parameters that XGBoost itself stores in the file.
+	Params     map[string]string
 	Features   []signature.Feature
 	Annotation annotation.Annotation
 	Rounds     int

@@ -9,6 +9,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
+	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/internal/train/objective"
 	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/internal/train/roles"
@@ -68,7 +69,8 @@ func (s *Spec) rehearse(p params.Values, final bool) error {
 			s.metrics = append(s.metrics, name)
 		}
 	}
-	return s.checkOutcome(outcome.Outputs)
+	s.outputs = outcome.Outputs
+	return fault.All(s.checkOutcome(outcome.Outputs), s.checkMetrics())
 }
 
 // tryEachParameter finds the problems of a job that has failed for another reason. The library reports only the first
@@ -141,6 +143,20 @@ func (s *Spec) checkOutcome(outputs int) error {
 		return fault.Input("the custom metrics %q must not share a name with the library's %q", j.CustomMetrics, s.metrics)
 	case j.EarlyStopping > 0 && s.Watched() == "":
 		return fault.Input("early stopping needs a metric; set eval_metric")
+	}
+	return nil
+}
+
+// checkMetrics refuses the metrics that the library takes, but that cannot be computed for this job.
+func (s *Spec) checkMetrics() error {
+	for _, name := range s.metrics {
+		switch {
+		case s.request.CallerBoosts:
+		case !metric.Known(name):
+			return fault.Input("the metric %s is newer than this xgbrun; set another eval_metric", name)
+		case len(s.request.Job.Labels) == 0 && !metric.JudgesBounds(name):
+			return fault.Input("the metric %s needs --label; for times with bounds, use aft-nloglik or interval-regression-accuracy", name)
+		}
 	}
 	return nil
 }

@@ -30,6 +30,10 @@ type Request struct {
 	// Layouts describes the training set, and then each validation set that has files of its own.
 	Layouts []layout.Layout
 	Workers int
+	// CallerBoosts says that the caller's own code will run the rounds.
+	CallerBoosts bool
+	// ResumesLibrary says that the job goes on from a checkpoint whose rounds had the library's gradients.
+	ResumesLibrary bool
 }
 
 // Spec describes the model of one job. It does not change once it is made.
@@ -51,6 +55,7 @@ type Spec struct {
 	initial *Model
 	// metrics has the library's names for the metrics of each round, in order.
 	metrics []string
+	outputs int
 	// kinds is what the model is to store of its features. Agree sets it.
 	kinds map[string]annotation.Kind
 }
@@ -92,11 +97,7 @@ func (s *Spec) plan() (err error) {
 	}
 	problems = append(problems, s.inherit(), s.chooseObjective(), s.checkPositive(), s.dropShape())
 	if request.Workers > 1 {
-		inEffect := s.Params
-		for name, value := range s.keptParams() {
-			inEffect = inEffect.With(name, value)
-		}
-		problems = append(problems, inEffect.CheckDistributed(request.Job.Weight != ""))
+		problems = append(problems, s.checkDistributed())
 	}
 	s.Params, err = s.Params.ResolveConstraints(s.Roles.FeatureNames(), func(i int) bool { return s.Roles.Features[i].Categorical })
 	return fault.All(append(problems, err)...)
@@ -177,11 +178,6 @@ func (s *Spec) chooseObjective() error {
 	return nil
 }
 
-// DependsOnSplit reports whether another number of workers gives another model.
-func (s *Spec) DependsOnSplit() bool {
-	return s.Params.SamplesRows() || s.request.Job.Sketch == job.SketchLibrary
-}
-
 // Classifies reports whether each row has one class.
 func (s *Spec) Classifies() bool {
 	return len(s.request.Job.Labels) == 1 && (objective.IsBinary(s.Params.Objective()) || objective.IsMulticlass(s.Params.Objective()))
@@ -190,24 +186,19 @@ func (s *Spec) Classifies() bool {
 // Metrics returns the library's names for the metrics of each round. They are known once the classes are.
 func (s *Spec) Metrics() []string { return s.metrics }
 
-// Areas lists the metrics that the coordinator computes. A ranking job has none: within queries, the library's are exact.
-func (s *Spec) Areas() []string {
-	if s.request.Job.Group != "" || len(s.request.Job.Labels) == 0 {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(s.metrics), func(name string) bool { return !metric.IsArea(name) })
-}
+// Outputs returns the number of the model's classes, targets or quantiles. It is known once the classes are.
+func (s *Spec) Outputs() int { return s.outputs }
 
-// LibraryParams returns the workers' parameters, and whether the library has any metric to compute.
-func (s *Spec) LibraryParams() (p params.Values, evaluates bool) {
-	areas := s.Areas()
-	rest := slices.DeleteFunc(slices.Clone(s.metrics), func(name string) bool { return slices.Contains(areas, name) })
-	p = s.Params
-	// A default metric is left unnamed, because the objective configures it.
-	if len(p.Metrics) > 0 {
-		p.Metrics = rest
+// SplitMetrics returns the metrics that are means over rows or queries, and those that need a metric.Sweep.
+func (s *Spec) SplitMetrics() (tallied, swept []string) {
+	for _, name := range s.metrics {
+		if metric.NeedsSweep(name, s.request.Job.Group != "") {
+			swept = append(swept, name)
+		} else {
+			tallied = append(tallied, name)
+		}
 	}
-	return p, len(rest) > 0
+	return tallied, swept
 }
 
 // Watched names the metric that early stopping follows: the last one, or "" if there is none.

@@ -69,24 +69,6 @@ func TestColumnsThatDoNotSuitTheParametersAreRefused(t *testing.T) {
 	}
 }
 
-func TestWhatIsWrongAcrossWorkersNeedsOne(t *testing.T) {
-	for _, c := range []struct {
-		job    job.Job
-		reason string
-	}{
-		{job.Job{Params: job.Params{"objective": "survival:cox"}}, "risk sets"},
-		{job.Job{Params: job.Params{"lambdarank_unbiased": "true"}, Group: "query"}, "position bias"},
-		{job.Job{Params: job.Params{"eval_metric": "ams@0.15"}}, "cannot combine"},
-		{job.Job{Params: job.Params{"eval_metric": "cox-nloglik"}}, "cannot combine"},
-		{job.Job{Group: "query", Weight: "w"}, "scales the weights by each worker's own total"},
-	} {
-		_, err := setup{Job: c.job, workers: 2}.try()
-		expectRefusal(t, err, "needs a single worker")
-		expectRefusal(t, err, c.reason)
-		setup{Job: c.job, workers: 1}.make(t)
-	}
-}
-
 func TestAParameterWithoutEffectIsOneWarning(t *testing.T) {
 	for label, objective := range map[string]string{"y": "reg:squarederror", "word": "binary:logistic"} {
 		r := setup{Job: job.Job{Labels: []string{label}, Params: job.Params{"huber_slope": 2}}}.make(t)
@@ -141,10 +123,10 @@ func TestEverySpellingOfAConstraintGivesTheSameParameter(t *testing.T) {
 	}
 }
 
-func TestAreasAreLeftToTheLibraryOnlyWithinQueries(t *testing.T) {
+func TestAreasNeedASweepOnlyWithoutQueries(t *testing.T) {
 	for _, c := range []struct {
 		metrics, group string
-		areas, library []string
+		swept, tallied []string
 		watched        string
 	}{
 		{"auc,logloss,aucpr,error@0.70", "", []string{"auc", "aucpr"}, []string{"logloss", "error@0.7"}, "error@0.7"},
@@ -153,9 +135,8 @@ func TestAreasAreLeftToTheLibraryOnlyWithinQueries(t *testing.T) {
 	} {
 		given := job.Params{"objective": "binary:logistic", "eval_metric": c.metrics}
 		r := setup{Job: job.Job{Params: given, Group: c.group}}.make(t)
-		library, evaluates := r.LibraryParams()
-		if !slices.Equal(r.Areas(), c.areas) || !slices.Equal(library.Metrics, c.library) || evaluates != (c.library != nil) {
-			t.Errorf("%s: the areas are %q, and the library gets %q (%t)", c.metrics, r.Areas(), library.Metrics, evaluates)
+		if tallied, swept := r.SplitMetrics(); !slices.Equal(swept, c.swept) || !slices.Equal(tallied, c.tallied) {
+			t.Errorf("%s: %q are swept, and %q tallied", c.metrics, swept, tallied)
 		}
 		if r.Watched() != c.watched {
 			t.Errorf("%s: early stopping watches %s", c.metrics, r.Watched())

@@ -2,64 +2,46 @@ package objective
 
 import (
 	"encoding/json"
-	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
-	"sync"
 	"testing"
 
+	"github.com/xgbrun/xgbrun/internal/train/exact"
+	"github.com/xgbrun/xgbrun/internal/train/exact/exacttest"
 	"github.com/xgbrun/xgbrun/internal/train/params"
+	"github.com/xgbrun/xgbrun/internal/train/rowhash"
 )
 
 type values = map[string]string
 
-// ring adds up values over goroutines, like an allreduce.
-type ring struct {
-	size  int
-	parts chan []float64
-	done  chan struct{}
-}
-
-func (r ring) sum(rank int, own []float64) {
-	if rank > 0 {
-		r.parts <- own
-		<-r.done
-		return
-	}
-	others := make([][]float64, r.size-1)
-	for i := range others {
-		others[i] = <-r.parts
-		for k, v := range others[i] {
-			own[k] += v
+// onWorkers calls work with each worker's share of the rows, and the first of them. The shares end at the given rows, and at the last.
+func onWorkers(all Rows, ends []int, work func(place, first int, own *Rows)) {
+	bounds := slices.Concat([]int{0}, ends, []int{len(all.Labels[0])})
+	exacttest.Run(len(ends)+1, func(place int, peers exact.Peers) {
+		from, to := bounds[place], bounds[place+1]
+		own := &Rows{
+			Count: to - from, Labels: [][]float32{all.Labels[0][from:to]}, Hashes: rowhash.Range(int64(from), to-from),
+			Peers: peers, Threads: 1 + place,
 		}
-	}
-	for _, other := range others {
-		copy(other, own)
-	}
-	for range others {
-		r.done <- struct{}{}
-	}
+		if all.Weights != nil {
+			own.Weights = all.Weights[from:to]
+		}
+		if all.Queries != nil { // They have one size.
+			own.Queries = all.Queries[:own.Count/int(all.Queries[0])]
+		}
+		work(place, from, own)
+	})
 }
 
-// baseScore runs a worker for each share. The shares end at the given rows, and at the last.
 func baseScore(t *testing.T, given values, labels, weights []float32, ends ...int) string {
-	bounds := slices.Concat([]int{0}, ends, []int{len(labels)})
-	r, scores := ring{len(ends) + 1, make(chan []float64), make(chan struct{})}, make([]string, len(ends)+1)
-	var workers sync.WaitGroup
-	for rank := range scores {
-		rows := &Rows{Labels: [][]float32{labels[bounds[rank]:bounds[rank+1]]}, Sum: func(v []float64) error { r.sum(rank, v); return nil }}
-		if weights != nil {
-			rows.Weights = weights[bounds[rank]:bounds[rank+1]]
+	scores := make([]string, len(ends)+1)
+	onWorkers(Rows{Labels: [][]float32{labels}, Weights: weights}, ends, func(place, _ int, own *Rows) {
+		var err error
+		if scores[place], err = BaseScore(params.Values{ByName: given}, own); err != nil {
+			t.Error(err)
 		}
-		workers.Go(func() {
-			var err error
-			if scores[rank], err = BaseScore(params.Values{ByName: given}, rows); err != nil {
-				t.Error(err)
-			}
-		})
-	}
-	workers.Wait()
+	})
 	if len(slices.Compact(slices.Clone(scores))) != 1 {
 		t.Errorf("%v: the workers disagree: %q", given, scores)
 	}
@@ -75,6 +57,8 @@ func TestBaseScoresByArithmetic(t *testing.T) {
 	}{
 		{values{"objective": "reg:squarederror"}, []float32{1, 2, 9}, nil, []float64{4}},
 		{values{"objective": "binary:logistic"}, []float32{0, 1, 1}, []float32{3, 1, 0}, []float64{0.25}},
+		// The gradients are 0.5 and -1.5, and the hessians 0.25 and 0.75. So the margin is 1.
+		{values{"objective": "binary:logistic", "scale_pos_weight": "3"}, []float32{0, 1}, nil, []float64{math.E / (1 + math.E)}},
 		{values{"objective": "reg:absoluteerror"}, []float32{7, 7, 7}, nil, []float64{7}},
 		{values{"objective": "multi:softprob", "num_class": "2"}, []float32{0, 1, 1}, []float32{1, 2, 2}, []float64{-math.Ln2, math.Ln2}},
 		{values{"objective": "reg:expectileerror", "expectile_alpha": "(0.25,0.75)"}, []float32{0, 8}, nil, []float64{2, 6}},
@@ -98,7 +82,7 @@ func TestBaseScoresDoNotDependOnTheSplit(t *testing.T) {
 	}
 	for name, labels := range map[string][]float32{
 		"reg:squarederror": labels, "reg:absoluteerror": labels, "reg:quantileerror": labels, "reg:expectileerror": labels,
-		"count:poisson": classes, "multi:softprob": classes,
+		"count:poisson": classes, "multi:softprob": classes, "reg:pseudohubererror": labels, "survival:cox": labels,
 	} {
 		given := values{"objective": name, "quantile_alpha": "[0.1,0.9]", "expectile_alpha": "0.8", "num_class": "4"}
 		for _, weights := range [][]float32{nil, weights} {
@@ -111,19 +95,8 @@ func TestBaseScoresDoNotDependOnTheSplit(t *testing.T) {
 	}
 }
 
-func TestOtherEstimatesAreLeftToTheLibrary(t *testing.T) {
-	for _, given := range []values{{"objective": "survival:aft"}, {"objective": "binary:logistic", "scale_pos_weight": "2"}} {
-		if got := baseScore(t, given, []float32{0, 1}, nil); got != "" {
-			t.Errorf("%v gave %s", given, got)
-		}
-	}
-}
-
-func TestNoCollectiveFollowsOneThatFailed(t *testing.T) {
-	broken, calls := errors.New("the peer is gone"), 0
-	rows := &Rows{Labels: [][]float32{{1, 2}}, Sum: func([]float64) error { calls++; return broken }}
-	_, err := BaseScore(params.Values{ByName: values{"objective": "reg:quantileerror", "quantile_alpha": "0.5"}}, rows)
-	if !errors.Is(err, broken) || calls != 1 {
-		t.Errorf("got %v after %d calls", err, calls)
+func TestSurvivalTimesWithBoundsStartFromTheLibrarysConstant(t *testing.T) {
+	if got := baseScore(t, values{"objective": "survival:aft"}, []float32{0, 1}, nil); got != "" {
+		t.Errorf("got %s", got)
 	}
 }

@@ -1,5 +1,3 @@
-// Package objective knows what each of XGBoost's objectives needs: which labels
-// are valid, and where boosting starts.
 package objective
 
 import (

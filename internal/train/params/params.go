@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 	"strconv"
@@ -169,10 +170,38 @@ func (p Values) ForLocalRank(localRank int) Values {
 	return p.With("fail_on_invalid_gpu_id", "true")
 }
 
-// SamplesRows reports whether the model depends on each row's place in its worker.
-func (p Values) SamplesRows() bool {
-	return p.Float("subsample", 1) < 1 || p.ByName["lambdarank_pair_method"] == "mean"
+// Seed returns the seed of all random numbers.
+func (p Values) Seed() int64 {
+	seed, _ := strconv.ParseInt(strings.TrimSpace(p.ByName["seed"]), 10, 64) // The library reports one that is no number.
+	return seed
 }
+
+// Subsample returns the share of the rows that a tree is fitted to.
+func (p Values) Subsample() float64 { return float64(float32(p.Float("subsample", 1))) }
+
+// SamplesPairs reports whether a ranking objective draws its pairs at random.
+func (p Values) SamplesPairs() bool { return p.ByName["lambdarank_pair_method"] == "mean" }
+
+// Pairs returns lambdarank_num_pair_per_sample, whose default depends on SamplesPairs.
+func (p Values) Pairs() int {
+	const unset = math.MaxUint32 // as the library's configurations have it
+	switch pairs := p.Float("lambdarank_num_pair_per_sample", unset); {
+	case pairs != unset:
+		return int(min(pairs, unset))
+	case p.SamplesPairs():
+		return 1
+	}
+	return 32
+}
+
+// SamplesRows reports whether training draws rows, or pairs of them.
+func (p Values) SamplesRows() bool { return p.Subsample() < 1 || p.SamplesPairs() }
+
+// SamplesForest reports whether several trees for the same output each need a sample of their own in a round.
+func (p Values) SamplesForest() bool { return p.Subsample() < 1 && p.Float("num_parallel_tree", 1) > 1 }
+
+// VectorLeaves reports whether one tree serves all outputs.
+func (p Values) VectorLeaves() bool { return p.ByName["multi_strategy"] == "multi_output_tree" }
 
 // DropsTrees reports whether later rounds rescale earlier trees.
 func (p Values) DropsTrees() bool { return p.Float("rate_drop", 0) > 0 || p.Bool("one_drop", false) }

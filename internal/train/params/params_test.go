@@ -95,21 +95,6 @@ func TestSettingsThatChangeNothingAreDropped(t *testing.T) {
 	}
 }
 
-func TestWhatIsWrongAcrossWorkersIsRefused(t *testing.T) {
-	for what, given := range map[string]p{
-		"survival:cox":          {"objective": "survival:cox"},
-		"lambdarank_unbiased":   {"objective": "rank:ndcg", "lambdarank_unbiased": "True"},
-		"ranking with --weight": {"objective": "rank:pairwise"},
-		"the metric ams@0.15":   {"eval_metric": "auc,ams@0.15"},
-	} {
-		expectError(t, parse(t, given).CheckDistributed(true), what+" needs a single worker")
-	}
-	ranking, survival := parse(t, p{"objective": "rank:ndcg"}), parse(t, p{"objective": "survival:aft"})
-	if err := errors.Join(ranking.CheckDistributed(false), survival.CheckDistributed(true)); err != nil {
-		t.Error(err)
-	}
-}
-
 func TestMisspellingsGetASuggestion(t *testing.T) {
 	s := parse(t, p{"objective": "binary:logistc", "eval_metric": "auc,ndgc@5-"})
 	for typo, want := range map[string]string{"max_dept": "max_depth", "learningrate": "learning_rate", "SubSample": "subsample"} {

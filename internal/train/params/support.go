@@ -1,7 +1,6 @@
 package params
 
 import (
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -115,39 +114,12 @@ func (p Values) Outputs(labels int) int {
 
 // CheckRoundSize refuses parameters with which a single round of a model with so many outputs would take without end.
 func (p Values) CheckRoundSize(outputs int) error {
-	if p.ByName["lambdarank_pair_method"] == "mean" && p.sampledPairs() > maxSampledPairs {
+	if p.SamplesPairs() && p.Pairs() > maxSampledPairs {
 		return fault.Input("lambdarank_num_pair_per_sample is above %d, the limit with lambdarank_pair_method=mean", maxSampledPairs)
 	}
 	if trees := p.Float("num_parallel_tree", 1) * float64(outputs); trees > maxTreesPerRound {
 		return fault.Input("num_parallel_tree=%s gives %.0f trees in each round; the limit is %d",
 			p.ByName["num_parallel_tree"], trees, maxTreesPerRound)
-	}
-	return nil
-}
-
-func (p Values) sampledPairs() float64 {
-	pairs := p.Float("lambdarank_num_pair_per_sample", 1)
-	if pairs == math.MaxUint32 { // The library's configurations say so where it is not set.
-		return 1
-	}
-	return pairs
-}
-
-// CheckDistributed refuses what libxgboost computes on each worker's rows alone.
-func (p Values) CheckDistributed(weighted bool) error {
-	refuse := func(what, why string) error { return fault.Input("%s needs a single worker: %s", what, why) }
-	switch {
-	case p.Objective() == "survival:cox":
-		return refuse("survival:cox", "libxgboost forms its risk sets from each worker's rows alone (survival:aft has no such limit)")
-	case p.Bool("lambdarank_unbiased", false):
-		return refuse("lambdarank_unbiased", "libxgboost estimates the position bias from each worker's rows alone")
-	case weighted && strings.HasPrefix(p.Objective(), "rank:"):
-		return refuse("ranking with --weight", "libxgboost scales the weights by each worker's own total")
-	}
-	for _, metric := range p.Metrics {
-		if metric == "cox-nloglik" || strings.HasPrefix(metric, "ams") {
-			return refuse("the metric "+metric, "libxgboost cannot combine it")
-		}
 	}
 	return nil
 }

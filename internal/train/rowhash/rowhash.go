@@ -18,13 +18,26 @@ func Range(first int64, n int) Hashes {
 	return hashes
 }
 
-// Of returns the number of one row. It is the upper half of SplitMix64.
-func Of(row int64) uint32 {
-	z := (uint64(row) + 1) * 0x9e3779b97f4a7c15
+// Of returns the number of one row.
+func Of(row int64) uint32 { return uint32(Random(0).For(uint64(row)) >> 32) }
+
+// Random is a random number from which any number of others follow, in no order.
+// A job's seed gives one for each round, that gives one for each tree, and that one for the hash of each row.
+type Random uint64
+
+// For returns the number that follows for a key. It is that output of SplitMix64.
+func (r Random) For(key uint64) Random {
+	z := uint64(r) + (key+1)*0x9e3779b97f4a7c15
 	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
 	z = (z ^ z>>27) * 0x94d049bb133111eb
-	return uint32((z ^ z>>31) >> 32)
+	return Random(z ^ z>>31)
 }
+
+// Fraction returns r as a number that is at least 0, and below 1.
+func (r Random) Fraction() float64 { return float64(int64(r>>11)) / (1 << 53) }
+
+// Below returns r as a whole number below n, which must fit in 32 bits.
+func (r Random) Below(n int) int { return int(uint64(r>>32) * uint64(n) >> 32) }
 
 // Fingerprint condenses one value for each row. The fingerprint of a whole column
 // is the sum of those of its parts. It detects accidents, not forgery.

@@ -1,0 +1,97 @@
+package worker
+
+import (
+	"strconv"
+
+	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/internal/train/gradient"
+	"github.com/xgbrun/xgbrun/internal/train/objective"
+	"github.com/xgbrun/xgbrun/internal/train/rowhash"
+)
+
+// The keys under which a round's random number gives one for each of its uses. Models depend on them.
+const (
+	forObjective = iota
+	forRows
+	forDropout
+)
+
+// updater adds rounds to a fit's model.
+type updater struct {
+	*fit
+	// derive fills in the pairs. It is nil if that is left to the library.
+	derive func(margins []float32, random rowhash.Random) error
+	pairs  gradient.Pairs
+	// added counts the rounds that this booster has trained.
+	added int
+}
+
+// newUpdater prepares the fit's objective. That may be a collective.
+func newUpdater(f *fit, custom map[string]Objective) (*updater, error) {
+	u, rows := &updater{fit: f}, f.train.rows
+	switch name := f.request.CustomObjective; {
+	case name != "":
+		truth := truthOf(rows, f.outputs)
+		u.derive = func(margins []float32, _ rowhash.Random) error {
+			return custom[name].derive(name, margins, truth, u.pairs)
+		}
+	case f.request.ExactGradients:
+		builtIn, err := objective.GradientOf(f.request.Params, rows)
+		if err != nil {
+			return nil, err
+		}
+		u.derive = func(margins []float32, random rowhash.Random) error {
+			builtIn(margins, u.pairs.Grad, u.pairs.Hess, random)
+			return nil
+		}
+	default:
+		return u, nil
+	}
+	values := rows.Count * f.outputs
+	u.pairs = gradient.Pairs{
+		Grad: make([]float32, values), Hess: make([]float32, values), Outputs: f.outputs, Peers: rows.Peers, Threads: rows.Threads,
+	}
+	return u, nil
+}
+
+// addRound trains one round.
+func (u *updater) addRound() error {
+	defer func() { u.added++ }()
+	if u.derive == nil {
+		return u.booster.Update(u.added, u.train.Matrix)
+	}
+	// All that is drawn follows from the seed and the rounds in the model, so a job that resumes draws the same.
+	rounds, err := u.booster.Rounds()
+	if err != nil {
+		return err
+	}
+	p := u.request.Params
+	random := rowhash.Random(p.Seed()).For(uint64(rounds))
+	if u.request.ExactGradients && p.DropsTrees() {
+		if err := u.seedDropout(random.For(forDropout), rounds); err != nil {
+			return err
+		}
+	}
+	err = u.booster.ReadMargins(u.train.Matrix, true, func(margins []float32) error { return u.derive(margins, random.For(forObjective)) })
+	if err != nil {
+		return err
+	}
+	if u.samplesRows() {
+		u.pairs.Sample(p, u.train.rows.Hashes, random.For(forRows))
+	}
+	if u.request.ExactGradients {
+		u.pairs.Round()
+	}
+	if u.peers.err != nil { // The library's own collectives could hang on the broken ring.
+		return u.peers.err
+	}
+	return u.booster.UpdateFrom(u.added, u.train.Matrix, u.outputs, u.pairs.Grad, u.pairs.Hess)
+}
+
+// seedDropout seeds the library's generator. Dropout draws from it along with the margins, before the library seeds it for the round.
+// Only a seed that differs from the last takes effect, so its last bit alternates.
+func (u *updater) seedDropout(random rowhash.Random, round int) error {
+	seed := 2*random.Below(1<<30) + round%2
+	_, err := u.booster.Configure(cgo.Param{Name: "seed", Value: strconv.Itoa(seed)})
+	return err
+}
