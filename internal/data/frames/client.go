@@ -1,7 +1,6 @@
 package frames
 
 import (
-	"bytes"
 	"context"
 	"encoding/gob"
 	"io"
@@ -11,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
+	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/transport/chunks"
 	"github.com/xgbrun/xgbrun/partition"
 )
@@ -90,12 +90,11 @@ func (c *Client) Sets(ctx context.Context) ([]Input, error) {
 	}
 	schemas := []*arrow.Schema{nil}
 	for _, encoded := range listing.Schemas {
-		reader, err := ipc.NewReader(bytes.NewReader(encoded))
+		schema, err := layout.DecodeSchema(encoded)
 		if err != nil {
 			return nil, err
 		}
-		schemas = append(schemas, reader.Schema())
-		reader.Release()
+		schemas = append(schemas, schema)
 	}
 	sets := make([]Input, len(listing.Sets))
 	for s, set := range listing.Sets {

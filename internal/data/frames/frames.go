@@ -6,11 +6,9 @@
 package frames
 
 import (
-	"bytes"
 	"encoding/gob"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/job"
@@ -80,11 +78,11 @@ func catalogOf(sets []Input) (c catalog, err error) {
 			entry := listedPartition{Name: info.Name, Digest: info.Digest, Blocks: info.Blocks}
 			if info.Schema != nil {
 				if !layout.Same(info.Schema, last) {
-					var encoded bytes.Buffer
-					if err := ipc.NewWriter(&encoded, ipc.WithSchema(info.Schema)).Close(); err != nil {
+					encoded, err := layout.EncodeSchema(info.Schema)
+					if err != nil {
 						return c, err
 					}
-					c.Schemas = append(c.Schemas, encoded.Bytes())
+					c.Schemas = append(c.Schemas, encoded)
 					last = info.Schema
 				}
 				entry.Schema = len(c.Schemas)

@@ -2,6 +2,7 @@ package layout
 
 import (
 	"bytes"
+	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
@@ -15,10 +16,7 @@ func (t Type) GobEncode() ([]byte, error) {
 	if t.ID() == arrow.FLOAT32 { // A one-byte form, since a LIBSVM file may have millions of such columns.
 		return []byte{0}, nil
 	}
-	var out bytes.Buffer
-	schema := arrow.NewSchema([]arrow.Field{{Type: t.DataType, Nullable: true}}, nil)
-	err := ipc.NewWriter(&out, ipc.WithSchema(schema)).Close()
-	return out.Bytes(), err
+	return EncodeSchema(arrow.NewSchema([]arrow.Field{{Type: t.DataType, Nullable: true}}, nil))
 }
 
 // GobDecode implements gob.GobDecoder.
@@ -27,11 +25,32 @@ func (t *Type) GobDecode(data []byte) error {
 		t.DataType = arrow.PrimitiveTypes.Float32
 		return nil
 	}
-	reader, err := ipc.NewReader(bytes.NewReader(data))
+	schema, err := DecodeSchema(data)
 	if err != nil {
 		return err
 	}
-	defer reader.Release()
-	t.DataType = reader.Schema().Field(0).Type
+	t.DataType = schema.Field(0).Type
 	return nil
+}
+
+// EncodeSchema returns a schema as an IPC stream without rows.
+func EncodeSchema(schema *arrow.Schema) (_ []byte, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // Arrow panics on a type that it cannot write.
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	var out bytes.Buffer
+	err = ipc.NewWriter(&out, ipc.WithSchema(schema)).Close()
+	return out.Bytes(), err
+}
+
+// DecodeSchema undoes EncodeSchema.
+func DecodeSchema(data []byte) (*arrow.Schema, error) {
+	reader, err := ipc.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Release()
+	return reader.Schema(), nil
 }
