@@ -85,6 +85,29 @@ def test_each_byte_that_is_needed_is_fetched_once(bench, s3):
     assert fetched[8:].max() == 3  # Each worker reads the footer.
 
 
+@pytest.mark.parametrize("workers", [1, 3, 5])
+def test_each_footer_is_fetched_about_once(bench, s3, workers):
+    files = 24
+    local = bench.write("data", binary(100 * files), list(range(100, 100 * files, 100)))
+    job = {"data": upload(s3, local, "data/footers"), "workers": workers, "env": s3.env}
+    last_bytes = {path.name: f"-{path.stat().st_size - 1}" for path in local.iterdir()}
+    assert len(last_bytes) == files
+    model = bench.train(data=local, rounds=1).model
+
+    for command, options in [
+        ("train", {"label": "y", "rounds": 1}),
+        ("train", {"label": "y", "rounds": 1, "local_data": True}),
+        ("train", {"label": "y", "dry_run": True}),
+        ("cv", {"label": "y", "rounds": 1, "folds": 2}),
+        ("predict", {"model": model, "out": bench.dir / "scores.parquet"}),
+    ]:
+        s3.reset()
+        bench.start(command, **job, **options).finish()
+        ranges = [(path.split("?")[0].split("/")[-1], span) for _, path, span in s3.proxy.log if span]
+        footers = sum(span.endswith(last_bytes[name]) for name, span in ranges)
+        assert files <= footers < files + workers, (command, options)  # Two workers may share a file.
+
+
 def test_a_listing_of_several_pages(bench, s3):
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda i: s3.put(f"data/many/part-{i}.csv", f"a,y\n{i},1\n".encode()), range(1010)))

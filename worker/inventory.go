@@ -2,7 +2,10 @@ package worker
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 
@@ -16,29 +19,31 @@ import (
 	"github.com/xgbrun/xgbrun/partition"
 )
 
-// skim makes this worker's part of the first pass over text files. It leaves errors for open to find.
+// skim describes this worker's part of the job's files. It leaves errors for open to find.
 func (w *worker) skim(request protocol.SkimRequest) (protocol.SkimReply, error) {
 	reply := protocol.SkimReply{Files: map[string][]byte{}}
 	sets, _ := w.session.Sets()
 	store, _ := w.store(nil)
-	texts, readsText := store.(textStore)
-	if !readsText {
+	surveyor, canSurvey := store.(surveyingStore)
+	if !canSurvey {
 		return reply, nil
 	}
+	w.skimmer = store
 	for i, set := range sets {
 		// Each set shifts the parts by one, so that sets of one file each go to different workers.
 		part := (request.Part + i*(request.Parts-1)) % request.Parts
-		maps.Copy(reply.Files, texts.Survey(w.session.Context(), set.Paths, part, request.Parts))
+		maps.Copy(reply.Files, surveyor.Survey(w.session.Context(), set.Paths, part, request.Parts))
 	}
 	return reply, nil
 }
 
-// open reads the footers of the job's files, and learns of the driver's frames.
+// open lists the job's files, reads the footers of those that no worker has described, and learns of the driver's frames.
 func (w *worker) open(request protocol.OpenRequest) (reply protocol.OpenReply, err error) {
 	sets, err := w.session.Sets()
 	if err != nil {
 		return protocol.OpenReply{Err: fault.From(err)}, nil
 	}
+	w.frames = nil
 	for _, source := range sets {
 		frame := source.Frame
 		if len(source.Paths) > 0 {
@@ -48,9 +53,24 @@ func (w *worker) open(request protocol.OpenRequest) (reply protocol.OpenReply, e
 		}
 		frame = dmatrix.Flatten(w.session.Context(), frame)
 		w.frames = append(w.frames, frame)
-		reply.Sets = append(reply.Sets, listingOf(frame, len(source.Paths) > 0))
+		if !request.ChecksumOnly {
+			reply.Sets = append(reply.Sets, listingOf(frame, len(source.Paths) > 0))
+		}
 	}
+	reply.Checksum = checksumOf(w.frames)
 	return reply, nil
+}
+
+// checksumOf covers all that a protocol.Partition says, for each partition of each set.
+func checksumOf(sets []partition.Frame) string {
+	sum := sha256.New()
+	for set, frame := range sets {
+		for _, p := range frame {
+			info := p.Info()
+			sum.Write(fmt.Appendf(nil, "%d %q %q %d\n", set, info.Name, info.Digest, info.Rows()))
+		}
+	}
+	return hex.EncodeToString(sum.Sum(nil))
 }
 
 func listingOf(frame partition.Frame, areFiles bool) protocol.Listing {
@@ -83,8 +103,8 @@ func (w *worker) retype(reading layout.Reading) {
 	}
 }
 
-// textStore is a store that reads text files, as files.Store does.
-type textStore interface {
+// surveyingStore is a store that reads text files, and lets workers divide the describing of files, as files.Store does.
+type surveyingStore interface {
 	WithText(format partition.TextFormat, surveys map[string][]byte) partition.Store
 	Survey(ctx context.Context, paths []string, part, parts int) map[string][]byte
 }
@@ -108,7 +128,10 @@ func (w *worker) textFormat() (format partition.TextFormat, err error) {
 // store returns the program's store, set to the job's options and confined to the agent's data roots.
 func (w *worker) store(surveys map[string][]byte) (partition.Store, error) {
 	store := w.config.Store
-	if texts, ok := store.(textStore); ok {
+	if w.skimmer != nil {
+		store = w.skimmer
+	}
+	if texts, ok := store.(surveyingStore); ok {
 		format, err := w.textFormat()
 		if err != nil {
 			return nil, err

@@ -52,6 +52,7 @@ type worker struct {
 	session *session.Session
 	meter   meter
 
+	skimmer  partition.Store   // from Skim: the store that holds the footers which it has read
 	frames   []partition.Frame // from Open: the partitions of each set
 	dataset  *dataset          // from Scan: decoded rows
 	matrices *matrices         // from Build

@@ -12,9 +12,9 @@ package protocol
 
 // Finding out what data there is.
 var (
-	// Skim makes the first pass over a part of the job's text files, which finds their types and row counts.
+	// Skim finds the types and row counts of a part of the job's files: in their footers, or by a first pass over text.
 	Skim = declare[SkimRequest, SkimReply]("skim")
-	// Open lists the partitions and columns of each set.
+	// Open lists the partitions and columns of each set. It may be asked again.
 	Open = declare[OpenRequest, OpenReply]("open")
 	// Census lists the queries in a share of a set.
 	Census = declare[CensusRequest, Queries]("census").after(Open)

@@ -13,14 +13,21 @@ type SkimRequest struct{ Part, Parts int }
 // SkimReply has what the worker found in each file, in a form that only the workers' store reads.
 type SkimReply struct{ Files map[string][]byte }
 
-// OpenRequest has the Files of every SkimReply from the workers that see the same files.
-type OpenRequest struct{ Skimmed map[string][]byte }
+// OpenRequest tells a worker what the others have found.
+type OpenRequest struct {
+	// Skimmed has the Files of every SkimReply from the workers that see the same files.
+	Skimmed map[string][]byte
+	// ChecksumOnly leaves Sets out of the reply, because another worker sends the same.
+	ChecksumOnly bool
+}
 
 // OpenReply describes the sets as one worker sees them, or says why it cannot.
 // The error is no Failure, so that the coordinator can tell whether all workers have it.
 type OpenReply struct {
 	Sets []Listing
-	Err  *job.Error
+	// Checksum is the same for workers whose Sets have the same Partitions.
+	Checksum string
+	Err      *job.Error
 }
 
 // Listing is the partitions and columns of one set.

@@ -94,7 +94,7 @@ func (b *bucket) findNamed(ctx context.Context, path string, search Search) ([]M
 		object, err := b.store.Stat(ctx, path)
 		switch {
 		case err == nil && object.Size > 0:
-			return []Match{{File: newObjectFile(b.store, object), Path: path, Base: path, Named: true}}, nil
+			return []Match{objectMatch(b.store, object, path, true)}, nil
 		case err == nil, errors.Is(err, fs.ErrNotExist):
 			// It may be a folder. Some tools leave an empty object of a folder's name.
 		case fault.IsInput(err):
@@ -124,7 +124,7 @@ func (b *bucket) findBelow(ctx context.Context, base, pattern string, search Sea
 		// A glob can lead out of a root whose own name reads as a pattern.
 		if matched && !search.skips(below) && search.permit(b, object.Path) == nil {
 			named := matchedItself && picksByName(pattern)
-			matches = append(matches, Match{File: newObjectFile(b.store, object), Path: object.Path, Base: base, Named: named})
+			matches = append(matches, objectMatch(b.store, object, base, named))
 		}
 	}
 	if len(matches) == 0 {

@@ -3,8 +3,12 @@ package storage
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
+	"time"
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
@@ -103,7 +107,34 @@ func (path diskFile) Open(context.Context) (Reader, error) {
 	if err != nil {
 		return Reader{}, err
 	}
-	return newReader(diskSource{f}, info.Size()), nil
+	// Opening makes a network file system drop what it has cached about the file.
+	info, err = f.Stat()
+	if err != nil {
+		f.Close()
+		return Reader{}, err
+	}
+	version := diskVersion(info)
+	if time.Since(changeTime(info)) < fileClockTick {
+		version = ""
+	}
+	return newReader(diskSource{f}, info.Size(), version), nil
+}
+
+// fileClockTick bounds the step of the clock that dates files. Two writes within one step leave the same time.
+const fileClockTick = 20 * time.Millisecond
+
+// diskMatch returns a file as Find reports it, but for Base and Named.
+func diskMatch(path string, info fs.FileInfo) Match {
+	return Match{File: diskFile(path), Path: path, Size: info.Size(), Version: diskVersion(info)}
+}
+
+func diskVersion(info fs.FileInfo) string {
+	return fmt.Sprint(info.Size(), info.ModTime().UnixNano(), changeTime(info).UnixNano())
+}
+
+// changeTime returns when a file or its attributes last changed. Unlike the modification time, no program can set it.
+func changeTime(info fs.FileInfo) time.Time {
+	return time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix())
 }
 
 func (path diskFile) OpenMetadata(ctx context.Context) (Reader, error) { return path.Open(ctx) }

@@ -81,7 +81,10 @@ func (d disk) Find(_ context.Context, path string, search Search) ([]Match, erro
 	info, err := os.Stat(path)
 	switch {
 	case err == nil && !info.IsDir():
-		return []Match{{File: diskFile(path), Path: path, Base: path, Named: true}}, nil
+		match := diskMatch(path, info)
+		match.Base = path
+		match.Named = true
+		return []Match{match}, nil
 	case errors.Is(err, fs.ErrNotExist) && strings.ContainsAny(path, globCharacters):
 		base, _ = doublestar.SplitPattern(path)
 		starts, err = glob(d.safeToClean(path), search)
@@ -90,18 +93,18 @@ func (d disk) Find(_ context.Context, path string, search Search) ([]Match, erro
 		return nil, err
 	}
 
-	var files []string
+	var matches []Match
 	for _, start := range starts {
-		files, err = d.walk(files, d.safeToClean(start), nil, search)
+		matches, err = d.walk(matches, d.safeToClean(start), nil, search)
 		if err != nil {
 			return nil, err
 		}
 	}
 	slices.Sort(starts)
-	var matches []Match
-	for _, file := range files {
-		_, matchedItself := slices.BinarySearch(starts, file)
-		matches = append(matches, Match{File: diskFile(file), Path: file, Base: base, Named: matchedItself && picksByName(path)})
+	for i, match := range matches {
+		_, matchedItself := slices.BinarySearch(starts, match.Path)
+		matches[i].Base = base
+		matches[i].Named = matchedItself && picksByName(path)
 	}
 	return matches, nil
 }
@@ -125,7 +128,7 @@ func glob(pattern string, search Search) ([]string, error) {
 
 // walk appends the files at or below path. It follows links, which filepath.WalkDir does not,
 // but not back into one of the folders above.
-func (d disk) walk(files []string, path string, above []fs.FileInfo, search Search) ([]string, error) {
+func (d disk) walk(files []Match, path string, above []fs.FileInfo, search Search) ([]Match, error) {
 	if err := search.permit(d, path); err != nil {
 		return nil, err
 	}
@@ -134,7 +137,7 @@ func (d disk) walk(files []string, path string, above []fs.FileInfo, search Sear
 		return nil, err
 	}
 	if !info.IsDir() {
-		return append(files, path), nil
+		return append(files, diskMatch(path, info)), nil
 	}
 	if slices.ContainsFunc(above, func(folder fs.FileInfo) bool { return os.SameFile(folder, info) }) {
 		return files, nil

@@ -3,6 +3,7 @@ package storage
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"slices"
 )
@@ -15,16 +16,20 @@ type objectFile struct {
 	metadata map[int64][]byte
 }
 
-func newObjectFile(store ObjectStore, object Object) *objectFile {
-	return &objectFile{store: store, object: object, metadata: map[int64][]byte{}}
+// objectMatch returns an object as Find reports it.
+func objectMatch(store ObjectStore, object Object, base string, named bool) Match {
+	f := &objectFile{store: store, object: object, metadata: map[int64][]byte{}}
+	return Match{File: f, Path: object.Path, Size: object.Size, Version: f.version(), Base: base, Named: named}
 }
 
+func (f *objectFile) version() string { return fmt.Sprint(f.object.Size, " ", f.object.Version) }
+
 func (f *objectFile) Open(ctx context.Context) (Reader, error) {
-	return newReader(&download{file: f, ctx: ctx}, f.object.Size), nil
+	return newReader(&download{file: f, ctx: ctx}, f.object.Size, f.version()), nil
 }
 
 func (f *objectFile) OpenMetadata(ctx context.Context) (Reader, error) {
-	return newReader(&download{file: f, ctx: ctx, isMetadata: true}, f.object.Size), nil
+	return newReader(&download{file: f, ctx: ctx, isMetadata: true}, f.object.Size, f.version()), nil
 }
 
 func (*objectFile) CostlyReads() bool { return true }

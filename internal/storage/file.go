@@ -22,7 +22,9 @@ type Range struct{ From, To int64 }
 // Reader is an open File.
 type Reader struct {
 	*io.SectionReader
-	source source
+	// Version is as in Match, at the time of opening. It is empty if the file could change and keep its version.
+	Version string
+	source  source
 }
 
 // source is a backend's part of a Reader. Its ReadAt is only asked for bytes within the file.
@@ -32,8 +34,8 @@ type source interface {
 	prefetch(ranges []Range) error
 }
 
-func newReader(s source, size int64) Reader {
-	return Reader{SectionReader: io.NewSectionReader(s, 0, size), source: s}
+func newReader(s source, size int64, version string) Reader {
+	return Reader{SectionReader: io.NewSectionReader(s, 0, size), Version: version, source: s}
 }
 
 // Prefetch announces the ranges that will be read next. If reads are costly, it fetches them, with one

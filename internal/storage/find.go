@@ -31,6 +31,9 @@ func Hidden(name string) bool {
 type Match struct {
 	File
 	Path string
+	Size int64
+	// Version changes when the file is written. Hosts that share the file see the same one, but a copy on a disk has its own.
+	Version string
 	// Base is the start of Path that the user wrote: the file itself, the folder, or the part of a glob before its patterns.
 	Base string
 	// Named says that the user named this very file, or its kind as in *.txt, and not just a folder that it is in.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"path/filepath"
+	"runtime"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -17,12 +19,33 @@ import (
 
 // binaryFile is a Parquet or Arrow IPC file, as a partition.
 type binaryFile struct {
-	stored storage.File
-	info   partition.Info
-	format format
+	match   storage.Match
+	info    partition.Info
+	footers *footerCache
 }
 
 func (f *binaryFile) Info() partition.Info { return f.info }
+
+// openBinary reads a file's footer. It returns errText for a file that is to be read as text.
+func (s Store) openBinary(ctx context.Context, match storage.Match) (*binaryFile, error) {
+	f := &binaryFile{match: match, footers: s.footers}
+	err := readRecovering(ctx, match.OpenMetadata, func(source storage.Reader) error {
+		// Hadoop tools leave files of no bytes for empty partitions, without an extension.
+		if source.Size() == 0 && filepath.Ext(match.Path) == "" {
+			return nil
+		}
+		footer, err := s.footers.load(match, source)
+		if err != nil {
+			return err
+		}
+		f.info = footer.info()
+		_, prefetches := footer.decoder.(*parquetDecoder) // The IPC decoder makes a read for each buffer.
+		f.info.RowWise = match.CostlyReads() && !prefetches
+		return nil
+	})
+	f.info.Name = match.Path
+	return f, err
+}
 
 // opener is the Open or OpenMetadata method of a storage.File.
 type opener func(context.Context) (storage.Reader, error)
@@ -70,7 +93,7 @@ func (f *binaryFile) Read(ctx context.Context, columns []string, start, end int6
 			}()
 			return yield(batch, nil)
 		}
-		err := readRecovering(ctx, f.stored.Open, func(source storage.Reader) error {
+		err := readRecovering(ctx, f.match.Open, func(source storage.Reader) error {
 			return f.read(ctx, source, columns, ranges, deliver)
 		})
 		switch {
@@ -86,11 +109,12 @@ func (f *binaryFile) Read(ctx context.Context, columns []string, start, end int6
 func (f *binaryFile) read(
 	ctx context.Context, source storage.Reader, columns []string, ranges partition.Share, deliver func(arrow.RecordBatch) bool,
 ) error {
-	d, err := f.format(source.SectionReader)
+	footer, err := f.footers.load(f.match, source)
 	if err != nil {
 		return err
 	}
-	if d.info().Digest != f.info.Digest {
+	defer runtime.KeepAlive(footer) // That keeps it in the cache, for the reads that start meanwhile.
+	if footer.info().Digest != f.info.Digest {
 		return fault.Input("the file changed while the job ran")
 	}
 	toDecode, order, err := f.findColumns(columns)
@@ -100,7 +124,7 @@ func (f *binaryFile) read(
 
 	var delivered int64
 	wanted := selection{columns: toDecode, ranges: ranges, prefetch: source.Prefetch}
-	err = d.decode(ctx, wanted, func(rows partition.Range, batch arrow.RecordBatch) error {
+	err = footer.decode(ctx, source.SectionReader, wanted, func(rows partition.Range, batch arrow.RecordBatch) error {
 		part, err := arrange(batch, order, rows)
 		if err != nil {
 			return err

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"path/filepath"
 	"runtime"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -28,6 +27,8 @@ type Store struct {
 	roots    []string
 	format   partition.TextFormat
 	surveys  Surveys
+	// footers is shared by the stores that derive from one result of WithText. Without it, each Open has its own.
+	footers *footerCache
 	// plainFiles and warn are as WithListing takes them.
 	plainFiles bool
 	warn       func(string)
@@ -47,7 +48,8 @@ func (s Store) Confine(roots []string) partition.Store {
 // double, and a folder of a Delta, Iceberg or Hudi table: see WithListing.
 //
 // The keys of folders such as region=eu are columns. Open reads all of a text file,
-// but of others only the footer. The partitions hold no open files.
+// but of others only the footer, and nothing of those that the surveys of WithText cover.
+// The partitions hold no open files.
 func (s Store) Open(ctx context.Context, paths []string) (partition.Frame, error) {
 	matches, err := s.list(ctx, paths)
 	if err != nil {
@@ -88,6 +90,10 @@ func (s Store) Open(ctx context.Context, paths []string) (partition.Frame, error
 
 // describeAll describes several files at once. It fails only if the context ends.
 func (s Store) describeAll(ctx context.Context, matches []storage.Match) ([]described, error) {
+	if s.footers == nil {
+		s.footers = newFooterCache()
+	}
+	known := newSurveyReader(s.surveys)
 	files := make([]described, len(matches))
 	var group errgroup.Group
 	group.SetLimit(2 * runtime.GOMAXPROCS(0))
@@ -96,7 +102,7 @@ func (s Store) describeAll(ctx context.Context, matches []storage.Match) ([]desc
 		match.Named = match.Named || namedAsDocument(match) // It may be text, whatever its extension.
 		group.Go(func() error {
 			if ctx.Err() == nil {
-				files[i].partition, files[i].err = s.describe(ctx, match)
+				files[i].partition, files[i].err = s.describe(ctx, match, known)
 			}
 			return ctx.Err()
 		})
@@ -130,34 +136,22 @@ func agreeOnTextTypes(frame partition.Frame) {
 	text.Agree(texts)
 }
 
-// describe reads enough of a file to make it a partition.
-func (s Store) describe(ctx context.Context, match storage.Match) (partition.Partition, error) {
+// describe makes a file a partition. It reads the file only if no survey describes this version of it.
+func (s Store) describe(ctx context.Context, match storage.Match, known *surveyReader) (partition.Partition, error) {
+	surveyed, err := known.find(match)
+	if err != nil {
+		return nil, err
+	}
+	if surveyed.Version == match.Version {
+		return s.fromDescription(match, surveyed, known)
+	}
 	if text.Named(match.Path) {
-		return s.openText(ctx, match)
+		return s.openText(ctx, match, surveyed)
 	}
-	f := &binaryFile{stored: match.File}
-	err := readRecovering(ctx, match.OpenMetadata, func(source storage.Reader) (err error) {
-		// Hadoop tools leave files of no bytes for empty partitions, without an extension.
-		if source.Size() == 0 && filepath.Ext(match.Path) == "" {
-			return nil
-		}
-		f.format, err = detect(source.SectionReader, match)
-		if err != nil {
-			return err
-		}
-		d, err := f.format(source.SectionReader)
-		if err != nil {
-			return err
-		}
-		f.info = d.info()
-		_, prefetches := d.(*parquetDecoder) // The IPC decoder makes a read for each buffer.
-		f.info.RowWise = match.CostlyReads() && !prefetches
-		return nil
-	})
+	f, err := s.openBinary(ctx, match)
 	if errors.Is(err, errText) {
-		return s.openText(ctx, match)
+		return s.openText(ctx, match, surveyed)
 	}
-	f.info.Name = match.Path
 	return f, err
 }
 

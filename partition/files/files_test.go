@@ -78,32 +78,21 @@ func TestIPCColumnsAreFoundBehindEveryLayout(t *testing.T) {
 	}
 }
 
-// meter counts the bytes that are read.
-type meter struct {
-	io.ReaderAt
-	bytes int
-}
-
-func (m *meter) ReadAt(p []byte, offset int64) (int, error) {
-	m.bytes += len(p)
-	return m.ReaderAt.ReadAt(p, offset)
-}
-
 func TestOnlyTheSharesBlocksAndColumnsAreRead(t *testing.T) {
 	const rows = 5000
 	batches := sample(rows, rows, rows, rows)
 	for _, name := range []string{"parquet", "file", "stream"} {
 		data := encodings[name](batches)
-		m := &meter{ReaderAt: bytes.NewReader(data)}
+		m := &countingReader{ReaderAt: bytes.NewReader(data)}
 		source := io.NewSectionReader(m, 0, int64(len(data)))
 		d := must(must(detect(source, storage.Match{}))(source))
-		if m.bytes > len(data)/20 {
+		if m.bytes > int64(len(data))/20 {
 			t.Errorf("%s: opening read %d of %d bytes", name, m.bytes, len(data))
 		}
 		m.bytes = 0
 		noPrefetch := func([]storage.Range) error { return nil }
 		wanted := selection{columns: []int{0}, ranges: partition.Share{{Partition: 2, End: rows}}, prefetch: noPrefetch}
-		err := d.decode(t.Context(), wanted, func(partition.Range, arrow.RecordBatch) error { return nil })
+		err := d.decode(t.Context(), source, wanted, func(partition.Range, arrow.RecordBatch) error { return nil })
 		// The ids of one block take 8 bytes a row, and looking for checksums reads a little more.
 		if err != nil || m.bytes < 8*rows || m.bytes > 10*rows {
 			t.Errorf("%s: %d ids took %d bytes: %v", name, rows, m.bytes, err)

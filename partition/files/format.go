@@ -20,10 +20,10 @@ import (
 // A format opens a binary file of its kind.
 type format func(source *io.SectionReader) (decoder, error)
 
-// decoder is an open binary file.
+// decoder is the parsed footer of a binary file. It outlives the source that it was read from, and is safe for concurrent use.
 type decoder interface {
 	info() partition.Info
-	decode(ctx context.Context, wanted selection, yield batchFunc) error
+	decode(ctx context.Context, source *io.SectionReader, wanted selection, yield batchFunc) error
 }
 
 // selection is the part of a file to decode.

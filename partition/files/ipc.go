@@ -20,7 +20,6 @@ import (
 // count rows, nor skip batches or columns, without decoding them. So this one
 // indexes the messages, and hands Arrow a stream of just what is wanted.
 type ipcDecoder struct {
-	source   *io.SectionReader
 	schema   []byte       // the schema message
 	messages []ipcMessage // dictionaries and batches, in the order to apply them
 	about    partition.Info
@@ -159,7 +158,7 @@ func newIPCDecoder(source *io.SectionReader, schema []byte, messages []ipcMessag
 		return nil, err
 	}
 	defer reader.Release()
-	d := &ipcDecoder{source: source, schema: schema, messages: messages, int128: int128}
+	d := &ipcDecoder{schema: schema, messages: messages, int128: int128}
 	d.about.Schema = int128.describe(reader.Schema())
 	headers := bytes.Clone(schema)
 	d.dictionaries = d.dictionaryColumns()
@@ -191,18 +190,18 @@ func newIPCDecoder(source *io.SectionReader, schema []byte, messages []ipcMessag
 		}
 	}
 	d.about.Digest = digest(source.Size(), append(headers, sample...))
-	d.about.TextBytes, err = d.textBytes()
+	d.about.TextBytes, err = d.textBytes(source)
 	return d, err
 }
 
 func (d *ipcDecoder) info() partition.Info { return d.about }
 
-func (d *ipcDecoder) decode(_ context.Context, wanted selection, yield batchFunc) error {
+func (d *ipcDecoder) decode(_ context.Context, source *io.SectionReader, wanted selection, yield batchFunc) error {
 	if err := d.int128.refuse(d.about.Schema, wanted.columns); err != nil {
 		return err
 	}
 	schema, dictionaries := projectSchema(d.schema, wanted.columns)
-	cursor := &ipcCursor{decoder: d, columns: wanted.columns, dictionaries: dictionaries, remaining: d.messages}
+	cursor := &ipcCursor{decoder: d, source: source, columns: wanted.columns, dictionaries: dictionaries, remaining: d.messages}
 	reader, err := ipc.NewReaderFromMessageReader(&messageQueue{next: newMessage(schema, nil), more: cursor.next})
 	if err != nil {
 		return err
@@ -223,6 +222,7 @@ func (d *ipcDecoder) decode(_ context.Context, wanted selection, yield batchFunc
 // ipcCursor goes through a file's messages, and reads only those that some columns of the wanted batches need.
 type ipcCursor struct {
 	decoder *ipcDecoder
+	source  *io.SectionReader
 	columns []int
 	// dictionaries has the ids of those that the columns use.
 	dictionaries map[int64]bool
@@ -252,7 +252,7 @@ func (c *ipcCursor) next() (*ipc.Message, error) {
 }
 
 func (c *ipcCursor) readDictionary(m ipcMessage, header table) (*ipc.Message, error) {
-	body, err := readAt(c.decoder.source, m.bodyAt, m.size)
+	body, err := readAt(c.source, m.bodyAt, m.size)
 	if err != nil {
 		return nil, err
 	}
@@ -268,7 +268,7 @@ func (c *ipcCursor) readDictionary(m ipcMessage, header table) (*ipc.Message, er
 }
 
 func (c *ipcCursor) readBatch(m ipcMessage) (*ipc.Message, error) {
-	wholeBody := io.NewSectionReader(c.decoder.source, m.bodyAt, m.size)
+	wholeBody := io.NewSectionReader(c.source, m.bodyAt, m.size)
 	meta, body, err := projectBatch(c.decoder.about.Schema, c.columns, m.meta, wholeBody)
 	if err != nil {
 		return nil, err

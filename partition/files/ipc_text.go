@@ -1,6 +1,7 @@
 package files
 
 import (
+	"io"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -17,7 +18,7 @@ type textBuffers struct {
 
 // textBytes estimates Info.TextBytes. Headers give only packed sizes, and a read may be a request to a bucket.
 // So all buffers of a column are taken to be packed as tightly as its largest.
-func (d *ipcDecoder) textBytes() (map[string]int64, error) {
+func (d *ipcDecoder) textBytes(source *io.SectionReader) (map[string]int64, error) {
 	columns := map[string]*textBuffers{}
 	fields := d.about.Schema.Fields()
 	for _, field := range fields {
@@ -43,7 +44,7 @@ func (d *ipcDecoder) textBytes() (map[string]int64, error) {
 		if column.largest == 0 {
 			continue
 		}
-		prefix, err := readAt(d.source, column.largestAt, countSize)
+		prefix, err := readAt(source, column.largestAt, countSize)
 		if err != nil {
 			return nil, err
 		}

@@ -31,11 +31,9 @@ const (
 )
 
 type parquetDecoder struct {
-	source     *io.SectionReader
-	file       *parquetfile.Reader
-	properties *parquet.ReaderProperties
-	about      partition.Info
-	int128     int128Columns
+	meta   *metadata.FileMetaData
+	about  partition.Info
+	int128 int128Columns
 }
 
 func openParquet(source *io.SectionReader) (decoder, error) {
@@ -43,12 +41,7 @@ func openParquet(source *io.SectionReader) (decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &parquetDecoder{source: source, properties: parquet.NewReaderProperties(memory.DefaultAllocator)}
-	d.properties.BufferedStreamEnabled = true // Otherwise a whole column chunk is held at once.
-	d.file, err = parquetfile.NewParquetReader(source, parquetfile.WithReadProps(d.properties), parquetfile.WithMetadata(meta))
-	if err != nil {
-		return nil, err
-	}
+	d := &parquetDecoder{meta: meta}
 	for i, group := range meta.RowGroups {
 		if group.NumRows < 0 {
 			return nil, fmt.Errorf("row group %d has %d rows", i+1, group.NumRows)
@@ -59,11 +52,12 @@ func openParquet(source *io.SectionReader) (decoder, error) {
 		return nil, fmt.Errorf("its row groups have %d rows, but its footer says %d", d.about.Rows(), meta.NumRows)
 	}
 	d.about.Digest = digest(source.Size(), footer)
-	return d, d.describeColumns(meta)
+	return d, d.describeColumns(source)
 }
 
-// describeColumns fills in the schema and the sizes of the text, and leaves meta as Arrow must see it to decode the file.
-func (d *parquetDecoder) describeColumns(meta *metadata.FileMetaData) (err error) {
+// describeColumns fills in the schema and the sizes of the text, and leaves d.meta as Arrow must see it to decode the file.
+func (d *parquetDecoder) describeColumns(source *io.SectionReader) (err error) {
+	meta := d.meta
 	if stored := meta.KeyValueMetadata().FindValue("ARROW:schema"); stored != nil {
 		if *stored, d.int128, err = vetStoredSchema(*stored); err != nil {
 			return err
@@ -80,7 +74,7 @@ func (d *parquetDecoder) describeColumns(meta *metadata.FileMetaData) (err error
 	}
 	fields := make([]arrow.Field, len(manifest.Fields))
 	for i := range fields {
-		d.chooseInt96Unit(i, &manifest.Fields[i], int96Leaves, manifest.OriginSchema)
+		d.chooseInt96Unit(source, i, &manifest.Fields[i], int96Leaves, manifest.OriginSchema)
 		fields[i] = *manifest.Fields[i].Field
 	}
 
@@ -129,11 +123,11 @@ func digest(size int64, footer []byte) string {
 
 func (d *parquetDecoder) info() partition.Info { return d.about }
 
-func (d *parquetDecoder) decode(ctx context.Context, wanted selection, yield batchFunc) error {
+func (d *parquetDecoder) decode(ctx context.Context, source *io.SectionReader, wanted selection, yield batchFunc) error {
 	if err := d.int128.refuse(d.about.Schema, wanted.columns); err != nil {
 		return err
 	}
-	group, err := d.firstRowGroup(wanted.columns)
+	group, err := d.firstRowGroup(source, wanted.columns)
 	if err != nil {
 		return err
 	}
@@ -146,23 +140,31 @@ func (d *parquetDecoder) decode(ctx context.Context, wanted selection, yield bat
 	return nil
 }
 
-func (d *parquetDecoder) firstRowGroup(columns []int) (rowGroup, error) {
-	reader, err := pqarrow.NewFileReader(d.file, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+func (d *parquetDecoder) firstRowGroup(source *io.SectionReader, columns []int) (rowGroup, error) {
+	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
+	properties.BufferedStreamEnabled = true // Otherwise a whole column chunk is held at once.
+	file, err := parquetfile.NewParquetReader(source, parquetfile.WithReadProps(properties), parquetfile.WithMetadata(d.meta))
+	if err != nil {
+		return rowGroup{}, err
+	}
+	reader, err := pqarrow.NewFileReader(file, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
 	if err != nil {
 		return rowGroup{}, err
 	}
 	for _, column := range columns {
 		retypeLeaves(&reader.Manifest.Fields[column], durationsAsIntegers)
 	}
-	return rowGroup{parquetDecoder: d, reader: reader, columns: columns}, nil
+	return rowGroup{parquetDecoder: d, source: source, properties: properties, reader: reader, columns: columns}, nil
 }
 
 // rowGroup is some columns of one row group.
 type rowGroup struct {
 	*parquetDecoder
-	reader  *pqarrow.FileReader
-	number  int
-	columns []int
+	source     *io.SectionReader
+	properties *parquet.ReaderProperties
+	reader     *pqarrow.FileReader
+	number     int
+	columns    []int
 }
 
 func (g rowGroup) decodeRows(ctx context.Context, rows partition.Range, prefetch func([]storage.Range) error, yield batchFunc) error {
@@ -223,7 +225,7 @@ func (g rowGroup) locateChunks() (chunks []storage.Range, valuesPerRow int, err 
 
 // locateChunk returns where one Parquet column of the group lies in the file, and how many values it has.
 func (g rowGroup) locateChunk(leaf int) (_ storage.Range, values int64, err error) {
-	chunk, err := g.file.MetaData().RowGroup(g.number).ColumnChunk(leaf)
+	chunk, err := g.meta.RowGroup(g.number).ColumnChunk(leaf)
 	if err != nil {
 		return storage.Range{}, 0, err
 	}
@@ -245,7 +247,7 @@ func (g rowGroup) openColumn(ctx context.Context, column int) (_ *pqarrow.Column
 		}
 		largestPage = max(largestPage, pages.largest)
 		if leafType := g.reader.Manifest.ColIndexToField[leaf].Field.Type; isText(leafType) {
-			text := chunkTextBytes(g.file.MetaData(), g.number, leaf, leafType)
+			text := chunkTextBytes(g.meta, g.number, leaf, leafType)
 			if err := checkExpansion(text, pages); err != nil {
 				return nil, 0, err
 			}

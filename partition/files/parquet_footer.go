@@ -28,6 +28,7 @@ func readParquetFooter(source *io.SectionReader) (*metadata.FileMetaData, []byte
 		return nil, nil, err
 	}
 	meta.SetSourceFileSize(source.Size())
+	meta.WriterVersion() // Its first call stores the result, which must be over before goroutines share meta.
 	amendAnnotations(meta)
 	amendDeltaDecimals(meta)
 	useOwnCodecs(meta)

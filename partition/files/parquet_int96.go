@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"io"
 	"slices"
 	"time"
 
@@ -42,17 +43,19 @@ func int96AsBytes(meta *metadata.FileMetaData) (leaves []int, err error) {
 
 // chooseInt96Unit gives the INT96 leaves of a top-level column microseconds, if its writer had no finer unit or
 // its first rows need them. stored is the schema that an Arrow writer kept in the file, or nil.
-func (d *parquetDecoder) chooseInt96Unit(column int, field *pqarrow.SchemaField, int96Leaves []int, stored *arrow.Schema) {
+func (d *parquetDecoder) chooseInt96Unit(
+	source *io.SectionReader, column int, field *pqarrow.SchemaField, int96Leaves []int, stored *arrow.Schema,
+) {
 	isInt96 := func(leaf int) bool { return slices.Contains(int96Leaves, leaf) }
 	if !slices.ContainsFunc(leavesOf(*field, nil), isInt96) {
 		return
 	}
-	isCoarse := d.file.MetaData().KeyValueMetadata().FindValue("org.apache.spark.sql.parquet.row.metadata") != nil
+	isCoarse := d.meta.KeyValueMetadata().FindValue("org.apache.spark.sql.parquet.row.metadata") != nil
 	if stored != nil {
 		written, ok := stored.Field(column).Type.(*arrow.TimestampType)
 		isCoarse = ok && written.Unit < arrow.Nanosecond
 	}
-	if isCoarse || field.IsLeaf() && d.startsWithFarTimes(column, field.ColIndex) {
+	if isCoarse || field.IsLeaf() && d.startsWithFarTimes(source, column, field.ColIndex) {
 		retypeLeaves(field, func(leaf *pqarrow.SchemaField) arrow.DataType {
 			if isInt96(leaf.ColIndex) {
 				return microseconds
@@ -63,14 +66,14 @@ func (d *parquetDecoder) chooseInt96Unit(column int, field *pqarrow.SchemaField,
 }
 
 // startsWithFarTimes reports whether the first rows of an INT96 column have a time that nanoseconds cannot hold.
-// Every worker opens every file, so it looks only at a small chunk. A damaged one is reported if it is ever read.
-func (d *parquetDecoder) startsWithFarTimes(column, leaf int) (far bool) {
+// It runs whenever a footer is read, so it looks only at a small chunk. A damaged one is reported if it is ever read.
+func (d *parquetDecoder) startsWithFarTimes(source *io.SectionReader, column, leaf int) (far bool) {
 	const smallChunk = 64 << 10
 	defer func() { _ = recover() }()
 	if len(d.about.Blocks) == 0 {
 		return false
 	}
-	group, err := d.firstRowGroup([]int{column})
+	group, err := d.firstRowGroup(source, []int{column})
 	if err != nil {
 		return false
 	}

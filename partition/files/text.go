@@ -1,87 +1,50 @@
 package files
 
 import (
-	"bytes"
 	"context"
-	"encoding/gob"
 	"io"
 	"path"
 	"regexp"
-	"runtime"
-	"sync"
 
 	"github.com/xgbrun/xgbrun/internal/data/text"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/resources/parallel"
 	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
-// Surveys is what a first pass over some text files has found, in a form that only this package reads.
-type Surveys = map[string][]byte
-
-// WithText returns a store that reads text files in a format. It does not scan a file again that surveys covers.
+// WithText returns a store that reads text files in a format. It does not describe a file again, in whatever format,
+// that surveys covers. It shares the footers that it has read with the stores that are made from it.
 func (s Store) WithText(format partition.TextFormat, surveys Surveys) partition.Store {
 	s.format = format
 	s.surveys = surveys
+	if s.footers == nil {
+		s.footers = newFooterCache()
+	}
 	return s
 }
-
-// Survey scans a share of the text files in paths, so that workers can divide that work: of every
-// parts files, the one numbered part. It leaves errors for Open to find.
-func (s Store) Survey(ctx context.Context, paths []string, part, parts int) Surveys {
-	matches, _ := s.list(ctx, paths)
-	surveys := Surveys{}
-	var mu sync.Mutex
-	parallel.For(len(matches), runtime.GOMAXPROCS(0), func(i int) {
-		if i%parts != part || !mayBeText(matches[i]) {
-			return
-		}
-		p, err := s.describe(ctx, matches[i])
-		f, isText := p.(*text.File)
-		if err != nil || !isText {
-			return
-		}
-		var encoded bytes.Buffer
-		if err := gob.NewEncoder(&encoded).Encode(f.Survey); err != nil {
-			return
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		surveys[surveyKey(f)] = encoded.Bytes()
-	})
-	return surveys
-}
-
-func mayBeText(match storage.Match) bool {
-	return !namedAsBinary(match.Path) && (match.Named || text.Named(match.Path) || isZipped(match.Path))
-}
-
-func surveyKey(f *text.File) string { return f.Name + " " + f.Digest }
 
 // sparkPart matches the files of Spark and Hadoop, which write no bytes for an empty partition.
 var sparkPart = regexp.MustCompile(`^part-([mr]-)?\d{5}`)
 
-func (s Store) openText(ctx context.Context, match storage.Match) (*text.File, error) {
+// openText makes the first pass over a text file, unless surveyed describes a copy of it.
+func (s Store) openText(ctx context.Context, match storage.Match, surveyed description) (*text.File, error) {
 	if err := text.Check(s.format); err != nil {
 		return nil, err
 	}
-	f := &text.File{Name: match.Path, Format: s.format}
+	var digest string
 	err := withReader(ctx, match.OpenMetadata, func(source storage.Reader) (err error) {
 		if source.Size() == 0 && !sparkPart.MatchString(path.Base(match.Path)) {
 			return errNoBytes
 		}
-		f.Digest, err = digestEnds(source.SectionReader)
+		digest, err = digestEnds(source.SectionReader)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	f.With = func(ctx context.Context, use func(*io.SectionReader) error) error {
-		return readUnchanged(ctx, match, f.Digest, use)
-	}
-	if known, ok := s.surveys[surveyKey(f)]; ok {
-		return f, gob.NewDecoder(bytes.NewReader(known)).Decode(&f.Survey)
+	f := s.newTextFile(match, digest)
+	if surveyed.TextStats != nil && surveyed.Digest == digest {
+		return f, decodeGob(surveyed.TextStats, &f.Survey)
 	}
 	return f, f.With(ctx, func(source *io.SectionReader) (err error) {
 		f.Survey, err = text.Scan(match.Path, source, s.format)
@@ -89,9 +52,20 @@ func (s Store) openText(ctx context.Context, match storage.Match) (*text.File, e
 	})
 }
 
+// newTextFile returns a text file that still lacks its Survey.
+func (s Store) newTextFile(match storage.Match, digest string) *text.File {
+	with := func(ctx context.Context, use func(*io.SectionReader) error) error {
+		return readUnchanged(ctx, match, digest, use)
+	}
+	return &text.File{Name: match.Path, Digest: digest, Format: s.format, With: with}
+}
+
 // readUnchanged opens a text file for use, if it still has the digest that it had at first.
 func readUnchanged(ctx context.Context, match storage.Match, firstDigest string, use func(*io.SectionReader) error) error {
 	err := withReader(ctx, match.Open, func(source storage.Reader) error {
+		if match.CostlyReads() { // A bucket itself refuses to read an object that was replaced.
+			return use(source.SectionReader)
+		}
 		current, err := digestEnds(source.SectionReader)
 		if err != nil {
 			return err

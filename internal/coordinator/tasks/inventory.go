@@ -62,18 +62,15 @@ func (p pool) rows(set int) int64 {
 
 // takeInventory has every worker open the job's sets, and checks that they agree on what is there.
 func takeInventory(g *group.Group) (inv inventory, err error) {
-	members := g.Members()
 	skimmed, err := skim(g)
 	if err != nil {
 		return inv, err
 	}
-	views, err := group.Ask(g, members, protocol.Open, func(i int) protocol.OpenRequest {
-		return protocol.OpenRequest{Skimmed: skimmed[diskOf(g, members[i])]}
-	})
+	views, err := openSets(g, skimmed)
 	if err != nil {
 		return inv, err
 	}
-	if err := firstUnreadable(members, views); err != nil {
+	if err := firstUnreadable(g.Members(), views); err != nil {
 		return inv, err
 	}
 	if inv.pools, err = formPools(g, views); err != nil {
@@ -94,10 +91,10 @@ func diskOf(g *group.Group, m *group.Member) int {
 	return 0
 }
 
-// skim divides the first pass over text files among the workers, and returns what they found on each disk.
+// skim divides the describing of the files among the workers, and returns what they found on each disk.
 func skim(g *group.Group) (map[int]map[string][]byte, error) {
 	members := g.Members()
-	if len(members) == 1 { // It makes that pass as it opens the files.
+	if len(members) == 1 { // It describes the files as it opens them.
 		return nil, nil
 	}
 	part := make([]int, len(members))
@@ -120,6 +117,44 @@ func skim(g *group.Group) (map[int]map[string][]byte, error) {
 		maps.Copy(found[diskOf(g, members[i])], reply.Files)
 	}
 	return found, nil
+}
+
+// openSets returns each member's view of the sets. Only the first member on each disk sends its listings,
+// and any other whose checksum shows that it sees something else.
+func openSets(g *group.Group, skimmed map[int]map[string][]byte) ([]protocol.OpenReply, error) {
+	members := g.Members()
+	firstOnDisk := map[int]int{}
+	for i, m := range slices.Backward(members) {
+		firstOnDisk[diskOf(g, m)] = i
+	}
+	views, err := group.Ask(g, members, protocol.Open, func(i int) protocol.OpenRequest {
+		disk := diskOf(g, members[i])
+		return protocol.OpenRequest{Skimmed: skimmed[disk], ChecksumOnly: i != firstOnDisk[disk]}
+	})
+	if err != nil {
+		return nil, err
+	}
+	var differing []*group.Member
+	for i, m := range members {
+		first := views[firstOnDisk[diskOf(g, m)]]
+		switch {
+		case first.Err != nil || views[i].Err != nil: // The job ends with that error.
+		case views[i].Checksum == first.Checksum:
+			views[i].Sets = first.Sets
+		default:
+			differing = append(differing, m)
+		}
+	}
+	wholeViews, err := group.Ask(g, differing, protocol.Open, func(i int) protocol.OpenRequest {
+		return protocol.OpenRequest{Skimmed: skimmed[diskOf(g, differing[i])]}
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i, m := range differing {
+		views[slices.Index(members, m)] = wholeViews[i]
+	}
+	return views, nil
 }
 
 // firstUnreadable returns the error of the lowest rank that cannot open the sets.

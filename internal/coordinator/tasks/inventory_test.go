@@ -19,7 +19,12 @@ func seeing(views ...protocol.OpenReply) script {
 		if _, skims := request.(protocol.SkimRequest); skims {
 			return protocol.SkimReply{}
 		}
-		return views[rank]
+		view := views[rank]
+		view.Checksum = fmt.Sprint(view.Sets)
+		if request.(protocol.OpenRequest).ChecksumOnly {
+			view.Sets = nil
+		}
+		return view
 	}
 }
 
@@ -42,6 +47,29 @@ func TestWorkersMustSeeTheSameFiles(t *testing.T) {
 	} {
 		_, err := takeInventory(assemble(t, job.Cluster{}, []string{"a", "b"}, seeing(views...)).Group)
 		expectRefusal(t, err, want+advice)
+	}
+}
+
+func TestOneWorkerOnEachDiskSendsTheListings(t *testing.T) {
+	for _, c := range []struct {
+		cluster job.Cluster
+		want    []int
+	}{
+		{job.Cluster{}, []int{1, 0, 0, 0}},
+		{localData, []int{1, 0, 1, 0}},
+	} {
+		sent := make([]int, 4)
+		answer := seeing(slices.Repeat([]protocol.OpenReply{viewOf(fileA)}, 4)...)
+		g := assemble(t, c.cluster, []string{"a", "a", "b", "b"}, func(rank int, request any) any {
+			reply := answer(rank, request)
+			if view, ok := reply.(protocol.OpenReply); ok {
+				sent[rank] += len(view.Sets)
+			}
+			return reply
+		})
+		_, err := takeInventory(g.Group)
+		succeed(t, err)
+		expectEqual(t, sent, c.want)
 	}
 }
 
