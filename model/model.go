@@ -4,6 +4,7 @@ package model
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"sync"
@@ -35,6 +36,12 @@ type Model struct {
 	mu sync.Mutex
 	// heads has boosters of only the first rounds, by their number.
 	heads map[int]*cgo.Booster
+	// predictors has what gives the values and margins of each booster that has been asked for them.
+	predictors map[*cgo.Booster]predictor
+
+	// threads is how many goroutines a forest may use. forestTurn lets only one call at a time use them.
+	threads    int
+	forestTurn sync.Mutex
 }
 
 // Load reads a model file in UBJSON or JSON.
@@ -56,7 +63,13 @@ func Parse(data []byte, options Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{thread: thread, xgboostVersion: versionOf(data), heads: map[int]*cgo.Booster{}}
+	m := &Model{
+		thread: thread, xgboostVersion: versionOf(data), threads: runtime.GOMAXPROCS(0),
+		heads: map[int]*cgo.Booster{}, predictors: map[*cgo.Booster]predictor{},
+	}
+	if options.Threads > 0 {
+		m.threads = min(m.threads, options.Threads)
+	}
 	if err := m.read(data); err != nil {
 		m.Close()
 		return nil, fault.Input("cannot load the model: %v", err)

@@ -3,8 +3,6 @@ package model
 import (
 	"cmp"
 	"fmt"
-	"math"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -39,6 +37,8 @@ type Scorer struct {
 	model *Model
 	// booster has the rounds that score.
 	booster *cgo.Booster
+	// dense scores with those rounds all rows that are not sparse.
+	dense predictor
 	// expected is what the model says of its data, and options how it is scored.
 	expected scoring.Model
 	options  scoring.Options
@@ -91,12 +91,12 @@ func (m *Model) Scorer(options ScoreOptions) (*Scorer, error) {
 	s.options.Others = margins
 
 	// One row shows how wide the output is, and whether the model can give it at all.
-	blank := cgo.Dense{Values: slices.Repeat([]float32{float32(math.NaN())}, len(m.features)), Columns: len(m.features)}
-	scores, err := s.booster.Predict(blank, cgo.Dense{}, kind)
+	scores, err := s.booster.Predict(m.blankRow(), cgo.Dense{}, kind)
 	if err != nil {
 		return nil, fault.Input("this model cannot give the output %q: %v", options.Output, err)
 	}
 	s.width = len(scores)
+	s.dense = m.predictorFor(s.booster, kind)
 	return s, s.makeSchema()
 }
 
@@ -188,7 +188,7 @@ func (s *Scorer) Score(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
 		defer column.Release()
 		scores, err = s.booster.PredictSparse(s.sparsePlaces().Rows(column, features), margins, s.kind)
 	} else {
-		scores, err = s.booster.Predict(cgo.Dense{Values: values[:features*rows], Columns: features}, margins, s.kind)
+		scores, err = s.dense.Predict(cgo.Dense{Values: values[:features*rows], Columns: features}, margins, s.kind)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("scoring: %w", err)
