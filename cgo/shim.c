@@ -10,6 +10,8 @@
 #include "_cgo_export.h"
 
 static text (*last_error)(void);
+// This starts a parallel region. The OpenMP runtimes of GCC, LLVM and Intel all have it.
+static void (*start_team)(void (*work)(void *), void *data, unsigned threads, unsigned flags);
 
 #define XR_DEFINE(name, params, args) \
   static int (*call_##name) params; \
@@ -38,6 +40,7 @@ char *xr_bind(handle library) {
   XR_CALLS(XR_BIND)
   XR_OPTIONAL_CALLS(XR_BIND)
   XR_CALLS(XR_REQUIRE)
+  start_team = dlsym(library, "GOMP_parallel");
   last_error = dlsym(library, "XGBGetLastError");
   return last_error == NULL ? strdup("it lacks XGBGetLastError") : NULL;
 }
@@ -96,6 +99,16 @@ char *xr_iterated_matrix(enum xr_kind kind, uintptr_t iterator, handle proxy, ha
     return xr_XGDMatrixCreateFromCallback((void *)iterator, proxy, on_reset, on_next, config, out);
   default:
     return xr_XGQuantileDMatrixCreateFromCallback((void *)iterator, proxy, ref, on_reset, on_next, config, out);
+  }
+}
+
+static void on_work(void *work) { xrWork((uintptr_t)work); }
+
+void xr_on_team(uintptr_t work, unsigned threads) {
+  if (start_team == NULL) {
+    xrWork(work);
+  } else {
+    start_team(on_work, (void *)work, threads, 0);
   }
 }
 

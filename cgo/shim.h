@@ -78,6 +78,7 @@ char *xr_join(text config);
 char *xr_leave(void);
 enum xr_kind { XR_QUANTILE, XR_PAGED_QUANTILE, XR_PAGED_PLAIN };
 char *xr_iterated_matrix(enum xr_kind kind, uintptr_t iterator, handle proxy, handle ref, text config, handle *out);
+void xr_on_team(uintptr_t work, unsigned threads);
 void xr_trim(void);
 
 static inline void *xr_pointer(uintptr_t address) { return (void *)address; }

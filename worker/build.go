@@ -129,7 +129,7 @@ func (w *worker) fillMatrices(thread *cgo.Thread, m *matrices, reference *cgo.Ma
 		if err != nil {
 			return err
 		}
-		made.rows = s.copyRows(m.peers, w.dataset.plan.Worker.Threads)
+		made.rows = s.copyRows(m.peers, thread.OnTeam)
 		s.Spool.Close()
 	}
 	return nil

@@ -3,7 +3,6 @@ package worker
 import (
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/resources/parallel"
 	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/internal/train/objective"
 )
@@ -64,7 +63,7 @@ func (e *evaluator) predict() (err error) {
 	link := objective.LinkOf(name)
 	return e.booster.ReadMargins(e.set.Matrix, false, func(margins []float32) error {
 		e.predictions = append(e.predictions[:0], margins...)
-		parallel.Spans(e.set.rows.Count, e.set.rows.Threads, func(from, to int) {
+		e.set.rows.Team.Spans(e.set.rows.Count, func(from, to int) {
 			link(e.predictions[from*e.outputs:to*e.outputs], e.outputs)
 		})
 		return nil

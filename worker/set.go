@@ -7,6 +7,7 @@ import (
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/dmatrix"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/resources/parallel"
 	"github.com/xgbrun/xgbrun/internal/train/exact"
 	"github.com/xgbrun/xgbrun/internal/train/objective"
 	"github.com/xgbrun/xgbrun/internal/train/rowhash"
@@ -42,10 +43,10 @@ func (s *set) weights() []float32 {
 }
 
 // copyRows copies what objectives and metrics need after the spool is released.
-func (s *set) copyRows(peers exact.Peers, threads int) *objective.Rows {
+func (s *set) copyRows(peers exact.Peers, team parallel.Team) *objective.Rows {
 	rows := &objective.Rows{
 		Count: s.Spool.Rows(), Weights: slices.Clone(s.weights()), Queries: s.Groups, Hashes: s.Hashes,
-		Peers: peers, Threads: threads,
+		Peers: peers, Team: team,
 	}
 	for _, labels := range s.field(cgo.Label) {
 		rows.Labels = append(rows.Labels, slices.Clone(labels))

@@ -49,7 +49,7 @@ func newUpdater(f *fit, custom map[string]Objective) (*updater, error) {
 	}
 	values := rows.Count * f.outputs
 	u.pairs = gradient.Pairs{
-		Grad: make([]float32, values), Hess: make([]float32, values), Outputs: f.outputs, Peers: rows.Peers, Threads: rows.Threads,
+		Grad: make([]float32, values), Hess: make([]float32, values), Outputs: f.outputs, Peers: rows.Peers, Team: rows.Team,
 	}
 	return u, nil
 }

@@ -6,8 +6,33 @@ import (
 	"sync/atomic"
 )
 
-// For calls do with each number below n, on up to threads goroutines, and waits for all. The caller's goroutine is one of them.
-func For(n, threads int, do func(i int)) {
+// Team calls work on each of its threads at once, and waits for all. A nil Team is the caller's thread alone.
+type Team func(work func())
+
+// Goroutines returns a team of so many goroutines, of which the caller's is one.
+func Goroutines(threads int) Team {
+	return func(work func()) {
+		var others sync.WaitGroup
+		for range threads - 1 {
+			others.Go(work)
+		}
+		work()
+		others.Wait()
+	}
+}
+
+// For calls do with each number below n, on up to threads goroutines, and waits for all.
+func For(n, threads int, do func(i int)) { Goroutines(min(threads, n)).each(n, do) }
+
+// Spans calls do with stretches of the numbers below n, for items that take too little time to hand out singly.
+// The stretches are many, so that a slow thread holds nobody up, and short, so that their items stay in the CPU's cache.
+func (t Team) Spans(n int, do func(from, to int)) {
+	const spans, shortest, longest = 64, 64, 1 << 13
+	length := min(max(n/spans, shortest), longest)
+	t.each((n+length-1)/length, func(i int) { do(i*length, min((i+1)*length, n)) })
+}
+
+func (t Team) each(n int, do func(i int)) {
 	var next atomic.Int64
 	work := func() {
 		for {
@@ -18,18 +43,9 @@ func For(n, threads int, do func(i int)) {
 			do(i)
 		}
 	}
-	var others sync.WaitGroup
-	for range min(threads, n) - 1 {
-		others.Go(work)
+	if t == nil || n <= 1 {
+		work()
+		return
 	}
-	work()
-	others.Wait()
-}
-
-// Spans is For over stretches of the numbers below n, for items that take too little time to hand out singly.
-// Each thread gets several stretches, so that a slow one holds nobody up.
-func Spans(n, threads int, do func(from, to int)) {
-	const spansPerThread, shortest, longest = 16, 64, 1 << 13
-	length := min(max(n/(spansPerThread*max(threads, 1)), shortest), longest)
-	For((n+length-1)/length, threads, func(i int) { do(i*length, min((i+1)*length, n)) })
+	t(work)
 }

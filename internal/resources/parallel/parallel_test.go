@@ -1,6 +1,7 @@
 package parallel
 
 import (
+	"bytes"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -34,4 +35,20 @@ func TestAsManyCallsRunAtOnceAsThereAreThreads(t *testing.T) {
 		}
 		close(release)
 	})
+}
+
+func TestSpansCoverEachNumberOnce(t *testing.T) {
+	for _, n := range []int{0, 1, 65, 1_000_003} {
+		for _, team := range []Team{nil, Goroutines(3)} {
+			visits := make([]byte, n)
+			team.Spans(n, func(from, to int) {
+				for i := from; i < to; i++ {
+					visits[i]++
+				}
+			})
+			if got := bytes.Count(visits, []byte{1}); got != n {
+				t.Errorf("%d of %d numbers were visited once", got, n)
+			}
+		}
+	}
 }

@@ -46,11 +46,11 @@ func Totals(peers Peers, sums []Sum) []float64 {
 	return totals
 }
 
-// Collect returns count sums over n items. add, which runs on up to threads goroutines, adds the terms of some of the items.
-func Collect(n, threads, count int, add func(from, to int, sums []Sum)) []Sum {
+// Collect returns count sums over n items. add, which runs on the team, adds the terms of some of the items.
+func Collect(team parallel.Team, n, count int, add func(from, to int, sums []Sum)) []Sum {
 	all := make([]Sum, count)
 	var mu sync.Mutex
-	parallel.Spans(n, threads, func(from, to int) {
+	team.Spans(n, func(from, to int) {
 		part := make([]Sum, count)
 		add(from, to, part)
 		mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/xgbrun/xgbrun/internal/resources/parallel"
 	"github.com/xgbrun/xgbrun/internal/train/exact"
 	"github.com/xgbrun/xgbrun/internal/train/exact/exacttest"
 )
@@ -33,7 +34,7 @@ func TestASumIsTheTrueOneOnAnyWorkersAndThreads(t *testing.T) {
 		workers, threads := 1+random.IntN(5), 1+random.IntN(3)
 		exacttest.Run(workers, func(place int, peers exact.Peers) {
 			own := terms[place*len(terms)/workers : (place+1)*len(terms)/workers]
-			sums := exact.Collect(len(own), threads, 1, func(from, to int, sums []exact.Sum) {
+			sums := exact.Collect(parallel.Goroutines(threads), len(own), 1, func(from, to int, sums []exact.Sum) {
 				for _, term := range own[from:to] {
 					sums[0].Add(term)
 				}

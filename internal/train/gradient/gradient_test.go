@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/xgbrun/xgbrun/internal/resources/parallel"
 	"github.com/xgbrun/xgbrun/internal/train/exact"
 	"github.com/xgbrun/xgbrun/internal/train/exact/exacttest"
 	"github.com/xgbrun/xgbrun/internal/train/params"
@@ -17,7 +18,7 @@ const rows, outputs = 20_000, 2
 // skewed returns derivatives whose sizes span nine powers of ten. Those of the second output are far smaller than the first's.
 func skewed() Pairs {
 	random := rand.New(rand.NewPCG(1, 1))
-	p := Pairs{Outputs: outputs, Peers: exact.Alone{}, Threads: 1}
+	p := Pairs{Outputs: outputs, Peers: exact.Alone{}}
 	for range rows {
 		weight := math.Pow(10, 9*random.Float64()-3)
 		p.Grad = append(p.Grad, float32(weight*random.NormFloat64()), float32(1e-20*weight*random.NormFloat64()))
@@ -79,7 +80,7 @@ func TestSamplesAndRoundingDoNotDependOnTheSplit(t *testing.T) {
 			all := skewed()
 			exacttest.Run(workers, func(place int, peers exact.Peers) {
 				from, to := place*rows/workers, (place+1)*rows/workers
-				own := Pairs{all.Grad[from*outputs : to*outputs], all.Hess[from*outputs : to*outputs], outputs, peers, 1 + place}
+				own := Pairs{all.Grad[from*outputs : to*outputs], all.Hess[from*outputs : to*outputs], outputs, peers, parallel.Goroutines(1 + place)}
 				own.Sample(sampling(method, ""), rowhash.Range(int64(from), to-from), 7)
 				own.Round()
 			})

@@ -14,9 +14,9 @@ import (
 type Pairs struct {
 	Grad, Hess []float32
 	Outputs    int
-	// Peers holds the other rows. Threads is how many goroutines may work on these.
-	Peers   exact.Peers
-	Threads int
+	// Peers holds the other rows. Team works on these.
+	Peers exact.Peers
+	Team  parallel.Team
 }
 
 func (p Pairs) rows() int { return len(p.Grad) / p.Outputs }
@@ -31,41 +31,67 @@ const exponents = 256
 // size of those of all rows. No sum can then reach 2^53 units. Of a million derivatives, only those
 // below a thirtieth of the mean lose any bits. Values that are not finite stay as they are.
 func (p Pairs) Round() {
-	// For each output, counts has the exponents of the first derivatives, and then those of the second.
-	counts := make([]int64, p.Outputs*2*exponents)
+	// Each output has two columns: its first derivatives, and its second. counts has the exponents of each column.
+	columns := 2 * p.Outputs
+	counts := make([]int64, columns*exponents)
 	var mu sync.Mutex
-	parallel.Spans(p.rows(), p.Threads, func(from, to int) {
-		for output := range p.Outputs {
-			var part [2 * exponents]int64
-			for i := from*p.Outputs + output; i < to*p.Outputs; i += p.Outputs {
-				part[exponentOf(p.Grad[i])]++
-				part[exponents+exponentOf(p.Hess[i])]++
-			}
+	p.Team.Spans(p.rows(), func(from, to int) {
+		for c := range columns {
+			part := countExponents(p.column(c, from, to), p.Outputs)
 			mu.Lock()
-			for i, n := range part {
-				counts[output*len(part)+i] += n
+			for exponent, n := range part {
+				counts[c*exponents+exponent] += int64(n)
 			}
 			mu.Unlock()
 		}
 	})
 	p.Peers.Sum(counts)
 
-	rounders := make([]float64, 2*p.Outputs)
-	for i := range rounders {
-		rounders[i] = rounderFor(counts[i*exponents:][:exponents])
+	rounders := make([]float64, columns)
+	for c := range rounders {
+		rounders[c] = rounderFor(counts[c*exponents:][:exponents])
 	}
-	parallel.Spans(p.rows(), p.Threads, func(from, to int) {
-		for output := range p.Outputs {
-			forGrad, forHess := rounders[2*output], rounders[2*output+1]
-			for i := from*p.Outputs + output; i < to*p.Outputs; i += p.Outputs {
-				p.Grad[i] = float32(float64(p.Grad[i]) + forGrad - forGrad)
-				p.Hess[i] = float32(float64(p.Hess[i]) + forHess - forHess)
-			}
+	p.Team.Spans(p.rows(), func(from, to int) {
+		for c, rounder := range rounders {
+			round(p.column(c, from, to), p.Outputs, rounder)
 		}
 	})
 }
 
-func exponentOf(v float32) int { return int(math.Float32bits(v) >> 23 & 0xff) }
+// column returns the values from a column's first in some rows on. Those of the column lie p.Outputs apart.
+func (p Pairs) column(c, from, to int) []float32 {
+	values := p.Grad
+	if c%2 == 1 {
+		values = p.Hess
+	}
+	return values[from*p.Outputs+c/2 : to*p.Outputs]
+}
+
+func countExponents(values []float32, stride int) (counts [exponents]uint32) {
+	// Neighbours often have one exponent. In a single table, each count would wait for the one before.
+	var tables [4][exponents]uint32
+	at := func(i int) uint8 { return uint8(math.Float32bits(values[i]) >> 23) }
+	i := 0
+	for ; i+3*stride < len(values); i += 4 * stride {
+		tables[0][at(i)]++
+		tables[1][at(i+stride)]++
+		tables[2][at(i+2*stride)]++
+		tables[3][at(i+3*stride)]++
+	}
+	for ; i < len(values); i += stride {
+		tables[0][at(i)]++
+	}
+	for exponent := range counts {
+		counts[exponent] = tables[0][exponent] + tables[1][exponent] + tables[2][exponent] + tables[3][exponent]
+	}
+	return counts
+}
+
+func round(values []float32, stride int, rounder float64) {
+	for i := 0; uint(i) < uint(len(values)); i += stride { // An unsigned test spares the check of the index.
+		values[i] = float32(float64(values[i]) + rounder - rounder)
+	}
+}
 
 // rounderFor returns a number whose last bit is the unit for values with these exponents. Adding it to
 // a value and subtracting it again rounds that to the unit.

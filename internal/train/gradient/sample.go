@@ -4,7 +4,6 @@ import (
 	"math"
 	"sync"
 
-	"github.com/xgbrun/xgbrun/internal/resources/parallel"
 	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/internal/train/rowhash"
 )
@@ -40,7 +39,7 @@ type tree struct {
 func (t *tree) draw(row int) float64 { return t.random.For(uint64(t.hashes[row])).Fraction() }
 
 func (t *tree) sampleEvenly(share float64) {
-	parallel.Spans(t.rows(), t.Threads, func(from, to int) {
+	t.Team.Spans(t.rows(), func(from, to int) {
 		for output := t.first; output < t.first+t.width; output++ {
 			for row := from; row < to; row++ {
 				// A mask of bits, unlike a factor, also clears NaN. The choice has no branch for the CPU to mispredict.
@@ -60,7 +59,7 @@ func (t *tree) sampleEvenly(share float64) {
 // and a row that is drawn counts for as many as it stands for.
 func (t *tree) sampleBySize(share float64) {
 	threshold := t.threshold(share)
-	parallel.Spans(t.rows(), t.Threads, func(from, to int) {
+	t.Team.Spans(t.rows(), func(from, to int) {
 		for row := from; row < to; row++ {
 			chance := min(float64(t.size(row))/threshold, 1)
 			var factor float32
@@ -94,7 +93,7 @@ func (t *tree) threshold(share float64) float64 {
 	const leastThreshold = 1e-6
 	counts := make([]int64, bins)
 	var mu sync.Mutex
-	parallel.Spans(t.rows(), t.Threads, func(from, to int) {
+	t.Team.Spans(t.rows(), func(from, to int) {
 		found := make([]uint16, 0, to-from)
 		for row := from; row < to; row++ {
 			found = append(found, uint16(math.Float32bits(t.size(row))>>binShift%bins))

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/xgbrun/xgbrun/internal/resources/parallel"
 	"github.com/xgbrun/xgbrun/internal/train/exact"
 	"github.com/xgbrun/xgbrun/internal/train/objective"
 	"github.com/xgbrun/xgbrun/internal/train/params"
@@ -97,19 +98,29 @@ func MeasureOf(metric string, p params.Values, r *objective.Rows) (Measure, erro
 	case n.ranksQueries():
 		return queryMeasure(n, p, r), nil
 	}
-	loss := rowLossOf(n, p, r)
-	return func(predictions []float32, outputs int) Tally {
-		return tallyOver(r.Count, r.Threads, func(from, to int, t *Tally) {
-			for row := from; row < to; row++ {
-				t.add(loss(row, predictions[row*outputs:][:outputs]), r.Weight(row))
-			}
-		})
-	}, nil
+	return rowMeasure(rowLossOf(n, p, r), r), nil
 }
 
-// tallyOver tallies n rows or queries. add, which runs on up to threads goroutines, takes some of them.
-func tallyOver(n, threads int, add func(from, to int, t *Tally)) Tally {
-	sums := exact.Collect(n, threads, 2, func(from, to int, sums []exact.Sum) {
+// rowMeasure tallies a loss of each row.
+func rowMeasure(loss rowLoss, r *objective.Rows) Measure {
+	var weight exact.Sum // It is the same in every round.
+	for row := range r.Count {
+		weight.Add(r.Weight(row))
+	}
+	return func(predictions []float32, outputs int) Tally {
+		tally := tallyOver(r.Team, r.Count, func(from, to int, t *Tally) {
+			for row := from; row < to; row++ {
+				t.Loss.Add(float32(loss(row, predictions[row*outputs:][:outputs]) * float64(r.Weight(row))))
+			}
+		})
+		tally.Weight = weight
+		return tally
+	}
+}
+
+// tallyOver tallies n rows or queries. add, which runs on the team, takes some of them.
+func tallyOver(team parallel.Team, n int, add func(from, to int, t *Tally)) Tally {
+	sums := exact.Collect(team, n, 2, func(from, to int, sums []exact.Sum) {
 		var t Tally
 		add(from, to, &t)
 		sums[0], sums[1] = t.Loss, t.Weight

@@ -13,7 +13,7 @@ func queryMeasure(n name, p params.Values, r *objective.Rows) Measure {
 	starts := r.QueryStarts()
 	newJudge := judgeOf(n, p, 0)
 	return func(predictions []float32, _ int) Tally {
-		return tallyOver(len(r.Queries), r.Threads, func(from, to int, t *Tally) {
+		return tallyOver(r.Team, len(r.Queries), func(from, to int, t *Tally) {
 			var sorter Sorter
 			for q := from; q < to; q++ {
 				first, end := starts[q], starts[q+1]

@@ -53,11 +53,12 @@ func rowLossOf(n name, p params.Values, r *objective.Rows) rowLoss {
 	if loss == nil {
 		return nil
 	}
+	share := 1 / float64(len(r.Labels))
 	return func(row int, predictions []float32) (sum float64) {
 		for target, labels := range r.Labels {
 			sum += loss(float64(labels[row]), float64(predictions[target]))
 		}
-		return sum / float64(len(r.Labels))
+		return sum * share
 	}
 }
 
@@ -153,7 +154,7 @@ func coxMeasure(r *objective.Rows) (Measure, error) {
 			hazards[row] = float64(predictions[row*outputs])
 		}
 		risks := timeline.Risks(hazards)
-		return tallyOver(r.Count, r.Threads, func(from, to int, t *Tally) {
+		return tallyOver(r.Team, r.Count, func(from, to int, t *Tally) {
 			for row := from; row < to; row++ {
 				if r.Labels[0][row] > 0 {
 					t.add(portable.Log(risks[timeline.Reached(row)-1]/hazards[row]), 1)

@@ -30,7 +30,7 @@ func smoothed(r *Rows, labels [][]float32, loss func(output int, residual, scale
 	return func(margins, grad, hess []float32, _ rowhash.Random) {
 		residual := func(row, output int) float64 { return float64(margins[row*outputs+output] - labels[output][row]) }
 		scales := r.residualScales(outputs, residual)
-		r.inSpans(func(from, to int) {
+		r.Team.Spans(r.Count, func(from, to int) {
 			for row := from; row < to; row++ {
 				weight := float64(r.Weight(row))
 				for output, scale := range scales {

@@ -12,7 +12,7 @@ import (
 func acceleratedFailure(p params.Values, r *Rows) (Gradient, error) {
 	noise := NoiseOf(p)
 	return func(margins, grad, hess []float32, _ rowhash.Random) {
-		r.inSpans(func(from, to int) {
+		r.Team.Spans(r.Count, func(from, to int) {
 			for row := from; row < to; row++ {
 				g, h := noise.derivatives(float64(margins[row]), float64(r.Lower[row]), float64(r.Upper[row]))
 				grad[row], hess[row] = float32(g)*r.Weight(row), float32(h)*r.Weight(row)

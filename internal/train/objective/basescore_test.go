@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/xgbrun/xgbrun/internal/resources/parallel"
 	"github.com/xgbrun/xgbrun/internal/train/exact"
 	"github.com/xgbrun/xgbrun/internal/train/exact/exacttest"
 	"github.com/xgbrun/xgbrun/internal/train/params"
@@ -22,7 +23,7 @@ func onWorkers(all Rows, ends []int, work func(place, first int, own *Rows)) {
 		from, to := bounds[place], bounds[place+1]
 		own := &Rows{
 			Count: to - from, Labels: [][]float32{all.Labels[0][from:to]}, Hashes: rowhash.Range(int64(from), to-from),
-			Peers: peers, Threads: 1 + place,
+			Peers: peers, Team: parallel.Goroutines(1 + place),
 		}
 		if all.Weights != nil {
 			own.Weights = all.Weights[from:to]

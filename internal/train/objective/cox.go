@@ -15,7 +15,7 @@ func cox(_ params.Values, r *Rows) (Gradient, error) {
 	}
 	hazards := make([]float64, r.Count)
 	return func(margins, grad, hess []float32, _ rowhash.Random) {
-		r.inSpans(func(from, to int) {
+		r.Team.Spans(r.Count, func(from, to int) {
 			for row := from; row < to; row++ {
 				hazards[row] = portable.Exp(float64(margins[row]))
 			}
@@ -29,7 +29,7 @@ func cox(_ params.Values, r *Rows) (Gradient, error) {
 			inverses[k+1] = inverses[k] + events/risk
 			squares[k+1] = squares[k] + events/risk/risk
 		}
-		r.inSpans(func(from, to int) {
+		r.Team.Spans(r.Count, func(from, to int) {
 			for row := from; row < to; row++ {
 				hazard, k, weight := hazards[row], timeline.Reached(row), float64(r.Weight(row))
 				expected := float64(hazard * inverses[k]) // the number of events that the model expects of this row

@@ -15,7 +15,7 @@ func expectileError(p params.Values, r *Rows) (Gradient, error) {
 	alphas := p.Floats("expectile_alpha")
 	outputs := len(alphas)
 	return func(margins, grad, hess []float32, _ rowhash.Random) {
-		r.inSpans(func(from, to int) {
+		r.Team.Spans(r.Count, func(from, to int) {
 			expectiles := make([]float32, outputs)
 			for row := from; row < to; row++ {
 				copy(expectiles, margins[row*outputs:])

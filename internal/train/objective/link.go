@@ -11,24 +11,16 @@ import (
 
 func identity([]float32, int) {}
 
-func exponentials(values []float32, _ int) { portable.ExpEach(values) }
-
-// largestExponent is about the largest number whose exponential is a float32.
-const largestExponent = 88.7
+func exponentials(values []float32, _ int) { portable.ExpEach(values, 1) }
 
 func sigmoids(values []float32, _ int) {
-	for i, x := range values {
-		values[i] = -atLeast(x, -largestExponent)
-	}
-	portable.ExpEach(values)
-	for i, x := range values {
-		values[i] = 1 / (x + 1)
+	portable.ExpEach(values, -1)
+	for i, odds := range values {
+		values[i] = 1 / (odds + 1)
 	}
 }
 
-func sigmoid(x float32) float32 {
-	return 1 / (float32(portable.Exp(-float64(atLeast(x, -largestExponent)))) + 1)
-}
+func sigmoid(x float32) float32 { return 1 / (float32(portable.Exp(-float64(x))) + 1) }
 
 func steps(values []float32, _ int) {
 	for i, x := range values {
@@ -46,7 +38,7 @@ func softmax(values []float32, classes int) {
 			row[i] -= top
 		}
 	}
-	portable.ExpEach(values)
+	portable.ExpEach(values, 1)
 	for row := range slices.Chunk(values, classes) {
 		var sum float64
 		for _, x := range row {

@@ -11,7 +11,7 @@ import (
 func crossEntropy(p params.Values, r *Rows) (Gradient, error) {
 	classes := p.Outputs(1)
 	return func(margins, grad, hess []float32, _ rowhash.Random) {
-		r.inSpans(func(from, to int) {
+		r.Team.Spans(r.Count, func(from, to int) {
 			copy(grad[from*classes:], margins[from*classes:to*classes])
 			softmax(grad[from*classes:to*classes], classes)
 			for row := from; row < to; row++ {

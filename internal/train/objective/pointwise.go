@@ -18,7 +18,7 @@ func pointwise(lossFor func(params.Values) derivatives) func(params.Values, *Row
 		loss, positiveScale := lossFor(p), positiveScale(p)
 		labels, outputs := interleave(r.Labels), len(r.Labels)
 		return func(margins, grad, hess []float32, _ rowhash.Random) {
-			r.inSpans(func(from, to int) {
+			r.Team.Spans(r.Count, func(from, to int) {
 				first, end := from*outputs, to*outputs
 				copy(grad[first:], margins[first:end])
 				loss(labels[first:end], grad[first:end], hess[first:end])
@@ -67,8 +67,9 @@ func squaredError(params.Values) derivatives {
 
 func logistic(params.Values) derivatives {
 	return func(labels, grad, hess []float32) {
-		sigmoids(grad, 1)
-		for i, probability := range grad {
+		portable.ExpEach(grad, -1)
+		for i, oddsAgainst := range grad {
+			probability := 1 / (oddsAgainst + 1)
 			grad[i], hess[i] = probability-labels[i], atLeast(probability*(1-probability), leastHessian)
 		}
 	}
@@ -76,7 +77,7 @@ func logistic(params.Values) derivatives {
 
 func gamma(params.Values) derivatives {
 	return func(labels, grad, hess []float32) {
-		portable.ExpEach(grad)
+		portable.ExpEach(grad, 1)
 		for i, mean := range grad {
 			ratio := labels[i] / mean
 			grad[i], hess[i] = 1-ratio, ratio
@@ -91,8 +92,8 @@ func poisson(p params.Values) derivatives {
 		for i, margin := range grad {
 			hess[i] = margin + damping
 		}
-		portable.ExpEach(grad)
-		portable.ExpEach(hess)
+		portable.ExpEach(grad, 1)
+		portable.ExpEach(hess, 1)
 		for i, label := range labels {
 			grad[i] -= label
 		}
@@ -102,11 +103,9 @@ func poisson(p params.Values) derivatives {
 func tweedie(p params.Values) derivatives {
 	power := float32(p.Float("tweedie_variance_power", 1.5))
 	return func(labels, grad, hess []float32) {
-		for i, margin := range grad {
-			grad[i], hess[i] = (1-power)*margin, (2-power)*margin
-		}
-		portable.ExpEach(grad)
-		portable.ExpEach(hess)
+		copy(hess, grad)
+		portable.ExpEach(grad, 1-power)
+		portable.ExpEach(hess, 2-power)
 		for i, label := range labels {
 			falling, rising := grad[i], hess[i]
 			grad[i], hess[i] = rising-float32(label*falling), float32((2-power)*rising)-float32(label*(1-power)*falling)

@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/xgbrun/xgbrun/internal/resources/parallel"
 	"github.com/xgbrun/xgbrun/internal/sorting"
 	"github.com/xgbrun/xgbrun/internal/train/exact"
 	"github.com/xgbrun/xgbrun/internal/train/params"
@@ -20,7 +19,7 @@ func lambdaRank(p params.Values, r *Rows) (Gradient, error) {
 	settings := rankerOf(p, longest)
 	weightScale := r.queryWeightScale(starts)
 	return func(margins, grad, hess []float32, random rowhash.Random) {
-		parallel.Spans(len(r.Queries), r.Threads, func(from, to int) {
+		r.Team.Spans(len(r.Queries), func(from, to int) {
 			var q query
 			for i := from; i < to; i++ {
 				first, end := starts[i], starts[i+1]

@@ -19,9 +19,9 @@ type Rows struct {
 	// Hashes is needed only if rows or pairs are sampled.
 	Hashes rowhash.Hashes
 
-	// Peers holds the other rows of the set. Threads is how many goroutines may work on these.
-	Peers   exact.Peers
-	Threads int
+	// Peers holds the other rows of the set. Team works on these.
+	Peers exact.Peers
+	Team  parallel.Team
 }
 
 // Weight returns that of a row.
@@ -41,12 +41,9 @@ func (r *Rows) QueryStarts() []int {
 	return starts
 }
 
-// inSpans calls do with stretches that cover all rows, in parallel.
-func (r *Rows) inSpans(do func(from, to int)) { parallel.Spans(r.Count, r.Threads, do) }
-
 // totals returns count sums over the rows of all workers. add adds the terms of one row. It is a collective.
 func (r *Rows) totals(count int, add func(row int, sums []exact.Sum)) []float64 {
-	return exact.Totals(r.Peers, exact.Collect(r.Count, r.Threads, count, func(from, to int, sums []exact.Sum) {
+	return exact.Totals(r.Peers, exact.Collect(r.Team, r.Count, count, func(from, to int, sums []exact.Sum) {
 		for row := from; row < to; row++ {
 			add(row, sums)
 		}

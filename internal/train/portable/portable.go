@@ -12,7 +12,7 @@ import "math"
 func mulAdd(a, b, c float64) float64 { return float64(a*b) + c }
 
 // Exp divides each doubling into expSteps steps.
-const expStepBits, expSteps = 8, 1 << 8
+const expStepBits, expSteps = 10, 1 << 10
 
 // stepPowers has 2 to the power of i/expSteps, from the Taylor series of the exponential.
 var stepPowers = func() (powers [expSteps]float64) {
@@ -34,34 +34,38 @@ func Exp(x float64) float64 {
 		return extremeExp(x)
 	}
 	// The width of a step, in two parts. The first has so few bits that its multiples are exact.
-	const stepHigh = 0x1.62e42feep-1 / expSteps
+	const stepHigh = 0x1.62e42fep-1 / expSteps
 	const stepLow = math.Ln2/expSteps - stepHigh
 
 	steps := mulAdd(x, expSteps/math.Ln2, rounder) - rounder
 	rest := mulAdd(steps, -stepLow, mulAdd(steps, -stepHigh, x))
 	square := rest * rest
-	series := mulAdd(square, mulAdd(square, 1.0/24, mulAdd(rest, 1.0/6, 0.5)), rest)
+	series := mulAdd(square, mulAdd(rest, 1.0/6, 0.5), rest)
 	power := powerAt(int64(steps))
 	return mulAdd(power, series, power)
 }
 
-// ExpEach replaces each value by its exponential. It is several times as fast as Exp, and exact only to the last bit of a float32.
-func ExpEach(values []float32) {
+// ExpEach replaces each value x by the exponential of factor times x.
+// It is several times as fast as Exp, and exact only to the last bit of a float32.
+func ExpEach(values []float32, factor float32) {
 	const step = math.Ln2 / expSteps
 	for i, x := range values {
-		if !(x >= -708 && x <= 708) {
+		x *= factor
+		// This is one comparison for x <= -512, x >= 512 and NaN.
+		if math.Float32bits(x)<<1 >= math.Float32bits(512)<<1 {
 			values[i] = float32(extremeExp(float64(x)))
 			continue
 		}
 		steps := float64(float64(x) * (1 / step))
 		shifted := steps + rounder // Its lower bits are the whole steps.
 		rest := steps - (shifted - rounder)
-		series := mulAdd(rest*rest, mulAdd(rest, step*step*step/6, step*step/2), mulAdd(rest, step, 1))
-		values[i] = float32(powerAt(int64(int32(math.Float64bits(shifted)))) * series)
+		series := mulAdd(rest, mulAdd(rest, step*step/2, step), 1)
+		values[i] = float32(powerAt(int64(math.Float64bits(shifted))) * series)
 	}
 }
 
-// powerAt returns 2 to the power of steps/expSteps. The whole doublings are added to the bits of the exponent.
+// powerAt returns 2 to the power of steps/expSteps. The whole doublings are added to the bits of the exponent,
+// so only the lower 22 bits of steps count.
 func powerAt(steps int64) float64 {
 	return math.Float64frombits(math.Float64bits(stepPowers[steps&(expSteps-1)]) + uint64(steps>>expStepBits)<<52)
 }

@@ -49,7 +49,7 @@ func TestExpEachIsRightToTheLastBitButOne(t *testing.T) {
 	for range 100_000 {
 		x := 220*random.Float32() - 120
 		got := []float32{x}
-		ExpEach(got)
+		ExpEach(got, 1)
 		want := float32(math.Exp(float64(x)))
 		if distance := int(math.Float32bits(got[0])) - int(math.Float32bits(want)); distance < -1 || distance > 1 {
 			t.Fatalf("the exponential of %v is %v, want %v", x, got[0], want)
@@ -60,7 +60,7 @@ func TestExpEachIsRightToTheLastBitButOne(t *testing.T) {
 func TestTheEndsOfTheRanges(t *testing.T) {
 	infinity, nan := math.Inf(1), math.NaN()
 	each := []float32{float32(-infinity), 0, 1000, float32(nan)}
-	ExpEach(each)
+	ExpEach(each, 1)
 	for i, c := range [][2]float64{
 		{Exp(-infinity), 0}, {Exp(0), 1}, {Exp(1000), infinity}, {Exp(nan), nan},
 		{float64(each[0]), 0}, {float64(each[1]), 1}, {float64(each[2]), infinity}, {float64(each[3]), nan},
