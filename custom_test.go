@@ -49,10 +49,13 @@ func regression(t *testing.T, workers int) xgbrun.Job {
 }
 
 func TestACustomObjectiveGivesTheModelOfTheSameBuiltInOne(t *testing.T) {
-	j := regression(t, 3)
-	j.CustomObjective = "squares"
-	if !bytes.Equal(train(t, j).Model, train(t, regression(t, 1)).Model) {
-		t.Error("the models differ")
+	for _, params := range []xgbrun.Params{nil, {"subsample": 0.6, "rate_drop": 0.3, "max_depth": 12}} {
+		custom, builtIn := regression(t, 3), regression(t, 1)
+		custom.CustomObjective = "squares"
+		custom.Params, builtIn.Params = params, params
+		if !bytes.Equal(train(t, custom).Model, train(t, builtIn).Model) {
+			t.Errorf("with %v, the models differ", params)
+		}
 	}
 }
 
@@ -65,7 +68,7 @@ func TestACustomMetricIsExactOverUnevenShares(t *testing.T) {
 		for name, got := range sets {
 			want := alone[round][name]["rmse"]
 			if math.Abs(got["root"]-want) > 1e-6 || math.Abs(got["mean"]-want*want) > 1e-6 || want == 0 {
-				t.Errorf("round %d of %s has %v, but the library's rmse is %v", round+1, name, got, want)
+				t.Errorf("round %d of %s has %v, but the built-in rmse is %v", round+1, name, got, want)
 			}
 		}
 	}

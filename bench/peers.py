@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xgboost
-from workloads import PARAMS, ROUNDS
+from workloads import PARAMS, ROUNDS, SUBSAMPLE
 
 CORES = 2
 
@@ -45,7 +45,9 @@ def read(files: list[str], categories: Categories) -> tuple[Any, Any]:
     return in_pandas(features, categories) if categories else features, table["label"].to_numpy()
 
 
-def boost(folder: Path, threads: int, rank: int = 0, ranks: int = 1) -> tuple[xgboost.Booster, float]:
+def boost(
+    folder: Path, threads: int, rank: int = 0, ranks: int = 1, subsample: float = 1
+) -> tuple[xgboost.Booster, float]:
     categories, history = find_categories(folder), dict[str, Any]()
 
     def load(part: str, ref: Any) -> Any:
@@ -54,15 +56,19 @@ def boost(folder: Path, threads: int, rank: int = 0, ranks: int = 1) -> tuple[xg
 
     train = load("train", None)
     watched = [(load("valid", train), "valid")]
-    params = PARAMS | {"nthread": threads}
+    params = PARAMS | {"nthread": threads, "subsample": subsample}
     booster = xgboost.train(params, train, ROUNDS, evals=watched, evals_result=history, verbose_eval=False)
     return booster, float(history["valid"]["logloss"][-1])
 
 
-def python(folder: Path, out: Path) -> dict[str, float]:
-    booster, loss = boost(folder, CORES)
+def python(folder: Path, out: Path, subsample: float = 1) -> dict[str, float]:
+    booster, loss = boost(folder, CORES, subsample=subsample)
     booster.save_model(out)
     return {"loss": loss}
+
+
+def sampled(folder: Path, out: Path) -> dict[str, float]:
+    return python(folder, out, SUBSAMPLE)
 
 
 def on_dask(job: Any) -> dict[str, float]:
@@ -146,5 +152,5 @@ def predict(folder: Path, model: Path) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    peers = {peer.__name__: peer for peer in (python, dask, bridge, ray, predict)}
+    peers = {peer.__name__: peer for peer in (python, sampled, dask, bridge, ray, predict)}
     print(json.dumps(peers[sys.argv[1]](Path(sys.argv[2]), Path(sys.argv[3]))))

@@ -7,16 +7,19 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import mean
 from statistics import median as middle
 
 from cgroup import memory_limit
 from measure import Command, Run, interleave, measure, median, ratio
-from workloads import LARGE, MIXED, PARAMS, ROUNDS, TALL, TEN_TALL, TINY, WIDE, Workload
+from workloads import LARGE, MIXED, PARAMS, ROUNDS, SUBSAMPLE, TALL, TEN_TALL, TINY, WIDE, Workload
 
 HERE = Path(__file__).parent
 REPEATS = 3
 CLOSE_REPEATS = 21
 """For differences that are smaller than the noise between two runs."""
+DRAWS = 5
+"""The tables of each workload over which the loss is averaged."""
 
 type Table = Iterator[list[object]]
 """A heading, and then rows."""
@@ -75,6 +78,24 @@ def peers(out: Path) -> Table:
                 *ratios,
                 f"{ratio(ours, theirs, loss) - 1:+.2%}",
             ]
+
+
+def sampling(out: Path) -> Table:
+    yield [f"With subsample={SUBSAMPLE}", "xgbrun", "python", "Speed", "Memory", "Loss"]
+    commands = {"ours": train(TALL, out, subsample=SUBSAMPLE), "python": peer("sampled", TALL, out / "peer.ubj")}
+    ours, theirs = interleave(commands, REPEATS).values()
+    ratios = f"{ratio(theirs, ours, seconds):.2f}x", f"{ratio(ours, theirs, mib):.2f}"
+    yield [TALL.name, cost(ours), cost(theirs), *ratios, f"{ratio(ours, theirs, loss) - 1:+.2%}"]
+
+
+def quality(out: Path) -> Table:
+    yield ["Workload", "xgbrun's loss", "Python's loss", "Difference", "Difference for each draw"]
+    for workload in (TALL, WIDE, MIXED):
+        draws = [workload.redrawn(seed) for seed in range(DRAWS)]
+        ours = [loss(measure(train(draw, out))) for draw in draws]
+        theirs = [loss(measure(peer("python", draw, out / "peer.ubj"))) for draw in draws]
+        each = ", ".join(f"{a / b - 1:+.2%}" for a, b in zip(ours, theirs, strict=True))
+        yield [workload.name, f"{mean(ours):.5f}", f"{mean(theirs):.5f}", f"{mean(ours) / mean(theirs) - 1:+.2%}", each]
 
 
 def bridge(out: Path) -> Table:
@@ -164,7 +185,8 @@ def allreduce(_: Path) -> Table:
 
 
 def main() -> None:
-    suites = {suite.__name__: suite for suite in (peers, bridge, predict, overheads, scale, external, allreduce)}
+    in_order = (peers, sampling, quality, bridge, predict, overheads, scale, external, allreduce)
+    suites = {suite.__name__: suite for suite in in_order}
     if not suites.keys() >= set(sys.argv[1:]):
         sys.exit(f"the suites are: {' '.join(suites)}")
     report = HERE.parent / "dist" / "bench.md"

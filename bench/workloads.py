@@ -1,7 +1,7 @@
 """Seeded tables with a binary `label`, as folders of Parquet files."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,8 @@ import pyarrow.parquet as pq
 DATA = Path(__file__).parent.parent / ".tools" / "workloads"
 PARAMS = {"objective": "binary:logistic", "max_depth": 6, "eta": 0.1, "eval_metric": "logloss"}
 ROUNDS = 100
+SUBSAMPLE = 0.8
+"""For the one job that samples rows."""
 
 type Rows = tuple[dict[str, Any], Any]
 """Features by name, and the log-odds of each row's label."""
@@ -48,16 +50,21 @@ class Workload:
     rows: int
     columns: int
     files: int = 16
+    seed: int = 0
+
+    def redrawn(self, seed: int) -> "Workload":
+        """Other rows from the same distribution."""
+        return replace(self, name=f"{self.name}-{seed}", seed=seed) if seed else self
 
     def make(self) -> Path:
         """Write the files unless they are there, and return the folder of `train` and `valid`."""
         folder = DATA / self.name
         if not folder.exists():
             draft = folder.with_suffix(".draft")
-            for seed, (part, files) in enumerate([("train", self.files), ("valid", self.files // 8)]):
+            for place, (part, files) in enumerate([("train", self.files), ("valid", self.files // 8)]):
                 (draft / part).mkdir(parents=True, exist_ok=True)
                 for number in range(files):
-                    random = np.random.default_rng([seed, number])
+                    random = np.random.default_rng([2 * self.seed + place, number])
                     features, odds = self.draw(random, self.rows // self.files, self.columns)
                     label = (random.logistic(size=len(odds)) < odds).astype(np.float32)
                     pq.write_table(pa.table(features | {"label": label}), draft / part / f"part-{number:03}.parquet")

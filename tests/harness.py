@@ -45,8 +45,6 @@ SHORT_JOB = {
     "rounds": 30,
     "p": {**SAMPLED_JOB["p"], "eta": 0.05, "max_depth": 3},
 }
-# Without row sampling, the number of workers does not matter either.
-UNSAMPLED_JOB = {**SHORT_JOB, "p": {**SHORT_JOB["p"], "subsample": 1}}
 ENDLESS_JOB = {"data": SHORT_JOB["data"], "label": "late", "rounds": 100_000}
 
 # The example for xgbrun exec. xgboost imports pandas and scikit-learn if it can, which takes longer than all the rest.

@@ -3,6 +3,7 @@
 import shutil
 import signal
 
+import numpy as np
 import pytest
 from harness import FLIGHTS, ROOT, SAMPLED_JOB, SOAK, binary, put, spoil
 
@@ -103,10 +104,22 @@ def test_the_same_rows_elsewhere_are_the_same_job(bench, job):
     assert list(run.history) == [11, 12] and not run.warnings
 
 
+def resume_stored(bench, format, workers):
+    """Resume a checkpoint in testdata, whose README has the commands that wrote it, and check the stored scores."""
+    folder = shutil.copytree(ROOT / "testdata" / f"checkpoint-v{format}", bench.dir / f"kept by {workers}")
+    job = {**SAMPLED_JOB, "p": {**SAMPLED_JOB["p"], "max_depth": 3}, "checkpoint": folder, "workers": workers}
+    bench.train(**job | {"rounds": 6})  # The checkpoint that this writes must go on in the same way.
+    run = bench.train(**job | {"rounds": 8})
+    assert list(run.history) == [7, 8]
+    stored = np.loadtxt(folder / "scores.csv", np.float32, skiprows=1)
+    np.testing.assert_array_equal(bench.scores(run, FLIGHTS / "train" / "part-4.parquet"), stored)
+    return run
+
+
 def test_format_1_still_resumes(bench):
-    """testdata/checkpoint-v1/README.md has the command that wrote it."""
-    folder = shutil.copytree(ROOT / "testdata" / "checkpoint-v1", bench.dir / "kept")
-    job = {**SAMPLED_JOB, "p": {**SAMPLED_JOB["p"], "max_depth": 3}, "rounds": 8, "workers": 2}
-    run, fresh = bench.train(**job, checkpoint=folder), bench.train(**job)
-    assert list(run.history) == [6, 7, 8]
-    assert bench.scores(run, FLIGHTS / "valid") == pytest.approx(bench.scores(fresh, FLIGHTS / "valid"), abs=1e-5)
+    (warning,) = resume_stored(bench, 1, workers=2).warnings
+    assert warning.startswith("with a checkpoint of xgbrun's first release, libxgboost computes the gradients")
+
+
+def test_format_2_still_resumes(bench):
+    assert not resume_stored(bench, 2, workers=3).warnings

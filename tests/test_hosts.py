@@ -7,10 +7,9 @@ import signal
 import socket
 from pathlib import Path
 
-import numpy as np
 import psutil
 import pytest
-from harness import ENDLESS_JOB, SECRET, SHORT_JOB, UNSAMPLED_JOB, alive, binary, spoil, wait_for
+from harness import ENDLESS_JOB, SECRET, SHORT_JOB, alive, binary, spoil, wait_for
 
 pytestmark = pytest.mark.hosts
 
@@ -161,15 +160,13 @@ def test_a_link_that_stays_cut_is_named(bench, network):
 
 @pytest.mark.parametrize("index", [0, 1])
 def test_a_host_is_cut_off_for_good(bench, network, cluster, index):
-    run = bench.start("train", **UNSAMPLED_JOB, **cluster, heartbeat_timeout="2s")
+    run = bench.start("train", **SHORT_JOB, **cluster, heartbeat_timeout="2s")
     with run.paused(round=5):
         network.hosts[index].cut_off()
     assert run.until("restart")["cause"].startswith(f"rank {index} on {network.hosts[index].name}: ")
     summary = run.finish().summary
     assert (summary["rows"], len(summary["workers"])) == (3500, 2)
-    calm = bench.train(**UNSAMPLED_JOB)
-    rows = SHORT_JOB["valid"]
-    np.testing.assert_allclose(bench.scores(run, rows), bench.scores(calm, rows), atol=1e-5)
+    run.same_as(bench.train(**SHORT_JOB))
     home = str(network.hosts[index].home)
     wait_for(
         lambda: not [p for p in psutil.process_iter(["exe"]) if home in (p.info["exe"] or "")], "the host to clean up"

@@ -55,8 +55,7 @@ def test_every_storage_gives_the_same_model(bench, name, rows, valid_rows, colum
     runs = {s: bench.train(**sets, **job, workers=workers, storage=s) for s in kinds}
     for storage, run in runs.items():
         assert storages(run) == [storage] * workers
-        assert run.model.read_bytes() == runs["memory"].model.read_bytes()
-        assert run.summary["metrics"]["valid"] == pytest.approx(runs["memory"].summary["metrics"]["valid"], abs=1e-9)
+        run.same_as(runs["memory"])
 
 
 def test_few_rows_on_disk(bench):

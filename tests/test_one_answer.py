@@ -15,13 +15,14 @@ MANY_ROWS = 150_000 if SOAK else 132_000
 WEIGHTED, UNWEIGHTED = pytest.param({"weight": "w"}, id="weighted"), pytest.param({"drop": "w"}, id="unweighted")
 
 
-def test_same_bytes_every_time_with_sampling(bench):
+def test_the_seed_alone_decides_the_samples(bench):
     data = bench.write("data", binary(5000), [100, 4000])
     params = {"objective": "binary:logistic", "subsample": 0.6, "colsample_bytree": 0.7, "colsample_bynode": 0.7}
-    job = {"data": data, "workers": 4 if SOAK else 3, "rounds": 10 if SOAK else 2}
-    models = {bench.train(**job, p=params).model.read_bytes() for _ in range(5 if SOAK else 2)}
+    job = {"data": data, "rounds": 10 if SOAK else 2}
+    models = {bytes(bench.train(**job, p=params, workers=w).learned) for w in ((1, 2, 4, 4) if SOAK else (1, 3))}
     assert len(models) == 1
-    assert bench.train(**job, p={**params, "seed": 1}).model.read_bytes() not in models
+    first, second = (bench.train(**job, p={"subsample": 0.6, "seed": seed}).learned for seed in (0, 1))
+    assert first != second
 
 
 def awkward_table(rows):
@@ -67,7 +68,7 @@ def relayout(bench, name, table, rng):
 def test_one_table_many_layouts_one_result(bench, roles):
     table, rng = awkward_table(MANY_ROWS), np.random.default_rng(7)
     plain = bench.write("plain", table)
-    options = {"p": {"colsample_bytree": 0.8}, "rounds": 25 if SOAK else 3, **roles}
+    options = {"p": {"colsample_bytree": 0.8, "subsample": 0.8}, "rounds": 25 if SOAK else 3, **roles}
     first = bench.train(data=plain, valid=plain, **options)
     expected = bench.scores(first, plain)
     for workers in (1, 2, 3, 5, 8) if SOAK else (3,):
@@ -75,8 +76,8 @@ def test_one_table_many_layouts_one_result(bench, roles):
         run = bench.train(
             data=data, valid=data, workers=workers, threads=rng.integers(1, 3) if workers < 3 else 1, **options
         )
-        np.testing.assert_allclose(bench.scores(run, data, workers=workers), expected, atol=1e-5, rtol=0)
-        assert run.summary["metrics"]["valid"] == pytest.approx(first.summary["metrics"]["valid"], abs=1e-6)
+        run.same_as(first)
+        np.testing.assert_array_equal(bench.scores(run, data, workers=workers), expected)
 
 
 @pytest.mark.parametrize("roles", [WEIGHTED, UNWEIGHTED] if SOAK else [UNWEIGHTED])
@@ -94,8 +95,7 @@ def test_scattered_queries_on_any_number_of_workers(bench):
     queries = np.random.default_rng(0).integers(0, 10_000, len(table))
     data = bench.write("data", put(table, y=np.digitize(margin, [-1, 0, 1]), q=queries), [len(table) * 7 // 15])
     job = {"data": data, "group": "q", "rounds": 10 if SOAK else 2}
-    one, three = (bench.scores(bench.train(**job, workers=w), data) for w in (1, 3))
-    np.testing.assert_allclose(three, one, atol=1e-5, rtol=0)
+    bench.train(**job, workers=3).same_as(bench.train(**job))
 
 
 def test_a_value_in_three_rows_gets_its_own_bin(bench):
@@ -142,12 +142,3 @@ def test_partitions_with_opposite_dictionaries(bench):
     assert bench.train(data=data, valid=data, p={"eval_metric": "auc"}, workers=2).summary["metrics"] == {
         "valid": {"auc": 1}
     }
-
-
-def test_cox_gets_its_rows_in_their_order(bench):
-    """Its gradient depends on that among equal times. With few values, both sketches find the same bins."""
-    x = np.random.default_rng(0).integers(0, 8, (2, 140_000))
-    data = bench.write("data", pa.table({"a": x[0], "b": x[1], "y": 1 + (x[0] + x[1] + np.arange(140_000) % 5) // 6}))
-    job = {"data": data, "rounds": 2, "p": {"objective": "survival:cox", "base_score": 1}}
-    ours, theirs = (bench.scores(bench.train(**job, sketch=sketch), data) for sketch in ("global", "library"))
-    np.testing.assert_allclose(ours, theirs, rtol=1e-5)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import ENDLESS_JOB, FLIGHTS, SHORT_JOB, UNSAMPLED_JOB, binary, features, put, spoil, wait_for
+from harness import ENDLESS_JOB, FLIGHTS, SHORT_JOB, binary, features, put, spoil, wait_for
 
 
 def test_a_round_may_outlast_the_timeout(bench):
@@ -165,17 +165,15 @@ def lose_an_agent(bench, job, index, **options):
 
 @pytest.mark.parametrize("index", [0, 2])
 def test_the_job_goes_on_without_a_host(bench, index):
-    run, gone = lose_an_agent(bench, UNSAMPLED_JOB, index)
+    run, gone = lose_an_agent(bench, SHORT_JOB, index)
     assert [w["rows"] for w in run.finish().summary["workers"]] == [1750, 1750]
     assert any(gone.address in w and "going on without it" in w for w in run.warnings)
     assert not any("will differ" in w for w in run.warnings)
-    calm = bench.train(**UNSAMPLED_JOB)
-    rows = SHORT_JOB["valid"]
-    np.testing.assert_allclose(bench.scores(run, rows), bench.scores(calm, rows), atol=1e-5)
+    run.same_as(bench.train(**SHORT_JOB))
 
 
-def test_fewer_workers_with_row_sampling_is_a_warning(bench):
-    run, _ = lose_an_agent(bench, SHORT_JOB, 1)
+def test_fewer_workers_with_the_library_sketch_is_a_warning(bench):
+    run, _ = lose_an_agent(bench, {**SHORT_JOB, "sketch": "library"}, 1)
     assert any("the model will differ" in w for w in run.finish().warnings)
 
 

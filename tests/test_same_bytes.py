@@ -61,7 +61,7 @@ def labels_of(kind, signal, rng):
 
 
 def draw_table(rng, rows, kind, outputs):
-    """Return features that make many splits tie, with labels y0 and so on, weights w, queries q and margins m0 and so on."""
+    """Return features that make many splits tie, with labels y0..., weights w, queries q and margins m0..."""
     a, b = rng.standard_normal((2, rows))
     few, city = rng.integers(0, 4, rows), rng.integers(0, 9, rows)
     signal = a + np.sin(2 * b) + few / 3 + np.cos(3.0 * city) + rng.standard_normal(rows) / 2 - 0.5

@@ -149,26 +149,31 @@ def test_fewer_queries_than_workers(bench):
     assert run.summary["metrics"]["valid"] == pytest.approx(alone.summary["metrics"]["valid"], abs=1e-6)
 
 
-def test_weighted_ranking_needs_one_worker(bench):
+def test_weighted_ranking(bench):
     table = put(X, y=CLASSES, q=QUERIES, w=1.0 + QUERIES % 3)
     data, params = bench.write("data", table), {"objective": "rank:ndcg", "max_depth": 3}
-    assert "scales the weights by each worker's own total" in bench.refuse(data=data, group="q", weight="w", workers=2)
-    run = bench.train(data=data, valid=data, group="q", weight="w", p=params, rounds=ROUNDS)
+    refusal = bench.refuse(data=data, group="q", weight="w", workers=2, sketch="library")
+    assert "scales the weights by each worker's own total" in refusal
+    run = bench.train(data=data, valid=data, group="q", weight="w", p=params, rounds=ROUNDS, workers=3)
     compare(bench, run, data, params, dmatrix(X, label=CLASSES, qid=QUERIES, weight=1.0 + np.unique(QUERIES) % 3))
     uneven = bench.write("uneven", spoil(table, "w", 1, 9.0))
     assert 'row 2: weight "w" is 9, but 1 earlier in the same query' in bench.refuse(data=uneven, group="q", weight="w")
 
 
-@pytest.mark.parametrize(
-    "params, roles",
-    [
-        ({"objective": "survival:cox", "eval_metric": ["cox-nloglik", "ams@0.15"]}, {"drop": "q"}),
-        ({"lambdarank_unbiased": "true"}, {"group": "q"}),
-    ],
-)
-def test_what_is_wrong_across_workers_runs_on_one(bench, params, roles):
+def test_cox(bench):
+    """No two times are equal. Among those, the library's gradients depend on the order of the rows."""
+    times = (1 + np.argsort(np.argsort(-MARGIN))) * np.where(WEIGHTS > 2, -1, 1)
+    data = bench.write("data", put(X, y=times, w=WEIGHTS), [100, 2500])
+    params = {"objective": "survival:cox", "max_depth": 3}
+    run = bench.train(data=data, valid=data, weight="w", p=params, rounds=ROUNDS, workers=3)
+    compare(bench, run, data, params, dmatrix(X, label=times, weight=WEIGHTS))
+
+
+def test_unbiased_ranking_runs_on_one_worker_with_a_warning(bench):
     data = bench.write("data", put(X, y=CLASSES + 1, q=QUERIES))
-    assert bench.train(data=data, valid=data, p=params, rounds=ROUNDS, **roles).summary["rounds"] == ROUNDS
+    run = bench.train(data=data, valid=data, p={"lambdarank_unbiased": "true"}, rounds=ROUNDS, group="q")
+    assert run.summary["rounds"] == ROUNDS
+    assert [warning.split(",")[0] for warning in run.warnings] == ["with lambdarank_unbiased"]
 
 
 def test_continuing_equals_training_longer(bench):

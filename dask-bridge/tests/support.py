@@ -19,7 +19,7 @@ FLIGHTS = ROOT / "testdata" / "flights"
 PATIENCE = 180  # Only a hang takes this long.
 
 BINARY_JOB = {"label": "y", "rounds": 10, "params": {"objective": "binary:logistic"}}
-# It outlasts several of the bridge's polls, so it can be disturbed. Its sampling ties the model to the ranks' shares.
+# It outlasts several of the bridge's polls, so it can be disturbed.
 LONG_JOB = {"label": "y", "rounds": 300, "params": {"objective": "binary:logistic", "subsample": 0.7, "max_depth": 3}}
 ENDLESS_JOB = {**LONG_JOB, "rounds": 1_000_000}
 

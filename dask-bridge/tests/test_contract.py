@@ -31,9 +31,9 @@ def undisturbed(engine, data):
     return engine.train(data, **LONG_JOB, progress=False)
 
 
-def test_held_out_quality_is_that_of_the_command_line(engine, tmp_path):
+def test_the_model_is_that_of_the_command_line(engine, tmp_path):
     flights, params = few_flights(tmp_path), {"objective": "binary:logistic", "eval_metric": "auc", "max_depth": 3}
-    job = {"label": "late", "rounds": 30, "params": params}
+    job = {"label": "late", "rounds": 30, "params": {**params, "subsample": 0.8}}
     model, summary = cli_train(tmp_path, flights / "train", "--valid", flights / "valid", "--early-stopping", 5, **job)
     watcher = Watcher()
     result = engine.train(
@@ -44,9 +44,9 @@ def test_held_out_quality_is_that_of_the_command_line(engine, tmp_path):
     known = pd.read_parquet(flights / "train")
     held_out = held_out[held_out.origin.isin(known.origin) & held_out.destination.isin(known.destination)]
     scores = stock_scores(result.model, held_out)
-    np.testing.assert_allclose(scores, stock_scores(model, held_out), atol=1e-5)
+    assert result.model == model
     assert roc_auc_score(held_out.late, scores) > 0.6
-    assert result.metrics["valid"]["auc"] == pytest.approx(summary["metrics"]["valid"]["auc"], abs=1e-6)
+    assert result.metrics["valid"]["auc"] == summary["metrics"]["valid"]["auc"]
     assert (result.rows, result.rounds, result.best_round) == (12_000, summary["rounds"], summary["best_round"])
     assert result.booster().num_boosted_rounds() == result.best_round
     assert result.history["valid"]["auc"] == [e["metrics"]["valid"]["auc"] for e in watcher.of("round")]

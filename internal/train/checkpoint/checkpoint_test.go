@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -75,6 +76,21 @@ func TestFormatOneOpens(t *testing.T) {
 	}
 	if !bytes.HasPrefix(c.Model, []byte("{L")) || !bytes.HasSuffix(c.Model, []byte("}")) {
 		t.Error("the model is not one UBJSON object")
+	}
+}
+
+func TestFormatTwoSaysWhoseGradientsItHas(t *testing.T) {
+	data, err := os.ReadFile(strings.Replace(formatOne, "-v1", "-v2", 1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	c, err := Decode(data)
+	if err != nil || c.Round() != 5 || c.LibraryGradients {
+		t.Fatalf("got %+v, %v", c, err)
+	}
+	c.LibraryGradients = true
+	if again, err := Decode(encode(t, c)); err != nil || !again.LibraryGradients {
+		t.Errorf("the field was lost: %v", err)
 	}
 }
 

@@ -57,7 +57,7 @@ func quantiles(values []float32, counts []int, bins int) []float32 {
 	for i, v := range values {
 		share := min(float64(counts[i])/capacity, 1)
 		// A value opens a bin once its middle lies past the end of those so far.
-		if len(edges) < bins && filled+share/2 >= float64(len(edges)) {
+		if len(edges) < bins && filled+float64(share/2) >= float64(len(edges)) {
 			edges = append(edges, v)
 		}
 		filled += share

@@ -158,7 +158,7 @@ func Draw(values, weights []float32, hashes rowhash.Hashes, rate float64) []floa
 			copies *= float64(weights[i])
 		}
 		// The row's hash, as a number from 0 to 1, decides whether a fraction of a copy counts.
-		copies -= float64(hashes[i]) / (1 << 32)
+		copies -= float64(float64(hashes[i]) / (1 << 32))
 		for ; copies > 0; copies-- {
 			sample = append(sample, v)
 		}

@@ -132,7 +132,7 @@ func (r ranker) pushPairs(q *query, draws rowhash.Random) float64 {
 		q.grad[worse] -= grad
 		q.hess[better] += hess
 		q.hess[worse] += hess
-		force -= float64(grad) + float64(grad)
+		force -= float64(2 * grad)
 	}
 
 	if r.samples {
