@@ -174,7 +174,7 @@ def test_a_loss_is_told_from_a_failure_and_a_retry_gives_the_same_model(start):
     first, second, third = run_ranks(plugins, job, each, on_event=kill)
     assert (second.code, second.error) == (grpc.StatusCode.UNAVAILABLE, None)
     for outcome in (first, third):
-        assert outcome.code == grpc.StatusCode.ABORTED
+        assert outcome.code == grpc.StatusCode.ABORTED, outcome.error
         assert (outcome.error.kind, outcome.error.rank) == (plugins[0].pb.Error.KIND_LOST, 1)
 
     plugins[1] = start()

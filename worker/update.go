@@ -13,7 +13,6 @@ import (
 const (
 	forObjective = iota
 	forRows
-	forDropout
 )
 
 // updater adds rounds to a fit's model.
@@ -68,7 +67,7 @@ func (u *updater) addRound() error {
 	p := u.request.Params
 	random := rowhash.Random(p.Seed()).For(uint64(rounds))
 	if u.request.ExactGradients && p.DropsTrees() {
-		if err := u.seedDropout(random.For(forDropout), rounds); err != nil {
+		if err := u.seedDropout(rounds); err != nil {
 			return err
 		}
 	}
@@ -88,10 +87,11 @@ func (u *updater) addRound() error {
 	return u.booster.UpdateFrom(u.added, u.train.Matrix, u.outputs, u.pairs.Grad, u.pairs.Hess)
 }
 
-// seedDropout seeds the library's generator. Dropout draws from it along with the margins, before the library seeds it for the round.
-// Only a seed that differs from the last takes effect, so its last bit alternates.
-func (u *updater) seedDropout(random rowhash.Random, round int) error {
-	seed := 2*random.Below(1<<30) + round%2
-	_, err := u.booster.Configure(cgo.Param{Name: "seed", Value: strconv.Itoa(seed)})
+// seedDropout seeds the library's generator as seed_per_iteration would. That comes too late for
+// gradients from outside, since dropout draws its trees along with the margins.
+func (u *updater) seedDropout(round int) error {
+	const libraryFactor = 127
+	seed := u.request.Params.Seed()*libraryFactor + int64(round)
+	_, err := u.booster.Configure(cgo.Param{Name: "seed", Value: strconv.FormatInt(seed, 10)})
 	return err
 }

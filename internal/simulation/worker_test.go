@@ -100,6 +100,7 @@ func (w *worker) handlers() *protocol.Server {
 	replyWithZero(server, protocol.Skim)
 	replyWithZero(server, protocol.Census)
 	replyWithZero(server, protocol.Encode)
+	replyWithZero(server, protocol.Sorted)
 	replyWithZero(server, protocol.Run)
 	replyWithZero(server, protocol.Invoke)
 	return server

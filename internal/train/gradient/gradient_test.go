@@ -80,7 +80,8 @@ func TestSamplesAndRoundingDoNotDependOnTheSplit(t *testing.T) {
 			all := skewed()
 			exacttest.Run(workers, func(place int, peers exact.Peers) {
 				from, to := place*rows/workers, (place+1)*rows/workers
-				own := Pairs{all.Grad[from*outputs : to*outputs], all.Hess[from*outputs : to*outputs], outputs, peers, parallel.Goroutines(1 + place)}
+				grad, hess := all.Grad[from*outputs:to*outputs], all.Hess[from*outputs:to*outputs]
+				own := Pairs{grad, hess, outputs, peers, parallel.Goroutines(1 + place)}
 				own.Sample(sampling(method, ""), rowhash.Range(int64(from), to-from), 7)
 				own.Round()
 			})

@@ -65,11 +65,11 @@ type table struct {
 
 func newTable(t *testing.T, given job.Params, label labelling, weighted, inQueries bool) *table {
 	random := rand.New(rand.NewPCG(1, 2))
-	tb := &table{params: must(params.Parse(given)), thread: must(cgo.NewThread(cgo.ThreadOptions{Threads: 1})), features: make([]cgo.Column, 3)}
+	thread := must(cgo.NewThread(cgo.ThreadOptions{Threads: 1}))
+	tb := &table{params: must(params.Parse(given)), thread: thread, features: make([]cgo.Column, 3)}
 	t.Cleanup(tb.thread.Close)
 	r := &objective.Rows{
 		Count: rowCount, Labels: make([][]float32, len(label(0))), Hashes: rowhash.Range(0, rowCount), Peers: exact.Alone{},
-		Team: tb.thread.OnTeam,
 	}
 	for row := 0; row < rowCount; {
 		size, weight := 1, float32(0.2+3*random.Float64())

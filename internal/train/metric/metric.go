@@ -66,8 +66,13 @@ func NeedsSweep(metric string, hasQueries bool) bool {
 // Tally is the weighted losses of some rows or queries, and their weights.
 type Tally struct{ Loss, Weight exact.Sum }
 
+// add takes the loss of a query or an event. Those may be few, so it adds what a float32 misses of the loss too.
 func (t *Tally) add(loss float64, weight float32) {
-	t.Loss.Add(float32(loss * float64(weight)))
+	weighted := float64(loss * float64(weight))
+	t.Loss.Add(float32(weighted))
+	if missed := weighted - float64(float32(weighted)); math.Abs(missed) <= math.MaxFloat32 {
+		t.Loss.Add(float32(missed))
+	}
 	t.Weight.Add(weight)
 }
 

@@ -60,11 +60,13 @@ func (s *Spec) checkDistributed() error {
 	switch {
 	case why == "":
 	case p.Bool("lambdarank_unbiased", false):
-		return fault.Input("lambdarank_unbiased needs a single worker: libxgboost estimates the position bias from each worker's rows alone")
+		return fault.Input("lambdarank_unbiased needs a single worker: " +
+			"libxgboost estimates the position bias from each worker's rows alone")
 	case p.Objective() == "survival:cox":
 		return fault.Input("with %s, survival:cox needs a single worker: libxgboost forms its risk sets from each worker's rows alone", why)
 	case objective.IsRanking(p.Objective()) && s.request.Job.Weight != "":
-		return fault.Input("with %s, ranking with --weight needs a single worker: libxgboost scales the weights by each worker's own total", why)
+		return fault.Input("with %s, ranking with --weight needs a single worker: "+
+			"libxgboost scales the weights by each worker's own total", why)
 	}
 	for _, name := range p.Metrics {
 		if s.request.CallerBoosts && (name == "cox-nloglik" || strings.HasPrefix(name, "ams")) {
