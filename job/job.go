@@ -68,7 +68,7 @@ type Job struct {
 	// EarlyStopping ends the job once the last metric of the last validation set
 	// has not improved for this many rounds, and keeps the best model.
 	EarlyStopping int `json:"early_stopping,omitempty"`
-	// Sketch selects how numeric features are cut into bins.
+	// Sketch selects who cuts numeric features into bins, computes the gradients and samples the rows.
 	Sketch Sketch `json:"sketch,omitempty"`
 	// InitModel is the path of a model to add the rounds to. InitModelBytes gives the model itself instead.
 	InitModel      string `json:"init_model,omitempty"`
@@ -107,13 +107,13 @@ type TextFormat = partition.TextFormat
 // slices of those: Params{"max_depth": 4, "eval_metric": []string{"logloss", "auc"}}.
 type Params map[string]any
 
-// Sketch is a way to find the bin cuts and the base score.
+// Sketch is a way to find the bin cuts, the base score, the gradients and the samples of rows.
 type Sketch string
 
 const (
 	// SketchGlobal is the default. Its result does not depend on how the rows are split.
 	SketchGlobal Sketch = "global"
-	// SketchLibrary leaves both to libxgboost, as Python's xgboost does.
+	// SketchLibrary leaves them to libxgboost, as Python's xgboost does.
 	SketchLibrary Sketch = "library"
 )
 

@@ -62,7 +62,7 @@ def test_the_first_command_of_the_readme_prints_the_lines_that_it_shows(tmp_path
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("page", ["README.md", "docs/workflow.md", "docs/cli.md", "docs/prediction.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/workflow.md", "docs/cli.md", "docs/prediction.md", "docs/same-model.md"])
 def test_the_commands_on_the_sample_data_run(tmp_path, page):
     (tmp_path / "bin").symlink_to(ROOT / "bin")
     if SOAK:
@@ -71,7 +71,7 @@ def test_the_commands_on_the_sample_data_run(tmp_path, page):
         write_every_hundredth_flight(tmp_path)
     (tmp_path / "demo").mkdir()
     text = (ROOT / page).read_text().replace("\\\n", "")
-    commands = re.findall(r"^bin/xgbrun (?!tracker).*", text, re.M)
+    commands = re.findall(r"^bin/xgbrun (?!tracker).*|^cmp .*", text, re.M)
     for job in re.findall(r"```yaml\n(.*?)```", text, re.S):
         (tmp_path / "job.yaml").write_text(job)
         commands.append("bin/xgbrun train --config job.yaml")

@@ -184,6 +184,18 @@ def test_continuing_equals_training_longer(bench):
     assert more.model.read_bytes() == bench.train(data=data, p=params, rounds=5, workers=2).model.read_bytes()
 
 
+def test_continuing_keeps_the_settings_of_a_python_objective(bench):
+    reference, params = dmatrix(X, label=POSITIVE), {"max_depth": 3}
+    tweedie = {"objective": "reg:tweedie", "tweedie_variance_power": 1.2}
+    first = xgboost.train(params | tweedie, reference, 2)
+    first.save_model(bench.dir / "first.ubj")
+    data = bench.write("data", put(X, y=POSITIVE))
+    run = bench.train(data=data, valid=data, p=params, rounds=2, init_model=bench.dir / "first.ubj", workers=2)
+    assert list(run.summary["metrics"]["valid"]) == ["tweedie-nloglik@1.2"] and not run.warnings
+    theirs = xgboost.train(params | tweedie, reference, 2, xgb_model=first)
+    np.testing.assert_allclose(bench.scores(run, data), theirs.predict(reference), rtol=1e-5)
+
+
 def test_continuing_keeps_the_categories_of_a_python_model(bench):
     backwards = frame(X)
     backwards["city"] = backwards["city"].cat.reorder_categories(backwards["city"].cat.categories[::-1])

@@ -33,7 +33,7 @@ type Truth struct {
 // follow from that row, or its query, alone.
 type Objective func(margins []float32, truth Truth, grad, hess []float32) error
 
-// Metric is computed in two steps, so that it is exact however uneven the shares are.
+// Metric is computed in two steps, so that it is that of the whole set however uneven the shares are.
 type Metric struct {
 	// Sums reduces one worker's predictions to numbers that can be added to those
 	// of the others: a total and a weight, say, or the bins of a histogram. It must

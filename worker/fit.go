@@ -83,7 +83,7 @@ func (f *fit) libraryParams(localRank int) (params.Values, error) {
 		return p, nil
 	}
 	score, err := objective.BaseScore(p, f.train.rows)
-	return p.With("base_score", score), err
+	return p.With("base_score", score), cmp.Or(f.peers.err, err)
 }
 
 // samplesRows reports whether the worker draws the rows of each tree, and not the library.

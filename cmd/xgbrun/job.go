@@ -51,7 +51,7 @@ func addJobFlags(flags *pflag.FlagSet, j *job.Job, param func(key, value string)
 	flags.StringVar(&j.LabelUpper, "label-upper", "", "survival: the event came by the time in `COL`, which is inf if it was not seen")
 	flags.StringVar(&j.InitModel, "init-model", "", "add the rounds to the model in `FILE`")
 	flags.StringVar((*string)(&j.Sketch), "sketch", string(job.SketchGlobal),
-		"find bins by `KIND`: global (the same for any split) or library (as Python's xgboost)")
+		"find bins, gradients and samples by `KIND`: global (the same for any split) or library (as Python's xgboost)")
 }
 
 // addInputFlags adds the flags that say how data is read.

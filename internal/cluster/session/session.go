@@ -163,7 +163,10 @@ func (s *Session) Warn(text string) { s.Emit(job.Event{Kind: job.EventWarning, M
 // Fail reports a failure. A handler returns its error instead; this is for work that goes on after its reply.
 func (s *Session) Fail(err error) {
 	failure := protocol.Failure{Err: fault.From(err)}
-	if s.config.IsRingFailure(err) {
+	switch {
+	case s.Context().Err() != nil: // Whatever the error says, it is not the job's fault, and another attempt may succeed.
+		failure = protocol.Failure{Err: fault.Lost("its driver is gone")}
+	case s.config.IsRingFailure(err):
 		failure = protocol.Failure{Err: fault.Lost("it lost touch with another rank: %v", err), Secondary: true}
 	}
 	s.upstream().Post(failure)

@@ -182,3 +182,15 @@ func TestWhatAnUnreachableCoordinatorMeansDependsOnWhoStartedTheWorkers(t *testi
 		t.Error("only a rank under a scheduler gives up early, and only on another secret")
 	}
 }
+
+func TestAWorkerWhoseDriverIsGoneIsLostWhateverItsError(t *testing.T) {
+	s, driver := newSession(t, Config{})
+	ours, theirs := net.Pipe()
+	s.coordinator = wire.New(ours)
+	coordinator := wire.New(theirs)
+	t.Cleanup(coordinator.Close)
+	driver.Close()
+	<-s.Context().Done()
+	s.Fail(context.Cause(s.Context()))
+	expectEqual(t, receive[protocol.Failure](t, coordinator), protocol.Failure{Err: fault.Lost("its driver is gone")})
+}

@@ -1,6 +1,8 @@
 package tasks
 
 import (
+	"slices"
+
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
@@ -82,11 +84,11 @@ func startBoosters(g *group.Group, m matrices, spec *modelspec.Spec, model []byt
 		BaseScore: model == nil && spec.Params.ByName["base_score"] == "" && !asInPython,
 		Tallied:   tallied, CustomObjective: j.Job.CustomObjective, CustomMetrics: j.Job.CustomMetrics,
 	}
-	if j.exposesMatrices { // The caller evaluates with the library, which only approximates the swept metrics.
+	if j.exposesMatrices { // The caller evaluates with the library, which only approximates the areas of a whole set.
 		request.Tallied = nil
-		if len(request.Params.Metrics) > 0 {
-			request.Params.Metrics = tallied
-		}
+		request.Params.Metrics = slices.DeleteFunc(slices.Clone(request.Params.Metrics), func(name string) bool {
+			return j.Job.Group == "" && (name == "auc" || name == "aucpr")
+		})
 	}
 	_, err := group.AskAll(g, working, protocol.Start, request)
 	g.EndPhase("build")
@@ -125,8 +127,8 @@ func compareModels(g *group.Group, m matrices, request protocol.SaveRequest) (pr
 	}
 	for i, reply := range replies {
 		working[i].Usage = new(reply.Usage)
-		if reply.Hash != replies[0].Hash {
-			return protocol.SaveReply{}, diverged(working[0], working[i], "models")
+		if reply.Hash != replies[0].Hash { // A collective that failed silently causes that, so it counts as a loss.
+			return protocol.SaveReply{}, fault.Lost("%v and %v have different models", working[0], working[i])
 		}
 	}
 	return replies[0], nil
@@ -144,9 +146,4 @@ func fetchModel(g *group.Group, m matrices, release bool) ([]byte, error) {
 		return nil, fault.Failed("this version of libxgboost stores its trees in a form that xgbrun does not know")
 	}
 	return model, nil
-}
-
-// diverged is the error for two ranks whose results differ. It counts as a loss, since a collective that failed silently causes that.
-func diverged(a, b *group.Member, what string) error {
-	return fault.Lost("%v and %v have different %s", a, b, what)
 }

@@ -19,18 +19,6 @@ type Peers interface {
 	Place() (place, places int)
 }
 
-// Alone is the Peers of a worker that has all rows.
-type Alone struct{}
-
-// Sum implements Peers.
-func (Alone) Sum([]int64) {}
-
-// Max implements Peers.
-func (Alone) Max([]int64) {}
-
-// Place implements Peers.
-func (Alone) Place() (place, places int) { return 0, 1 }
-
 // Totals returns the value of each sum over all workers. It is a collective.
 func Totals(peers Peers, sums []Sum) []float64 {
 	flat := make([]int64, 0, len(sums)*sumLength)

@@ -18,7 +18,7 @@ const rows, outputs = 20_000, 2
 // skewed returns derivatives whose sizes span nine powers of ten. Those of the second output are far smaller than the first's.
 func skewed() Pairs {
 	random := rand.New(rand.NewPCG(1, 1))
-	p := Pairs{Outputs: outputs, Peers: exact.Alone{}}
+	p := Pairs{Outputs: outputs, Peers: exacttest.Alone}
 	for range rows {
 		weight := math.Pow(10, 9*random.Float64()-3)
 		p.Grad = append(p.Grad, float32(weight*random.NormFloat64()), float32(1e-20*weight*random.NormFloat64()))
@@ -63,7 +63,7 @@ func TestRoundingMakesSumsExactAndChangesLittle(t *testing.T) {
 
 func TestRoundingLeavesZerosAndWhatIsNotFinite(t *testing.T) {
 	infinity := float32(math.Inf(1))
-	p := Pairs{Grad: []float32{0.5, infinity, 0}, Hess: []float32{0, 0, 0}, Outputs: 1, Peers: exact.Alone{}}
+	p := Pairs{Grad: []float32{0.5, infinity, 0}, Hess: []float32{0, 0, 0}, Outputs: 1, Peers: exacttest.Alone}
 	p.Round()
 	if !slices.Equal(p.Grad, []float32{0.5, infinity, 0}) || !slices.Equal(p.Hess, []float32{0, 0, 0}) {
 		t.Errorf("got %v and %v", p.Grad, p.Hess)

@@ -29,7 +29,7 @@ const exponents = 256
 //
 // Each derivative becomes a multiple of one unit: a power of two that is at most 2^-49 of the total
 // size of those of all rows. No sum can then reach 2^53 units. Of a million derivatives, only those
-// below a thirtieth of the mean lose any bits. Values that are not finite stay as they are.
+// below about a fiftieth of the mean lose any bits. Values that are not finite stay as they are.
 func (p Pairs) Round() {
 	// Each output has two columns: its first derivatives, and its second. counts has the exponents of each column.
 	columns := 2 * p.Outputs

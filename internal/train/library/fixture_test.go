@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/train/exact"
+	"github.com/xgbrun/xgbrun/internal/train/exact/exacttest"
 	"github.com/xgbrun/xgbrun/internal/train/objective"
 	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/internal/train/rowhash"
@@ -69,7 +69,7 @@ func newTable(t *testing.T, given job.Params, label labelling, weighted, inQueri
 	tb := &table{params: must(params.Parse(given)), thread: thread, features: make([]cgo.Column, 3)}
 	t.Cleanup(tb.thread.Close)
 	r := &objective.Rows{
-		Count: rowCount, Labels: make([][]float32, len(label(0))), Hashes: rowhash.Range(0, rowCount), Peers: exact.Alone{},
+		Count: rowCount, Labels: make([][]float32, len(label(0))), Hashes: rowhash.Range(0, rowCount), Peers: exacttest.Alone,
 	}
 	for row := 0; row < rowCount; {
 		size, weight := 1, float32(0.2+3*random.Float64())

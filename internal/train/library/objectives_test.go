@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/train/exact"
+	"github.com/xgbrun/xgbrun/internal/train/exact/exacttest"
 	"github.com/xgbrun/xgbrun/internal/train/gradient"
 	"github.com/xgbrun/xgbrun/internal/train/objective"
 	"github.com/xgbrun/xgbrun/internal/train/params"
@@ -60,7 +60,7 @@ func trainExactly(tb *table, booster *cgo.Booster, matrix *cgo.Matrix, rounds in
 	for round := range rounds {
 		must(0, booster.UpdateWith(round, matrix, outputs, func(margins, grad, hess []float32) error {
 			derive(margins, grad, hess, rowhash.Random(round))
-			gradient.Pairs{Grad: grad, Hess: hess, Outputs: outputs, Peers: exact.Alone{}}.Round()
+			gradient.Pairs{Grad: grad, Hess: hess, Outputs: outputs, Peers: exacttest.Alone}.Round()
 			return nil
 		}))
 	}

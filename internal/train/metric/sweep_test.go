@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/xgbrun/xgbrun/internal/train/exact"
+	"github.com/xgbrun/xgbrun/internal/train/exact/exacttest"
 	"github.com/xgbrun/xgbrun/internal/train/objective"
 	"github.com/xgbrun/xgbrun/internal/train/params"
 )
@@ -74,7 +74,7 @@ func TestASweepGivesTheSameBitsOnAnyWorkersInBoundedMemory(t *testing.T) {
 
 func TestAQueryWithoutRelevantRowsCountsByItsWeight(t *testing.T) {
 	rows := &objective.Rows{
-		Count: 4, Labels: [][]float32{{0, 0, 0, 1}}, Weights: []float32{3, 3, 1, 1}, Queries: []uint32{2, 2}, Peers: exact.Alone{},
+		Count: 4, Labels: [][]float32{{0, 0, 0, 1}}, Weights: []float32{3, 3, 1, 1}, Queries: []uint32{2, 2}, Peers: exacttest.Alone,
 	}
 	for name, want := range map[string]float64{"ndcg@1": 0.75, "ndcg@1-": 0} {
 		measure, _ := MeasureOf(name, params.Values{}, rows)

@@ -91,8 +91,9 @@ func (s *Spec) keptParams() map[string]string {
 }
 
 // InEffect returns the job's parameters, together with those that the initial model's file supplies.
-func (s *Spec) InEffect() params.Values {
-	p := s.Params
+func (s *Spec) InEffect() params.Values { return s.withInherited(s.Params) }
+
+func (s *Spec) withInherited(p params.Values) params.Values {
 	if s.initial != nil {
 		for name, value := range s.initial.Params {
 			if p.ByName[name] == "" && slices.Contains(storedInModel, name) {

@@ -41,6 +41,7 @@ func (s *Spec) rehearseWithClasses(classes int) error {
 // mistakes only then, and tells of unknown parameters only in its log. It also
 // shows the metrics' names. final says that p is what the job will use.
 func (s *Spec) rehearse(p params.Values, final bool) error {
+	p = s.withInherited(p) // The default metric depends on them.
 	if err := p.CheckRoundSize(p.Outputs(len(s.request.Job.Labels))); err != nil {
 		return err
 	}

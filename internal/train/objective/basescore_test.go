@@ -101,3 +101,10 @@ func TestSurvivalTimesWithBoundsStartFromTheLibrarysConstant(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestAStrayListOfQuantilesAddsNoClasses(t *testing.T) {
+	given := values{"objective": "multi:softprob", "num_class": "2", "quantile_alpha": "[0.1,0.5,0.9]"}
+	if got := baseScore(t, given, []float32{0, 1}, nil); got != "[0e+00,0e+00]" {
+		t.Errorf("got %s", got)
+	}
+}

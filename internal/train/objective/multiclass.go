@@ -9,7 +9,7 @@ import (
 
 // crossEntropy has an output for each class. Its curvature is doubled, since the trees of all classes move at once.
 func crossEntropy(p params.Values, r *Rows) (Gradient, error) {
-	classes := p.Outputs(1)
+	classes := p.Classes()
 	return func(margins, grad, hess []float32, _ rowhash.Random) {
 		r.Team.Spans(r.Count, func(from, to int) {
 			copy(grad[from*classes:], margins[from*classes:to*classes])
@@ -30,7 +30,7 @@ func crossEntropy(p params.Values, r *Rows) (Gradient, error) {
 // logFrequencies returns the logarithm of each class's share of the weight, shifted so that their mean is 0.
 func logFrequencies(p params.Values, r *Rows) []float64 {
 	const epsilon = 1e-6 // for a class without rows
-	scores := r.totals(p.Outputs(1), func(row int, sums []exact.Sum) { sums[int(r.Labels[0][row])].Add(r.Weight(row)) })
+	scores := r.totals(p.Classes(), func(row int, sums []exact.Sum) { sums[int(r.Labels[0][row])].Add(r.Weight(row)) })
 	var total, centre float64
 	for _, weight := range scores {
 		total += weight

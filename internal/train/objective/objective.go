@@ -68,7 +68,7 @@ func definitionOf(name string) (definition, bool) {
 	return definition{}, false
 }
 
-// Known reports whether this package has an objective. The other functions that take its name need that.
+// Known reports whether this package has an objective. GradientOf and LinkOf need that.
 func Known(name string) bool {
 	_, known := definitionOf(name)
 	return known

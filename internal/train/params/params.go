@@ -129,8 +129,11 @@ func (p Values) Objective() string { return p.ByName["objective"] }
 
 // Float returns a numeric parameter. The library reports those that are not numbers.
 func (p Values) Float(name string, fallback float64) float64 {
-	if v, err := strconv.ParseFloat(strings.TrimSpace(p.ByName[name]), 64); err == nil {
-		return v
+	text := strings.TrimSpace(p.ByName[name])
+	for _, number := range []string{text, strings.TrimRight(text, "fF")} { // The library also takes C's suffix, as in 0.5f.
+		if v, err := strconv.ParseFloat(number, 64); err == nil {
+			return v
+		}
 	}
 	return fallback
 }
@@ -147,7 +150,7 @@ func (p Values) Floats(name string) []float64 {
 
 // Bool returns a parameter that is true or false.
 func (p Values) Bool(name string, fallback bool) bool {
-	if v, err := strconv.ParseBool(p.ByName[name]); err == nil {
+	if v, err := strconv.ParseBool(strings.ToLower(strings.TrimSpace(p.ByName[name]))); err == nil {
 		return v
 	}
 	return fallback
@@ -175,6 +178,9 @@ func (p Values) Seed() int64 {
 	seed, _ := strconv.ParseInt(strings.TrimSpace(p.ByName["seed"]), 10, 64) // The library reports one that is no number.
 	return seed
 }
+
+// Classes returns num_class, or 1 if that is not set.
+func (p Values) Classes() int { return int(p.Float("num_class", 1)) }
 
 // Subsample returns the share of the rows that a tree is fitted to.
 func (p Values) Subsample() float64 { return float64(float32(p.Float("subsample", 1))) }

@@ -142,3 +142,10 @@ func TestSamplingRowsAndDroppingTreesAreRecognised(t *testing.T) {
 		}
 	}
 }
+
+func TestNumbersAndBoolsAreReadAsTheLibraryReadsThem(t *testing.T) {
+	given := parse(t, p{"subsample": "0.5f", "max_delta_step": "inf", "ndcg_exp_gain": "fAlse"})
+	if given.Subsample() != 0.5 || given.Float("max_delta_step", 0) < 1e300 || given.Bool("ndcg_exp_gain", true) {
+		t.Errorf("%v is misread", given)
+	}
+}

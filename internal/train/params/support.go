@@ -109,7 +109,7 @@ func checkSupported(name, value string) error {
 
 // Outputs returns the number of classes, quantiles or targets of a model for so many label columns.
 func (p Values) Outputs(labels int) int {
-	return max(int(p.Float("num_class", 1)), labels, len(p.Floats("quantile_alpha")), len(p.Floats("expectile_alpha")))
+	return max(p.Classes(), labels, len(p.Floats("quantile_alpha")), len(p.Floats("expectile_alpha")))
 }
 
 // CheckRoundSize refuses parameters with which a single round of a model with so many outputs would take without end.

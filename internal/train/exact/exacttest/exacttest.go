@@ -17,6 +17,9 @@ func Run(workers int, work func(place int, peers exact.Peers)) {
 	running.Wait()
 }
 
+// Alone is the peers of a worker that has all rows.
+var Alone exact.Peers = peer{places: 1}
+
 // peer leaves each reduction to the first worker.
 type peer struct {
 	place, places int
