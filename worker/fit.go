@@ -73,9 +73,6 @@ func (f *fit) libraryParams(localRank int) (params.Values, error) {
 	if f.maxBin != p.MaxBin() { // The library demands the same for a booster as for its matrix.
 		p = p.With("max_bin", strconv.Itoa(f.maxBin))
 	}
-	if f.request.ExactGradients { // XGBoost's configurations have this. The library would discard the base score, and estimate none.
-		p = p.With("boost_from_average", "")
-	}
 	if f.samplesRows() {
 		p = p.With("subsample", "")
 	}

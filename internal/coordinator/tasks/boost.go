@@ -79,9 +79,10 @@ func startBoosters(g *group.Group, m matrices, spec *modelspec.Spec, model []byt
 	tallied, _ := spec.SplitMetrics()
 	// A lone worker with the library's sketch and objective leaves the base score to it, to give exactly Python's model.
 	asInPython := j.Job.Sketch == job.SketchLibrary && len(working) == 1 && j.Job.CustomObjective == ""
+	p := spec.InEffect()
 	request := protocol.StartRequest{
-		Params: spec.InEffect(), Model: model, ExactGradients: spec.ExactGradients(),
-		BaseScore: model == nil && spec.Params.ByName["base_score"] == "" && !asInPython,
+		Params: p, Model: model, ExactGradients: spec.ExactGradients(),
+		BaseScore: model == nil && p.ByName["base_score"] == "" && !asInPython,
 		Tallied:   tallied, CustomObjective: j.Job.CustomObjective, CustomMetrics: j.Job.CustomMetrics,
 	}
 	if j.exposesMatrices { // The caller evaluates with the library, which only approximates the areas of a whole set.

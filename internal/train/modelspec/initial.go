@@ -91,7 +91,14 @@ func (s *Spec) keptParams() map[string]string {
 }
 
 // InEffect returns the job's parameters, together with those that the initial model's file supplies.
-func (s *Spec) InEffect() params.Values { return s.withInherited(s.Params) }
+func (s *Spec) InEffect() params.Values {
+	p := s.Params
+	// XGBoost's configurations have both of these. The first tells the library to ignore the second, and to estimate it.
+	if p.Bool("boost_from_average", false) {
+		p = p.With("boost_from_average", "").With("base_score", "")
+	}
+	return s.withInherited(p)
+}
 
 func (s *Spec) withInherited(p params.Values) params.Values {
 	if s.initial != nil {
