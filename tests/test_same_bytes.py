@@ -113,6 +113,7 @@ def draw_job(seed, rng):
     """Return a job without its files, and the tables of its sets."""
     given, kind, metrics = TASKS[seed % len(TASKS)]
     ranks = given["objective"].startswith("rank:")
+    takes_weights = ranks or "ndcg@50" not in metrics  # Ranking metrics weigh queries, not rows.
     targets = 2 if kind.startswith("two") else 1
     outputs = CLASSES if kind == "classes" else 2 if any(name.endswith("_alpha") for name in given) else targets
     job = {"p": draw_params(rng, given, metrics), "rounds": 6, "label": [f"y{i}" for i in range(targets)], "drop": []}
@@ -120,7 +121,7 @@ def draw_job(seed, rng):
         job |= {"label": [], "label_lower": "y0", "label_upper": "y1"}
     for role, columns, used in [
         ("group", ["q"], ranks),
-        ("weight", ["w"], rng.random() < 0.6),
+        ("weight", ["w"], rng.random() < 0.6 and takes_weights),
         ("base_margin", [f"m{i}" for i in range(outputs)], rng.random() < 0.3),
     ]:
         job.setdefault(role if used else "drop", []).extend(columns)
