@@ -172,3 +172,11 @@ def test_the_tracker_serves_stock_python_workers(address, secret):
         assert "[2] hello" in tracker.communicate(timeout=PATIENCE)[1]
     assert tracker.returncode == 0
     assert results == [[rank, 300, results[0][2]] for rank in (2, 0, 1)]
+
+
+@pytest.mark.parametrize("own", [None, "glibc.malloc.perturb=0:glibc.malloc.check=0"])
+def test_workers_ask_for_huge_pages_and_their_programs_do_not(bench, own):
+    script = 'echo "${GLIBC_TUNABLES-unset}"; grep -cz ^GLIBC_TUNABLES=glibc.malloc.hugetlb=1 /proc/$PPID/environ'
+    prefix = ["env", f"GLIBC_TUNABLES={own}"] if own else ["env", "-u", "GLIBC_TUNABLES"]
+    run = bench.start("exec", "--", "sh", "-c", script, prefix=prefix).finish()
+    assert run.stdout.splitlines() == [f"[0] {own or 'unset'}", "[0] 1"]

@@ -62,7 +62,9 @@ def test_the_first_command_of_the_readme_prints_the_lines_that_it_shows(tmp_path
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("page", ["README.md", "docs/workflow.md", "docs/cli.md", "docs/prediction.md", "docs/same-model.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/workflow.md", "docs/cli.md", "docs/prediction.md", "docs/same-model.md"]
+)
 def test_the_commands_on_the_sample_data_run(tmp_path, page):
     (tmp_path / "bin").symlink_to(ROOT / "bin")
     if SOAK:

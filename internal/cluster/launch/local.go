@@ -31,6 +31,9 @@ const (
 	workerService  = "xgbrun.internal.Worker"
 	parentVariable = "XGBRUN_PARENT"
 	loaderVariable = "LD_LIBRARY_PATH"
+	// hugePages makes glibc's malloc ask for transparent huge pages. In every round libxgboost copies the gradients
+	// into a new buffer, and a single thread would wait for a page fault at every 4 KiB of that.
+	tunablesVariable, hugePages = "GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"
 )
 
 var handshake = plugin.HandshakeConfig{ProtocolVersion: 1, MagicCookieKey: roleVariable, MagicCookieValue: roleWorker}
@@ -77,8 +80,9 @@ func serveWorker(folder string, work func(io.ReadWriteCloser)) {
 				_ = os.Unsetenv(name)
 			}
 			if dir := os.Getenv(bundleVariable); dir != "" {
-				_ = os.Setenv(loaderVariable, strings.TrimPrefix(strings.TrimPrefix(os.Getenv(loaderVariable), dir), ":"))
+				dropFirst(loaderVariable, dir)
 			}
+			dropFirst(tunablesVariable, hugePages)
 			stream, closed := accept(call)
 			go work(stream)
 			<-closed
@@ -172,15 +176,31 @@ func (l local) command(ctx context.Context, slot, sockets string, inherited []*o
 		plugin.EnvUnixSocketDir+"="+sockets, secure.Variable+"=",
 		"PLUGIN_CLIENT_CERT=", "PLUGIN_MULTIPLEX_GRPC=", plugin.EnvUnixSocketGroup+"=") // in case this process is a plugin itself
 	cmd.ExtraFiles = inherited
+	// The loader reads these lists at the start, so the worker can restore them for the programs that it runs.
+	cmd.Env = append(cmd.Env, withFirst(tunablesVariable, hugePages)) // The user's own come later, and win.
 	if dir := os.Getenv(bundleVariable); dir != "" {
-		// The loader reads its path at the start, so the worker can restore it for the programs that it runs.
-		cmd.Env = append(cmd.Env, "XGBRUN_LIBXGBOOST="+dir, loaderVariable+"="+strings.TrimSuffix(dir+":"+os.Getenv(loaderVariable), ":"))
+		cmd.Env = append(cmd.Env, "XGBRUN_LIBXGBOOST="+dir, withFirst(loaderVariable, dir))
 	}
 	// In a process group of its own, the worker does not get the driver's Ctrl-C. SIGCONT wakes a stopped worker, so that
 	// it sees that its parent is gone. The signal also comes when only the thread that started it ends, and is harmless then.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGCONT}
 	cmd.Cancel = func() error { return unix.Kill(-cmd.Process.Pid, unix.SIGKILL) }
 	return cmd
+}
+
+// withFirst returns NAME=VALUE for a variable that is a list with colons, with an item put in front.
+func withFirst(name, item string) string {
+	return name + "=" + strings.TrimSuffix(item+":"+os.Getenv(name), ":")
+}
+
+// dropFirst undoes withFirst in this process's environment.
+func dropFirst(name, item string) {
+	rest := strings.TrimPrefix(strings.TrimPrefix(os.Getenv(name), item), ":")
+	if rest == "" {
+		_ = os.Unsetenv(name)
+		return
+	}
+	_ = os.Setenv(name, rest)
 }
 
 func attach(ctx context.Context, client *plugin.Client) (grpc.ClientStream, error) {

@@ -122,7 +122,7 @@ class _Workers:
         """The number of workers in the last attempt, or 0 before the first."""
 
     def choose(self) -> list[_cluster.Slot]:
-        """After a loss, keep to the size of the last attempt, so that even the library's sketch gives the same model."""
+        """After a loss, keep the size of the last attempt, so that even the library's sketch gives the same model."""
         expected = self._size or max(self._fewest, len(self._wanted or ()))
         slots = _cluster.find_slots(self._client, self._wanted, expected, self._timeout)
         needed = self._fewest if self._size else expected
