@@ -127,7 +127,7 @@ func (r ranker) pushPairs(q *query, draws rowhash.Random) float64 {
 			cost /= math.Abs(float64(lead)) + 0.01
 		}
 		agreement := float64(sigmoid(lead))
-		grad, hess := float32((agreement-1)*cost), float32(max(agreement*(1-agreement), leastHessian)*cost*2)
+		grad, hess := float32((agreement-1)*cost), float32(2*float64(max(agreement*(1-agreement), leastHessian)*cost))
 		q.grad[better] += grad
 		q.grad[worse] -= grad
 		q.hess[better] += hess
