@@ -74,6 +74,9 @@ func (w *worker) build(request protocol.BuildRequest) (reply protocol.BuildReply
 	if err := w.joinRing(thread, request.Ticket); err != nil {
 		return reply, err
 	}
+	if !request.KeepFrames {
+		w.frames, w.skimmer = nil, nil // All rows are read, and the footers of many wide files take tens of MiB.
+	}
 	prepareSpools(data, request)
 	if err := w.fillMatrices(thread, m, reference, room); err != nil {
 		return reply, err
@@ -107,6 +110,8 @@ func prepareSpools(data *dataset, request protocol.BuildRequest) {
 func (w *worker) fillMatrices(thread *cgo.Thread, m *matrices, reference *cgo.Matrix, room matrixRoom) (err error) {
 	defer debug.FreeOSMemory()
 	debug.SetGCPercent(100) // The decoders are done: see planSpools.
+	// In boosting, most of the heap is labels and gradients. They stay, and give the collector nothing to scan.
+	defer debug.SetGCPercent(20)
 	for i, s := range w.dataset.sets {
 		if room.storage == job.StorageExternal {
 			var bytes int64

@@ -51,6 +51,8 @@ type BuildRequest struct {
 	Twins densify.Plan
 	// Reorder lets the worker change the order of its training rows.
 	Reorder bool
+	// KeepFrames says that a function follows, which may read its share again.
+	KeepFrames bool
 	// Fits has the parameters of each fit that will follow. The worker leaves memory for the largest.
 	Fits []params.Values
 }

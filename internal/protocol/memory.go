@@ -41,6 +41,7 @@ func (r ScanRequest) Footprint(fit params.Values) footprint.Job {
 		CategoryText: categoryText(r.Roles.Features),
 		MostBins:     fit.MaxBin(),
 		Sorts:        r.Sorts,
+		Samples:      fit.SamplesRows(),
 		Binned:       r.Binned,
 		Kept:         r.Holdout.Folds > 0,
 	}

@@ -117,7 +117,8 @@ func makeMatrices(g *group.Group, m matrices, edges [][]float32, specs []*models
 	libraryCox := specs[0].Params.Objective() == "survival:cox" && !specs[0].ExactGradients()
 	request := protocol.BuildRequest{
 		MaxBin: specs[0].Params.MaxBin(), Edges: edges, Twins: m.twins,
-		Reorder: !j.exposesMatrices && j.Job.CustomObjective == "" && !libraryCox,
+		Reorder:    !j.exposesMatrices && j.Job.CustomObjective == "" && !libraryCox,
+		KeepFrames: j.exposesMatrices,
 	}
 	for _, spec := range specs {
 		request.Fits = append(request.Fits, spec.InEffect())

@@ -50,6 +50,8 @@ type Job struct {
 	CategoryText int64
 	// Sorts says that the validation rows are sorted by their scores, as for AUC.
 	Sorts bool
+	// Samples says that each training row keeps its hash, by which it is drawn.
+	Samples bool
 	// Binned says that the spool will hold bins in place of values.
 	Binned bool
 	// Kept says that the rows as they were read stay too, for the next fold.
@@ -140,13 +142,17 @@ func (j Job) Model() int64 { return treeBytes * j.Trees }
 func (j Job) boosting() int64 {
 	outputs := int64(max(j.Outputs, 1))
 	fields := int64(j.Fields)
-	// Each row has two copies of its fields, its gradient pairs and its margins, its hash, and its place in the tree with room to move it.
-	bytes := j.Train.Rows * (8*fields + 24*outputs + 32)
+	// Each row has two copies of its fields, its gradient pairs and its margins, and its place in the tree with room to move it.
+	bytes := j.Train.Rows * (8*fields + 24*outputs + 28)
+	if j.Samples {
+		bytes += 4 * j.Train.Rows
+	}
 	if outputs > 1 {
 		bytes += j.Train.Rows * 8 * outputs
 	}
 	for _, s := range j.Valid {
-		bytes += s.Rows * (8*fields + 12*outputs)
+		// The library keeps its margins, and hands them out through the buffer of the training margins. The worker keeps the predictions.
+		bytes += s.Rows * (8*fields + 8*outputs)
 		if j.Sorts {
 			bytes += 16 * s.Rows
 		}

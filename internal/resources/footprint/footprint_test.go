@@ -40,13 +40,14 @@ func TestNeedsByArithmetic(t *testing.T) {
 		rows, values = 400_000, 400_000 * 200
 		spool        = 4 * (values + rows)
 		matrix       = 8*rows + 2*values + values/8
-		boosting     = (8+24+32)*rows + 16*800*(64+1)
+		boosting     = (8+24+28)*rows + 16*800*(64+1)
 		pages        = 64 * mebibyte
 	)
-	unbinned, resident, kept, validated := large(), large(), large(), large()
+	unbinned, resident, kept, sampled, validated := large(), large(), large(), large(), large()
 	unbinned.Binned = false
 	resident.Resident = true
 	kept.Kept = true
+	sampled.Samples = true
 	validated.Valid = []SetSize{{Rows: 1000}}
 	validated.Sorts = true
 	for name, c := range map[string]struct {
@@ -60,7 +61,8 @@ func TestNeedsByArithmetic(t *testing.T) {
 		"external matrices hold pages":      {large(), job.StorageExternal, pages + boosting},
 		"resident spools always count":      {resident, job.StorageExternal, spool + 4*rows + decoderBytes},
 		"kept rows count twice":             {kept, job.StorageMemory, 2*(spool+4*rows) + decoderBytes},
-		"validation rows are added":         {validated, job.StorageDisk, matrix + boosting + 1000*(8+8*200) + 1000*20 + 1000*16},
+		"sampled rows keep their hashes":    {sampled, job.StorageDisk, matrix + boosting + 4*rows},
+		"validation rows are added":         {validated, job.StorageDisk, matrix + boosting + 1000*(8+8*200) + 1000*16 + 1000*16},
 	} {
 		if got := c.job.Need(c.storage) - programBytes; got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
@@ -101,5 +103,16 @@ func TestAPageHoldsAboutAsManyValuesAtAnyWidth(t *testing.T) {
 		if got := (Job{Features: c.features}).PageRows(c.set); got != c.want {
 			t.Errorf("%+v gave %d rows", c, got)
 		}
+	}
+}
+
+func TestFeaturesOfFourTimesTheLimitFitInExternalStorage(t *testing.T) {
+	j := Job{
+		Train: SetSize{Rows: 1_600_000}, Valid: []SetSize{{Rows: 200_000}}, Features: 200, Fields: 1, Outputs: 1,
+		Threads: 2, Depth: 6, Bins: 200 * 256, MostBins: 256, Trees: 10, Binned: true,
+	}
+	const allowance = 305 * mebibyte / 10 * 9
+	if storage, fits := j.Choose(Storages, allowance); storage != job.StorageExternal || !fits {
+		t.Errorf("got %s, which needs %d of %d bytes", storage, j.Need(storage), allowance)
 	}
 }
