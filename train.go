@@ -9,7 +9,6 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -65,7 +64,7 @@ func (r *run) train(ctx context.Context, j Job) (protocol.Done, error) {
 		if j.Model == "" {
 			return nil
 		}
-		return storage.Write(ctx, j.Model, done.Model)
+		return r.saveModel(ctx, j.Model, done.Model)
 	}
 	return r.drive(ctx, append([]Data{j.Data}, j.Valid...)...)
 }

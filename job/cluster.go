@@ -7,6 +7,7 @@ const (
 	DefaultMaxRestarts      = 3
 	DefaultHeartbeatTimeout = 10 * time.Second
 	DefaultJoinTimeout      = 30 * time.Second
+	DefaultReadTimeout      = 5 * time.Minute
 	// DefaultRankJoinTimeout replaces DefaultJoinTimeout for a Rank, since schedulers may start ranks far apart.
 	DefaultRankJoinTimeout = 5 * time.Minute
 )
@@ -24,15 +25,23 @@ type Cluster struct {
 	// Otherwise all hosts must see the same files.
 	LocalData bool `json:"local_data,omitempty"`
 
-	// MaxRestarts bounds the restarts after losses; nil means DefaultMaxRestarts.
+	// MaxRestarts bounds the restarts after losses, over the whole job. If it is nil,
+	// the job gives up only after DefaultMaxRestarts restarts in a row without progress.
 	MaxRestarts *int `json:"max_restarts,omitempty"`
 	// MinWorkers is the fewest workers to go on with when hosts stay gone; the default is 1.
+	// If it is set, the job also starts without hosts that do not answer.
 	MinWorkers int `json:"min_workers,omitempty"`
+	// WaitForHosts is how long the job waits for hosts when it has too few to go on; by default it fails.
+	WaitForHosts time.Duration `json:"wait_for_hosts,omitempty"`
 	// HeartbeatTimeout is the silence after which a worker counts as lost.
 	HeartbeatTimeout time.Duration `json:"heartbeat_timeout,omitempty"`
 	// JoinTimeout is the time that hosts get to answer at the start, and workers to find each other.
 	JoinTimeout time.Duration `json:"join_timeout,omitempty"`
+	// ReadTimeout is the time after which a read of the data that makes no progress counts as a loss.
+	ReadTimeout time.Duration `json:"read_timeout,omitempty"`
 
+	// Ring says whether libxgboost's traffic between hosts is encrypted; the default is RingTLS.
+	Ring Ring `json:"ring,omitempty"`
 	// Interface names the network interface that workers on hosts use among themselves.
 	Interface string `json:"interface,omitempty"`
 	// Ports is the range that workers listen in; by default the system picks.
@@ -46,6 +55,16 @@ type Cluster struct {
 	// Scratch is the folder for workers' temporary files; the default is their system's.
 	Scratch string `json:"scratch,omitempty"`
 }
+
+// Ring is a way to carry libxgboost's traffic between hosts. It does not change the model.
+type Ring string
+
+const (
+	// RingTLS sends it through TLS, under a secret of the job's own.
+	RingTLS Ring = "tls"
+	// RingPlain leaves it to libxgboost, which neither encrypts nor authenticates.
+	RingPlain Ring = "plain"
+)
 
 // Storage is where a worker keeps its rows. It does not change the model.
 type Storage string

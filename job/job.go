@@ -7,13 +7,18 @@
 package job
 
 import (
+	"time"
+
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/xgbrun/xgbrun/partition"
 )
 
-// DefaultRounds is the number of rounds of a Job that sets none.
-const DefaultRounds = 100
+// The defaults of a Job.
+const (
+	DefaultRounds          = 100
+	DefaultCheckpointEvery = Duration(time.Minute)
+)
 
 // Job describes one training run. Every column without a role is a feature.
 type Job struct {
@@ -68,6 +73,8 @@ type Job struct {
 	// EarlyStopping ends the job once the last metric of the last validation set
 	// has not improved for this many rounds, and keeps the best model.
 	EarlyStopping int `json:"early_stopping,omitempty"`
+	// MaxTime ends training this long after the job has started, and keeps the best model so far; 0 means no limit.
+	MaxTime Duration `json:"max_time,omitempty"`
 	// Sketch selects who cuts numeric features into bins, computes the gradients and samples the rows.
 	Sketch Sketch `json:"sketch,omitempty"`
 	// InitModel is the path of a model to add the rounds to. InitModelBytes gives the model itself instead.
@@ -80,6 +87,8 @@ type Job struct {
 	// Checkpoint is a folder for checkpoints that outlive the driver. The same
 	// job resumes from it.
 	Checkpoint string `json:"checkpoint,omitempty"`
+	// CheckpointEvery is the longest time between two checkpoints, in that folder or with a plugin's host.
+	CheckpointEvery Duration `json:"checkpoint_every,omitempty"`
 
 	// Cluster says where the job runs.
 	Cluster Cluster `json:"cluster,omitzero"`

@@ -11,6 +11,8 @@ type Summary struct {
 	Rounds int `json:"rounds"`
 	// BestRound is the last of them that the saved model holds. Without early stopping it equals Rounds.
 	BestRound int `json:"best_round"`
+	// StoppedBy is StoppedByMaxTime if the job's time ran out before its rounds did, and otherwise empty.
+	StoppedBy string `json:"stopped_by,omitempty"`
 	// Rows is the number of rows trained on or scored.
 	Rows     int64 `json:"rows"`
 	Restarts int   `json:"restarts"`
@@ -20,7 +22,12 @@ type Summary struct {
 	Workers []Worker `json:"workers"`
 	// Seconds gives the time of each phase of the last attempt, and the "total" of the job.
 	Seconds map[string]float64 `json:"seconds"`
+	// DriverPeakMemory is the most bytes that were resident in the process that ran the job. It is set for training.
+	DriverPeakMemory int64 `json:"driver_peak_memory,omitempty"`
 }
+
+// StoppedByMaxTime is a value of Summary.StoppedBy.
+const StoppedByMaxTime = "max_time"
 
 // Placement is a worker's place in its group. Ranks on one node are adjacent.
 type Placement struct {

@@ -42,6 +42,7 @@ func addPlacementFlags(flags *pflag.FlagSet, c *job.Cluster) {
 		return err
 	}}, "hosts", "run on the hosts in `FILE`, or in a list with commas: NAME for ssh, HOST:PORT for an agent")
 	flags.Var(countFlag(&c.Threads, ""), "threads", "give each worker `N` threads (default: its core allotment)")
+	flags.StringVar((*string)(&c.Ring), "ring", string(job.RingTLS), "carry libxgboost's traffic between hosts by `KIND`: tls or plain")
 	flags.StringVar(&c.Interface, "interface", "", "have workers talk over the network interface `NAME`")
 	flags.Var(funcFlag{set: func(text string) error {
 		first, last, _ := strings.Cut(text, "-")
@@ -75,6 +76,8 @@ func addDataFlags(flags *pflag.FlagSet, c *job.Cluster) {
 		return errors.Unwrap(err)
 	}}, "max-restarts", "restart up to `N` times after losing a worker")
 	flags.Var(countFlag(&c.MinWorkers, "1"), "min-workers", "go on with as few as `N` workers when hosts stay gone")
+	flags.DurationVar(&c.WaitForHosts, "wait-for-hosts", 0, "with too few workers to go on, wait this long for hosts before failing")
+	flags.DurationVar(&c.ReadTimeout, "read-timeout", job.DefaultReadTimeout, "count a read that stalls for this long as a loss")
 	flags.StringVar(&c.Scratch, "scratch", "", "keep workers' temporary files in `DIR` (default: $TMPDIR or /tmp)")
 }
 

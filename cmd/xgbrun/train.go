@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -48,6 +49,9 @@ func trainCommand() *cobra.Command {
 	flags.StringVar(&j.Model, "model", "", "save the model as `OUT`, ending in .ubj or .json")
 	flags.StringVar(&page, "report", "", "save a page about the run as `OUT`, ending in .html")
 	flags.StringVar(&j.Checkpoint, "checkpoint", "", "keep checkpoints in `DIR`; the same command resumes from them")
+	flags.DurationVar((*time.Duration)(&j.CheckpointEvery), "checkpoint-every", time.Duration(job.DefaultCheckpointEvery),
+		"write a checkpoint at least this often")
+	flags.DurationVar((*time.Duration)(&j.MaxTime), "max-time", 0, "end training this long after the start, and save the best model so far")
 	flags.BoolVar(&dry, "dry-run", false, "show the columns, the workers and their memory, and train nothing")
 	addConfigFlag(cmd, &j, func(flagged job.Job, given func(string) bool) {
 		overrideParams(j.Params, flagged.Params)
@@ -136,6 +140,9 @@ func describeTraining(path string, s job.Summary) string {
 	rounds := fmt.Sprintf("%d rounds", s.Rounds)
 	if s.BestRound != s.Rounds {
 		rounds = fmt.Sprintf("the best %d of %d rounds", s.BestRound, s.Rounds)
+	}
+	if s.StoppedBy == job.StoppedByMaxTime {
+		rounds += " (stopped by --max-time)"
 	}
 	line := fmt.Sprintf("saved %s: %s on %d rows in %.1f s  %s", path, rounds, s.Rows, s.Seconds["total"], console.Metrics(s.Metrics))
 	return strings.TrimSpace(line)

@@ -177,15 +177,17 @@ func (f *frontEnd) drive(ctx context.Context, p *process, mode driver.Mode, host
 	}
 	_, err = driver.Run(ctx, driver.Config{
 		Mode: mode, Cluster: cluster, Connect: connectFrom(p), Emit: f.world.recordEvent,
-		Sets:       func(context.Context) ([]frames.Input, error) { return []frames.Input{{Paths: []string{"data"}}}, nil },
-		Task:       f.task,
-		Checkpoint: func(c *checkpoint.Checkpoint) { f.checkpoint = c },
-		Trial:      func(trial protocol.Trial) { f.trials = append(f.trials, trial) },
-		Chunk: func(data []byte) error {
-			_, err := f.output.Write(data)
-			return err
+		Sets: func(context.Context) ([]frames.Input, error) { return []frames.Input{{Paths: []string{"data"}}}, nil },
+		Task: f.task,
+		Outputs: driver.Outputs{
+			Checkpoint: func(c *checkpoint.Checkpoint) { f.checkpoint = c },
+			Trial:      func(trial protocol.Trial) { f.trials = append(f.trials, trial) },
+			Chunk: func(data []byte) error {
+				_, err := f.output.Write(data)
+				return err
+			},
+			Deliver: f.deliver,
 		},
-		Deliver: f.deliver,
 	})
 	return err
 }

@@ -33,14 +33,17 @@ class Options(TypedDict, total=False):
     categorical: Names | None
     positive: str | float | None
     missing: Values | None
+    max_time: float | None
     init_model: Model | None
     sketch: Literal["global", "library"] | None
     checkpoint: str | os.PathLike[str] | None
+    checkpoint_every: float | None
 
     threads: int | None
     max_restarts: int | None
     heartbeat_timeout: float | None
     join_timeout: float | None
+    ring: Literal["tls", "plain"] | None
     interface: str | None
     ports: tuple[int, int] | None
     scratch: str | os.PathLike[str] | None
@@ -165,13 +168,16 @@ def _encode(given: Mapping[str, Any], valid: Sequence[str]) -> str:
     def pick(*keys: str) -> dict[str, Any]:
         return {key: given[key] for key in keys if key in given}
 
-    cluster = pick("threads", "interface", "scratch", "memory", "storage")
-    cluster |= {key: f"{seconds:f}s" for key, seconds in pick("heartbeat_timeout", "join_timeout").items()}
+    def durations(*keys: str) -> dict[str, str]:
+        return {key: f"{seconds:f}s" for key, seconds in pick(*keys).items()}
+
+    cluster = pick("threads", "ring", "interface", "scratch", "memory", "storage")
+    cluster |= durations("heartbeat_timeout", "join_timeout")
     if "ports" in given:
         first, last = given["ports"]
         cluster["ports"] = {"first": first, "last": last}
     job = pick("rounds", "early_stopping", "sketch", "checkpoint", "label_lower", "label_upper", "weight", "group")
-    job |= pick("valid_fraction", "split_by")
+    job |= pick("valid_fraction", "split_by") | durations("max_time", "checkpoint_every")
     job |= {key: names(given.get(key), key) for key in ("base_margin", "drop", "categorical")}
     job |= {key: str(value) for key, value in pick("positive").items()}
     job |= {

@@ -28,6 +28,8 @@ func complete(c job.Cluster) (job.Cluster, error) {
 	c.MinWorkers = cmp.Or(c.MinWorkers, 1)
 	c.HeartbeatTimeout = cmp.Or(c.HeartbeatTimeout, job.DefaultHeartbeatTimeout)
 	c.JoinTimeout = cmp.Or(c.JoinTimeout, job.DefaultJoinTimeout)
+	c.ReadTimeout = cmp.Or(c.ReadTimeout, job.DefaultReadTimeout)
+	c.Ring = cmp.Or(c.Ring, job.RingTLS)
 	ports := c.Ports
 	switch {
 	case c.Workers != 0 && len(c.Hosts) > 0:
@@ -38,6 +40,10 @@ func complete(c job.Cluster) (job.Cluster, error) {
 		return c, fault.Input("--threads must be between 1 and %d", maxThreads)
 	case *c.MaxRestarts < 0 || c.MinWorkers < 0 || c.JoinTimeout < 0 || c.Memory < 0:
 		return c, fault.Input("--max-restarts, --min-workers, --join-timeout and --memory must not be negative")
+	case c.ReadTimeout < 0 || c.WaitForHosts < 0:
+		return c, fault.Input("--read-timeout and --wait-for-hosts must not be negative")
+	case c.Ring != job.RingTLS && c.Ring != job.RingPlain:
+		return c, fault.Input("--ring must be tls or plain, not %q", c.Ring)
 	case c.Storage != "" && !slices.Contains(footprint.Storages, c.Storage):
 		return c, fault.Input("--storage must be memory, disk or external, not %q", c.Storage)
 	case c.HeartbeatTimeout < minHeartbeat:

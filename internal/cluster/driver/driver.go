@@ -13,7 +13,6 @@ import (
 	"github.com/xgbrun/xgbrun/internal/data/frames"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -38,12 +37,7 @@ type Config struct {
 
 	// Task returns what an attempt is to do, and the round that it starts after.
 	Task func() (task protocol.Task, round int, err error)
-	// Checkpoint, Trial and Chunk take what the coordinator sends on the way.
-	Checkpoint func(*checkpoint.Checkpoint)
-	Trial      func(protocol.Trial)
-	Chunk      func([]byte) error
-	// Deliver, if set, stores the outputs. Under a scheduler, only the first rank's driver calls any of these.
-	Deliver func(protocol.Done) error
+	Outputs
 }
 
 // Mode is one of the two ways to run a job: AllWorkers or OneRank.
@@ -90,16 +84,6 @@ func Run(ctx context.Context, config Config) (protocol.Done, error) {
 		return done, fault.Cancelled(ctx)
 	}
 	return done, fault.From(err)
-}
-
-// deliver completes a job that the coordinator has done.
-func (d *driver) deliver(done *protocol.Done) (err error) {
-	if d.Deliver != nil {
-		err = d.Deliver(*done)
-	}
-	done.Summary.Restarts = d.restarts
-	done.Summary.Seconds["total"] = time.Since(d.start).Seconds()
-	return err
 }
 
 // emit shows each warning and note once, though every worker and attempt may raise it.
