@@ -29,11 +29,11 @@ func (r *run) call(ctx context.Context, j Job, task protocol.Function) (done pro
 	if err := r.Mode.RequireAllWorkers("Call"); err != nil {
 		return done, err
 	}
-	setsRounds := j.Rounds != 0 || j.ValidFraction != 0 || j.EarlyStopping != 0
+	setsRounds := j.Rounds != 0 || j.ValidFraction != 0 || j.EarlyStopping != 0 || j.MaxTime != 0
 	hasCustomCode := j.CustomObjective != "" || len(j.CustomMetrics) > 0
 	if setsRounds || hasCustomCode || j.Model != "" || j.Checkpoint != "" {
 		return done, fault.Input("the function does its own training, " +
-			"so rounds, held-out rows, early stopping, custom code and outputs do not apply to Call")
+			"so rounds, held-out rows, early stopping, a time limit, custom code and outputs do not apply to Call")
 	}
 	task.Matrices = namesLabel(j)
 	var sets []Data

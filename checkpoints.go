@@ -5,75 +5,94 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
+	"github.com/xgbrun/xgbrun/internal/cluster/keeper"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// checkpointKeeper keeps a job's checkpoints: always in memory, and in a folder or with a plugin's host if the job says so.
-type checkpointKeeper struct {
+// checkpoints connects a job's keeper to its folder and to a plugin's host, as far as it has those.
+type checkpoints struct {
 	*run
-	latest *checkpoint.Checkpoint
+	path   string
 	folder *checkpoint.Folder
-	// notPruned gives one warning for a folder in which nothing may be deleted.
-	notPruned sync.Once
+	// calling is held around every call of the caller's code, which the keeper makes from its own goroutines.
+	calling sync.Mutex
 }
 
-// open finds the checkpoint to resume from. path may be empty.
-func (k *checkpointKeeper) open(ctx context.Context, path string) (err error) {
-	if path != "" {
-		k.folder, err = checkpoint.Open(ctx, path)
-		if err != nil {
-			return err
-		}
-		k.latest, err = k.folder.Latest(k.warn)
-		if err != nil {
-			return err
-		}
+// keepCheckpoints gives the run its keeper. path may be empty.
+func (r *run) keepCheckpoints(ctx context.Context, path string, every job.Duration) *checkpoints {
+	c := &checkpoints{run: r, path: path}
+	emit := r.Emit
+	r.Emit = func(event Event) {
+		c.calling.Lock()
+		defer c.calling.Unlock()
+		emit(event)
 	}
-	if k.resume != nil {
-		given, err := checkpoint.Decode(k.resume)
+	r.Model = keeper.New(ctx, time.Duration(every), r.Emit)
+	return c
+}
+
+// open finds the checkpoint to resume from.
+func (c *checkpoints) open(ctx context.Context) (err error) {
+	var latest *checkpoint.Checkpoint
+	var stores []keeper.Store
+	if c.path != "" {
+		if c.folder, err = checkpoint.Open(ctx, c.path); err != nil {
+			return err
+		}
+		if latest, err = c.folder.Latest(ctx, c.warn); err != nil {
+			return err
+		}
+		stores = append(stores, keeper.Store{Name: c.path, Save: c.folder.Save, Backlog: checkpoint.PartSize})
+	}
+	if c.onCheckpoint != nil {
+		stores = append(stores, keeper.Store{Name: "the plugin's host", Save: c.sendToHost})
+	}
+	if c.resume != nil {
+		given, err := checkpoint.Decode(c.resume)
 		if err != nil {
 			return fault.Input("cannot resume from the checkpoint: %v", err)
 		}
-		if given.Round() > k.latest.Round() {
-			k.latest = given
+		if given.Round() > latest.Round() {
+			latest = given
+			if c.folder != nil {
+				c.folder.Diverge()
+			}
 		}
 	}
-	if k.latest != nil {
-		k.Emit(Event{Kind: job.EventResume, Round: k.latest.Round()})
+	if latest != nil {
+		c.Emit(Event{Kind: job.EventResume, Round: latest.Round()})
 	}
-	return nil
+	return c.Model.Open(latest, stores...)
 }
 
-// outlivesJob reports whether checkpoints are kept anywhere but in memory.
-func (k *checkpointKeeper) outlivesJob() bool { return k.folder != nil || k.onCheckpoint != nil }
-
-// keep stores a checkpoint. If that fails it only warns, because ending the job would lose the work so far.
-func (k *checkpointKeeper) keep(c *checkpoint.Checkpoint) {
-	k.latest = c
-	if k.onCheckpoint != nil {
-		if data, err := c.Encode(); err == nil {
-			k.onCheckpoint(c.Round(), data)
-		}
+func (c *checkpoints) sendToHost(ctx context.Context, s checkpoint.Snapshot) error {
+	data, err := s.Encode()
+	if err != nil {
+		return err
 	}
-	if k.folder != nil {
-		switch err := k.folder.Save(c); {
-		case errors.Is(err, checkpoint.ErrNotPruned):
-			k.notPruned.Do(func() { k.warn(err.Error()) })
-		case err != nil:
-			k.warn(fmt.Sprintf("the checkpoint of round %d is kept only in memory: %v", c.Round(), err))
-			return
-		}
+	c.calling.Lock()
+	defer c.calling.Unlock()
+	if ctx.Err() == nil { // Otherwise the job has returned.
+		c.onCheckpoint(len(s.History), data)
 	}
-	k.Emit(Event{Kind: job.EventCheckpoint, Round: c.Round()})
+	return ctx.Err()
 }
 
-func (k *checkpointKeeper) warn(text string) { k.Emit(Event{Kind: job.EventWarning, Message: text}) }
+func (c *checkpoints) warn(text string) { c.Emit(Event{Kind: job.EventWarning, Message: text}) }
 
-func (k *checkpointKeeper) close() {
-	if k.folder != nil {
-		k.folder.Close()
+// close writes the last checkpoint. It returns the error that the job has ended with, which then says where to go on from.
+func (c *checkpoints) close(err error) error {
+	round := c.Model.Close()
+	if c.folder == nil {
+		return err
 	}
+	c.folder.Close()
+	if stopped, ok := errors.AsType[*Error](err); ok && stopped.Kind == job.ErrorCancelled && round > 0 {
+		stopped.Message += fmt.Sprintf("; the same job goes on from round %d, which is saved in %s", round, c.path)
+	}
+	return err
 }

@@ -18,6 +18,9 @@ func checkJob(j Job) error {
 	if j.Rounds < 0 || j.EarlyStopping < 0 {
 		problems = append(problems, fault.Input("--rounds and --early-stopping must not be negative"))
 	}
+	if j.MaxTime < 0 || j.CheckpointEvery < 0 {
+		problems = append(problems, fault.Input("--max-time and --checkpoint-every must not be negative"))
+	}
 	if j.EarlyStopping > 0 && len(j.Valid) == 0 && j.ValidFraction == 0 {
 		problems = append(problems, fault.Input("--early-stopping needs a --valid set to watch"))
 	}
@@ -86,7 +89,7 @@ func (r *run) withOtherProblems(ctx context.Context, j Job, task protocol.Train,
 	}
 	look := &run{options: r.options, Config: r.Config}
 	look.Emit = func(Event) {}
-	look.Deliver = nil
+	look.Outputs = driver.Outputs{}
 	look.Task = func() (protocol.Task, int, error) { return protocol.Preview{Train: &task, Trains: true}, 0, nil }
 	_, err := look.drive(ctx, sets...)
 	return fault.All(found, checkOutput(ctx, j.Model), err)

@@ -47,6 +47,8 @@ func (r *run) cv(ctx context.Context, j CVJob) (done protocol.Done, err error) {
 		return done, fault.Input("--folds must be between 2 and %d", maxFolds)
 	case len(j.Valid) > 0 || j.ValidFraction != 0 || j.Model != "" || j.Checkpoint != "":
 		return done, fault.Input("cross-validation makes its own validation sets and keeps no model, so those and checkpoints do not apply")
+	case j.MaxTime != 0:
+		return done, fault.Input("cross-validation compares whole fits, so max_time does not apply")
 	}
 	j.ValidFraction = 1 / float64(task.Folds)
 	var searchErr error

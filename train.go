@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
@@ -17,56 +18,55 @@ import (
 // step fails, it returns the Result along with the error.
 func Train(ctx context.Context, j Job, options ...Option) (*Result, error) {
 	r, err := start(j.Cluster, options)
-	var done protocol.Done
+	result := &Result{}
 	if err == nil {
-		done, err = r.train(ctx, j)
+		err = r.train(ctx, j, result)
 	}
-	err = r.finish(done.Summary, err)
-	if err != nil && done.Model == nil {
+	err = r.finish(result.Summary, err)
+	if err != nil && result.Model == nil {
 		return nil, err
 	}
-	return &Result{Model: done.Model, Summary: done.Summary, History: done.History}, err
+	return result, err
 }
 
-func (r *run) train(ctx context.Context, j Job) (protocol.Done, error) {
+func (r *run) train(ctx context.Context, j Job, result *Result) error {
 	task, err := r.trainTask(j)
 	if err := fault.All(checkJob(j), err); err != nil {
-		return protocol.Done{}, r.withOtherProblems(ctx, j, task, err)
+		return r.withOtherProblems(ctx, j, task, err)
 	}
-	// Ranks must agree on the job, but not on its paths.
+	// Ranks must agree on the job, but not on its paths or on what only the first one's driver does.
 	withoutPaths := task.Job
 	withoutPaths.Data, withoutPaths.Valid = Data{}, nil
 	withoutPaths.Model, withoutPaths.InitModel, withoutPaths.Checkpoint = "", "", ""
+	withoutPaths.MaxTime, withoutPaths.CheckpointEvery = 0, 0
 	r.Identity = []any{withoutPaths, task.Params, len(j.Valid)}
 
-	kept := &checkpointKeeper{run: r}
-	defer kept.close()
+	kept := r.keepCheckpoints(ctx, j.Checkpoint, cmp.Or(j.CheckpointEvery, job.DefaultCheckpointEvery))
 	prepare := sync.OnceValue(func() (err error) {
 		task.InitModel, err = readInitModel(ctx, j)
 		if err = fault.All(checkOutput(ctx, j.Model), err); err == nil {
-			err = kept.open(ctx, j.Checkpoint)
+			err = kept.open(ctx)
 		}
 		return r.withOtherProblems(ctx, j, task, err)
 	})
-	r.Task = func() (protocol.Task, int, error) {
-		err := prepare()
-		task.Resume = kept.latest
+	r.MaxTime = time.Duration(j.MaxTime)
+	r.Task = func() (_ protocol.Task, _ int, err error) {
+		if err := prepare(); err != nil {
+			return task, 0, err
+		}
+		task.Resume, err = r.Model.Resume()
 		return task, task.Resume.Round(), err
 	}
-	r.Checkpoint = kept.keep
-	r.Deliver = func(done protocol.Done) error {
-		for _, event := range done.Events {
-			r.Emit(event)
+	r.Deliver = func(protocol.Done) (err error) {
+		result.Model, result.History, err = r.Model.Finish()
+		if err != nil || j.Model == "" {
+			return err
 		}
-		if done.Final != nil && kept.outlivesJob() {
-			kept.keep(done.Final)
-		}
-		if j.Model == "" {
-			return nil
-		}
-		return r.saveModel(ctx, j.Model, done.Model)
+		return r.saveModel(ctx, j.Model, result.Model)
 	}
-	return r.drive(ctx, append([]Data{j.Data}, j.Valid...)...)
+	done, err := r.drive(ctx, append([]Data{j.Data}, j.Valid...)...)
+	result.Summary = done.Summary
+	return kept.close(err)
 }
 
 // trainTask parses the parameters and fills in the defaults. If that fails, the task has what was in order.

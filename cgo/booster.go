@@ -188,24 +188,27 @@ func (b *Booster) Rounds() (int, error) {
 }
 
 // Head returns a new booster with only the first rounds.
-func (b *Booster) Head(rounds int) (head *Booster, err error) {
+func (b *Booster) Head(rounds int) (head *Booster, err error) { return b.Slice(0, rounds) }
+
+// Slice returns a new booster with only the rounds from one up to, but without, another. They count from 0.
+func (b *Booster) Slice(from, to int) (slice *Booster, err error) {
 	have, err := b.Rounds()
 	if err != nil {
 		return nil, err
 	}
-	// The library would take 0 to mean all rounds, and fails without a message on too many.
-	if rounds < 1 || rounds > have {
-		return nil, fmt.Errorf("libxgboost: cannot take %d of %d rounds", rounds, have)
+	// The library would take an end of 0 to mean all rounds, and fails without a message on too many.
+	if from < 0 || to <= from || to > have {
+		return nil, fmt.Errorf("libxgboost: cannot take %d of %d rounds, from round %d on", to-from, have, from)
 	}
 	err = b.do(func(*arguments) error {
 		var handle C.handle
-		if err := check(C.xr_XGBoosterSlice(b.handle, 0, C.int(rounds), 1, &handle)); err != nil {
+		if err := check(C.xr_XGBoosterSlice(b.handle, C.int(from), C.int(to), 1, &handle)); err != nil {
 			return err
 		}
-		head = b.thread.ownBooster(handle)
+		slice = b.thread.ownBooster(handle)
 		return nil
 	})
-	return head, err
+	return slice, err
 }
 
 // Format is an encoding of a model.
@@ -216,6 +219,9 @@ const (
 	UBJSON Format = "ubj"
 	JSON   Format = "json"
 )
+
+// largeModel is the size from which the memory that saving or loading has used is worth the time to give it back.
+const largeModel = 4 << 20
 
 // Save encodes the model. It holds no parameters for training.
 func (b *Booster) Save(format Format) (model []byte, err error) {
@@ -228,7 +234,9 @@ func (b *Booster) Save(format Format) (model []byte, err error) {
 		}
 		model = copyBytes(out, n)
 		// Saving builds a document several times the model's size. Give that memory back to the system.
-		C.xr_trim()
+		if len(model) > largeModel {
+			C.xr_trim()
+		}
 		return nil
 	})
 	return model, err
@@ -240,7 +248,11 @@ func (b *Booster) Load(model []byte) error {
 		return err
 	}
 	return b.do(func(*arguments) error {
-		return check(C.xr_XGBoosterLoadModelFromBuffer(b.handle, unsafe.Pointer(&model[0]), C.uint64_t(len(model))))
+		err := check(C.xr_XGBoosterLoadModelFromBuffer(b.handle, unsafe.Pointer(&model[0]), C.uint64_t(len(model))))
+		if len(model) > largeModel {
+			C.xr_trim()
+		}
+		return err
 	})
 }
 

@@ -50,7 +50,9 @@ func fit(t *testing.T, about annotation.Annotation, labels []float32, params ...
 	must(booster.Configure(settings...))
 	succeed(booster.Update(0, matrix))
 	succeed(booster.SetFeatures([]cgo.Feature{{Name: "x"}, {Name: "city", Categorical: true, Categories: names}}))
-	succeed(about.Write(booster))
+	for name, value := range must(about.Attributes()) {
+		succeed(booster.SetAttr(name, value))
+	}
 	m := must(model.Parse(must(booster.Save(cgo.UBJSON)), model.Options{Threads: 1}))
 	t.Cleanup(m.Close)
 	return m

@@ -2,7 +2,7 @@ package worker
 
 import (
 	"cmp"
-	"crypto/sha256"
+	"runtime/debug"
 	"strconv"
 
 	"github.com/xgbrun/xgbrun/cgo"
@@ -30,7 +30,12 @@ func (w *worker) start(request protocol.StartRequest) (none protocol.Nothing, er
 		w.fit.booster.Close()
 	}
 	w.fit = &fit{matrices: w.matrices, request: request}
+	resumes := request.Model != nil
+	request.Model = nil
 	err = w.prepareFit(w.fit)
+	if resumes { // Rounds make too little garbage to get the model's file collected.
+		debug.FreeOSMemory()
+	}
 	return none, cmp.Or(w.matrices.peers.err, err)
 }
 
@@ -47,6 +52,7 @@ func (w *worker) prepareFit(f *fit) error {
 		if err := f.booster.Load(f.request.Model); err != nil {
 			return err
 		}
+		f.request.Model = nil
 	}
 	config, err := f.booster.Configure(library.Arguments(p, place.Threads)...)
 	if err != nil {
@@ -106,27 +112,6 @@ func (f *fit) round() (reply protocol.BoostReply, err error) {
 			return reply, err
 		}
 		reply.Sets = append(reply.Sets, evaluation)
-	}
-	return reply, nil
-}
-
-// save returns the hash of the model and the usage so far, and the model itself if that is asked for.
-func (w *worker) save(request protocol.SaveRequest) (protocol.SaveReply, error) {
-	model, err := w.fit.booster.Save(cgo.UBJSON)
-	if err != nil {
-		return protocol.SaveReply{}, err
-	}
-	w.meter.endPhase("boost")
-	reply := protocol.SaveReply{Hash: sha256.Sum256(model), Usage: w.meter.usage}
-	if request.Send {
-		reply.Model = model
-	}
-	if request.Release {
-		w.fit.booster.Close()
-		for _, m := range w.matrices.all() {
-			m.Close()
-		}
-		w.fit, w.matrices = nil, nil
 	}
 	return reply, nil
 }

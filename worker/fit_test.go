@@ -56,7 +56,7 @@ func modelsOf(t *testing.T, fits ...params.Values) (models [][]byte) {
 			must(w.boost(protocol.BoostRequest{}))
 		}
 		saved := must(w.save(protocol.SaveRequest{Send: true}))
-		expectEqual(t, saved.Hash, sha256.Sum256(saved.Model))
+		expectEqual(t, []any{saved.Rounds, saved.Hash}, []any{3, sha256.Sum256(saved.Model)})
 		models = append(models, saved.Model)
 	}
 	return models

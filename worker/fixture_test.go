@@ -22,10 +22,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/xgbrun/xgbrun/internal/cluster/driver"
+	"github.com/xgbrun/xgbrun/internal/cluster/keeper"
 	"github.com/xgbrun/xgbrun/internal/cluster/launch"
 	"github.com/xgbrun/xgbrun/internal/data/frames"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
 	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition"
@@ -131,8 +131,10 @@ type setup struct {
 // outcome is all that a driver has heard of a job.
 type outcome struct {
 	protocol.Done
-	events []job.Event
-	output bytes.Buffer
+	Model   []byte
+	History []job.Metrics
+	events  []job.Event
+	output  bytes.Buffer
 }
 
 // messages returns those of the events of one kind.
@@ -164,21 +166,32 @@ func (s setup) tryInputs(t *testing.T, task protocol.Task, inputs ...frames.Inpu
 	s.slot.Folder = t.TempDir()
 
 	o := &outcome{}
+	outputs := driver.Outputs{
+		Trial: func(protocol.Trial) {},
+		Chunk: func(data []byte) error {
+			_, err := o.output.Write(data)
+			return err
+		},
+	}
+	if train, trains := task.(protocol.Train); trains {
+		outputs.Model = keeper.New(t.Context(), time.Minute, func(job.Event) {})
+		defer outputs.Model.Close()
+		succeed(t, outputs.Model.Open(train.Resume))
+		outputs.Deliver = func(protocol.Done) (err error) {
+			o.Model, o.History, err = outputs.Model.Finish()
+			return err
+		}
+	}
 	var err error
 	o.Done, err = driver.Run(t.Context(), driver.Config{
 		Mode: driver.AllWorkers{}, Cluster: must(driver.AllWorkers{}.Complete(s.cluster)),
 		Connect: func(context.Context, context.Context, job.Host, launch.Options) (launch.Host, error) {
 			return &goroutineHost{setup: s}, nil
 		},
-		Sets:       func(context.Context) ([]frames.Input, error) { return inputs, nil },
-		Task:       func() (protocol.Task, int, error) { return task, 0, nil },
-		Emit:       func(event job.Event) { o.events = append(o.events, event) },
-		Checkpoint: func(*checkpoint.Checkpoint) {},
-		Trial:      func(protocol.Trial) {},
-		Chunk: func(data []byte) error {
-			_, err := o.output.Write(data)
-			return err
-		},
+		Sets:    func(context.Context) ([]frames.Input, error) { return inputs, nil },
+		Task:    func() (protocol.Task, int, error) { return task, 0, nil },
+		Emit:    func(event job.Event) { o.events = append(o.events, event) },
+		Outputs: outputs,
 	})
 	return o, err
 }

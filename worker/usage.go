@@ -1,15 +1,27 @@
 package worker
 
 import (
-	"os"
-	"regexp"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/resources/cores"
 	"github.com/xgbrun/xgbrun/job"
 )
+
+// measure returns the usage so far.
+func (w *worker) measure(request protocol.MeasureRequest) (protocol.MeasureReply, error) {
+	w.meter.endPhase("boost")
+	if request.Release {
+		w.fit.booster.Close()
+		for _, m := range w.matrices.all() {
+			m.Close()
+		}
+		w.fit, w.matrices = nil, nil
+	}
+	return protocol.MeasureReply{Usage: w.meter.usage}, nil
+}
 
 // meter adds up the time and the memory that a worker uses in each phase.
 type meter struct {
@@ -25,10 +37,9 @@ type reading struct {
 	waited, cpu time.Duration
 }
 
-// start begins the first phase.
+// start begins the first phase. Its peak of memory includes all that came before, such as receiving a checkpoint.
 func (m *meter) start(waited func() time.Duration) {
 	*m = meter{usage: job.Usage{Phases: map[string]job.Phase{}}, waited: waited}
-	resetPeakMemory()
 	m.last = m.read()
 }
 
@@ -38,9 +49,9 @@ func (m *meter) endPhase(name string) {
 	phase := m.usage.Phases[name]
 	phase.Seconds += (current.now.Sub(m.last.now) - (current.waited - m.last.waited)).Seconds()
 	phase.CPUSeconds += (current.cpu - m.last.cpu).Seconds()
-	phase.PeakMemory = max(phase.PeakMemory, peakMemory())
+	phase.PeakMemory = max(phase.PeakMemory, cores.PeakMemory())
 	m.usage.Phases[name] = phase
-	resetPeakMemory()
+	cores.ResetPeakMemory()
 	m.last = current
 }
 
@@ -49,19 +60,3 @@ func (m *meter) read() reading {
 	_ = unix.Getrusage(unix.RUSAGE_SELF, &own) // It fails only for other arguments.
 	return reading{now: time.Now(), waited: m.waited(), cpu: time.Duration(own.Utime.Nano() + own.Stime.Nano())}
 }
-
-var peakLine = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
-
-// peakMemory returns the most resident bytes since resetPeakMemory, or 0 if the kernel does not tell.
-func peakMemory() int64 {
-	status, _ := os.ReadFile("/proc/self/status")
-	match := peakLine.FindSubmatch(status)
-	if match == nil {
-		return 0
-	}
-	kib, _ := strconv.ParseInt(string(match[1]), 10, 64)
-	return kib << 10
-}
-
-// resetPeakMemory may fail. Each phase then has the peak of the whole process so far.
-func resetPeakMemory() { _ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) }

@@ -95,6 +95,7 @@ func (w *worker) handlers() *protocol.Server {
 	protocol.Boost.Handle(server, w.boost)
 	protocol.Sorted.Handle(server, w.sorted)
 	protocol.Save.Handle(server, w.save)
+	protocol.Measure.Handle(server, w.measure)
 
 	protocol.Score.Handle(server, w.score)
 	protocol.Deliver.Handle(server, w.deliver)

@@ -36,26 +36,26 @@ type Config struct {
 // Run does the task and tells the driver how it ended. It leaves the workers'
 // streams open until ctx ends: were they to close, each worker would report that as a loss.
 func Run(ctx context.Context, config Config) {
-	driver := &driverLink{ctx: ctx, conn: config.Driver, inbox: config.FromDriver}
+	driver := newDriverLink(ctx, config.Driver, config.FromDriver)
 	g := group.New(ctx, group.Config{
 		Order: config.Order, Nodes: config.Lead.Nodes,
 		Network: config.Network, Listener: config.Listener, Self: config.Self,
-		Emit: func(event job.Event) { config.Driver.Post(event) },
+		Emit: func(event job.Event) { driver.Keep(event) }, Interrupted: driver.ended,
 	})
 
 	done, err := runTask(g, config.Lead.Task, driver, config.Services)
 	if err != nil {
 		// A loss is secondary for the driver: it may have seen the process end, and know how.
-		config.Driver.Post(protocol.Failure{Err: fault.From(err), Secondary: fault.IsLost(err), Attributed: true})
+		driver.Keep(protocol.Failure{Err: fault.From(err), Secondary: fault.IsLost(err), Attributed: true})
 	} else {
-		config.Driver.Post(done)
+		driver.Keep(done)
 	}
 
 	// Only a driver under a scheduler sends a verdict. Any other now ends this process.
 	g.IgnoreReplies()
 	if verdict, ok := driver.awaitVerdict(); ok {
 		g.Announce(verdict)
-		config.Driver.Post(protocol.VerdictPassed{})
+		driver.Keep(protocol.VerdictPassed{})
 	}
 }
 
@@ -67,10 +67,7 @@ func runTask(g *group.Group, task protocol.Task, driver tasks.Driver, services t
 	if err != nil {
 		return done, err
 	}
-	done.Summary.Seconds = g.Seconds()
-	for _, m := range g.Members() {
-		done.Summary.Workers = append(done.Summary.Workers, m.Worker)
-		done.Summary.Rows += m.Rows
-	}
+	all := g.Summary()
+	done.Summary.Seconds, done.Summary.Workers, done.Summary.Rows = all.Seconds, all.Workers, all.Rows
 	return done, nil
 }

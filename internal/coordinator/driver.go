@@ -1,60 +1,78 @@
 package coordinator
 
 import (
+	"bytes"
 	"context"
 
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
 	"github.com/xgbrun/xgbrun/internal/transport/wire"
 )
 
+// backlog is the most messages that may wait to be sent to the driver. Within it, rounds do not wait for the network.
+const backlog = 4
+
 // driverLink is the coordinator's end of the first worker's stream to the driver. It implements tasks.Driver.
 type driverLink struct {
-	ctx   context.Context
-	conn  *wire.Conn
-	inbox <-chan any
-	// verdict is set if the driver has ended the job before the coordinator did.
-	verdict *protocol.Verdict
+	ctx    context.Context
+	outbox chan any
+	// ended is closed once the driver has sent verdict.
+	ended   chan struct{}
+	verdict protocol.Verdict
 }
 
-func (d *driverLink) KeepCheckpoint(c checkpoint.Checkpoint) error {
-	if err := d.conn.Send(c); err != nil {
-		return err
-	}
-	select {
-	case reply := <-d.inbox:
-		if verdict, ended := reply.(protocol.Verdict); ended {
-			d.verdict = &verdict
-			return verdict.Err
+// newDriverLink returns a link that works until ctx ends.
+func newDriverLink(ctx context.Context, conn *wire.Conn, inbox <-chan any) *driverLink {
+	d := &driverLink{ctx: ctx, outbox: make(chan any, backlog), ended: make(chan struct{})}
+	go d.send(conn)
+	go d.listen(inbox)
+	return d
+}
+
+func (d *driverLink) send(conn *wire.Conn) {
+	for {
+		select {
+		case message := <-d.outbox:
+			conn.Post(message)
+		case <-d.ctx.Done():
+			return
 		}
-		return nil
-	case <-d.ctx.Done():
-		return context.Cause(d.ctx)
 	}
 }
 
-func (d *driverLink) KeepTrial(trial protocol.Trial) error { return d.conn.Send(trial) }
+func (d *driverLink) listen(inbox <-chan any) {
+	for {
+		select {
+		case message := <-inbox:
+			if verdict, ok := message.(protocol.Verdict); ok {
+				d.verdict = verdict
+				close(d.ended)
+				return
+			}
+		case <-d.ctx.Done():
+			return
+		}
+	}
+}
+
+// Keep queues any message. All arrive in their order.
+func (d *driverLink) Keep(message any) {
+	select {
+	case d.outbox <- message:
+	case <-d.ctx.Done():
+	}
+}
 
 func (d *driverLink) Write(output []byte) (int, error) {
-	if err := d.conn.Send(protocol.Chunk{Data: output}); err != nil {
-		return 0, err
-	}
-	return len(output), nil
+	d.Keep(protocol.Chunk{Data: bytes.Clone(output)})
+	return len(output), context.Cause(d.ctx)
 }
 
 // awaitVerdict returns how the driver says that the job has ended, or false if the driver goes away first.
 func (d *driverLink) awaitVerdict() (protocol.Verdict, bool) {
-	if d.verdict != nil {
-		return *d.verdict, true
-	}
-	for {
-		select {
-		case message := <-d.inbox:
-			if verdict, ok := message.(protocol.Verdict); ok {
-				return verdict, true
-			}
-		case <-d.ctx.Done():
-			return protocol.Verdict{}, false
-		}
+	select {
+	case <-d.ended:
+		return d.verdict, true
+	case <-d.ctx.Done():
+		return protocol.Verdict{}, false
 	}
 }

@@ -58,8 +58,10 @@ var (
 	Boost = declare[BoostRequest, BoostReply]("boost").after(Start)
 	// Sorted hands out a worker's validation rows in the order of their scores, a part at a time.
 	Sorted = declare[SortedRequest, SortedReply]("sorted").after(Boost)
-	// Save reports the booster's model.
+	// Save reports some rounds of the booster's model.
 	Save = declare[SaveRequest, SaveReply]("save").after(Start)
+	// Measure reports the time and the memory that the worker has used so far.
+	Measure = declare[MeasureRequest, MeasureReply]("measure").after(Start)
 )
 
 // The tasks other than training.

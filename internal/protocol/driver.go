@@ -4,6 +4,8 @@ import (
 	"encoding/gob"
 
 	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
+	"github.com/xgbrun/xgbrun/internal/train/metric"
+	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -12,7 +14,7 @@ import (
 func init() {
 	for _, message := range []any{
 		Order{}, Lead{}, Listening{}, Meet{}, job.Event{}, job.Placement{},
-		checkpoint.Checkpoint{}, CheckpointKept{}, Trial{}, Chunk{}, Done{}, VerdictPassed{},
+		Begin{}, Round{}, Trial{}, Chunk{}, Done{}, VerdictPassed{},
 	} {
 		gob.Register(message)
 	}
@@ -27,8 +29,7 @@ func init() {
 //	Listening, from the first         ->
 //	                                  <-  Meet, to the others
 //	job.Event, Trial, Chunk           ->
-//	checkpoint.Checkpoint             ->
-//	                                  <-  CheckpointKept
+//	Begin, then each Round            ->
 //	Done or Failure                   ->
 //
 // After Meet, only the first worker speaks, for the coordinator. The others send only a Failure that
@@ -36,7 +37,7 @@ func init() {
 // while its driver is there, so an exit is always a loss.
 //
 // Under a scheduler, each worker has a driver of its own, which also gets its job.Placement. The first
-// driver ends with a Verdict, which the other drivers get as a Done or a Failure.
+// driver ends with a Verdict, which the other drivers get as a Done or a Failure. It may send that at any time.
 type Hello struct {
 	// Version is as the function of that name gives it, and Release is only the release.
 	Version, Release string
@@ -109,8 +110,35 @@ type Meet struct {
 	Port  int
 }
 
-// CheckpointKept answers a checkpoint. No round starts before it, so checkpoints cannot pile up at a slow driver.
-type CheckpointKept struct{}
+// Begin comes before the rounds that an attempt at Train adds. With it, the driver can make a checkpoint or the
+// finished model after any Round, without asking the workers.
+type Begin struct {
+	// Checkpoint has no History.
+	Checkpoint checkpoint.Header
+	Finisher   modelspec.Finisher
+	// InitialModel is the model that the first round of the job adds to. It is nil if there is none, or the attempt resumes.
+	InitialModel []byte
+	Standing     Standing
+}
+
+// Round is a round that every rank has finished with the same trees.
+type Round struct {
+	Metrics job.Metrics
+	// Trees is a stock model that has only this round.
+	Trees []byte
+	// Weights, with dropout, has the new weight of every tree so far.
+	Weights  Floats
+	Standing Standing
+}
+
+// Standing is how the job would end, if it did now.
+type Standing struct {
+	Stopping metric.Stopping
+	// Over says that no round is to follow.
+	Over bool
+	// Summary describes the workers and the phases. It is nil if the last one is still recent.
+	Summary *job.Summary
+}
 
 // Chunk is the next bytes of a prediction's output: a file, or else an Arrow IPC stream.
 type Chunk struct{ Data []byte }
@@ -118,13 +146,8 @@ type Chunk struct{ Data []byte }
 // Done ends a task that succeeded.
 type Done struct {
 	Summary job.Summary
-	// Model is in the format of Job.Model. It travels with the last checkpoint
-	// and the last round's event, so whoever has seen that round cannot lose the model.
-	Model  []byte
-	Final  *checkpoint.Checkpoint
-	Events []job.Event
-	// History has the metrics of each round.
-	History []job.Metrics
+	// Last is the last round of Train. It travels with the end, so that whoever has seen that round cannot lose the job.
+	Last *Round
 	// Sizes has the rows of each partition that was scored.
 	Sizes []int64
 	// Returns has what a Function returned, by rank.

@@ -47,17 +47,29 @@ type SortedRequest struct {
 // SortedReply is a metric.Scored.
 type SortedReply struct{ Scores, Labels, Weights Floats }
 
-// SaveRequest is the request of Save.
+// SaveRequest asks for the rounds from one on. They count from 0, and include those of an initial model.
 type SaveRequest struct {
-	// Send asks for the model's bytes, besides their hash.
+	From int
+	// Send asks for their bytes, besides the hash of those.
 	Send bool
+	// Weights asks for the weights of all trees in the model.
+	Weights bool
+}
+
+// SaveReply has at least one of the rounds, and as many more as make a piece of a handy size.
+type SaveReply struct {
+	// Model has only those Rounds.
+	Model   []byte
+	Rounds  int
+	Hash    [32]byte
+	Weights Floats
+}
+
+// MeasureRequest is the request of Measure.
+type MeasureRequest struct {
 	// Release frees the booster and the matrices, to make room for finishing the model.
 	Release bool
 }
 
-// SaveReply is the reply to Save.
-type SaveReply struct {
-	Hash  [32]byte
-	Usage job.Usage
-	Model []byte
-}
+// MeasureReply is the reply to Measure.
+type MeasureReply struct{ Usage job.Usage }

@@ -16,7 +16,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/xgbrun/xgbrun/internal/data/layout"
-	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
 	"github.com/xgbrun/xgbrun/internal/transport/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -85,7 +84,7 @@ func TestEveryMessageArrivesWhole(t *testing.T) {
 		types = append(types, call.reply)
 	}
 	for _, message := range []any{
-		Hello{}, Order{}, Lead{}, Listening{}, Meet{}, job.Event{}, job.Placement{}, checkpoint.Checkpoint{}, CheckpointKept{},
+		Hello{}, Order{}, Lead{}, Listening{}, Meet{}, job.Event{}, job.Placement{}, Begin{}, Round{},
 		Trial{}, Chunk{}, Done{}, Failure{}, Verdict{}, VerdictPassed{}, Join{}, Placed{},
 	} {
 		types = append(types, reflect.TypeOf(message))

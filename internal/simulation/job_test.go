@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/xgbrun/xgbrun/internal/cluster/driver"
+	"github.com/xgbrun/xgbrun/internal/cluster/keeper"
 	"github.com/xgbrun/xgbrun/internal/data/frames"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
@@ -49,6 +50,10 @@ type simulatedJob struct {
 	partitions    []int64
 	rounds        int
 	earlyStopping int
+	maxTime       time.Duration
+	// folder, if set, is where checkpoints outlive the driver. stopAfter is when all drivers are told to stop, if ever.
+	folder    *folder
+	stopAfter time.Duration
 
 	// badRows cannot be read. extraScanTime makes the workers of some machines find that out later.
 	badRows       []int64
@@ -80,6 +85,9 @@ type outcome struct {
 	result
 	err error
 	record
+	// summaries has what each driver that succeeded has returned, and took is the time until all had ended.
+	summaries []job.Summary
+	took      time.Duration
 }
 
 // simulate runs a job under a schedule of faults. It fails the test if the job does not end, or leaves anything running.
@@ -91,11 +99,14 @@ func simulate(t *testing.T, j simulatedJob, s schedule) (o outcome) {
 		defer cancel()
 		w := newWorld(j, s)
 		front := &frontEnd{world: w}
+		stoppable, stop := context.WithTimeout(ctx, cmp.Or(j.stopAfter, endless))
+		defer stop()
 		if j.scheduled {
-			o.err = front.runUnderScheduler(ctx)
+			o.err = front.runUnderScheduler(stoppable)
 		} else {
-			o.err = front.runAllWorkers(ctx)
+			o.err = front.runAllWorkers(stoppable)
 		}
+		o.took, o.summaries = time.Since(w.began), front.summaries
 		if ctx.Err() != nil {
 			problems = append(problems, "the job did not end")
 		}
@@ -122,11 +133,15 @@ func simulate(t *testing.T, j simulatedJob, s schedule) (o outcome) {
 
 // frontEnd does what package xgbrun does around the driver: it keeps what outlives an attempt.
 type frontEnd struct {
-	world      *world
+	world *world
+	// model is the keeper of the driver that leads, and checkpoint what the last such one has left.
+	model      *keeper.Keeper
 	checkpoint *checkpoint.Checkpoint
 	trials     []protocol.Trial
 	output     bytes.Buffer
 	result     result
+	// summaries is guarded by the world's mutex.
+	summaries []job.Summary
 }
 
 func (f *frontEnd) task() (protocol.Task, int, error) {
@@ -137,7 +152,6 @@ func (f *frontEnd) task() (protocol.Task, int, error) {
 			Rounds: j.rounds, EarlyStopping: j.earlyStopping, Sketch: job.SketchGlobal,
 		},
 		Params: params.Values{ByName: map[string]string{"eta": "0.3"}},
-		Resume: f.checkpoint,
 	}
 	switch j.task {
 	case cvTask:
@@ -147,11 +161,16 @@ func (f *frontEnd) task() (protocol.Task, int, error) {
 		f.output.Reset()
 		return protocol.Predict{}, 0, nil
 	}
-	return train, f.checkpoint.Round(), nil
+	var err error
+	train.Resume, err = f.model.Resume()
+	return train, train.Resume.Round(), err
 }
 
-func (f *frontEnd) deliver(done protocol.Done) error {
-	f.result = result{Model: done.Model, History: done.History}
+func (f *frontEnd) deliver(done protocol.Done) (err error) {
+	if f.model != nil {
+		f.result.Model, f.result.History, err = f.model.Finish()
+		return err
+	}
 	if done.CV != nil {
 		f.result.Candidates = done.CV.Candidates
 	}
@@ -175,20 +194,31 @@ func (f *frontEnd) drive(ctx context.Context, p *process, mode driver.Mode, host
 	if err != nil {
 		return err
 	}
-	_, err = driver.Run(ctx, driver.Config{
+	outputs := driver.Outputs{
+		Trial: func(trial protocol.Trial) { f.trials = append(f.trials, trial) },
+		Chunk: func(data []byte) error {
+			_, err := f.output.Write(data)
+			return err
+		},
+		Deliver: f.deliver, MaxTime: f.world.job.maxTime,
+	}
+	if rank, scheduled := mode.(driver.OneRank); f.world.job.task == trainTask && (!scheduled || rank.Index == 0) {
+		if err := f.openKeeper(ctx); err != nil {
+			return err
+		}
+		defer f.closeKeeper()
+		outputs.Model = f.model
+	}
+	done, err := driver.Run(ctx, driver.Config{
 		Mode: mode, Cluster: cluster, Connect: connectFrom(p), Emit: f.world.recordEvent,
 		Sets: func(context.Context) ([]frames.Input, error) { return []frames.Input{{Paths: []string{"data"}}}, nil },
-		Task: f.task,
-		Outputs: driver.Outputs{
-			Checkpoint: func(c *checkpoint.Checkpoint) { f.checkpoint = c },
-			Trial:      func(trial protocol.Trial) { f.trials = append(f.trials, trial) },
-			Chunk: func(data []byte) error {
-				_, err := f.output.Write(data)
-				return err
-			},
-			Deliver: f.deliver,
-		},
+		Task: f.task, Outputs: outputs,
 	})
+	if err == nil {
+		f.world.mu.Lock()
+		defer f.world.mu.Unlock()
+		f.summaries = append(f.summaries, done.Summary)
+	}
 	return err
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/modelfile/forest/foresttest"
 )
 
 func TestMain(m *testing.M) {
@@ -114,7 +115,7 @@ func TestASeedReplaysExactly(t *testing.T) {
 func TestUndisturbedResults(t *testing.T) {
 	j := simulatedJob{task: trainTask, hosts: 3, slots: 1, partitions: partitions, rounds: 4}
 	trained := simulate(t, j, schedule{})
-	if trained.err != nil || len(trained.Model) != 4*8 || len(trained.History) != 4 {
+	if trained.err != nil || len(foresttest.Trees(trained.Model)) != 4 || len(trained.History) != 4 {
 		t.Errorf("4 rounds gave the model %x and the history %v, with the error %v", trained.Model, trained.History, trained.err)
 	}
 	j.partitions = []int64{23, 0, 5, 37}

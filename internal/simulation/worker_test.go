@@ -20,6 +20,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/coordinator/tasks"
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/modelfile/forest/foresttest"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/resources/cores"
 	"github.com/xgbrun/xgbrun/internal/train/cuts"
@@ -37,7 +38,7 @@ const (
 	roundTime = 150 * time.Millisecond
 )
 
-// worker is a simulated worker. A row is just its number in the data, and a tree is 8 bytes.
+// worker is a simulated worker. A row is just its number in the data, and a tree is one number.
 type worker struct {
 	*process
 	session *session.Session
@@ -46,7 +47,7 @@ type worker struct {
 	edges                 [][]float32
 	ring                  *ring
 	start                 protocol.StartRequest
-	model                 []byte
+	model                 []string
 	// scores has the parts that are still to be delivered.
 	scores [][]byte
 
@@ -101,6 +102,7 @@ func (w *worker) handlers() *protocol.Server {
 	replyWithZero(server, protocol.Census)
 	replyWithZero(server, protocol.Encode)
 	replyWithZero(server, protocol.Sorted)
+	replyWithZero(server, protocol.Measure)
 	replyWithZero(server, protocol.Run)
 	replyWithZero(server, protocol.Invoke)
 	return server
@@ -242,7 +244,7 @@ func (w *worker) build(request protocol.BuildRequest) (protocol.BuildReply, erro
 
 func (w *worker) startFit(request protocol.StartRequest) (protocol.Nothing, error) {
 	w.start = request
-	w.model = request.Model
+	w.model = foresttest.Trees(request.Model)
 	return protocol.Nothing{}, nil
 }
 
@@ -274,7 +276,7 @@ func (w *worker) boost(protocol.BoostRequest) (protocol.BoostReply, error) {
 	if w.ring != nil && w.world.takeFault(w.process, corrupt) {
 		tree++
 	}
-	w.model = binary.LittleEndian.AppendUint64(w.model, tree)
+	w.model = append(w.model, fmt.Sprint(tree))
 	return protocol.BoostReply{Sets: []protocol.Evaluation{{Tallies: []metric.Tally{tally}}}}, nil
 }
 
@@ -297,9 +299,10 @@ func (w *worker) allreduce(own uint64) (uint64, error) {
 }
 
 func (w *worker) save(request protocol.SaveRequest) (protocol.SaveReply, error) {
-	reply := protocol.SaveReply{Hash: sha256.Sum256(w.model)}
+	piece := foresttest.Model(w.model[request.From:]...)
+	reply := protocol.SaveReply{Rounds: len(w.model) - request.From, Hash: sha256.Sum256(piece)}
 	if request.Send {
-		reply.Model = w.model
+		reply.Model = piece
 	}
 	return reply, nil
 }
@@ -336,13 +339,6 @@ func (library) Inspect([]byte) (modelspec.Model, error) {
 
 func (library) Rehearse(modelspec.Rehearsal) (modelspec.Outcome, error) {
 	return modelspec.Outcome{Outputs: 1, Metrics: []string{"rmse"}}, nil
-}
-
-func (library) Export(model []byte, options modelspec.Export) ([]byte, error) {
-	if len(model) < 8*options.Rounds {
-		return nil, fmt.Errorf("the model has %d rounds, and cannot be cut at %d", len(model)/8, options.Rounds)
-	}
-	return model[:8*options.Rounds], nil
 }
 
 func hashOf(text string) uint64 {

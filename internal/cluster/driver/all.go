@@ -39,7 +39,7 @@ func (AllWorkers) RequireAllWorkers(string) error { return nil }
 func (AllWorkers) HasOwnRows() bool { return false }
 
 func (AllWorkers) run(ctx context.Context, d *driver) (protocol.Done, error) {
-	return d.runWithRestarts(ctx)
+	return d.withinMaxTime(ctx, d.runWithRestarts)
 }
 
 func (d *driver) runWithRestarts(ctx context.Context) (protocol.Done, error) {

@@ -14,7 +14,6 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/fault/rootcause"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
 	"github.com/xgbrun/xgbrun/internal/transport/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -100,6 +99,9 @@ func (a *attempt) follow(ctx context.Context, causeWait time.Duration) (protocol
 
 		switch message := n.message.(type) {
 		case protocol.Done:
+			if message.Last != nil {
+				return message, a.takeRound(*message.Last)
+			}
 			return message, nil
 		case protocol.Failure:
 			a.weigh(&picker, n.from, message)
@@ -126,9 +128,10 @@ func (a *attempt) handleProgress(n news) error {
 		n.from.Placement = message
 	case job.Event:
 		a.emit(message)
-	case checkpoint.Checkpoint:
-		a.Checkpoint(&message)
-		a.send(n.from, protocol.CheckpointKept{})
+	case protocol.Begin:
+		return a.Model.Begin(message)
+	case protocol.Round:
+		return a.takeRound(message)
 	case protocol.Trial:
 		a.Trial(message)
 	case protocol.Chunk:

@@ -1,28 +1,88 @@
 package driver
 
 import (
+	"context"
+	"errors"
 	"time"
 
+	"github.com/xgbrun/xgbrun/internal/cluster/keeper"
+	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
+	"github.com/xgbrun/xgbrun/internal/resources/cores"
+	"github.com/xgbrun/xgbrun/job"
 )
 
-// Outputs takes what a job produces. Under a scheduler, only the first rank's driver calls any of these.
+// Outputs takes what a job produces. Under a scheduler, only the first rank's driver uses any of it.
 type Outputs struct {
-	// Checkpoint, Trial and Chunk take what the coordinator sends on the way.
-	Checkpoint func(*checkpoint.Checkpoint)
-	Trial      func(protocol.Trial)
-	Chunk      func([]byte) error
+	// Model is set for training, and takes the rounds. MaxTime, if set, ends the job with those that it has by then.
+	Model   *keeper.Keeper
+	MaxTime time.Duration
+	// Trial and Chunk take what the coordinator sends on the way.
+	Trial func(protocol.Trial)
+	Chunk func([]byte) error
 	// Deliver, if set, stores the outputs.
 	Deliver func(protocol.Done) error
+
+	// delivering says that the job has got as far as Deliver.
+	delivering bool
 }
 
-// deliver completes a job that the coordinator has done.
+// takeRound reports a round and keeps it. Its checkpoint comes later, and so is reported later.
+func (d *driver) takeRound(round protocol.Round) error {
+	d.emit(job.Event{Kind: job.EventRound, Round: round.Standing.Stopping.Rounds, Metrics: round.Metrics})
+	return d.Model.Add(round)
+}
+
+// deliver completes a job whose work is done.
 func (d *driver) deliver(done *protocol.Done) (err error) {
+	d.delivering = true
+	start := time.Now()
+	if d.Model != nil {
+		d.Model.Describe(&done.Summary)
+	}
 	if d.Deliver != nil {
 		err = d.Deliver(*done)
+	}
+	if d.Model != nil {
+		done.Summary.Seconds["report"] += time.Since(start).Seconds()
+		done.Summary.DriverPeakMemory = cores.PeakMemory()
 	}
 	done.Summary.Restarts = d.restarts
 	done.Summary.Seconds["total"] = time.Since(d.start).Seconds()
 	return err
+}
+
+var errOutOfTime = errors.New("the job's time is up")
+
+// withinMaxTime calls run, which ends by delivering. If the time is up before that, it
+// ends run's context, without waiting for the round in progress, and delivers the rounds so far.
+func (d *driver) withinMaxTime(ctx context.Context, run func(context.Context) (protocol.Done, error)) (protocol.Done, error) {
+	if d.MaxTime == 0 {
+		return run(ctx)
+	}
+	limited, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	go func() {
+		select {
+		case <-time.After(d.MaxTime - time.Since(d.start)):
+			d.Model.AwaitCheck(limited)
+			end(errOutOfTime)
+		case <-limited.Done():
+		}
+	}()
+	done, err := run(limited)
+	if err == nil || d.delivering || !errors.Is(context.Cause(limited), errOutOfTime) {
+		return done, err
+	}
+
+	summary, finished, hasRounds := d.Model.SoFar()
+	if !hasRounds {
+		return done, fault.Failed("no round had finished after --max-time %v, so there is no model", d.MaxTime)
+	}
+	if !finished {
+		summary.StoppedBy = job.StoppedByMaxTime
+	}
+	done = protocol.Done{Summary: summary}
+	err = d.deliver(&done)
+	return done, err
 }

@@ -121,10 +121,13 @@ func (r OneRank) runAsFirst(ctx context.Context, d *driver, order protocol.Order
 	defer end()
 
 	a.send(a.workers[0], protocol.Lead{Task: task, Nodes: make([]string, r.WorldSize)})
-	done, err = a.follow(ctx, 0) // This driver sees no other worker, so there is no better cause to wait for.
-	if err == nil {
-		err = d.deliver(&done)
-	}
+	done, err = d.withinMaxTime(ctx, func(ctx context.Context) (protocol.Done, error) {
+		done, err := a.follow(ctx, 0) // This driver sees no other worker, so there is no better cause to wait for.
+		if err == nil {
+			err = d.deliver(&done)
+		}
+		return done, err
+	})
 	err = cmp.Or(refusal, err)
 	a.announce(ctx, done.Summary, err)
 	return done, err

@@ -111,6 +111,8 @@ func (g *Group) collect(members []*Member, watch func([]*Member) error, accept f
 			if err := watch(replied); err != nil {
 				return err
 			}
+		case <-g.config.Interrupted:
+			return errors.New("the driver has ended the job")
 		case <-g.ctx.Done():
 			return context.Cause(g.ctx)
 		}

@@ -8,6 +8,7 @@ package group
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"sync"
@@ -31,6 +32,8 @@ type Config struct {
 	Self     net.Conn
 	// Emit passes an event to the driver. It is called from several goroutines.
 	Emit func(job.Event)
+	// Interrupted is closed if the driver has ended the job. Asking then fails, but the connections stay open.
+	Interrupted <-chan struct{}
 }
 
 // Group is the workers of one attempt.
@@ -106,8 +109,15 @@ func (g *Group) EndPhase(name string) {
 	g.phaseStart = now
 }
 
-// Seconds returns the time of each phase.
-func (g *Group) Seconds() map[string]float64 { return g.seconds }
+// Summary returns the part of a job's summary that describes the workers and the phases so far.
+func (g *Group) Summary() job.Summary {
+	summary := job.Summary{Seconds: maps.Clone(g.seconds)}
+	for _, m := range g.members {
+		summary.Workers = append(summary.Workers, m.Worker)
+		summary.Rows += m.Rows
+	}
+	return summary
+}
 
 // Announce tells the other workers how the job has ended, and waits a moment for them to end.
 func (g *Group) Announce(verdict protocol.Verdict) {

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
-	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
@@ -19,15 +18,13 @@ type fit struct {
 	// limit is the most rounds to train, and watchedSet names the set that early stopping follows.
 	limit      int
 	watchedSet string
-	// startModel is the model that the next round adds to, as the workers are to load it, or nil.
-	startModel []byte
 }
 
 // newFit returns a fit before its first round, or where the job's checkpoint ends if it has one.
 func newFit(m matrices, spec *modelspec.Spec, custom map[string]Metric) fit {
 	j := m.data.plan.job
 	sets := j.sets()
-	f := fit{stopping: stoppingRule(j.Job, spec, custom), limit: j.Job.Rounds, watchedSet: sets[len(sets)-1].Name, startModel: m.startModel}
+	f := fit{stopping: stoppingRule(j.Job, spec, custom), limit: j.Job.Rounds, watchedSet: sets[len(sets)-1].Name}
 	for i := 0; i < j.Resume.Round() && !f.over(); i++ {
 		f.record(j.Resume.History[i])
 	}
@@ -47,14 +44,11 @@ func (f *fit) lastRound() job.Event {
 	return job.Event{Kind: job.EventRound, Round: len(f.history), Metrics: f.history[len(f.history)-1]}
 }
 
-// boost trains the rounds that a fit still lacks. It calls afterRound once every rank has
-// confirmed a round: libxgboost can report success on one whose peer died.
+// boost has the boosters train the rounds that a fit still lacks. It calls afterRound once every
+// rank has confirmed a round: libxgboost can report success on one whose peer died.
 func boost(
 	g *group.Group, m matrices, spec *modelspec.Spec, f fit, custom map[string]Metric, afterRound func(progress fit) error,
 ) (fit, error) {
-	if err := startBoosters(g, m, spec, f.startModel); err != nil {
-		return fit{}, err
-	}
 	for !f.over() {
 		replies, err := group.AskAll(g, m.data.plan.working, protocol.Boost, protocol.BoostRequest{})
 		if err != nil {
@@ -115,36 +109,4 @@ func announceStopping(g *group.Group, rule metric.Stopping, where string) {
 		direction = "risen"
 	}
 	g.Notef("early stopping watches %s %s, and stops when that has not %s for %d rounds", rule.Metric, where, direction, rule.Patience)
-}
-
-// compareModels checks that all ranks have the same model, and returns the first one's reply to request.
-func compareModels(g *group.Group, m matrices, request protocol.SaveRequest) (protocol.SaveReply, error) {
-	working := m.data.plan.working
-	replies, err := group.Ask(g, working, protocol.Save, func(i int) protocol.SaveRequest {
-		return protocol.SaveRequest{Send: request.Send && i == 0, Release: request.Release}
-	})
-	if err != nil {
-		return protocol.SaveReply{}, err
-	}
-	for i, reply := range replies {
-		working[i].Usage = new(reply.Usage)
-		if reply.Hash != replies[0].Hash { // A collective that failed silently causes that, so it counts as a loss.
-			return protocol.SaveReply{}, fault.Lost("%v and %v have different models", working[0], working[i])
-		}
-	}
-	return replies[0], nil
-}
-
-// fetchModel returns the model that all ranks have, as a stock model without twins.
-// If release is set, the workers free their boosters and matrices.
-func fetchModel(g *group.Group, m matrices, release bool) ([]byte, error) {
-	reply, err := compareModels(g, m, protocol.SaveRequest{Send: true, Release: release})
-	if err != nil {
-		return nil, err
-	}
-	model, known := m.twins.Narrow(reply.Model)
-	if !known {
-		return nil, fault.Failed("this version of libxgboost stores its trees in a form that xgbrun does not know")
-	}
-	return model, nil
 }

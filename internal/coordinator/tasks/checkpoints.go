@@ -5,56 +5,94 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
-	"github.com/xgbrun/xgbrun/job"
 )
 
-// The time between checkpoints is this multiple of what the last one took, and at least checkpointGap.
-const (
-	checkpointRatio = 125
-	checkpointGap   = 200 * time.Millisecond
-)
+// summaryAge is how old the driver's description of the workers may be, if it has to end the job by itself.
+const summaryAge = time.Second
 
-// checkpointer sends the driver the checkpoints of a fit.
-type checkpointer struct {
-	g          *group.Group
-	matrices   matrices
-	driver     Driver
-	freeMemory func()
-	due        time.Time
+// roundStream makes the messages from which the driver builds the checkpoints of a fit.
+type roundStream struct {
+	g        *group.Group
+	matrices matrices
+	// summarized is when the last summary was made.
+	summarized time.Time
 }
 
-// saveIfDue takes a checkpoint, unless the last one is too recent.
-func (c *checkpointer) saveIfDue(history []job.Metrics) error {
-	start := time.Now()
-	if !start.After(c.due) {
-		return nil
+// begin returns the message that comes before the rounds.
+func (s *roundStream) begin(start fit) (begin protocol.Begin, err error) {
+	p, spec := s.matrices.data.plan, s.matrices.data.specs[0]
+	begin.Checkpoint = checkpoint.Header{
+		Settings: p.settings, Data: s.matrices.fingerprints, Shares: p.shares(), LibraryGradients: !spec.ExactGradients(),
 	}
-	if err := c.save(history); err != nil {
-		return err
+	if p.job.Resume == nil {
+		begin.InitialModel = spec.InitialModel()
 	}
-	// Each step on the model's way leaves copies of it, and rounds make too little garbage to get them collected.
-	c.freeMemory()
-	c.due = time.Now().Add(max(checkpointRatio*time.Since(start), checkpointGap))
-	c.g.EndPhase("checkpoint")
-	return nil
+	if begin.Finisher, err = spec.Finisher(); err != nil {
+		return begin, err
+	}
+	begin.Standing, err = s.standing(start)
+	return begin, err
 }
 
-func (c *checkpointer) save(history []job.Metrics) error {
-	model, err := fetchModel(c.g, c.matrices, false)
+// latest returns the message of the round that has just ended.
+func (s *roundStream) latest(progress fit) (round protocol.Round, err error) {
+	defer s.g.EndPhase("checkpoint")
+	spec := s.matrices.data.specs[0]
+	request := protocol.SaveRequest{From: spec.InitialRounds() + len(progress.history) - 1, Send: true, Weights: spec.Params.DropsTrees()}
+	piece, err := fetchPiece(s.g, s.matrices, request)
 	if err != nil {
-		return err
+		return round, err
 	}
-	c.freeMemory()
-	return c.driver.KeepCheckpoint(c.checkpoint(history, model))
+	trees, known := s.matrices.twins.Narrow(piece.Model)
+	if !known {
+		return round, fault.Failed("this version of libxgboost stores its trees in a form that xgbrun does not know")
+	}
+	round = protocol.Round{Metrics: progress.lastRound().Metrics, Trees: trees, Weights: piece.Weights}
+	round.Standing, err = s.standing(progress)
+	return round, err
 }
 
-func (c *checkpointer) checkpoint(history []job.Metrics, model []byte) checkpoint.Checkpoint {
-	p := c.matrices.data.plan
-	return checkpoint.Checkpoint{
-		Settings: p.settings, Data: c.matrices.fingerprints, Shares: p.shares(),
-		LibraryGradients: !c.matrices.data.specs[0].ExactGradients(), History: history, Model: model,
+func (s *roundStream) standing(progress fit) (protocol.Standing, error) {
+	standing := protocol.Standing{Stopping: progress.stopping, Over: progress.over()}
+	if time.Since(s.summarized) < summaryAge {
+		return standing, nil
 	}
+	s.summarized = time.Now()
+	err := measure(s.g, s.matrices, protocol.MeasureRequest{})
+	standing.Summary = new(s.g.Summary())
+	return standing, err
+}
+
+// fetchPiece checks that all ranks have the same trees in a piece of their models, and returns the first one's reply.
+func fetchPiece(g *group.Group, m matrices, request protocol.SaveRequest) (protocol.SaveReply, error) {
+	working := m.data.plan.working
+	replies, err := group.Ask(g, working, protocol.Save, func(i int) protocol.SaveRequest {
+		if i == 0 {
+			return request
+		}
+		return protocol.SaveRequest{From: request.From}
+	})
+	if err != nil {
+		return protocol.SaveReply{}, err
+	}
+	for i, reply := range replies {
+		if reply.Hash != replies[0].Hash { // A collective that failed silently causes that, so it counts as a loss.
+			return protocol.SaveReply{}, fault.Lost("%v and %v have different models", working[0], working[i])
+		}
+	}
+	return replies[0], nil
+}
+
+// measure notes what the workers have used, for the summary.
+func measure(g *group.Group, m matrices, request protocol.MeasureRequest) error {
+	working := m.data.plan.working
+	replies, err := group.AskAll(g, working, protocol.Measure, request)
+	for i, reply := range replies {
+		working[i].Usage = new(reply.Usage)
+	}
+	return err
 }
 
 // refuseChanges returns an error if a job's settings or data differ from those in the checkpoint that it resumes from.

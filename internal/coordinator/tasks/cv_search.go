@@ -7,6 +7,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/modelfile/forest"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/holdout"
 	"github.com/xgbrun/xgbrun/internal/train/metric"
@@ -117,9 +118,12 @@ func (s *search) runBatch(g *group.Group, data dataset, b *batch, driver Driver,
 	}
 	for i, spec := range b.specs {
 		trial := protocol.Trial{Candidate: b.candidates[i], Fold: b.fold, Data: m.allRows}
-		start := newFit(m, spec, custom)
+		start, model := newFit(m, spec, custom), m.startModel
 		if b.rounds[i] > 0 {
-			s.extend(&start, trial, b.rounds[i])
+			model = s.extend(&start, model, trial, b.rounds[i])
+		}
+		if err := startBoosters(g, m, spec, model); err != nil {
+			return err
 		}
 		result, err := boost(g, m, spec, start, custom, func(progress fit) error {
 			g.Emit(progress.lastRound())
@@ -132,25 +136,26 @@ func (s *search) runBatch(g *group.Group, data dataset, b *batch, driver Driver,
 		if err := s.keepModel(g, m, spec, trial); err != nil {
 			return err
 		}
-		if err := driver.KeepTrial(trial); err != nil {
-			return err
-		}
+		driver.Keep(trial)
 		s.record(trial)
 		g.Emit(s.foldEvent(trial, b.rounds[i] > 0))
 	}
 	return nil
 }
 
-// extend makes a new fit run to so many rounds, from where the trial's model ends if that was kept.
-func (s *search) extend(f *fit, trial protocol.Trial, rounds int) {
+// extend makes a new fit run to so many rounds, and returns the model to start from:
+// the trial's if that was kept, and otherwise initial.
+func (s *search) extend(f *fit, initial []byte, trial protocol.Trial, rounds int) []byte {
 	f.limit = rounds
 	f.stopping.Patience = 0
-	if model := s.models[trial.Candidate][trial.Fold]; model != nil {
-		f.startModel = model
-		for _, metrics := range s.histories[trial.Candidate][trial.Fold] {
-			f.record(metrics)
-		}
+	model := s.models[trial.Candidate][trial.Fold]
+	if model == nil {
+		return initial
 	}
+	for _, metrics := range s.histories[trial.Candidate][trial.Fold] {
+		f.record(metrics)
+	}
+	return model
 }
 
 // keepModel checks that all ranks have the same model, and keeps that if the trial may need more rounds and there is room.
@@ -159,11 +164,29 @@ func (s *search) keepModel(g *group.Group, m matrices, spec *modelspec.Spec, tri
 	kept := &s.models[trial.Candidate][trial.Fold]
 	s.keptBytes -= len(*kept)
 	// The position bias of unbiased ranking is not restored from a model.
-	canGoOn := len(trial.History) < s.task.Train.Job.Rounds && !spec.Params.Bool("lambdarank_unbiased", false)
-	reply, err := compareModels(g, m, protocol.SaveRequest{Send: canGoOn && s.keptBytes < maxKeptModels})
-	*kept = reply.Model
+	keep := len(trial.History) < s.task.Train.Job.Rounds && !spec.Params.Bool("lambdarank_unbiased", false)
+	var model forest.Model
+	for from := 0; from < spec.InitialRounds()+len(trial.History); {
+		keep = keep && s.keptBytes+model.TreeBytes() < maxKeptModels
+		reply, err := fetchPiece(g, m, protocol.SaveRequest{From: from, Send: keep})
+		if err != nil {
+			return err
+		}
+		from += reply.Rounds
+		if keep {
+			piece, err := forest.Parse(reply.Model)
+			if err != nil {
+				return err
+			}
+			model = model.Append(piece)
+		}
+	}
+	*kept = nil
+	if keep {
+		*kept = model.Bytes()
+	}
 	s.keptBytes += len(*kept)
-	return err
+	return measure(g, m, protocol.MeasureRequest{})
 }
 
 // foldEvent reports a trial.

@@ -123,8 +123,6 @@ func (fakeLibrary) Rehearse(r modelspec.Rehearsal) (modelspec.Outcome, error) {
 	return modelspec.Outcome{Outputs: 1, Metrics: metrics}, nil
 }
 
-func (fakeLibrary) Export(model []byte, _ modelspec.Export) ([]byte, error) { return model, nil }
-
 // columnsOf returns a layout of columns that hold floats.
 func columnsOf(names ...string) layout.Layout {
 	var fields []arrow.Field

@@ -6,7 +6,6 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/metric"
-	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -62,7 +61,7 @@ func TestRanksWhoseModelsDifferAreALossAndOnlyTheFirstSendsIts(t *testing.T) {
 		requests[rank] = request
 		return protocol.SaveReply{Hash: [32]byte{byte(rank)}}
 	})
-	_, err := fetchModel(g.Group, matrices{data: dataset{plan: plan{working: g.Members()}, specs: []*modelspec.Spec{{}}}}, true)
+	_, err := fetchPiece(g.Group, matrices{data: dataset{plan: plan{working: g.Members()}}}, protocol.SaveRequest{From: 3, Send: true})
 	expectError(t, err, job.ErrorLost, "rank 0 on a and rank 1 on b have different models")
-	expectEqual(t, requests, []any{protocol.SaveRequest{Send: true, Release: true}, protocol.SaveRequest{Release: true}})
+	expectEqual(t, requests, []any{protocol.SaveRequest{From: 3, Send: true}, protocol.SaveRequest{From: 3}})
 }

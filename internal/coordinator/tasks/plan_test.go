@@ -84,7 +84,7 @@ func TestResumingOnOtherWorkersWarnsOnlyIfTheModelDependsOnThem(t *testing.T) {
 		task := trainTask(t, job.Params{"subsample": c.subsample})
 		first, _, err := planOn(t, 1, task, 10, 10)
 		succeed(t, err)
-		task.Resume = &checkpoint.Checkpoint{Settings: first.settings, Shares: first.shares(), LibraryGradients: c.byLibrary}
+		task.Resume = &checkpoint.Checkpoint{Header: checkpoint.Header{Settings: first.settings, Shares: first.shares(), LibraryGradients: c.byLibrary}}
 		_, g, err := planOn(t, c.workers, task, 10, 10)
 		succeed(t, err)
 		expectEqual(t, g.messages(job.EventWarning), c.want)

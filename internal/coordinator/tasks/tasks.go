@@ -19,16 +19,14 @@ import (
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
 // Driver takes what a task produces on its way.
 type Driver interface {
-	// KeepCheckpoint returns once the driver has the checkpoint.
-	KeepCheckpoint(checkpoint.Checkpoint) error
-	KeepTrial(protocol.Trial) error
+	// Keep queues a protocol.Begin, Round or Trial. It waits only if the driver is several of them behind.
+	Keep(message any)
 	// Write adds to the output of a prediction.
 	io.Writer
 }

@@ -5,10 +5,9 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/job"
 )
 
-// train fits one model, with checkpoints on the way.
+// train fits one model. It streams each round to the driver, which makes the checkpoints and the model's file.
 func train(g *group.Group, task protocol.Train, driver Driver, services Services) (done protocol.Done, err error) {
 	data, err := load(g, singleModel(task), services)
 	if err != nil {
@@ -20,34 +19,38 @@ func train(g *group.Group, task protocol.Train, driver Driver, services Services
 	}
 
 	spec := data.specs[0]
-	saver := checkpointer{g: g, matrices: m, driver: driver, freeMemory: services.FreeMemory}
 	start := newFit(m, spec, services.Metrics)
 	announceStopping(g, start.stopping, fmt.Sprintf("on the set %q", start.watchedSet))
-	result, err := boost(g, m, spec, start, services.Metrics, func(progress fit) error {
-		if progress.over() { // The last round is reported together with the model.
-			return nil
+	if err := startBoosters(g, m, spec, m.startModel); err != nil {
+		return done, err
+	}
+	if task.Resume != nil { // The boosters have the model now, and it may be large.
+		task.Resume.Model, m.startModel = nil, nil
+		services.FreeMemory()
+	}
+	stream := roundStream{g: g, matrices: m}
+	begin, err := stream.begin(start)
+	if err != nil {
+		return done, err
+	}
+	driver.Keep(begin)
+
+	_, err = boost(g, m, spec, start, services.Metrics, func(progress fit) error {
+		round, err := stream.latest(progress)
+		switch {
+		case err != nil:
+			return err
+		case progress.over():
+			done.Last = &round
+		default:
+			driver.Keep(round)
 		}
-		g.Emit(progress.lastRound())
-		return saver.saveIfDue(progress.history)
+		return nil
 	})
 	if err != nil {
 		return done, err
 	}
-
-	var model []byte
-	if result.stopping.Rounds <= task.Resume.Round() { // The checkpoint had all rounds already.
-		model = task.Resume.Model
-	} else {
-		if model, err = fetchModel(g, m, true); err != nil {
-			return done, err
-		}
-		done.Events = []job.Event{result.lastRound()}
-		done.Final = new(saver.checkpoint(result.history, model))
-	}
-	done.History = result.history
-	best := result.stopping.Best
-	done.Summary = job.Summary{Rounds: result.stopping.Rounds, BestRound: best, Metrics: result.history[best-1]}
-	done.Model, err = spec.Finish(model, result.stopping)
+	err = measure(g, m, protocol.MeasureRequest{Release: true})
 	g.EndPhase("report")
 	return done, err
 }

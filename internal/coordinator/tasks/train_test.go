@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/xgbrun/xgbrun/internal/modelfile/forest/foresttest"
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
@@ -13,7 +14,7 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// loneWorker is a script for a whole job, and its driver too. Its model is one byte for each round.
+// loneWorker is a script for a whole job, and its driver too. Its model has a tree "+" for each round.
 // Its metric falls until the third round and then rises, and the parameter eta and the fold are added to it.
 type loneWorker struct {
 	// fingerprint stands for the values of its rows.
@@ -22,12 +23,13 @@ type loneWorker struct {
 	transcript []string
 	fold       int
 	eta        float64
-	model      []byte
+	model      []string
 	holdsOut   bool
 
 	io.Writer
-	checkpoints []checkpoint.Checkpoint
-	trials      []protocol.Trial
+	begin  protocol.Begin
+	rounds []protocol.Round
+	trials []protocol.Trial
 }
 
 func (w *loneWorker) note(format string, args ...any) {
@@ -59,25 +61,40 @@ func (w *loneWorker) answer(_ int, request any) any {
 	case protocol.StartRequest:
 		w.note("start from %q", request.Params.ByName["eta"])
 		w.eta = request.Params.Float("eta", 0)
-		w.model = request.Model
+		w.model = foresttest.Trees(request.Model)
 	case protocol.BoostRequest:
-		w.model = append(w.model, '+')
+		w.model = append(w.model, "+")
 		value := float64(max(len(w.model)-3, 3-len(w.model))+w.fold) + w.eta
 		return protocol.BoostReply{Sets: []protocol.Evaluation{{Tallies: tallyOf(float32(value * value))}}}
 	case protocol.SaveRequest:
-		return protocol.SaveReply{Model: w.model}
+		return protocol.SaveReply{Model: foresttest.Model(w.model[request.From]), Rounds: 1}
+	case protocol.MeasureRequest:
+		return protocol.MeasureReply{}
 	}
 	return protocol.Nothing{}
 }
 
-func (w *loneWorker) KeepCheckpoint(c checkpoint.Checkpoint) error {
-	w.checkpoints = append(w.checkpoints, c)
-	return nil
+func (w *loneWorker) Keep(message any) {
+	switch message := message.(type) {
+	case protocol.Begin:
+		w.begin = message
+	case protocol.Round:
+		w.rounds = append(w.rounds, message)
+	case protocol.Trial:
+		w.trials = append(w.trials, message)
+	}
 }
 
-func (w *loneWorker) KeepTrial(trial protocol.Trial) error {
-	w.trials = append(w.trials, trial)
-	return nil
+// checkpointOf returns what a driver would have made of some rounds.
+func (w *loneWorker) checkpointOf(rounds ...protocol.Round) *checkpoint.Checkpoint {
+	c := &checkpoint.Checkpoint{Header: w.begin.Checkpoint}
+	var trees []string
+	for _, round := range rounds {
+		c.History = append(c.History, round.Metrics)
+		trees = append(trees, foresttest.Trees(round.Trees)...)
+	}
+	c.Model = foresttest.Model(trees...)
+	return c
 }
 
 func (w *loneWorker) run(t *testing.T, task protocol.Task) (protocol.Done, *scriptedGroup, error) {
@@ -87,13 +104,11 @@ func (w *loneWorker) run(t *testing.T, task protocol.Task) (protocol.Done, *scri
 	return done, g, err
 }
 
-func roundsOf(events []job.Event) (rounds []int) {
-	for _, event := range events {
-		if event.Kind == job.EventRound {
-			rounds = append(rounds, event.Round)
-		}
+func numbersOf(rounds []protocol.Round) (numbers []int) {
+	for _, round := range rounds {
+		numbers = append(numbers, round.Standing.Stopping.Rounds)
 	}
-	return rounds
+	return numbers
 }
 
 // stoppingTask stops after its fifth round, of which the third is the best.
@@ -104,16 +119,16 @@ func stoppingTask(t *testing.T) protocol.Train {
 	return task
 }
 
-func TestTheLastRoundTravelsWithTheModel(t *testing.T) {
+func TestEachRoundIsStreamedAndTheLastTravelsWithTheEnd(t *testing.T) {
 	w := &loneWorker{}
-	done, g, err := w.run(t, stoppingTask(t))
+	done, _, err := w.run(t, stoppingTask(t))
 	succeed(t, err)
-	expectEqual(t, done.Summary, job.Summary{Rounds: 5, BestRound: 3, Metrics: job.Metrics{"valid": {"rmse": 0}}})
-	expectEqual(t, roundsOf(g.events), []int{1, 2, 3, 4})
-	expectEqual(t, roundsOf(done.Events), []int{5})
-	expectEqual(t, string(done.Final.Model), "+++++")
-	expectEqual(t, done.Final.History, done.History)
-	expectEqual(t, w.checkpoints[0].Round(), 1)
+	expectEqual(t, numbersOf(w.rounds), []int{1, 2, 3, 4})
+	expectEqual(t, w.rounds[2].Metrics, job.Metrics{"valid": {"rmse": 0}})
+	last := done.Last.Standing
+	expectEqual(t, []any{last.Stopping.Rounds, last.Stopping.Best, last.Over}, []any{5, 3, true})
+	expectEqual(t, foresttest.Trees(done.Last.Trees), []string{"+"})
+	expectEqual(t, len(w.begin.Standing.Summary.Workers), 1)
 }
 
 func TestAResumedJobTrainsOnlyTheRoundsThatAreLeft(t *testing.T) {
@@ -121,22 +136,25 @@ func TestAResumedJobTrainsOnlyTheRoundsThatAreLeft(t *testing.T) {
 	task := stoppingTask(t)
 	undisturbed, _, err := first.run(t, task)
 	succeed(t, err)
-	for _, c := range []struct {
-		from *checkpoint.Checkpoint
-		want []int
-	}{{&first.checkpoints[0], []int{2, 3, 4, 5}}, {undisturbed.Final, nil}} {
-		task.Resume = c.from
-		done, g, err := new(loneWorker).run(t, task)
-		succeed(t, err)
-		expectEqual(t, roundsOf(append(g.events, done.Events...)), c.want)
-		expectEqual(t, done.Model, undisturbed.Model)
-		expectEqual(t, done.History, undisturbed.History)
-		expectEqual(t, done.Summary, undisturbed.Summary)
-	}
+
+	second := &loneWorker{}
+	task.Resume = first.checkpointOf(first.rounds[0])
+	done, _, err := second.run(t, task)
+	succeed(t, err)
+	expectEqual(t, numbersOf(second.rounds), []int{2, 3, 4})
+	expectEqual(t, done.Last.Standing.Stopping, undisturbed.Last.Standing.Stopping)
+
+	third := &loneWorker{}
+	task.Resume = first.checkpointOf(append(first.rounds, *undisturbed.Last)...)
+	done, _, err = third.run(t, task)
+	succeed(t, err)
+	expectEqual(t, []any{len(third.rounds), done.Last == nil, third.begin.Standing.Over}, []any{0, true, true})
+	expectEqual(t, third.begin.Standing.Stopping, undisturbed.Last.Standing.Stopping)
 }
 
 func TestACheckpointOfOtherRowsOrSettingsIsRefused(t *testing.T) {
-	done, _, err := new(loneWorker).run(t, trainTask(t, nil))
+	first := &loneWorker{}
+	_, _, err := first.run(t, stoppingTask(t))
 	succeed(t, err)
 	for change, c := range map[string]struct {
 		params      job.Params
@@ -146,7 +164,8 @@ func TestACheckpointOfOtherRowsOrSettingsIsRefused(t *testing.T) {
 		`column "x" of the training data`: {fingerprint: 1},
 	} {
 		task := trainTask(t, c.params)
-		task.Resume = done.Final
+		task.Job.EarlyStopping = 2
+		task.Resume = first.checkpointOf(first.rounds...)
 		_, _, err := (&loneWorker{fingerprint: c.fingerprint}).run(t, task)
 		if err == nil || !strings.HasPrefix(err.Error(), "saved: the checkpoint is from another job: "+change) {
 			t.Errorf("with another %s: got %v", change, err)

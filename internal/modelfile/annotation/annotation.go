@@ -59,13 +59,8 @@ func Read(b Source) (Annotation, error) {
 	return a, nil
 }
 
-// Write stores the annotation in a booster.
-func (a Annotation) Write(b interface {
-	SetAttr(name, value string) error
-}) error {
+// Attributes returns what a model needs to carry the annotation.
+func (a Annotation) Attributes() (map[string]string, error) {
 	text, err := json.Marshal(a)
-	if err != nil {
-		return err
-	}
-	return b.SetAttr(attribute, string(text))
+	return map[string]string{attribute: string(text)}, err
 }

@@ -43,7 +43,9 @@ func TestTheStoredFormIsThatOfReleasedModels(t *testing.T) {
 	}
 	for want, a := range map[string]Annotation{stored: full, "{}": {}} {
 		booster := newBooster(t)
-		succeed(t, a.Write(booster))
+		attributes, err := a.Attributes()
+		succeed(t, err)
+		succeed(t, booster.SetAttr("xgbrun", attributes["xgbrun"]))
 		got, err := booster.Attr("xgbrun")
 		if err != nil || got != want {
 			t.Errorf("got %s, %v; want %s", got, err, want)

@@ -52,6 +52,12 @@ func NewReader(document []byte) *Reader { return &Reader{rest: document} }
 // Broken reports whether the reader has met invalid bytes, or the end of the document inside a value.
 func (r *Reader) Broken() bool { return r.broken }
 
+// Unread returns the number of bytes that are left.
+func (r *Reader) Unread() int { return len(r.rest) }
+
+// Skip passes over the next value.
+func (r *Reader) Skip() { r.Read(func([]byte) { r.Skip() }) }
+
 // Peek returns the marker of the next value, or 0 at the end.
 func (r *Reader) Peek() byte {
 	if len(r.rest) == 0 {

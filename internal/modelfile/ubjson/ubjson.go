@@ -26,6 +26,13 @@ func Parse(document []byte) (Value, bool) {
 	return v, v.Marker == '{' && !r.Broken()
 }
 
+// ParseNext returns the value that some sound bytes start with, and its size.
+func ParseNext(data []byte) (v Value, size int) {
+	r := NewReader(data)
+	v = readValue(r)
+	return v, len(data) - r.Unread()
+}
+
 func readValue(r *Reader) (v Value) {
 	isObject := r.Peek() == '{'
 	token := r.Read(func(key []byte) {
@@ -38,14 +45,25 @@ func readValue(r *Reader) (v Value) {
 	return v
 }
 
-// Get returns a member of an object, or nil.
+// Get returns a member of an object, or nil. v may be nil.
 func (v *Value) Get(key string) *Value {
+	if v == nil {
+		return nil
+	}
 	for i := range v.Keys {
 		if v.Keys[i] == key {
 			return &v.Items[i]
 		}
 	}
 	return nil
+}
+
+// List returns Items. v may be nil.
+func (v *Value) List() []Value {
+	if v == nil {
+		return nil
+	}
+	return v.Items
 }
 
 // Walk visits v and all that it holds.
@@ -80,6 +98,11 @@ func (v *Value) Append(out []byte) []byte {
 		return append(out, '}')
 	}
 	return append(out, v.Data...)
+}
+
+// AppendArrayStart encodes all that comes before the items of an array without a type.
+func AppendArrayStart(out []byte, items int) []byte {
+	return appendLength(append(out, '[', '#'), items)
 }
 
 // appendLength writes a count as an int64, however small it is.

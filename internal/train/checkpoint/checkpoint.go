@@ -1,11 +1,12 @@
 // Package checkpoint stores the state of a job between rounds.
 //
 // A file is, in order: the 8 bytes "xgbrunCP"; the format version and the length
-// of the header, as little-endian uint32; the header, which is Checkpoint as
+// of the header, as little-endian uint32; the header, which is Header as
 // JSON; the model, in UBJSON; and the SHA-256 of everything before it.
 // Every later release must open every version.
 //
 // Version 1 has no field library_gradients, and all of its rounds had those. Otherwise it is the same as version 2.
+// Version 3 is for a large model in a folder. It leaves most trees to other files, which the field parts lists.
 package checkpoint
 
 import (
@@ -19,20 +20,35 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/xgbrun/xgbrun/internal/modelfile/forest"
 	"github.com/xgbrun/xgbrun/job"
 )
 
 const (
-	magic   = "xgbrunCP"
-	version = 2
+	magic = "xgbrunCP"
+	// The versions that are written: for a file that holds all of its model, and for one that has parts.
+	wholeVersion  = 2
+	partedVersion = 3
 )
 
 // ErrNewer is the error for a sound file of a format that this release does not know.
 var ErrNewer = errors.New("a newer xgbrun wrote it")
 
-// Checkpoint is all that a job needs to go on as if it had never stopped. The
-// state of early stopping follows from History, and that of sampling from the number of rounds.
+// Checkpoint is all that a job needs to go on as if it had never stopped.
 type Checkpoint struct {
+	Header
+	Model []byte
+}
+
+// Snapshot is a checkpoint as the driver holds it while the model grows.
+type Snapshot struct {
+	Header
+	Model forest.Model
+}
+
+// Header is all of a checkpoint but its model. The state of early stopping follows
+// from History, and that of sampling from the number of rounds.
+type Header struct {
 	// Settings and Data identify the job. Keys are phrases for the user, and part of the format.
 	Settings map[string]string `json:"settings"`
 	Data     map[string]string `json:"data"`
@@ -42,7 +58,12 @@ type Checkpoint struct {
 	Shares []int64 `json:"shares"`
 	// History has the metrics of every round so far.
 	History []job.Metrics `json:"history"`
-	Model   []byte        `json:"-"`
+}
+
+// fileHeader is the header of a file.
+type fileHeader struct {
+	Header
+	Parts parts `json:"parts,omitzero"`
 }
 
 // Round returns the number of rounds that the checkpoint holds. A nil one holds none.
@@ -53,46 +74,71 @@ func (c *Checkpoint) Round() int {
 	return len(c.History)
 }
 
-// Encode returns the contents of a file.
-func (c *Checkpoint) Encode() ([]byte, error) {
-	header, err := json.Marshal(c)
+// Encode returns the contents of a file that holds the whole checkpoint.
+func (s Snapshot) Encode() ([]byte, error) { return s.encode(nil) }
+
+// encode returns the contents of a file that leaves the first trees to some parts.
+func (s Snapshot) encode(stored []part) ([]byte, error) {
+	layout := s.Model.Layout()
+	header, format := fileHeader{Header: s.Header}, uint32(wholeVersion)
+	if len(stored) > 0 {
+		header.Parts, format = parts{Offset: len(layout.Before), Files: stored}, partedVersion
+	}
+	text, err := json.Marshal(header)
 	if err != nil {
 		return nil, err
 	}
-	data := binary.LittleEndian.AppendUint32([]byte(magic), version)
-	data = binary.LittleEndian.AppendUint32(data, uint32(len(header)))
-	data = slices.Concat(data, header, c.Model)
-	sum := sha256.Sum256(data)
-	return append(data, sum[:]...), nil
+	start := binary.LittleEndian.AppendUint32([]byte(magic), format)
+	start = binary.LittleEndian.AppendUint32(start, uint32(len(text)))
+	skipped := totalSize(stored)
+	pieces := slices.Concat([][]byte{start, text, layout.Before}, cut(layout.Trees, skipped, s.Model.TreeBytes()), [][]byte{layout.After})
+	hash := sha256.New()
+	for _, piece := range pieces {
+		hash.Write(piece)
+	}
+	return slices.Concat(append(pieces, hash.Sum(nil))...), nil
 }
 
-// Decode reads the contents of a file.
+// Decode reads the contents of a file that holds a whole checkpoint.
 func Decode(data []byte) (*Checkpoint, error) {
+	c, elsewhere, err := decode(data)
+	if err == nil && len(elsewhere.Files) > 0 {
+		return nil, errors.New("most of its trees are in other files of its folder; give that folder as the job's checkpoint")
+	}
+	return c, err
+}
+
+// decode reads the contents of a file. The model lacks the parts.
+func decode(data []byte) (*Checkpoint, parts, error) {
 	const fixed = len(magic) + 8
 	if len(data) < fixed+sha256.Size || !bytes.HasPrefix(data, []byte(magic)) {
-		return nil, errors.New("it is cut short, or not a checkpoint")
+		return nil, parts{}, errors.New("it is cut short, or not a checkpoint")
 	}
 	body := data[:len(data)-sha256.Size]
 	if sha256.Sum256(body) != [sha256.Size]byte(data[len(body):]) {
-		return nil, errors.New("it does not match its checksum")
+		return nil, parts{}, errors.New("it does not match its checksum")
 	}
 	format := binary.LittleEndian.Uint32(body[len(magic):])
-	if format < 1 || format > version {
-		return nil, fmt.Errorf("%w, in format %d", ErrNewer, format)
+	if format < 1 || format > partedVersion {
+		return nil, parts{}, fmt.Errorf("%w, in format %d", ErrNewer, format)
 	}
 	length := int64(binary.LittleEndian.Uint32(body[len(magic)+4:]))
 	body = body[fixed:]
 	if length >= int64(len(body)) {
-		return nil, errors.New("it holds no model")
+		return nil, parts{}, errors.New("it holds no model")
 	}
-	c := &Checkpoint{Model: body[length:], LibraryGradients: format == 1}
-	if err := json.Unmarshal(body[:length], c); err != nil {
-		return nil, fmt.Errorf("its header is unreadable: %w", err)
+	header := fileHeader{Header: Header{LibraryGradients: format == 1}}
+	if err := json.Unmarshal(body[:length], &header); err != nil {
+		return nil, parts{}, fmt.Errorf("its header is unreadable: %w", err)
 	}
+	c := &Checkpoint{Header: header.Header, Model: body[length:]}
 	if c.Round() == 0 {
-		return nil, errors.New("it holds no round")
+		return nil, parts{}, errors.New("it holds no round")
 	}
-	return c, nil
+	if !header.Parts.fit(c.Model) {
+		return nil, parts{}, errors.New("its list of parts makes no sense")
+	}
+	return c, header.Parts, nil
 }
 
 // Changes describes how one of a checkpoint's identities differs from a job's, or

@@ -16,25 +16,39 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/xgbrun/xgbrun/internal/modelfile/forest"
+	"github.com/xgbrun/xgbrun/internal/modelfile/forest/foresttest"
 	"github.com/xgbrun/xgbrun/job"
 )
 
 const formatOne = "../../../testdata/checkpoint-v1/round-000005.checkpoint"
 
 func example(rounds int) *Checkpoint {
-	c := &Checkpoint{
+	c := &Checkpoint{Header: Header{
 		Settings: map[string]string{"parameter eta": "0.1"}, Data: map[string]string{`column "größe"`: "#1f"},
-		Shares: []int64{1 << 53, 1<<53 + 1}, Model: fmt.Appendf(nil, "{\x00\xff model of %d rounds}", rounds),
-	}
+		Shares: []int64{1 << 53, 1<<53 + 1},
+	}}
+	var trees []string
 	for round := range rounds {
 		c.History = append(c.History, job.Metrics{"valid": {"rmse": 1 / float64(round+3), "auc": math.NaN()}})
+		trees = append(trees, fmt.Sprintf("\x00\xff tree %d", round))
 	}
+	c.Model = foresttest.Model(trees...)
 	return c
+}
+
+func snapshotOf(t testing.TB, c *Checkpoint) Snapshot {
+	t.Helper()
+	model, err := forest.Parse(c.Model)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Snapshot{Header: c.Header, Model: model}
 }
 
 func encode(t testing.TB, c *Checkpoint) []byte {
 	t.Helper()
-	data, err := c.Encode()
+	data, err := snapshotOf(t, c).Encode()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -96,12 +110,13 @@ func TestFormatTwoSaysWhoseGradientsItHas(t *testing.T) {
 
 func TestUnusableFilesAreExplained(t *testing.T) {
 	for want, data := range map[string][]byte{
-		"a newer xgbrun wrote it, in format 3": assemble(3, "anything", ""),
+		"a newer xgbrun wrote it, in format 4": assemble(4, "anything", ""),
 		"it is cut short, or not a checkpoint": seal([]byte("some other kind of file")),
 		"it holds no model":                    assemble(1, `{"history":[{}]}`, ""),
+		"its list of parts makes no sense":     assemble(3, `{"history":[{}],"parts":{"files":[{"size":1,"sha256":"../x"}]}}`, "model"),
 		"it holds no round":                    assemble(1, `{}`, "model"),
 	} {
-		if _, err := Decode(data); fmt.Sprint(err) != want || errors.Is(err, ErrNewer) != (data[8] == 3) {
+		if _, err := Decode(data); fmt.Sprint(err) != want || errors.Is(err, ErrNewer) != (data[8] == 4) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

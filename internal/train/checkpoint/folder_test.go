@@ -26,7 +26,7 @@ func folderWith(t *testing.T, files map[string][]byte) *Folder {
 func saveRounds(t *testing.T, f *Folder, rounds ...int) {
 	t.Helper()
 	for _, round := range rounds {
-		if err := f.Save(example(round)); err != nil {
+		if err := f.Save(t.Context(), snapshotOf(t, example(round))); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -47,7 +47,7 @@ func expectNames(t *testing.T, f *Folder, want ...string) {
 func expectLatest(t *testing.T, f *Folder, round int, passedOver ...string) {
 	t.Helper()
 	var warnings []string
-	c, err := f.Latest(func(warning string) { warnings = append(warnings, warning) })
+	c, err := f.Latest(t.Context(), func(warning string) { warnings = append(warnings, warning) })
 	if err != nil || c.Round() != round || !slices.EqualFunc(warnings, passedOver, strings.Contains) {
 		t.Errorf("got round %d, %v, %q; want round %d after %q", c.Round(), err, warnings, round, passedOver)
 	}
@@ -73,10 +73,10 @@ func TestATornFileFallsBackToTheOneBefore(t *testing.T) {
 
 func TestANewerFormatStopsTheJob(t *testing.T) {
 	f := folderWith(t, map[string][]byte{
-		"round-999999.checkpoint": encode(t, example(1)), "round-1000000.checkpoint": assemble(3, "{}", "model"),
+		"round-999999.checkpoint": encode(t, example(1)), "round-1000000.checkpoint": assemble(4, "{}", "model"),
 	})
-	_, err := f.Latest(func(warning string) { t.Error(warning) })
-	if err == nil || !strings.HasSuffix(err.Error(), "round-1000000.checkpoint: a newer xgbrun wrote it, in format 3") {
+	_, err := f.Latest(t.Context(), func(warning string) { t.Error(warning) })
+	if err == nil || !strings.HasSuffix(err.Error(), "round-1000000.checkpoint: a newer xgbrun wrote it, in format 4") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -144,7 +144,7 @@ func (p Plan) rewrite(model []byte, features int, change func(split) split) ([]b
 			ok = false
 		}
 	})
-	return root.Append(nil), ok
+	return root.Append(make([]byte, 0, len(model)+len(model)/16)), ok
 }
 
 // resize adapts those members of an object that count the features, or have an entry for each.

@@ -1,5 +1,5 @@
-// Package library does for the coordinator what only libxgboost can: it reads models, tries parameters and
-// saves models. It stands apart so that the coordinator builds, and is tested, without cgo.
+// Package library does for the coordinator what only libxgboost can: it reads models and tries
+// parameters. It stands apart so that the coordinator builds, and is tested, without cgo.
 package library
 
 import (
@@ -37,31 +37,6 @@ func (XGBoost) Inspect(file []byte) (model modelspec.Model, err error) {
 		return err
 	})
 	return model, err
-}
-
-// Export implements modelspec.Library.
-func (XGBoost) Export(model []byte, options modelspec.Export) (file []byte, err error) {
-	err = withBooster(model, func(whole *cgo.Booster, _ cgo.Config) error {
-		kept, err := whole.Head(options.Rounds)
-		if err != nil {
-			return err
-		}
-		for name, value := range options.Attributes {
-			if err := kept.SetAttr(name, value); err != nil {
-				return err
-			}
-		}
-		if err := options.Annotation.Write(kept); err != nil {
-			return err
-		}
-		format := cgo.UBJSON
-		if options.JSON {
-			format = cgo.JSON
-		}
-		file, err = kept.Save(format)
-		return err
-	})
-	return file, err
 }
 
 // withBooster loads a model file for the time of one call of use.

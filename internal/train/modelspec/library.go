@@ -13,8 +13,6 @@ type Library interface {
 	Inspect(model []byte) (Model, error)
 	// Rehearse trains and evaluates one round on made-up rows. The outcome's Unused is set even if that fails.
 	Rehearse(Rehearsal) (Outcome, error)
-	// Export returns the file to deliver for a model.
-	Export(model []byte, options Export) ([]byte, error)
 }
 
 // Model describes a model file.
@@ -48,15 +46,4 @@ type Outcome struct {
 	Metrics []string
 	// Unused has the parameters that the library does not know, or has no use for.
 	Unused []string
-}
-
-// Export says what to make of a trained model.
-type Export struct {
-	// Rounds is how many rounds to keep, from the first on.
-	Rounds int
-	// Attributes has XGBoost's own attributes to set.
-	Attributes map[string]string
-	Annotation annotation.Annotation
-	// JSON asks for that format in place of UBJSON.
-	JSON bool
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/modelfile/annotation"
+	"github.com/xgbrun/xgbrun/internal/modelfile/forest"
 	"github.com/xgbrun/xgbrun/internal/train/library"
 	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/internal/version"
@@ -36,6 +37,17 @@ func modelOf(t *testing.T, params ...cgo.Param) []byte {
 	model, err := booster.Save(cgo.UBJSON)
 	succeed(t, err)
 	return model
+}
+
+func finish(t *testing.T, spec *tested, model []byte, stopping metric.Stopping) []byte {
+	t.Helper()
+	finisher, err := spec.Finisher()
+	succeed(t, err)
+	rounds, err := forest.Parse(model)
+	succeed(t, err)
+	file, err := finisher.Finish(rounds, stopping)
+	succeed(t, err)
+	return file
 }
 
 func TestAnInitialModelFixesTheFeaturesAndTheObjective(t *testing.T) {
@@ -74,16 +86,14 @@ func TestAJobThatDoesNotSuitItsInitialModelIsRefused(t *testing.T) {
 	_, err := setup{Job: job.Job{InitModel: "notes.txt"}, initial: []byte("no model")}.try()
 	expectRefusal(t, err, "notes.txt: cannot load the model")
 
-	onMargin, err := setup{Job: job.Job{BaseMargin: []string{"m"}}}.make(t).Finish(model, metric.Stopping{Best: 5})
-	succeed(t, err)
+	onMargin := finish(t, setup{Job: job.Job{BaseMargin: []string{"m"}}}.make(t), model, metric.Stopping{Best: 5})
 	_, err = setup{initial: onMargin}.try()
 	expectRefusal(t, err, `the model was trained on top of ["m"], so it needs --base-margin`)
 }
 
 func TestTheModelIsCutAtTheBestRound(t *testing.T) {
 	model := modelOf(t)
-	stopped, err := setup{}.make(t).Finish(model, metric.Stopping{Patience: 3, Best: 2, Score: 0.25})
-	succeed(t, err)
+	stopped := finish(t, setup{}.make(t), model, metric.Stopping{Patience: 3, Best: 2, Score: 0.25})
 	for name, c := range map[string]struct {
 		initial              []byte
 		stopping             metric.Stopping
@@ -94,8 +104,7 @@ func TestTheModelIsCutAtTheBestRound(t *testing.T) {
 		"with early stopping":       {nil, metric.Stopping{Patience: 3, Best: 2, Score: 0.25}, 2, "1", "0.25"},
 		"after a model of 2 rounds": {stopped, metric.Stopping{Patience: 2, Best: 1, Score: 0.125}, 3, "2", "0.125"},
 	} {
-		saved, err := setup{Job: job.Job{Model: "model.JSON"}, initial: c.initial}.make(t).Finish(model, c.stopping)
-		succeed(t, err)
+		saved := finish(t, setup{Job: job.Job{Model: "model.JSON"}, initial: c.initial}.make(t), model, c.stopping)
 		var file struct {
 			Learner struct {
 				Attributes map[string]string
@@ -116,8 +125,7 @@ func TestTheModelRecordsWhatShapedIt(t *testing.T) {
 		Params: job.Params{"learning_rate": 0.2, "device": "cpu", "verbosity": 2},
 		Text:   job.TextFormat{Missing: []string{"-999", "n/a", "0,5", "9999-12-31"}, Decimal: ","},
 	}}.make(t)
-	saved, err := r.Finish(modelOf(t), metric.Stopping{Best: 5})
-	succeed(t, err)
+	saved := finish(t, r, modelOf(t), metric.Stopping{Best: 5})
 	inspected, err := library.XGBoost{}.Inspect(saved)
 	succeed(t, err)
 	got := inspected.Annotation

@@ -32,6 +32,8 @@ type envelope struct {
 	Idle bool
 	// EncodingErr stands in for a message that the sender could not encode.
 	EncodingErr string
+	// Piece, if set, belongs to the next message.
+	Piece *piece
 }
 
 // Conn is a stream of messages with heartbeats. It is safe for concurrent use.
@@ -73,6 +75,7 @@ func (r countedReader) Read(p []byte) (int, error) {
 func (c *Conn) receive() {
 	defer close(c.inbox)
 	decoder := gob.NewDecoder(bufio.NewReader(countedReader{c}))
+	var bulks assembler
 	for {
 		var e envelope
 		if err := decoder.Decode(&e); err != nil {
@@ -84,7 +87,14 @@ func (c *Conn) receive() {
 		} else {
 			c.idleBeats.Store(0)
 		}
+		if e.Piece != nil {
+			if err := bulks.add(*e.Piece); err != nil {
+				c.end(err)
+				return
+			}
+		}
 		if e.Message != nil || e.EncodingErr != "" {
+			e.Message = bulks.attach(e.Message)
 			select {
 			case c.inbox <- e:
 			case <-c.ctx.Done():

@@ -36,6 +36,15 @@ func (s *sender) send(e envelope) error {
 			return err
 		}
 	}
+	var bulks []bulk
+	e.Message, bulks = detach(e.Message)
+	for _, b := range bulks {
+		for _, p := range b.pieces() {
+			if err := s.write(envelope{Piece: &p}); err != nil {
+				return err
+			}
+		}
+	}
 	err := s.write(e)
 	if err == nil || s.stream.err != nil {
 		return err

@@ -1,0 +1,219 @@
+// Package keeper holds, in the driver, the model that a job has trained so far.
+//
+// The coordinator sends it the trees of each round. So at any moment, and without any worker, the driver can
+// restart from the last finished round, write a checkpoint of it, or finish the model.
+//
+// Checkpoints are written in the background. A store that is slow or hangs holds up neither training nor another store.
+package keeper
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/xgbrun/xgbrun/internal/modelfile/forest"
+	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
+	"github.com/xgbrun/xgbrun/internal/train/modelspec"
+	"github.com/xgbrun/xgbrun/job"
+)
+
+// The longest that Close waits for the last checkpoint: if the job is being stopped, from that moment on, and otherwise.
+const (
+	StopPatience = 4 * time.Second
+	EndPatience  = 15 * time.Second
+)
+
+// Keeper keeps the rounds of one job. It is safe for concurrent use.
+type Keeper struct {
+	every time.Duration
+	// writing is the context of all writes. It outlasts that of the job, for the last checkpoint.
+	writing     context.Context
+	stopWriting context.CancelFunc
+	// hurry is closed once the job is ending, so that writers no longer pause.
+	hurry     chan struct{}
+	hurryOnce sync.Once
+	unwatch   func() bool
+
+	// emitting is held around each event. emit is nil once the keeper is closed.
+	emitting sync.Mutex
+	emit     func(job.Event)
+
+	mu       sync.Mutex
+	writers  []*writer
+	state    checkpoint.Snapshot
+	finisher modelspec.Finisher
+	standing protocol.Standing
+	// unchecked is open while state is a stored checkpoint that no attempt has compared with the job yet.
+	unchecked chan struct{}
+}
+
+// New returns a keeper without rounds, which writes a checkpoint at least once in every. It calls emit from its own
+// goroutines. When ctx ends, it writes the last round at once.
+func New(ctx context.Context, every time.Duration, emit func(job.Event)) *Keeper {
+	k := &Keeper{every: every, emit: emit, hurry: make(chan struct{})}
+	k.writing, k.stopWriting = context.WithCancel(context.WithoutCancel(ctx))
+	k.unwatch = context.AfterFunc(ctx, func() { k.endWithin(StopPatience) })
+	return k
+}
+
+func (k *Keeper) endWithin(patience time.Duration) {
+	k.hurryOnce.Do(func() { close(k.hurry) })
+	timer := time.AfterFunc(patience, k.stopWriting)
+	context.AfterFunc(k.writing, func() { timer.Stop() })
+}
+
+// Open sets the checkpoint to go on from, which may be nil, and the stores. The first store's checkpoints are the ones
+// that events report. Without any, they report what is in memory.
+func (k *Keeper) Open(stored *checkpoint.Checkpoint, stores ...Store) (err error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if stored != nil {
+		k.state.Header, k.unchecked = stored.Header, make(chan struct{})
+		if k.state.Model, err = forest.Parse(stored.Model); err != nil {
+			return fmt.Errorf("cannot resume from the checkpoint: %w", err)
+		}
+	}
+	if len(stores) == 0 {
+		stores = []Store{{}}
+	}
+	for i, store := range stores {
+		k.writers = append(k.writers, &writer{keeper: k, store: store, reports: i == 0, wake: make(chan struct{}, 1)})
+	}
+	return nil
+}
+
+// Resume returns the checkpoint for the next attempt, or nil if there is no round yet.
+func (k *Keeper) Resume() (*checkpoint.Checkpoint, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if len(k.state.History) == 0 {
+		return nil, nil
+	}
+	whole := &checkpoint.Checkpoint{Header: k.state.Header, Model: k.state.Model.Bytes()}
+	var err error
+	k.state.Model, err = forest.Parse(whole.Model) // Both now share one copy of the trees.
+	return whole, err
+}
+
+// Begin takes what an attempt says before its rounds.
+func (k *Keeper) Begin(begin protocol.Begin) (err error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	begin.Checkpoint.History = k.state.History
+	k.state.Header, k.finisher, k.standing = begin.Checkpoint, begin.Finisher, begin.Standing
+	if k.unchecked != nil {
+		close(k.unchecked)
+		k.unchecked = nil
+	}
+	if begin.InitialModel != nil {
+		k.state.Model, err = forest.Parse(begin.InitialModel)
+	}
+	return err
+}
+
+// Add takes the next round.
+func (k *Keeper) Add(round protocol.Round) error {
+	trees, err := forest.Parse(round.Trees)
+	if err != nil {
+		return err
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if number := round.Standing.Stopping.Rounds; number != len(k.state.History)+1 || trees.Rounds() != 1 {
+		return fmt.Errorf("internal error: %d rounds came as round %d, after round %d", trees.Rounds(), number, len(k.state.History))
+	}
+	k.state.History = append(k.state.History, round.Metrics)
+	k.state.Model = k.state.Model.Append(trees)
+	if len(round.Weights) > 0 {
+		k.state.Model = k.state.Model.WithWeights(round.Weights)
+	}
+	if round.Standing.Summary == nil {
+		round.Standing.Summary = k.standing.Summary
+	}
+	k.standing = round.Standing
+	for _, w := range k.writers {
+		w.notify(k.state)
+	}
+	return nil
+}
+
+func (k *Keeper) snapshot() checkpoint.Snapshot {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.state
+}
+
+// AwaitCheck waits until a stored checkpoint has been found to belong to the job. No model can be made of it before.
+func (k *Keeper) AwaitCheck(ctx context.Context) {
+	k.mu.Lock()
+	unchecked := k.unchecked
+	k.mu.Unlock()
+	if unchecked != nil {
+		select {
+		case <-unchecked:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// SoFar returns the latest description of the workers and phases, whether the job has all its rounds, and whether it has any.
+func (k *Keeper) SoFar() (summary job.Summary, over, hasRounds bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.standing.Stopping.Rounds == 0 {
+		return summary, false, false
+	}
+	return *k.standing.Summary, k.standing.Over, true
+}
+
+// Describe fills in the part of a summary that is about the model. There must be a round.
+func (k *Keeper) Describe(summary *job.Summary) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	stopping := k.standing.Stopping
+	summary.Rounds, summary.BestRound, summary.Metrics = stopping.Rounds, stopping.Best, k.state.History[stopping.Best-1]
+}
+
+// Finish returns the model's file, and the metrics of each round. There must be a round.
+func (k *Keeper) Finish() (model []byte, history []job.Metrics, err error) {
+	k.mu.Lock()
+	state, finisher, stopping := k.state, k.finisher, k.standing.Stopping
+	k.mu.Unlock()
+	model, err = finisher.Finish(state.Model, stopping)
+	return model, state.History[:stopping.Rounds], err
+}
+
+// Close writes the last round to every store that lacks it, and gives up on those that take too long.
+// No event follows it. It returns the round that it has left in the first store, or 0 if it wrote none there.
+func (k *Keeper) Close() (stored int) {
+	k.endWithin(EndPatience)
+	k.mu.Lock()
+	writers := k.writers
+	k.mu.Unlock()
+	for _, w := range writers {
+		w.close()
+	}
+	k.unwatch()
+	k.stopWriting()
+	k.emitting.Lock()
+	defer k.emitting.Unlock()
+	k.emit = nil
+	if len(writers) == 0 {
+		return 0
+	}
+	return int(writers[0].written.Load())
+}
+
+func (k *Keeper) report(event job.Event) {
+	k.emitting.Lock()
+	defer k.emitting.Unlock()
+	if k.emit != nil {
+		k.emit(event)
+	}
+}
+
+func (k *Keeper) warnf(format string, args ...any) {
+	k.report(job.Event{Kind: job.EventWarning, Message: fmt.Sprintf(format, args...)})
+}
