@@ -123,3 +123,19 @@ def test_format_1_still_resumes(bench):
 
 def test_format_2_still_resumes(bench):
     assert not resume_stored(bench, 2, workers=3).warnings
+
+
+def test_format_3_still_resumes(bench):
+    assert not resume_stored(bench, 3, workers=1).warnings
+
+
+def test_a_large_model_is_kept_in_parts(bench):
+    kept = bench.dir / "kept"
+    job = {"data": bench.write("data", TABLE.slice(0, 200)), "p": {"num_parallel_tree": 300, "eta": 0.01}}
+    bench.train(**job, rounds=10, checkpoint=kept)
+    parts = {part: part.stat().st_ino for part in kept.glob("trees-*.part")}
+    resumed = bench.train(**job, rounds=12, checkpoint=kept, workers=2)
+    assert list(resumed.history) == [11, 12] and not resumed.warnings
+    assert resumed.model.read_bytes() == bench.train(**job, rounds=12).model.read_bytes()
+    assert parts and all(part.stat().st_ino == inode for part, inode in parts.items())
+    assert max(file.stat().st_size for file in kept.iterdir()) < 9 << 20 < resumed.model.stat().st_size

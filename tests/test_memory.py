@@ -94,6 +94,19 @@ def test_a_worker_picks_the_fastest_storage_that_fits(bench):
     assert too_little < int(needs[1]) < min(allowances.values())
 
 
+def test_deep_trees_count_in_the_estimate_and_get_a_warning(bench):
+    job = {"data": bench.write("data", binary(20_000)), "drop": "y", "label": "a", "rounds": 3000}
+
+    def estimate(depth):
+        run = bench.start("train", "--dry-run", **job, p={"max_depth": depth}).finish()
+        return run.summary["workers"][0]["memory"]
+
+    assert estimate(14) > estimate(6) + 500 * MIB
+    run = bench.start("train", **job, p={"max_depth": 14}, memory="300MiB")
+    run.until("round")
+    assert re.match(r"rank 0 may run out of memory: its trees would take about [\d.]+ GiB", run.warnings[0])
+
+
 def test_ranks_may_choose_differently(bench, port):
     sets = {"data": bench.write("train", binary(3000)), "valid": bench.write("valid", binary(500, 1)), "label": "y"}
     group = {"rounds": 3, "world_size": 2, "tracker": f"127.0.0.1:{port}"}

@@ -66,6 +66,10 @@ func (w *worker) planMatrices(request protocol.BuildRequest) (room matrixRoom, e
 	message := fmt.Sprintf("rank %d %s: it needs about %s of its %s",
 		place.Rank, storageWords[room.storage], size(room.need.Need(room.storage)), size(data.plan.Allowance(cluster)))
 	w.session.Emit(job.Event{Kind: job.EventStorage, Worker: &place, Message: message})
+	if need := room.need; cluster.Storage == "" && need.Need(room.storage) > data.plan.Allowance(cluster) {
+		w.session.Warn(fmt.Sprintf("rank %d may run out of memory: its trees would take about %s, and their histograms %s; "+
+			"lower max_depth, max_cached_hist_node or --rounds, or use more memory", place.Rank, size(need.Model()), size(need.Histograms())))
+	}
 	return room, nil
 }
 
@@ -136,6 +140,7 @@ func chooseStorage(plan protocol.ScanRequest, cluster job.Cluster, need footprin
 	allowance := plan.Allowance(cluster)
 	storage, fits := need.Choose(possible, allowance)
 	if !fits {
+		need = need.Least()
 		advice := "use more hosts or more memory"
 		if need.Model() > need.Need(storage)/4 {
 			advice = fmt.Sprintf("%s of that is for %d trees, so lower --rounds, num_class or num_parallel_tree, use more memory",

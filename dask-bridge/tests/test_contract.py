@@ -127,6 +127,13 @@ def test_a_checkpoint_folder_outlives_a_job_that_runs_out_of_restarts(engine, da
     assert watcher.of("round")[0]["round"] == watcher.of("resume")[0]["round"] + 1 > 1
 
 
+def test_max_time_gives_the_model_of_the_rounds_so_far(engine, data):
+    job = {**BINARY_JOB, "progress": False}
+    result = engine.train(data, **job | {"rounds": 10**7}, max_time=3, checkpoint_every=1, ring="plain")
+    assert result.stopped_by == "max_time"
+    assert result.booster().num_boosted_rounds() == result.rounds < 10**7
+
+
 def test_failures_give_their_root_cause_and_leave_the_cluster_usable(engine, data, tmp_path):
     spoiled = rows(1000).astype({"y": "float64"})
     spoiled.loc[510, "y"] = None

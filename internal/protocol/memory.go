@@ -3,6 +3,7 @@ package protocol
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
 	"github.com/xgbrun/xgbrun/internal/resources/footprint"
@@ -35,6 +36,7 @@ func (r ScanRequest) Footprint(fit params.Values) footprint.Job {
 		Fields:       len(r.Roles.Columns()) - len(r.Roles.Features),
 		Outputs:      outputs,
 		Trees:        treesPerRound * int64(min(r.FewestRounds, math.MaxInt32)),
+		Growth:       r.growth(fit, sets[0].Rows),
 		Threads:      r.Worker.Threads,
 		Depth:        int(fit.Float("max_depth", 6)),
 		Nodes:        int(fit.Float("max_cached_hist_node", 2*fit.Float("max_leaves", 0))),
@@ -44,6 +46,18 @@ func (r ScanRequest) Footprint(fit params.Values) footprint.Job {
 		Samples:      fit.SamplesRows(),
 		Binned:       r.Binned,
 		Kept:         r.Holdout.Folds > 0,
+	}
+}
+
+// growth describes the trees of a fit, for a worker with so many training rows. The other workers have about as many.
+func (r ScanRequest) growth(fit params.Values, rows int64) footprint.Growth {
+	kind, _, _ := strings.Cut(fit.Objective(), ":")
+	return footprint.Growth{
+		Rows:         float64(rows) * float64(r.Worker.WorldSize) / max(fit.Float("min_child_weight", 1), 1),
+		Leaves:       int(fit.Float("max_leaves", 0)),
+		Classifies:   kind == "binary" || kind == "multi" || kind == "rank",
+		VectorLeaves: fit.VectorLeaves(),
+		WithDriver:   r.Worker.Rank == 0,
 	}
 }
 

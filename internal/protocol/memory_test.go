@@ -30,7 +30,8 @@ func TestAnAssignmentCountsOnlyTheRowsOfItsQueries(t *testing.T) {
 
 func TestFootprintDescribesTheRequest(t *testing.T) {
 	request := ScanRequest{
-		Worker: job.Worker{Threads: 4}, Sets: []Assignment{rowsOf(1000), rowsOf(30)}, Sorts: true, Binned: true,
+		Worker: job.Worker{Placement: job.Placement{Rank: 1, WorldSize: 3}, Threads: 4},
+		Sets:   []Assignment{rowsOf(1000), rowsOf(30)}, Sorts: true, Binned: true,
 		Roles: roles.Roles{
 			Features: make([]signature.Feature, 5),
 			Fields:   map[signature.Field][]string{signature.Label: {"y", "z"}, signature.Weight: {"w"}},
@@ -40,6 +41,7 @@ func TestFootprintDescribesTheRequest(t *testing.T) {
 	usual := footprint.Job{
 		Train: footprint.SetSize{Rows: 1000}, Valid: []footprint.SetSize{{Rows: 30, Sparse: true}},
 		Features: 5, Fields: 3, Outputs: 2, Threads: 4, Depth: 6, MostBins: 256, Sorts: true, Binned: true,
+		Growth: footprint.Growth{Rows: 3000},
 	}
 	for _, c := range []struct {
 		params map[string]string
@@ -51,8 +53,10 @@ func TestFootprintDescribesTheRequest(t *testing.T) {
 		{map[string]string{"expectile_alpha": "[0.1,0.5,0.9]"}, func(j *footprint.Job) { j.Outputs = 3 }},
 		{map[string]string{"max_depth": "0"}, func(j *footprint.Job) { j.Depth = 0 }},
 		{map[string]string{"max_bin": "16"}, func(j *footprint.Job) { j.MostBins = 16 }},
-		{map[string]string{"max_leaves": "10"}, func(j *footprint.Job) { j.Nodes = 20 }},
-		{map[string]string{"max_leaves": "10", "max_cached_hist_node": "8"}, func(j *footprint.Job) { j.Nodes = 8 }},
+		{map[string]string{"max_leaves": "10"}, func(j *footprint.Job) { j.Nodes, j.Growth.Leaves = 20, 10 }},
+		{map[string]string{"max_leaves": "10", "max_cached_hist_node": "8"}, func(j *footprint.Job) { j.Nodes, j.Growth.Leaves = 8, 10 }},
+		{map[string]string{"min_child_weight": "10"}, func(j *footprint.Job) { j.Growth.Rows = 300 }},
+		{map[string]string{"objective": "binary:logistic"}, func(j *footprint.Job) { j.Growth.Classifies = true }},
 	} {
 		want := usual
 		c.change(&want)

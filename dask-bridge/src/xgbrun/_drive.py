@@ -43,6 +43,8 @@ class _Driver:
                     raise LostError(f"{loss} (no restart is left; max_restarts is {restarts})") from None
                 restarts += 1
                 self._emit({"event": "restart", "cause": str(loss), "round": self._checkpoint_round})
+                if self._job.max_time:
+                    self._task = self._task.within(self._job.max_time - (time.monotonic() - began))
 
         summary = done.result["summary"]
         summary["restarts"] = restarts

@@ -1,5 +1,6 @@
 """The options of a training job, and their form for the plugin. The Go side checks their values."""
 
+import dataclasses
 import datetime
 import difflib
 import json
@@ -85,6 +86,11 @@ class Task:
         """Return the part of the task that the rank `index` needs."""
         return self if index == 0 else Task(self.job)
 
+    def within(self, seconds: float) -> "Task":
+        """Return the task with another limit on its time. A limit of 0 would be none."""
+        job = json.loads(self.job) | {"max_time": f"{max(seconds, 0.001):f}s"}
+        return dataclasses.replace(self, job=json.dumps(job))
+
 
 class Job:
     """A training job, as the caller's process holds it."""
@@ -98,6 +104,7 @@ class Job:
                 check_count(name, given[name])
         self.rounds: int = given.get("rounds", DEFAULT_ROUNDS)
         self.max_restarts = check_count("max_restarts", given.get("max_restarts", DEFAULT_MAX_RESTARTS), least=0)
+        self.max_time: float | None = given.get("max_time")
         self.slot_wait: float = given.get("join_timeout", DEFAULT_SLOT_WAIT)
         self.progress: bool = given.get("progress", True)
         self.on_event: Callable[[Event], object] | None = given.get("on_event")

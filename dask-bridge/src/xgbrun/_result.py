@@ -48,6 +48,8 @@ class Result:
     """The workers of the last attempt, by rank."""
     seconds: dict[str, float] = field(repr=False)
     """The time of each phase of the last attempt, and the "total" of the job."""
+    stopped_by: str | None = None
+    """It is "max_time" if the job's time ran out before its rounds did."""
 
     def booster(self) -> "xgboost.Booster":
         """Load the model into a new booster."""
@@ -110,6 +112,7 @@ def parse_result(model: bytes, summary: dict[str, Any], rounds: list[Any]) -> Re
     return Result(
         model=model,
         history=history,
+        stopped_by=summary.get("stopped_by"),
         metrics=parse_metrics(summary["metrics"]),
         workers=[
             Worker(**{name: worker.get(name) for name in Worker.__dataclass_fields__}) for worker in summary["workers"]

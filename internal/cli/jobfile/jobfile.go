@@ -81,7 +81,7 @@ func convert(node *yaml.Node, t reflect.Type) (any, error) {
 		return hostlist.Read(node.Value)
 	case t == reflect.TypeFor[job.Host]() && scalar:
 		return job.Host{Address: node.Value}, nil
-	case t == reflect.TypeFor[time.Duration]():
+	case t == reflect.TypeFor[time.Duration](), t == reflect.TypeFor[job.Duration]():
 		if _, err := time.ParseDuration(node.Value); err != nil {
 			return nil, errorAt(node, "%q is not a time such as 30s", node.Value)
 		}

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/modelfile/forest"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
@@ -72,7 +73,7 @@ func (k *Keeper) Open(stored *checkpoint.Checkpoint, stores ...Store) (err error
 	if stored != nil {
 		k.state.Header, k.unchecked = stored.Header, make(chan struct{})
 		if k.state.Model, err = forest.Parse(stored.Model); err != nil {
-			return fmt.Errorf("cannot resume from the checkpoint: %w", err)
+			return fault.Input("cannot resume from the checkpoint: %v", err)
 		}
 	}
 	if len(stores) == 0 {

@@ -227,6 +227,9 @@ func scanRequests(p plan, assignments [][]protocol.Assignment) []protocol.ScanRe
 	if patience := p.job.Job.EarlyStopping; patience > 0 && patience < fewestRounds {
 		fewestRounds = patience + 1
 	}
+	if p.job.Job.MaxTime > 0 { // Such a job may ask for far more rounds than it expects.
+		fewestRounds = min(fewestRounds, job.DefaultRounds)
+	}
 	_, swept := spec.SplitMetrics()
 	requests := make([]protocol.ScanRequest, len(p.working))
 	for i, m := range p.working {

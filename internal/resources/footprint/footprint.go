@@ -26,9 +26,9 @@ const (
 	// CategoryCopies is how often a worker holds the text of a category: in its dictionaries, in messages,
 	// in the library's matrix and booster, and in the forms that a model takes as it is saved.
 	CategoryCopies = 8
-	// treeBytes is what even a tree of one leaf takes while the model is saved.
+	// treeBytes is what even a tree of one leaf takes, in the library and in the driver.
 	treeBytes = 5 << 10
-	// Few trees are full below this depth, so deeper ones count as this deep.
+	// Few trees are full below this depth, so deeper ones are only sure to be this deep.
 	fullDepth = 7
 )
 
@@ -45,7 +45,8 @@ type Job struct {
 	// Bins is the sum over all features, and MostBins the most that any may have.
 	Bins, MostBins int
 	// Trees is the fewest trees that the fit will add.
-	Trees int64
+	Trees  int64
+	Growth Growth
 	// CategoryText is the bytes in the names of all categories, once those are known.
 	CategoryText int64
 	// Sorts says that the validation rows are sorted by their scores, as for AUC.
@@ -135,9 +136,6 @@ func (j Job) PagedQuantile() int64 {
 // Plain returns the bytes of a validation matrix.
 func (j Job) Plain(s SetSize) int64 { return 8*s.Rows + 8*j.present(s) }
 
-// Model returns the part of Need that is for the trees. It is a lower bound.
-func (j Job) Model() int64 { return treeBytes * j.Trees }
-
 // boosting returns what stays in memory wherever the matrices are.
 func (j Job) boosting() int64 {
 	outputs := int64(max(j.Outputs, 1))
@@ -157,14 +155,7 @@ func (j Job) boosting() int64 {
 			bytes += 16 * s.Rows
 		}
 	}
-	nodes := min(int64(1)<<fullDepth, j.Train.Rows)
-	if j.Depth > 0 && j.Depth < fullDepth {
-		nodes = min(nodes, 1<<j.Depth)
-	}
-	if j.Nodes > 0 {
-		nodes = min(nodes, int64(j.Nodes))
-	}
-	return bytes + j.Model() + 16*int64(j.Bins)*(nodes+int64(j.Threads))
+	return bytes + j.Model() + j.Histograms()
 }
 
 // decodedText returns the bytes of text that are held while rows are read.
@@ -213,8 +204,22 @@ func (j Job) Need(storage job.Storage) int64 {
 // Storages lists the ways to keep rows, from the fastest to the leanest.
 var Storages = []job.Storage{job.StorageMemory, job.StorageDisk, job.StorageExternal}
 
-// Choose returns the first of the storages that fits, or else the leanest and false.
+// Choose returns the first of the storages that fits. If there is none, it returns
+// one of the leanest, and whether that would fit if the trees stayed small.
 func (j Job) Choose(storages []job.Storage, allowance int64) (best job.Storage, fits bool) {
+	best, fits = j.firstThatFits(storages, allowance)
+	if fits {
+		return best, true
+	}
+	// Where the trees take nearly all, a slower storage would not help.
+	if nearly, _ := j.firstThatFits(storages, j.Need(best)/10*11); j.Least().Need(nearly) <= allowance {
+		return nearly, true
+	}
+	return j.Least().firstThatFits(storages, allowance)
+}
+
+// firstThatFits returns the first of the storages that fits, or else the leanest and false.
+func (j Job) firstThatFits(storages []job.Storage, allowance int64) (best job.Storage, fits bool) {
 	least := int64(math.MaxInt64)
 	for _, storage := range storages {
 		need := j.Need(storage)

@@ -146,6 +146,7 @@ func checkBody(t *testing.T, body []byte) (accepted bool) {
 	if c.Round() == 0 || len(c.Model) == 0 || !bytes.HasSuffix(body, c.Model) {
 		t.Fatalf("%q gave %+v", body, c)
 	}
+	c.Model = example(1).Model // Only a model that package forest knows is ever stored again.
 	again, err := Decode(encode(t, c))
 	if diff := cmp.Diff(c, again, cmpopts.EquateNaNs(), cmpopts.EquateEmpty()); err != nil || diff != "" {
 		t.Fatalf("%q: %v (-first +second):\n%s", body, err, diff)

@@ -8,7 +8,7 @@ import (
 
 // PartSize is the size of a part: a file that holds some of the trees of a large model. Trees never change, so each part
 // is written once, and later checkpoints only name it. That keeps every write small, however large the model is.
-const PartSize = 16 << 20
+const PartSize = 8 << 20
 
 // parts says which bytes of its model a checkpoint's file leaves to other files.
 type parts struct {
@@ -20,7 +20,7 @@ type parts struct {
 // fit reports whether the parts could belong to the rest of a model.
 func (p parts) fit(rest []byte) bool {
 	impossible := func(file part) bool {
-		return file.Size < 1 || file.Size > PartSize || !partFile.MatchString(file.name())
+		return file.Size < 1 || file.Size > 1<<30 || !partFile.MatchString(file.name())
 	}
 	return p.Offset >= 0 && p.Offset <= len(rest) && !slices.ContainsFunc(p.Files, impossible)
 }
