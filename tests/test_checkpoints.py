@@ -71,6 +71,12 @@ def test_any_number_of_rounds_may_be_asked_for(bench, job, rounds):
     )
 
 
+def test_dropout_cannot_go_back_to_fewer_rounds(bench):
+    job = {"data": bench.write("data", TABLE), "p": {"rate_drop": 0.5}, "checkpoint": bench.dir / "kept"}
+    bench.train(**job, rounds=6)
+    assert "the checkpoint has 6 rounds, and dropout has rescaled the first 4" in bench.refuse(**job, rounds=4)
+
+
 def test_a_torn_checkpoint_falls_back_to_the_one_before(bench, job, ten_rounds):
     _, whole, _ = ten_rounds
     older, newest = files(job["checkpoint"])

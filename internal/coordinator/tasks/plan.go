@@ -101,6 +101,10 @@ func makePlan(g *group.Group, inv inventory, j trainingJob, library modelspec.Li
 			return p, err
 		}
 	}
+	if j.Resume.Round() > j.Job.Rounds && spec.Params.DropsTrees() {
+		return p, fault.File(j.Job.Checkpoint, "", "the checkpoint has %d rounds, and dropout has rescaled the first %d since; "+
+			"ask for at least as many rounds, or use an empty folder", j.Resume.Round(), j.Job.Rounds)
+	}
 	var assignments [][]protocol.Assignment
 	if p.working, assignments, err = assignRows(g, inv, spec.Roles); err != nil {
 		return p, err
