@@ -137,7 +137,8 @@ def test_format_3_still_resumes(bench):
 
 def test_a_large_model_is_kept_in_parts(bench):
     kept = bench.dir / "kept"
-    job = {"data": bench.write("data", TABLE.slice(0, 200)), "p": {"num_parallel_tree": 300, "eta": 0.01}}
+    job = {"data": bench.write("data", TABLE), "label": "a"}
+    job["p"] = {"num_parallel_tree": 30, "max_depth": 0, "eta": 0.01, "lambda": 0, "max_bin": 32}
     bench.train(**job, rounds=10, checkpoint=kept)
     parts = {part: part.stat().st_ino for part in kept.glob("trees-*.part")}
     resumed = bench.train(**job, rounds=12, checkpoint=kept, workers=2)

@@ -68,7 +68,8 @@ func (w *worker) planMatrices(request protocol.BuildRequest) (room matrixRoom, e
 	w.session.Emit(job.Event{Kind: job.EventStorage, Worker: &place, Message: message})
 	if need := room.need; cluster.Storage == "" && need.Need(room.storage) > data.plan.Allowance(cluster) {
 		w.session.Warn(fmt.Sprintf("rank %d may run out of memory: its trees would take about %s, and their histograms %s; "+
-			"lower max_depth, max_cached_hist_node or --rounds, or use more memory", place.Rank, size(need.Model()), size(need.Histograms())))
+			"lower max_depth, max_cached_hist_node or --rounds, or use more memory",
+			place.Rank, size(need.Model()), size(need.Histograms())))
 	}
 	return room, nil
 }

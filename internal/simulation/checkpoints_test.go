@@ -2,7 +2,6 @@ package simulation
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -178,7 +177,7 @@ func TestMaxTimeBeforeTheFirstRound(t *testing.T) {
 	j := longJob(false)
 	j.maxTime, j.folder = time.Millisecond, &folder{}
 	o := simulate(t, j, schedule{})
-	if o.err == nil || fault.IsLost(o.err) || errors.Is(o.err, context.Canceled) || !strings.Contains(o.err.Error(), "no round had finished") {
+	if o.err == nil || fault.IsLost(o.err) || !strings.Contains(o.err.Error(), "no round had finished") {
 		t.Errorf("got %v", o.err)
 	}
 

@@ -84,7 +84,8 @@ func TestResumingOnOtherWorkersWarnsOnlyIfTheModelDependsOnThem(t *testing.T) {
 		task := trainTask(t, job.Params{"subsample": c.subsample})
 		first, _, err := planOn(t, 1, task, 10, 10)
 		succeed(t, err)
-		task.Resume = &checkpoint.Checkpoint{Header: checkpoint.Header{Settings: first.settings, Shares: first.shares(), LibraryGradients: c.byLibrary}}
+		header := checkpoint.Header{Settings: first.settings, Shares: first.shares(), LibraryGradients: c.byLibrary}
+		task.Resume = &checkpoint.Checkpoint{Header: header}
 		_, g, err := planOn(t, c.workers, task, 10, 10)
 		succeed(t, err)
 		expectEqual(t, g.messages(job.EventWarning), c.want)

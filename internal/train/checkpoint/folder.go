@@ -15,12 +15,18 @@ import (
 	"github.com/xgbrun/xgbrun/internal/storage"
 )
 
+const (
+	checkpointName = `round-\d+\.checkpoint`
+	partName       = `trees-[0-9a-f]{16}\.part`
+	anyName        = `(` + checkpointName + `|` + partName + `)`
+)
+
 // Only files with these names are ever read or removed.
 var (
-	finishedFile = regexp.MustCompile(`^round-\d+\.checkpoint$`)
-	partFile     = regexp.MustCompile(`^trees-[0-9a-f]{16}\.part$`)
+	finishedFile = regexp.MustCompile(`^` + checkpointName + `$`)
+	partFile     = regexp.MustCompile(`^` + partName + `$`)
 	// ownFile also matches the hidden file that a write leaves if it does not finish.
-	ownFile = regexp.MustCompile(`^(round-\d+\.checkpoint|\.round-\d+\.checkpoint\d+|trees-[0-9a-f]{16}\.part|\.trees-[0-9a-f]{16}\.part\d+)$`)
+	ownFile = regexp.MustCompile(`^(` + anyName + `|\.` + anyName + `\d+)$`)
 )
 
 // Folder holds the last two checkpoints of one job, and their parts. One goroutine uses it at a time.
