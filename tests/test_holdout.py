@@ -109,9 +109,11 @@ def test_the_files_are_read_once_and_a_loss_costs_one_fold(bench):
 
 
 def test_folds_of_other_data_are_not_mixed_in(bench):
-    run = bench.start("cv", data=bench.write("data", binary(500)), label="y", folds=500, rounds=2, workers=2)
+    table = binary(500)
+    plain = {"compression": "none", "write_statistics": False}  # The footer stays the same, so only the values tell.
+    run = bench.start("cv", data=bench.write("data", table, **plain), label="y", folds=500, rounds=2, workers=2)
     run.until("fold")
-    bench.write("data", binary(500, 1))
+    bench.write("data", put(table, a=-table["a"].to_numpy()), **plain)
     os.kill(run.pid(1), signal.SIGKILL)
     assert run.error() == "the data changed while the job ran"
 

@@ -135,9 +135,10 @@ def test_a_suspended_driver_blames_nobody_for_good(bench, undisturbed):
 
 def test_a_restart_never_goes_on_with_other_data(bench):
     table = binary(300)
-    run = bench.start("train", data=bench.write("data", table), label="y", rounds=10**6, workers=2)
+    plain = {"compression": "none", "write_statistics": False}  # The footer stays the same, so only the values tell.
+    run = bench.start("train", data=bench.write("data", table, **plain), label="y", rounds=10**6, workers=2)
     run.until("checkpoint")
-    bench.write("data", spoil(table, "a", 200, 99.0))
+    bench.write("data", spoil(table, "a", 200, 99.0), **plain)
     os.kill(run.pid(1), signal.SIGKILL)
     assert run.error() == 'the data changed while the job ran: column "a" of the training data changed'
 

@@ -75,7 +75,7 @@ func (w *worker) build(request protocol.BuildRequest) (reply protocol.BuildReply
 		return reply, err
 	}
 	if !request.KeepFrames {
-		w.frames, w.skimmer = nil, nil // All rows are read, and the footers of many wide files take tens of MiB.
+		w.frames, w.sources = nil, nil // All rows are read, and the footers of many wide files take tens of MiB.
 	}
 	prepareSpools(data, request)
 	if err := w.fillMatrices(thread, m, reference, room); err != nil {

@@ -22,14 +22,11 @@ import (
 // skim describes this worker's part of the job's files. It leaves errors for open to find.
 func (w *worker) skim(request protocol.SkimRequest) (protocol.SkimReply, error) {
 	reply := protocol.SkimReply{Files: map[string][]byte{}}
-	sets, _ := w.session.Sets()
-	store, _ := w.store(nil)
-	surveyor, canSurvey := store.(surveyingStore)
-	if !canSurvey {
-		return reply, nil
-	}
-	w.skimmer = store
-	for i, set := range sets {
+	for i, set := range w.sources {
+		surveyor, canSurvey := set.store.(surveyingStore)
+		if !canSurvey || len(set.Paths) == 0 {
+			continue
+		}
 		// Each set shifts the parts by one, so that sets of one file each go to different workers.
 		part := (request.Part + i*(request.Parts-1)) % request.Parts
 		maps.Copy(reply.Files, surveyor.Survey(w.session.Context(), set.Paths, part, request.Parts))
@@ -37,24 +34,20 @@ func (w *worker) skim(request protocol.SkimRequest) (protocol.SkimReply, error) 
 	return reply, nil
 }
 
-// open lists the job's files, reads the footers of those that no worker has described, and learns of the driver's frames.
+// open makes partitions of the job's files. It reads the footers of those that no worker has described.
 func (w *worker) open(request protocol.OpenRequest) (reply protocol.OpenReply, err error) {
-	sets, err := w.session.Sets()
-	if err != nil {
-		return protocol.OpenReply{Err: fault.From(err)}, nil
-	}
 	w.frames = nil
-	for _, source := range sets {
-		frame := source.Frame
-		if len(source.Paths) > 0 {
-			if frame, err = w.openFiles(source.Paths, request.Skimmed); err != nil {
+	for _, set := range w.sources {
+		frame := set.Frame
+		if len(set.Paths) > 0 {
+			if frame, err = w.openFiles(set, request.Skimmed); err != nil {
 				return protocol.OpenReply{Err: fault.From(err)}, nil
 			}
 		}
 		frame = dmatrix.Flatten(w.session.Context(), frame)
 		w.frames = append(w.frames, frame)
 		if !request.ChecksumOnly {
-			reply.Sets = append(reply.Sets, listingOf(frame, len(source.Paths) > 0))
+			reply.Sets = append(reply.Sets, listingOf(w.session.Context(), frame, len(set.Paths) > 0))
 		}
 	}
 	reply.Checksum = checksumOf(w.frames)
@@ -73,7 +66,7 @@ func checksumOf(sets []partition.Frame) string {
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
-func listingOf(frame partition.Frame, areFiles bool) protocol.Listing {
+func listingOf(ctx context.Context, frame partition.Frame, areFiles bool) protocol.Listing {
 	set := protocol.Listing{Layout: layout.Of(frame), TextBytes: map[string]int64{}, Files: make([]string, len(frame))}
 	for i, p := range frame {
 		info := p.Info()
@@ -82,7 +75,7 @@ func listingOf(frame partition.Frame, areFiles bool) protocol.Listing {
 			set.TextBytes[name] += bytes
 		}
 		if areFiles {
-			set.Files[i] = storage.For(info.Name).Resolve(info.Name)
+			set.Files[i] = storage.Resolve(ctx, info.Name)
 		}
 	}
 	return set
@@ -109,12 +102,25 @@ type surveyingStore interface {
 	Survey(ctx context.Context, paths []string, part, parts int) map[string][]byte
 }
 
-func (w *worker) openFiles(paths []string, surveys map[string][]byte) (partition.Frame, error) {
-	store, err := w.store(surveys)
+func (w *worker) openFiles(set source, surveys map[string][]byte) (partition.Frame, error) {
+	store, err := w.withText(set.store, surveys)
 	if err != nil {
 		return nil, err
 	}
-	return store.Open(w.session.Context(), paths)
+	return store.Open(w.session.Context(), set.Paths)
+}
+
+// withText tells a store that reads text files how they are written, and what other workers have found in them.
+func (w *worker) withText(store partition.Store, surveys map[string][]byte) (partition.Store, error) {
+	texts, ok := store.(surveyingStore)
+	if !ok {
+		return store, nil
+	}
+	format, err := w.textFormat()
+	if err != nil {
+		return nil, err
+	}
+	return texts.WithText(format, surveys), nil
 }
 
 // textFormat returns how the job's text files are written, and what means missing in any format.
@@ -126,17 +132,10 @@ func (w *worker) textFormat() (format partition.TextFormat, err error) {
 }
 
 // store returns the program's store, set to the job's options and confined to the agent's data roots.
-func (w *worker) store(surveys map[string][]byte) (partition.Store, error) {
-	store := w.config.Store
-	if w.skimmer != nil {
-		store = w.skimmer
-	}
-	if texts, ok := store.(surveyingStore); ok {
-		format, err := w.textFormat()
-		if err != nil {
-			return nil, err
-		}
-		store = texts.WithText(format, surveys)
+func (w *worker) store() (partition.Store, error) {
+	store, err := w.withText(w.config.Store, nil)
+	if err != nil {
+		return nil, err
 	}
 	if lister, ok := store.(interface {
 		WithListing(plainFiles bool, warn func(string)) partition.Store

@@ -52,7 +52,7 @@ type worker struct {
 	session *session.Session
 	meter   meter
 
-	skimmer  partition.Store   // from Skim: the store that holds the footers which it has read
+	sources  []source          // from List: the files of each set, in a store that holds the footers which it has read
 	frames   []partition.Frame // from Open: the partitions of each set
 	dataset  *dataset          // from Scan: decoded rows
 	matrices *matrices         // from Build
@@ -78,6 +78,7 @@ func newWorker(config Config, driver io.ReadWriteCloser, slot launch.Slot) *work
 func (w *worker) handlers() *protocol.Server {
 	server := protocol.NewServer()
 
+	protocol.List.Handle(server, w.list)
 	protocol.Skim.Handle(server, w.skim)
 	protocol.Open.Handle(server, w.open)
 	protocol.Census.Handle(server, w.census)

@@ -39,6 +39,7 @@ func Run(ctx context.Context, config Config) {
 	driver := newDriverLink(ctx, config.Driver, config.FromDriver)
 	g := group.New(ctx, group.Config{
 		Order: config.Order, Nodes: config.Lead.Nodes,
+		KeptFiles: config.Lead.KeptFiles, KeepFiles: func(files protocol.KeptFiles) { config.Driver.Post(files) },
 		Network: config.Network, Listener: config.Listener, Self: config.Self,
 		Emit: func(event job.Event) { driver.Keep(event) }, Interrupted: driver.ended,
 	})

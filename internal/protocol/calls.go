@@ -12,10 +12,12 @@ package protocol
 
 // Finding out what data there is.
 var (
+	// List settles which files each set has: those that are there now, or those of an earlier list. It may be asked again.
+	List = declare[ListRequest, ListReply]("list")
 	// Skim finds the types and row counts of a part of the job's files: in their footers, or by a first pass over text.
-	Skim = declare[SkimRequest, SkimReply]("skim")
+	Skim = declare[SkimRequest, SkimReply]("skim").after(List)
 	// Open lists the partitions and columns of each set. It may be asked again.
-	Open = declare[OpenRequest, OpenReply]("open")
+	Open = declare[OpenRequest, OpenReply]("open").after(List)
 	// Census lists the queries in a share of a set.
 	Census = declare[CensusRequest, Queries]("census").after(Open)
 )

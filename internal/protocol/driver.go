@@ -28,6 +28,7 @@ func init() {
 //	                                  <-  Lead, to the first worker
 //	Listening, from the first         ->
 //	                                  <-  Meet, to the others
+//	KeptFiles                         ->
 //	job.Event, Trial, Chunk           ->
 //	Begin, then each Round            ->
 //	Done or Failure                   ->
@@ -89,6 +90,8 @@ type Lead struct {
 	Task Task
 	// Nodes names the machine of each worker, starting with the first. Under a scheduler, the names are empty.
 	Nodes []string
+	// KeptFiles has, by disk, the files that earlier attempts have found.
+	KeptFiles map[int]KeptFiles
 }
 
 // Listening tells where the coordinator waits.

@@ -1,11 +1,50 @@
 package protocol
 
 import (
+	"encoding/gob"
+
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition"
 )
+
+func init() { gob.Register(KeptFiles{}) }
+
+// Pins stands for the files that each set had at one moment, in a form that only the workers' store reads.
+// The pin of a set without files is empty. If no set has a pin, Pins is nil.
+type Pins [][]byte
+
+// KeptFiles is what the driver keeps of the files on one disk, so that all attempts read the same.
+// The coordinator sends it twice, once with each part, as soon as it knows that.
+type KeptFiles struct {
+	// Disk is the HostIndex if data is local, and otherwise 0.
+	Disk int
+	Pins Pins
+	// Marks has a hash of each Partition of each set that has a pin.
+	Marks [][]uint64
+}
+
+// ListRequest has a worker list the files, unless it has done so before.
+type ListRequest struct {
+	// Worker is how it is to name itself in a warning about a read.
+	Worker job.Placement
+	// Recall, if set, has it keep to these files instead.
+	Recall Pins
+	// SendPins asks for Pins in the reply. A list may be long, so most workers send only its checksum.
+	SendPins bool
+}
+
+// ListReply describes the list that a worker keeps to, or says why it has none. As in OpenReply, that is no Failure.
+type ListReply struct {
+	Pins Pins
+	// Checksum is the same for workers with the same Pins. Files is the number of files that the worker has listed.
+	Checksum string
+	Files    int
+	Err      *job.Error
+	// Missing says that the file which Err names is not there.
+	Missing bool
+}
 
 // SkimRequest names the worker's part, out of so many parts.
 type SkimRequest struct{ Part, Parts int }

@@ -85,7 +85,7 @@ func TestEveryMessageArrivesWhole(t *testing.T) {
 	}
 	for _, message := range []any{
 		Hello{}, Order{}, Lead{}, Listening{}, Meet{}, job.Event{}, job.Placement{}, Begin{}, Round{},
-		Trial{}, Chunk{}, Done{}, Failure{}, Verdict{}, VerdictPassed{}, Join{}, Placed{},
+		Trial{}, Chunk{}, Done{}, Failure{}, Verdict{}, VerdictPassed{}, Join{}, Placed{}, KeptFiles{},
 	} {
 		types = append(types, reflect.TypeOf(message))
 	}

@@ -58,6 +58,7 @@ type simulatedJob struct {
 	// badRows cannot be read. extraScanTime makes the workers of some machines find that out later.
 	badRows       []int64
 	extraScanTime map[string]time.Duration
+	inputs        inputs
 }
 
 func (j simulatedJob) workers() int { return j.hosts * j.slots }

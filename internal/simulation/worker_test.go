@@ -43,6 +43,7 @@ type worker struct {
 	*process
 	session *session.Session
 
+	pinned                []string
 	scanned, train, valid []int64
 	edges                 [][]float32
 	ring                  *ring
@@ -84,6 +85,7 @@ func runWorker(p *process, inherited net.Listener) {
 
 func (w *worker) handlers() *protocol.Server {
 	server := protocol.NewServer()
+	handle(server, w, protocol.List, w.list)
 	handle(server, w, protocol.Open, w.open)
 	handle(server, w, protocol.Scan, w.scan)
 	handle(server, w, protocol.CountStrata, w.countStrata)
@@ -144,13 +146,7 @@ var (
 )
 
 func (w *worker) open(protocol.OpenRequest) (protocol.OpenReply, error) {
-	if _, err := w.session.Sets(); err != nil {
-		return protocol.OpenReply{}, err
-	}
-	listing := protocol.Listing{Layout: layout.OfSchema("part-0", inputSchema)}
-	for i, rows := range w.world.job.partitions {
-		listing.Partitions = append(listing.Partitions, protocol.Partition{Name: fmt.Sprint("part-", i), Rows: rows})
-	}
+	listing := protocol.Listing{Layout: layout.OfSchema("part-0", inputSchema), Partitions: w.pinnedFiles()}
 	// Under a scheduler too, all ranks see the same files.
 	return protocol.OpenReply{Sets: []protocol.Listing{listing}}, nil
 }
@@ -170,6 +166,9 @@ func (w *worker) rowsOf(share partition.Share) (rows []int64) {
 }
 
 func (w *worker) scan(request protocol.ScanRequest) (protocol.ScanReply, error) {
+	if err := w.readRows(); err != nil {
+		return protocol.ScanReply{}, err
+	}
 	w.scanned = w.rowsOf(request.Sets[0].Share)
 	w.compute(scanTime + w.world.job.extraScanTime[w.machine.name])
 	for _, row := range w.scanned {
@@ -320,6 +319,9 @@ func (w *worker) score(request protocol.ScoreRequest) (protocol.Nothing, error) 
 }
 
 func (w *worker) deliver(protocol.DeliverRequest) (protocol.DeliverReply, error) {
+	if err := w.readRows(); err != nil {
+		return protocol.DeliverReply{}, err
+	}
 	w.compute(roundTime)
 	part := w.scores[0]
 	w.scores = w.scores[1:]

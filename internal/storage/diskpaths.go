@@ -3,15 +3,18 @@ package storage
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/storage/stall"
 )
 
 func (disk) Abs(path string) (string, error) { return filepath.Abs(path) }
@@ -72,7 +75,7 @@ func (d disk) safeToClean(path string) string {
 	return path
 }
 
-func (d disk) Find(_ context.Context, path string, search Search) ([]Match, error) {
+func (d disk) Find(ctx context.Context, path string, search Search) ([]Match, error) {
 	if err := search.permit(d, path); err != nil {
 		return nil, err
 	}
@@ -87,7 +90,7 @@ func (d disk) Find(_ context.Context, path string, search Search) ([]Match, erro
 		return []Match{match}, nil
 	case errors.Is(err, fs.ErrNotExist) && strings.ContainsAny(path, globCharacters):
 		base, _ = doublestar.SplitPattern(path)
-		starts, err = glob(d.safeToClean(path), search)
+		starts, err = glob(ctx, d.safeToClean(path), search)
 	}
 	if err != nil {
 		return nil, err
@@ -95,7 +98,7 @@ func (d disk) Find(_ context.Context, path string, search Search) ([]Match, erro
 
 	var matches []Match
 	for _, start := range starts {
-		matches, err = d.walk(matches, d.safeToClean(start), nil, search)
+		matches, err = d.walk(ctx, matches, d.safeToClean(start), nil, search)
 		if err != nil {
 			return nil, err
 		}
@@ -110,12 +113,15 @@ func (d disk) Find(_ context.Context, path string, search Search) ([]Match, erro
 }
 
 // glob returns the files and folders that match a pattern, and fails if there are none.
-func glob(pattern string, search Search) ([]string, error) {
-	paths, err := doublestar.FilepathGlob(pattern, doublestar.WithFailOnIOErrors())
+func glob(ctx context.Context, pattern string, search Search) ([]string, error) {
+	base, rest := doublestar.SplitPattern(filepath.Clean(pattern))
+	paths, err := doublestar.Glob(globFolder{FS: os.DirFS(base), ctx: ctx, path: base}, rest, doublestar.WithFailOnIOErrors())
 	if err != nil {
 		return nil, err
 	}
-	base, _ := doublestar.SplitPattern(filepath.Clean(pattern))
+	for i, below := range paths {
+		paths[i] = filepath.Join(base, below)
+	}
 	paths = slices.DeleteFunc(paths, func(path string) bool {
 		below, _ := filepath.Rel(base, path)
 		return below != "." && search.skips(below)
@@ -126,9 +132,49 @@ func glob(pattern string, search Search) ([]string, error) {
 	return paths, nil
 }
 
+// globFolder is the folder that a glob starts in. It notes each step, so that a long search is not taken for a stall.
+type globFolder struct {
+	fs.FS
+	ctx  context.Context
+	path string
+}
+
+func (f globFolder) Stat(name string) (fs.FileInfo, error) {
+	stall.MovedTo(f.ctx, filepath.Join(f.path, name))
+	return os.Stat(filepath.Join(f.path, name))
+}
+
+func (f globFolder) ReadDir(name string) ([]fs.DirEntry, error) {
+	return readFolder(f.ctx, filepath.Join(f.path, name))
+}
+
+// readFolder is os.ReadDir, and notes its progress through a large folder.
+func readFolder(ctx context.Context, path string) (entries []fs.DirEntry, err error) {
+	const entriesAtOnce = 256
+	stall.MovedTo(ctx, path)
+	folder, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	for {
+		some, err := folder.ReadDir(entriesAtOnce)
+		if errors.Is(err, io.EOF) {
+			slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+			return entries, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, some...)
+		stall.Moved(ctx)
+	}
+}
+
 // walk appends the files at or below path. It follows links, which filepath.WalkDir does not,
 // but not back into one of the folders above.
-func (d disk) walk(files []Match, path string, above []fs.FileInfo, search Search) ([]Match, error) {
+func (d disk) walk(ctx context.Context, files []Match, path string, above []fs.FileInfo, search Search) ([]Match, error) {
+	stall.MovedTo(ctx, path)
 	if err := search.permit(d, path); err != nil {
 		return nil, err
 	}
@@ -142,7 +188,7 @@ func (d disk) walk(files []Match, path string, above []fs.FileInfo, search Searc
 	if slices.ContainsFunc(above, func(folder fs.FileInfo) bool { return os.SameFile(folder, info) }) {
 		return files, nil
 	}
-	children, err := os.ReadDir(path)
+	children, err := readFolder(ctx, path)
 	if err != nil {
 		return nil, err
 	}
@@ -150,7 +196,7 @@ func (d disk) walk(files []Match, path string, above []fs.FileInfo, search Searc
 		if search.skips(child.Name()) {
 			continue
 		}
-		files, err = d.walk(files, filepath.Join(path, child.Name()), append(above, info), search)
+		files, err = d.walk(ctx, files, filepath.Join(path, child.Name()), append(above, info), search)
 		if err != nil {
 			return nil, err
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/sorting"
+	"github.com/xgbrun/xgbrun/internal/storage/stall"
 )
 
 // globCharacters are those that make a path a glob.
@@ -42,11 +43,16 @@ type Match struct {
 
 // Find returns the files that a path stands for: one file, all below a folder, or all that a glob matches.
 // They are in natural order, so part-2 comes before part-10.
-func Find(ctx context.Context, path string, search Search) ([]Match, error) {
-	matches, err := For(path).Find(ctx, path, search)
+// Finding and reading them raises the context's stall.Alarm, if it has one.
+func Find(ctx context.Context, path string, search Search) (matches []Match, err error) {
+	err = stall.During(ctx, "listing", path, func(ctx context.Context) error {
+		matches, err = For(path).Find(ctx, path, search)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
+	watchAll(matches)
 	slices.SortFunc(matches, func(a, b Match) int {
 		return slices.CompareFunc(strings.Split(a.Path, "/"), strings.Split(b.Path, "/"), sorting.CompareNatural)
 	})

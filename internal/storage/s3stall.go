@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/xgbrun/xgbrun/internal/storage/stall"
 )
 
 // stallGuard is an HTTP client that ends a request once no byte has moved, either way, for a time.
@@ -38,7 +40,11 @@ func (g stallGuard) Do(request *http.Request) (*http.Response, error) {
 		return response, err
 	}
 	moved()
-	response.Body = &watchedBody{ReadCloser: response.Body, ctx: ctx, moved: moved, closed: end}
+	arrived := func() {
+		moved()
+		stall.Moved(ctx) // Headers do not count there: a server may send them for each retry, and never the data.
+	}
+	response.Body = &watchedBody{ReadCloser: response.Body, ctx: ctx, moved: arrived, closed: end}
 	return response, nil
 }
 

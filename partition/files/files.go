@@ -32,6 +32,8 @@ type Store struct {
 	// plainFiles and warn are as WithListing takes them.
 	plainFiles bool
 	warn       func(string)
+	// pinned, if set, has the files that the store keeps to; see Pin.
+	pinned *[]storage.Match
 }
 
 // Confine returns a store that reads only under the given folders, wherever links point.
@@ -55,9 +57,6 @@ func (s Store) Open(ctx context.Context, paths []string) (partition.Frame, error
 	if err != nil {
 		return nil, err
 	}
-	if matches, err = s.checkTables(ctx, matches); err != nil {
-		return nil, err
-	}
 	files, err := s.describeAll(ctx, matches)
 	if err != nil {
 		return nil, err
@@ -74,7 +73,7 @@ func (s Store) Open(ctx context.Context, paths []string) (partition.Frame, error
 			return nil, unreadable(path, f.err)
 		}
 		// Stores that keep files by their content link all empty partitions to one file, which does no harm.
-		target := storage.For(path).Resolve(path)
+		target := storage.Resolve(ctx, path)
 		if first, twice := seen[target]; twice && f.partition.Info().Rows() > 0 {
 			return nil, fault.File(path, "", "the file is listed twice, first as %s", first)
 		}

@@ -22,8 +22,11 @@ func (s Store) warnf(format string, args ...any) {
 	}
 }
 
-// list returns the files that some files, folders and globs stand for.
+// list returns the files that some files, folders and globs stand for, or else those that the store is pinned to.
 func (s Store) list(ctx context.Context, paths []string) ([]storage.Match, error) {
+	if s.pinned != nil {
+		return *s.pinned, nil
+	}
 	var all []storage.Match
 	for _, path := range paths {
 		matches, err := storage.Find(ctx, path, s.search())
@@ -32,7 +35,7 @@ func (s Store) list(ctx context.Context, paths []string) ([]storage.Match, error
 		}
 		all = append(all, matches...)
 	}
-	return all, nil
+	return s.checkTables(ctx, all)
 }
 
 func (s Store) search() storage.Search {

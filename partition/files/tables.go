@@ -12,6 +12,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/resources/parallel"
 	"github.com/xgbrun/xgbrun/internal/storage"
+	"github.com/xgbrun/xgbrun/internal/storage/stall"
 )
 
 // The folder of a Delta, Iceberg or Hudi table also holds files whose rows were deleted or replaced.
@@ -36,7 +37,7 @@ func (s Store) checkTables(ctx context.Context, matches []storage.Match) ([]stor
 	above := make([][]string, len(matches))
 	var folders []string
 	for i, match := range matches {
-		above[i] = foldersAbove(match)
+		above[i] = foldersAbove(ctx, match)
 		folders = append(folders, above[i]...)
 	}
 	tables, err := s.findTables(ctx, slices.Compact(slices.Sorted(slices.Values(folders))))
@@ -73,12 +74,11 @@ func (s Store) checkTables(ctx context.Context, matches []storage.Match) ([]stor
 
 // foldersAbove returns the folders that a file lies in, by its path and by where any links in that lead.
 // Where each look is a request, it leaves out the many folders of Hive's keys below the path that the user wrote.
-func foldersAbove(match storage.Match) (folders []string) {
+func foldersAbove(ctx context.Context, match storage.Match) (folders []string) {
 	file := match.Path
-	backend := storage.For(file)
-	absolute, _ := backend.Abs(file) // Without a working folder, the file would not have been found.
+	absolute, _ := storage.Abs(file) // Without a working folder, the file would not have been found.
 	folder := absolute[:strings.LastIndexByte(absolute, '/')+1]
-	for _, path := range slices.Compact([]string{folder, backend.Resolve(folder) + "/"}) {
+	for _, path := range slices.Compact([]string{folder, storage.Resolve(ctx, folder) + "/"}) {
 		names := strings.Split(strings.TrimSuffix(path, "/"), "/")
 		for depth, name := range names {
 			isScheme := depth == 0
@@ -97,9 +97,12 @@ func (s Store) findTables(ctx context.Context, folders []string) (map[string]*ta
 	formats := make([]*tableFormat, len(folders))
 	errs := make([]error, len(folders))
 	parallel.For(len(folders), requestsAtOnce, func(i int) {
-		if s.search().Permits(folders[i]) {
-			formats[i], errs[i] = formatOfTable(ctx, folders[i])
-		}
+		errs[i] = stall.During(ctx, "listing", folders[i], func(ctx context.Context) (err error) {
+			if s.search().Permits(folders[i]) {
+				formats[i], err = formatOfTable(ctx, folders[i])
+			}
+			return err
+		})
 	})
 	tables := map[string]*tableFormat{}
 	for i, folder := range folders {
@@ -115,6 +118,7 @@ func (s Store) findTables(ctx context.Context, folders []string) (map[string]*ta
 func formatOfTable(ctx context.Context, folder string) (*tableFormat, error) {
 	for _, format := range tableFormats {
 		log := folder + "/" + format.logFolder
+		stall.Moved(ctx)
 		names, err := storage.For(log).List(ctx, log)
 		if _, onDisk := errors.AsType[*fs.PathError](err); err != nil && !onDisk && !fault.IsInput(err) {
 			return nil, err

@@ -88,7 +88,7 @@ func (d *driver) runAttempt(ctx context.Context, task protocol.Task) (protocol.D
 	if err != nil {
 		return protocol.Done{}, err
 	}
-	lead := protocol.Lead{Task: task}
+	lead := protocol.Lead{Task: task, KeptFiles: d.listing.forLead()}
 	var members []tracker.Member
 	for i, w := range workers {
 		lead.Nodes = append(lead.Nodes, w.node())

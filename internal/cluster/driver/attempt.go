@@ -124,6 +124,8 @@ func (a *attempt) handleProgress(n news) error {
 	switch message := n.message.(type) {
 	case protocol.Listening:
 		a.introduce(message)
+	case protocol.KeptFiles:
+		a.listing.keep(message)
 	case job.Placement:
 		n.from.Placement = message
 	case job.Event:

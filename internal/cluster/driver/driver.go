@@ -62,6 +62,7 @@ type driver struct {
 	bundle   func() (launch.Bundle, error)
 	// listener, if set, is for the first worker to inherit.
 	listener net.Listener
+	listing  listing
 
 	mu     sync.Mutex
 	warned map[string]bool

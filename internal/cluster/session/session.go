@@ -19,6 +19,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/resources/cores"
+	"github.com/xgbrun/xgbrun/internal/storage/stall"
 	"github.com/xgbrun/xgbrun/internal/transport/network"
 	"github.com/xgbrun/xgbrun/internal/transport/wire"
 	"github.com/xgbrun/xgbrun/job"
@@ -54,6 +55,9 @@ type Session struct {
 	order  protocol.Order
 	driver *wire.Conn
 	frames *frames.Client
+	// ctx is that of driver, with the alarm for reads that stall.
+	ctx   context.Context
+	alarm stall.Alarm
 
 	// coordinator is nil until it has been reached, at coordinatorHost.
 	coordinator     *wire.Conn
@@ -73,6 +77,7 @@ type Session struct {
 func New(driver io.ReadWriteCloser, config Config) *Session {
 	s := &Session{config: config, driver: wire.New(driver), requests: make(chan any, inboxSize)}
 	s.frames = frames.NewClient(s.driver.Send)
+	s.ctx = stall.With(s.driver.Context(), &s.alarm)
 	return s
 }
 
@@ -125,7 +130,7 @@ func (s *Session) nextRequest() (any, error) {
 
 // idleCheck returns a function that tells whether the worker has only waited since
 // it was last called: for the coordinator, or in a call of the library that used
-// no CPU, not even to move bytes. Reading files never counts as idle, however slow.
+// no CPU, not even to move bytes. Reading files never counts as idle: see WatchReads.
 func (s *Session) idleCheck() func() bool {
 	var lastReceived int64
 	var lastCPU time.Duration
@@ -140,7 +145,17 @@ func (s *Session) idleCheck() func() bool {
 }
 
 // Context ends with the stream to the driver, just before the process does.
-func (s *Session) Context() context.Context { return s.driver.Context() }
+func (s *Session) Context() context.Context { return s.ctx }
+
+// WatchReads makes a read under Context that stalls a warning, and then a loss. Call it before the first read.
+func (s *Session) WatchReads(self job.Placement) {
+	if s.alarm.Timeout != 0 {
+		return
+	}
+	s.alarm.Timeout = s.order.Cluster.ReadTimeout
+	s.alarm.Warn = func(message string) { s.Warn(fmt.Sprintf("rank %d on %s: %s", self.Rank, self.Host, message)) }
+	s.alarm.Lose = s.Fail
+}
 
 // Order returns the driver's order.
 func (s *Session) Order() protocol.Order { return s.order }

@@ -25,6 +25,9 @@ type Config struct {
 	Order protocol.Order
 	// Nodes is as in protocol.Lead.
 	Nodes []string
+	// KeptFiles is too, and KeepFiles sends the driver more.
+	KeptFiles map[int]protocol.KeptFiles
+	KeepFiles func(protocol.KeptFiles)
 
 	Network network.Network
 	// Listener accepts the other workers, and Self leads to the one in this process.

@@ -8,6 +8,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/job"
 )
 
 // inventory is the data that the workers see.
@@ -62,6 +63,10 @@ func (p pool) rows(set int) int64 {
 
 // takeInventory has every worker open the job's sets, and checks that they agree on what is there.
 func takeInventory(g *group.Group) (inv inventory, err error) {
+	pins, err := pinFiles(g)
+	if err != nil {
+		return inv, err
+	}
 	skimmed, err := skim(g)
 	if err != nil {
 		return inv, err
@@ -70,11 +75,20 @@ func takeInventory(g *group.Group) (inv inventory, err error) {
 	if err != nil {
 		return inv, err
 	}
-	if err := firstUnreadable(g.Members(), views); err != nil {
+	errs := make([]*job.Error, len(views))
+	for i, view := range views {
+		errs[i] = view.Err
+	}
+	if err := firstUnreadable(g.Members(), errs); err != nil {
 		return inv, err
 	}
 	if inv.pools, err = formPools(g, views); err != nil {
 		return inv, err
+	}
+	for _, p := range inv.pools {
+		if err := checkUnchanged(g, p, pins[diskOf(g, p.members[0])]); err != nil {
+			return inv, err
+		}
 	}
 	for set := range views[0].Sets {
 		warnOfCopies(g, inv.pools, set)
@@ -89,6 +103,15 @@ func diskOf(g *group.Group, m *group.Member) int {
 		return m.HostIndex
 	}
 	return 0
+}
+
+// firstOnEachDisk returns the lowest rank on each disk.
+func firstOnEachDisk(g *group.Group) map[int]int {
+	first := map[int]int{}
+	for i, m := range slices.Backward(g.Members()) {
+		first[diskOf(g, m)] = i
+	}
+	return first
 }
 
 // skim divides the describing of the files among the workers, and returns what they found on each disk.
@@ -123,10 +146,7 @@ func skim(g *group.Group) (map[int]map[string][]byte, error) {
 // and any other whose checksum shows that it sees something else.
 func openSets(g *group.Group, skimmed map[int]map[string][]byte) ([]protocol.OpenReply, error) {
 	members := g.Members()
-	firstOnDisk := map[int]int{}
-	for i, m := range slices.Backward(members) {
-		firstOnDisk[diskOf(g, m)] = i
-	}
+	firstOnDisk := firstOnEachDisk(g)
 	views, err := group.Ask(g, members, protocol.Open, func(i int) protocol.OpenRequest {
 		disk := diskOf(g, members[i])
 		return protocol.OpenRequest{Skimmed: skimmed[disk], ChecksumOnly: i != firstOnDisk[disk]}
@@ -157,15 +177,15 @@ func openSets(g *group.Group, skimmed map[int]map[string][]byte) ([]protocol.Ope
 	return views, nil
 }
 
-// firstUnreadable returns the error of the lowest rank that cannot open the sets.
+// firstUnreadable returns the error of the lowest rank that has one with the sets.
 // It names the host only if the problem is not the same everywhere.
-func firstUnreadable(members []*group.Member, views []protocol.OpenReply) error {
-	i := slices.IndexFunc(views, func(view protocol.OpenReply) bool { return view.Err != nil })
+func firstUnreadable(members []*group.Member, errs []*job.Error) error {
+	i := slices.IndexFunc(errs, func(err *job.Error) bool { return err != nil })
 	if i < 0 {
 		return nil
 	}
-	m, err := members[i], views[i].Err
-	if slices.ContainsFunc(views, func(view protocol.OpenReply) bool { return view.Err == nil || *view.Err != *err }) {
+	m, err := members[i], errs[i]
+	if slices.ContainsFunc(errs, func(other *job.Error) bool { return other == nil || *other != *err }) {
 		err.Message += " (on " + m.Host + ")"
 	}
 	return fault.At(err, m.Rank, m.Host)
@@ -205,9 +225,14 @@ func compareFiles(a *group.Member, filesOfA []protocol.Partition, b *group.Membe
 	return findUnseenFile(b, filesOfB, a, filesOfA)
 }
 
+const sameFilesAdvice = "; all workers must see the same files, unless --local-data says that each host has its own"
+
+func errUnseen(file string, seeing, lacking *group.Member) error {
+	return fault.File(file, "", "%v sees this file, but %v does not"+sameFilesAdvice, seeing, lacking)
+}
+
 // findUnseenFile returns an error for the first file of a that b lacks, or has with other contents.
 func findUnseenFile(a *group.Member, filesOfA []protocol.Partition, b *group.Member, filesOfB []protocol.Partition) error {
-	const advice = "; all workers must see the same files, unless --local-data says that each host has its own"
 	byName := map[string]protocol.Partition{}
 	for _, file := range filesOfB {
 		byName[file.Name] = file
@@ -215,10 +240,10 @@ func findUnseenFile(a *group.Member, filesOfA []protocol.Partition, b *group.Mem
 	for _, file := range filesOfA {
 		other, found := byName[file.Name]
 		if !found {
-			return fault.File(file.Name, "", "%v sees this file, but %v does not"+advice, a, b)
+			return errUnseen(file.Name, a, b)
 		}
 		if other != file {
-			return fault.File(file.Name, "", "%v and %v see different files under this name"+advice, a, b)
+			return fault.File(file.Name, "", "%v and %v see different files under this name"+sameFilesAdvice, a, b)
 		}
 	}
 	return nil

@@ -16,6 +16,9 @@ var localData = job.Cluster{LocalData: true}
 // seeing returns a script in which each rank has one of the views.
 func seeing(views ...protocol.OpenReply) script {
 	return func(rank int, request any) any {
+		if _, lists := request.(protocol.ListRequest); lists {
+			return protocol.ListReply{}
+		}
 		if _, skims := request.(protocol.SkimRequest); skims {
 			return protocol.SkimReply{}
 		}
@@ -128,6 +131,9 @@ func TestWorkersDivideTheSkimmingOfEachDiskAndShareWhatTheyFind(t *testing.T) {
 	} {
 		got := make([]string, 3)
 		g := assemble(t, c.cluster, []string{"a", "a", "b"}, func(rank int, request any) any {
+			if _, lists := request.(protocol.ListRequest); lists {
+				return protocol.ListReply{}
+			}
 			if skim, ok := request.(protocol.SkimRequest); ok {
 				return protocol.SkimReply{Files: map[string][]byte{fmt.Sprintf("%d of %d by %d", skim.Part, skim.Parts, rank): nil}}
 			}

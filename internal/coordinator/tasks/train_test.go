@@ -38,6 +38,8 @@ func (w *loneWorker) note(format string, args ...any) {
 
 func (w *loneWorker) answer(_ int, request any) any {
 	switch request := request.(type) {
+	case protocol.ListRequest:
+		return protocol.ListReply{}
 	case protocol.OpenRequest:
 		if w.holdsOut {
 			return protocol.OpenReply{Sets: []protocol.Listing{listing("train.csv", 10)}}

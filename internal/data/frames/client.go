@@ -1,6 +1,7 @@
 package frames
 
 import (
+	"cmp"
 	"context"
 	"encoding/gob"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"github.com/xgbrun/xgbrun/internal/data/layout"
+	"github.com/xgbrun/xgbrun/internal/storage/stall"
 	"github.com/xgbrun/xgbrun/internal/transport/chunks"
 	"github.com/xgbrun/xgbrun/partition"
 )
@@ -21,34 +23,45 @@ type Client struct {
 
 	mu      sync.Mutex
 	lastID  int // of the stream that was opened last
-	streams map[int]chan chunk
+	streams map[int]incoming
+}
+
+// incoming is a stream that is being read.
+type incoming struct {
+	chunks chan chunk
+	// watch is nil for a stream that may take any time.
+	watch *stall.Watch
 }
 
 // NewClient returns a client that asks through send.
 func NewClient(send func(any) error) *Client {
-	return &Client{send: send, streams: map[int]chan chunk{}}
+	return &Client{send: send, streams: map[int]incoming{}}
 }
 
 // Handle takes a message if it is for the client, and reports whether it was. It does not block.
 func (c *Client) Handle(message any) bool {
-	m, ok := message.(chunk)
-	if ok {
-		c.mu.Lock()
-		defer c.mu.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch m := message.(type) {
+	case chunk:
 		if stream, open := c.streams[m.Stream]; open {
-			stream <- m
+			stream.chunks <- m
 		}
+	case progress:
+		c.streams[m.Stream].watch.Moved()
+	default:
+		return false
 	}
-	return ok
+	return true
 }
 
 // read opens a stream with the message that request returns, and passes its bytes to decode.
-func (c *Client) read(ctx context.Context, request func(stream int) any, decode func(io.Reader) error) error {
-	incoming := make(chan chunk, window+1)
+func (c *Client) read(ctx context.Context, watch *stall.Watch, request func(stream int) any, decode func(io.Reader) error) error {
+	stream := incoming{chunks: make(chan chunk, window+1), watch: watch}
 	c.mu.Lock()
 	c.lastID++
 	id := c.lastID
-	c.streams[id] = incoming
+	c.streams[id] = stream
 	c.mu.Unlock()
 	defer func() {
 		c.mu.Lock()
@@ -60,8 +73,10 @@ func (c *Client) read(ctx context.Context, request func(stream int) any, decode 
 		return err
 	}
 	reader := &chunks.Reader{Next: func() ([]byte, error) {
+		watch.Enter()
+		defer watch.Leave(nil)
 		select {
-		case m := <-incoming:
+		case m := <-stream.chunks:
 			if m.Err != nil {
 				return nil, m.Err
 			}
@@ -84,7 +99,7 @@ func (c *Client) read(ctx context.Context, request func(stream int) any, decode 
 func (c *Client) Sets(ctx context.Context) ([]Input, error) {
 	var listing catalog
 	request := func(id int) any { return list{id} }
-	err := c.read(ctx, request, func(r io.Reader) error { return gob.NewDecoder(r).Decode(&listing) })
+	err := c.read(ctx, nil, request, func(r io.Reader) error { return gob.NewDecoder(r).Decode(&listing) })
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +141,9 @@ func (p remote) Read(ctx context.Context, columns []string, start, end int64) it
 			return fetch{Stream: id, Set: p.set, Rows: rows, Columns: columns}
 		}
 		callerStopped := false
-		err := p.client.read(ctx, request, func(r io.Reader) error {
+		_, watch := stall.Start(ctx, "reading", cmp.Or(p.info.Name, "a partition of the frame"))
+		defer watch.Stop()
+		err := p.client.read(ctx, watch, request, func(r io.Reader) error {
 			reader, err := ipc.NewReader(r)
 			if err != nil {
 				return err

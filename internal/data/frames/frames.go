@@ -19,7 +19,7 @@ import (
 const window = 4
 
 func init() {
-	for _, message := range []any{list{}, fetch{}, credit{}, stop{}, chunk{}} {
+	for _, message := range []any{list{}, fetch{}, credit{}, stop{}, chunk{}, progress{}} {
 		gob.Register(message)
 	}
 }
@@ -31,7 +31,7 @@ type Input struct {
 }
 
 // The messages. A worker opens a stream with list or fetch, sends a credit for each chunk that it has taken, and
-// always ends with stop. The driver answers with chunks.
+// always ends with stop. The driver answers with chunks, and with progress while a chunk is slow to fill.
 type (
 	list  struct{ Stream int }
 	fetch struct {
@@ -39,8 +39,9 @@ type (
 		Rows        partition.Range
 		Columns     []string
 	}
-	credit struct{ Stream int }
-	stop   struct{ Stream int }
+	credit   struct{ Stream int }
+	stop     struct{ Stream int }
+	progress struct{ Stream int }
 	// The last chunk has no Data.
 	chunk struct {
 		Stream int

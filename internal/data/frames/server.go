@@ -5,7 +5,11 @@ import (
 	"encoding/gob"
 	"fmt"
 	"io"
+	"iter"
 	"sync"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/transport/chunks"
@@ -48,7 +52,8 @@ func (s *Server) Handle(ctx context.Context, message any) bool {
 		})
 	case fetch:
 		s.open(ctx, m.Stream, func(ctx context.Context, sets []Input, w io.Writer) error {
-			return Encode(w, nil, sets[m.Set].Frame[m.Rows.Partition].Read(ctx, m.Columns, m.Rows.Start, m.Rows.End))
+			batches := sets[m.Set].Frame[m.Rows.Partition].Read(ctx, m.Columns, m.Rows.Start, m.Rows.End)
+			return Encode(w, nil, s.reportingProgress(m.Stream, batches))
 		})
 	case credit:
 		select {
@@ -64,6 +69,24 @@ func (s *Server) Handle(ctx context.Context, message any) bool {
 		return false
 	}
 	return true
+}
+
+// reportingProgress tells the worker that batches keep coming. It would take a slow partition for one that has stalled,
+// since small batches wait until they fill a chunk.
+func (s *Server) reportingProgress(id int, batches iter.Seq2[arrow.RecordBatch, error]) iter.Seq2[arrow.RecordBatch, error] {
+	const leastGap = 50 * time.Millisecond
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		reported := time.Now()
+		for batch, err := range batches {
+			if time.Since(reported) >= leastGap {
+				_ = s.send(progress{id}) // If the connection is broken, the next chunk fails.
+				reported = time.Now()
+			}
+			if !yield(batch, err) {
+				return
+			}
+		}
+	}
 }
 
 // open sends what write writes as the stream id, in the background.
