@@ -40,7 +40,7 @@ func (c *checkpoints) open(ctx context.Context) (err error) {
 	var latest *checkpoint.Checkpoint
 	var stores []keeper.Store
 	if c.path != "" {
-		if c.folder, err = checkpoint.Open(ctx, c.path); err != nil {
+		if c.folder, err = checkpoint.Open(ctx, c.path, c.Emit); err != nil {
 			return err
 		}
 		if latest, err = c.folder.Latest(ctx, c.warn); err != nil {

@@ -23,6 +23,8 @@ import (
 type run struct {
 	driver.Config
 	options
+	// unsaved says what became of a finished model that is not where the job wants it.
+	unsaved error
 }
 
 // start does the checks that all kinds of job share.
@@ -82,6 +84,9 @@ func (r *run) drive(ctx context.Context, sets ...Data) (protocol.Done, error) {
 	defer release()
 	r.Sets = source
 	done, err := driver.Run(ctx, r.Config)
+	if r.unsaved != nil { // Of a job that was stopped, the driver says only that.
+		return done, r.unsaved
+	}
 	if fault.IsInput(err) {
 		// If one of the caller's readers failed, its own error wraps the cause, which the copy from a worker has lost.
 		// The context is cancelled so that source does not wait.
@@ -136,6 +141,9 @@ func readModel(ctx context.Context, path string, model []byte) (_ []byte, err er
 	}
 	if path != "" {
 		model, err = storage.Read(ctx, path)
+		if err != nil && ctx.Err() != nil {
+			return nil, fault.Cancelled(ctx)
+		}
 		if err != nil {
 			return nil, storage.Unreadable(path, "the model", err)
 		}

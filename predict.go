@@ -50,7 +50,8 @@ func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) 
 		if j.Out == "" {
 			return err
 		}
-		if err := fault.All(checkNotAnInput(ctx, j.Out, j.Data.Paths), err); err != nil {
+		_, clash := storage.Await(ctx, func() (any, error) { return nil, checkNotAnInput(ctx, j.Out, j.Data.Paths) })
+		if err := fault.All(clash, err); err != nil {
 			return err
 		}
 		file, err = storage.Create(ctx, j.Out)

@@ -62,7 +62,7 @@ func (r *run) train(ctx context.Context, j Job, result *Result) error {
 		if err != nil || j.Model == "" {
 			return err
 		}
-		return r.saveModel(ctx, j.Model, result.Model)
+		return r.saveModel(ctx, j, result.Model)
 	}
 	done, err := r.drive(ctx, append([]Data{j.Data}, j.Valid...)...)
 	result.Summary = done.Summary

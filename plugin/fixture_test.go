@@ -48,7 +48,7 @@ func connect(t *testing.T, runner Runner) (client, *grpc.Server) {
 	t.Helper()
 	listener := bufconn.Listen(1 << 16)
 	service := grpc.NewServer()
-	pb.RegisterRunnerServer(service, server{runner: runner})
+	pb.RegisterRunnerServer(service, server{runner: runner, stopping: context.Background()})
 	go func() { _ = service.Serve(listener) }()
 	dial := func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }
 	conn, err := grpc.NewClient("passthrough:memory",

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -11,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/xgbrun/xgbrun/internal/cluster/launch"
+	"github.com/xgbrun/xgbrun/internal/cluster/shutdown"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/plugin/internal/pb"
 )
@@ -28,11 +30,11 @@ func Plugins() goplugin.PluginSet { return goplugin.PluginSet{name: &grpcPlugin{
 
 type grpcPlugin struct {
 	goplugin.NetRPCUnsupportedPlugin
-	runner Runner
+	server server
 }
 
 func (p *grpcPlugin) GRPCServer(_ *goplugin.GRPCBroker, s *grpc.Server) error {
-	pb.RegisterRunnerServer(s, server{runner: p.runner})
+	pb.RegisterRunnerServer(s, p.server)
 	return nil
 }
 
@@ -41,6 +43,9 @@ func (*grpcPlugin) GRPCClient(_ context.Context, _ *goplugin.GRPCBroker, conn *g
 }
 
 // Serve makes the process a plugin, until its host closes it or is gone.
+//
+// On SIGTERM, each running call sends its last checkpoint and ends as a job.ErrorLost.
+// The process then exits with code 1, within 5 s.
 func Serve(runner Runner) {
 	host := os.Getppid()
 	// go-plugin lets a plugin outlive its host, so watch for a new parent. Workers end when their streams do.
@@ -50,10 +55,37 @@ func Serve(runner Runner) {
 		}
 		os.Exit(1)
 	}()
+	stopping, release := shutdown.OnSignal(func(string) {}, syscall.SIGTERM)
 	goplugin.Serve(&goplugin.ServeConfig{
-		HandshakeConfig: Handshake(), Plugins: goplugin.PluginSet{name: &grpcPlugin{runner: runner}},
-		GRPCServer: goplugin.DefaultGRPCServer, Logger: hclog.NewNullLogger(),
+		HandshakeConfig: Handshake(), Logger: hclog.NewNullLogger(),
+		Plugins:    goplugin.PluginSet{name: &grpcPlugin{server: server{runner: runner, stopping: stopping}}},
+		GRPCServer: func(options []grpc.ServerOption) *grpc.Server { return newStoppingServer(stopping, options) },
 	})
+	if stopping.Err() != nil {
+		os.Exit(1)
+	}
+	release()
+}
+
+// newStoppingServer returns a server that stops once stopping has ended and the host has got all that the runner's calls send.
+func newStoppingServer(stopping context.Context, options []grpc.ServerOption) *grpc.Server {
+	intercept := func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+		if _, ours := service.(server); ours {
+			return handle(service, stream)
+		}
+		// go-plugin's own streams never end by themselves, and would keep the server from stopping.
+		ended := make(chan error, 1)
+		go func() { ended <- handle(service, stream) }()
+		select {
+		case err := <-ended:
+			return err
+		case <-stopping.Done():
+			return nil
+		}
+	}
+	s := grpc.NewServer(append(options, grpc.ChainStreamInterceptor(intercept))...)
+	context.AfterFunc(stopping, s.GracefulStop)
+	return s
 }
 
 // Process is a running plugin.

@@ -3,6 +3,7 @@ package plugin
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"slices"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/data/frames"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/transport/chunks"
+	"github.com/xgbrun/xgbrun/internal/transport/outbox"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/plugin/internal/pb"
 )
@@ -19,6 +21,8 @@ import (
 type server struct {
 	pb.UnimplementedRunnerServer
 	runner Runner
+	// stopping ends when the plugin is told to stop.
+	stopping context.Context
 }
 
 func (s server) Describe(ctx context.Context, _ *pb.DescribeRequest) (*pb.Slot, error) {
@@ -34,14 +38,35 @@ func (s server) StartTracker(ctx context.Context, options *pb.TrackerOptions) (*
 // call is the plugin's end of RunRank, Submit or Predict.
 type call struct {
 	grpc.BidiStreamingServer[pb.Request, pb.Update]
+	// ctx is the job's. It ends when the call does, or when stopping does.
+	ctx, stopping context.Context
+	// updates holds the events and checkpoints that the host has not read yet.
+	updates *outbox.Outbox
+}
+
+func (s server) newCall(stream grpc.BidiStreamingServer[pb.Request, pb.Update]) (c call, end func()) {
+	ctx, cancel := context.WithCancelCause(stream.Context())
+	stopWatching := context.AfterFunc(s.stopping, func() { cancel(context.Cause(s.stopping)) })
+	c = call{BidiStreamingServer: stream, ctx: ctx, stopping: s.stopping}
+	c.updates = outbox.New(func(dropped int) error {
+		message := fmt.Sprintf("%d events were dropped here, because the plugin's host did not read them in time", dropped)
+		text, _ := json.Marshal(job.Event{Kind: job.EventWarning, Message: message}) // Text always encodes.
+		return c.sendEvent(text)
+	})
+	return c, func() {
+		stopWatching()
+		cancel(nil)
+	}
 }
 
 func (s server) RunRank(stream grpc.BidiStreamingServer[pb.Request, pb.Update]) error {
-	return call{stream}.train(func(r *pb.Rank, task Task) (*job.Result, error) {
+	c, end := s.newCall(stream)
+	defer end()
+	return c.train(func(r *pb.Rank, task Task) (*job.Result, error) {
 		if r == nil {
 			return nil, fault.Input("RunRank needs a rank")
 		}
-		return s.runner.RunRank(stream.Context(), job.Rank{
+		return s.runner.RunRank(c.ctx, job.Rank{
 			Index: int(r.Index), WorldSize: int(r.WorldSize), Tracker: r.Env.GetTracker(), Secret: r.Env.GetSecret(),
 			Node: r.Node, Advertise: r.Advertise, Cores: int(r.Cores),
 		}, task)
@@ -49,18 +74,18 @@ func (s server) RunRank(stream grpc.BidiStreamingServer[pb.Request, pb.Update]) 
 }
 
 func (s server) Submit(stream grpc.BidiStreamingServer[pb.Request, pb.Update]) error {
-	return call{stream}.train(func(r *pb.Rank, task Task) (*job.Result, error) {
+	c, end := s.newCall(stream)
+	defer end()
+	return c.train(func(r *pb.Rank, task Task) (*job.Result, error) {
 		if r != nil {
 			return nil, fault.Input("Submit takes no rank")
 		}
-		return s.runner.Submit(stream.Context(), task)
+		return s.runner.Submit(c.ctx, task)
 	})
 }
 
 func (c call) train(run func(*pb.Rank, Task) (*job.Result, error)) error {
-	task := Task{OnEvent: c.sendEvent, OnCheckpoint: func(round int, data []byte) {
-		_ = c.sendBytes(pb.Kind_KIND_CHECKPOINT, round, data) // A broken call cancels the job.
-	}}
+	task := Task{OnEvent: c.postEvent, OnCheckpoint: c.postCheckpoint}
 	start, err := c.receiveStart(&task.Job)
 	if err != nil {
 		return c.fail(err)
@@ -74,6 +99,9 @@ func (c call) train(run func(*pb.Rank, Task) (*job.Result, error)) error {
 		return c.fail(err)
 	}
 	result, err := run(start.Rank, task)
+	if err := c.flush(); err != nil {
+		return err
+	}
 	if result != nil && result.Model != nil {
 		if err := c.sendBytes(pb.Kind_KIND_MODEL, 0, result.Model); err != nil {
 			return err
@@ -86,8 +114,9 @@ func (c call) train(run func(*pb.Rank, Task) (*job.Result, error)) error {
 }
 
 func (s server) Predict(stream grpc.BidiStreamingServer[pb.Request, pb.Update]) error {
-	c := call{stream}
-	task := PredictTask{OnEvent: c.sendEvent}
+	c, end := s.newCall(stream)
+	defer end()
+	task := PredictTask{OnEvent: c.postEvent}
 	start, err := c.receiveStart(&task.Job)
 	if err != nil {
 		return c.fail(err)
@@ -96,7 +125,10 @@ func (s server) Predict(stream grpc.BidiStreamingServer[pb.Request, pb.Update]) 
 	if err := c.receiveInputs(start.Inputs, blobs, []*job.Data{&task.Job.Data}); err != nil {
 		return c.fail(err)
 	}
-	result, err := s.runner.Predict(stream.Context(), task)
+	result, err := s.runner.Predict(c.ctx, task)
+	if err := c.flush(); err != nil {
+		return err
+	}
 	if err != nil {
 		return c.fail(err)
 	}
@@ -111,10 +143,22 @@ func (s server) Predict(stream grpc.BidiStreamingServer[pb.Request, pb.Update]) 
 	return c.sendResult(result)
 }
 
-func (c call) sendEvent(event job.Event) {
+func (c call) postEvent(event job.Event) {
 	if text, err := json.Marshal(event); err == nil {
-		_ = c.Send(&pb.Update{Message: &pb.Update_Event{Event: string(text)}}) // A broken call cancels the job.
+		c.updates.Post(len(text), func() error { return c.sendEvent(text) })
 	}
+}
+
+func (c call) postCheckpoint(round int, data []byte) {
+	c.updates.PostSnapshot(len(data), func() error { return c.sendBytes(pb.Kind_KIND_CHECKPOINT, round, data) })
+}
+
+// flush waits until the host has all events and checkpoints. The job is over by then, and giving up would only lose its
+// result, so it waits as long as the host keeps the call open.
+func (c call) flush() error { return c.updates.Flush(c.Context(), 0) }
+
+func (c call) sendEvent(text []byte) error {
+	return c.Send(&pb.Update{Message: &pb.Update_Event{Event: string(text)}})
 }
 
 func (c call) sendOutput(kind pb.Kind, round int, write func(io.Writer) error) error {
@@ -133,6 +177,9 @@ func (c call) sendResult(result any) error {
 
 // fail sends an error in full, and returns it as the call's status.
 func (c call) fail(err error) error {
+	if c.stopping.Err() != nil && fault.From(err).Kind == job.ErrorCancelled { // The host has not cancelled, so it should retry.
+		err = fault.Lost("the plugin was stopped: %v", context.Cause(c.stopping))
+	}
 	// If this cannot be sent, the status still has the kind and the text.
 	_ = c.Send(&pb.Update{Message: &pb.Update_Error{Error: encodeError(fault.From(err))}})
 	return toStatus(err)

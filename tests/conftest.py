@@ -5,6 +5,7 @@ import socket
 import pytest
 from harness import SHORT_JOB, Bench
 from network import Network, isolate
+from s3 import Server
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -74,3 +75,16 @@ def network(hosts):
 def port():
     with socket.create_server(("127.0.0.1", 0)) as free:
         return free.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    made = Server(tmp_path_factory.mktemp("s3"))
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def s3(server):
+    server.reset()
+    return server

@@ -24,6 +24,8 @@ class Proxy(http.server.BaseHTTPRequestHandler):
             return self.send_error(503)
         if fate == "expired":
             return self.refuse(400, "ExpiredToken")
+        if fate == "denied":
+            return self.refuse(403, "AccessDenied")
         upstream = http.client.HTTPConnection("127.0.0.1", PORT)
         upstream.request(self.command, self.path, body, dict(self.headers))
         response = upstream.getresponse()
@@ -52,7 +54,7 @@ class Proxy(http.server.BaseHTTPRequestHandler):
 class Server:
     def __init__(self, folder):
         identity = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET_KEY}], "actions": ["Admin"]}
-        anyone = {"name": "anonymous", "actions": ["Read:public", "List:public", "Admin:locked"]}
+        anyone = {"name": "anonymous", "actions": ["Read:public", "List:public", "Admin:locked", "Admin:careless"]}
         (folder / "s3.json").write_text(json.dumps({"identities": [identity, anyone]}))
         words = [
             "server",

@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -13,7 +14,7 @@ import numpy as np
 import psutil
 import pyarrow as pa
 import pytest
-from harness import BINARY, ROOT, alive, binary, environment, matrix, split, spoil, wait_for
+from harness import BINARY, PATIENCE, ROOT, alive, binary, environment, matrix, split, spoil, wait_for
 
 JOB = {"labels": ["y"], "rounds": 10, "params": {"objective": "binary:logistic"}}
 FLAGS = {"p": JOB["params"]}
@@ -195,6 +196,46 @@ def test_cancelling_ends_the_workers_and_leaves_the_plugin_usable(start):
     assert outcome.code == grpc.StatusCode.CANCELLED
     wait_for(lambda: not psutil.Process(plugin.process.pid).children(), "the workers to end")
     assert plugin.call("Submit", JOB, sets=[[binary(900)]]).code == grpc.StatusCode.OK
+
+
+def test_a_host_that_does_not_read_holds_up_nothing_and_loses_nothing(start, bench):
+    model, rounds = bench.dir / "model.ubj", 1500
+    # Long names make the events many times what gRPC buffers.
+    job = {**JOB, "rounds": rounds, "model": str(model), "valid": [{"name": "v" * 8000}], "cluster": {"workers": 1}}
+
+    def look_away(_event, _call):
+        wait_for(model.exists, "the model")
+
+    outcome = start().call("Submit", job, look_away, sets=[[binary(50)], [binary(50)]])
+    assert outcome.outputs["KIND_MODEL"] == [model.read_bytes()]
+    assert [e["round"] for e in outcome.events if e["event"] == "round"] == list(range(1, rounds + 1))
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+def test_sigterm_is_a_loss_for_every_rank(start, victim):
+    plugins, job = [start(), start()], {**JOB, "rounds": 100_000}
+
+    def stop(event, _call):
+        if event["event"] == "round" and event["round"] == 5:
+            plugins[victim].process.send_signal(signal.SIGTERM)
+
+    outcomes = run_ranks(plugins, job, [{"sets": [[binary(500, seed)]]} for seed in range(2)], on_event=stop)
+    assert [outcome.code for outcome in outcomes] == [grpc.StatusCode.ABORTED] * 2
+    assert outcomes[victim].error.message == "the plugin was stopped: terminated signal received"
+    assert plugins[victim].process.wait(PATIENCE) == 1
+    wait_for(lambda: not any(alive(e["pid"]) for e in outcomes[0].events if "pid" in e), "the workers to end")
+
+
+def test_sigterm_ends_a_plugin_whose_host_does_not_read(start):
+    plugin = start()
+
+    def stop(event, _call):
+        if event["event"] == "round" and event["round"] == 1:
+            plugin.process.send_signal(signal.SIGTERM)
+            assert plugin.process.wait(PATIENCE) == 1
+
+    outcome = plugin.call("Submit", {**JOB, "rounds": 100_000}, stop, sets=[[binary(500)]])
+    assert outcome.code in (grpc.StatusCode.ABORTED, grpc.StatusCode.UNAVAILABLE)
 
 
 def test_predictions_come_back_by_partition(start, bench):

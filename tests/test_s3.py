@@ -4,28 +4,17 @@ import concurrent.futures
 import io
 import itertools
 import re
+import signal
+import threading
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import binary, matrix, put, write_ipc
-from s3 import Server
+from harness import ENDLESS_JOB, PATIENCE, binary, matrix, put, wait_for, write_ipc
 
 pytestmark = pytest.mark.hosts  # The AWS clients must find nothing but this server.
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    made = Server(tmp_path_factory.mktemp("s3"))
-    yield made
-    made.close()
-
-
-@pytest.fixture
-def s3(server):
-    server.reset()
-    return server
 
 
 def upload(s3, folder, prefix):
@@ -166,6 +155,89 @@ def test_a_bucket_with_object_lock(bench, s3):
     versions = s3.unsigned("GET", "locked?versions")
     assert versions.count("<Key>model.ubj</Key>") == 3
     assert "round-0.checkpoint" not in versions
+
+
+def test_a_second_job_on_a_checkpoint_prefix_is_refused(bench, s3):
+    job = {**ENDLESS_JOB, "workers": 1, "checkpoint": "s3://data/contested", "env": s3.env}
+    runs = [bench.start("train", **job, heartbeat_timeout="10m") for _ in range(2)]
+    winner = wait_for(lambda: [run for run in runs if run.events("worker")], "one job to start")[0]
+    (loser,) = [run for run in runs if run is not winner]
+    with winner.paused(round=1):
+        assert "another job is using this checkpoint folder" in loser.error(2)
+    winner.process.terminate()
+    winner.finish(1)
+    assert not winner.warnings
+    assert not s3.files.get_file_info("data/contested/xgbrun.lock").is_file
+
+
+def test_a_job_takes_over_from_a_suspended_one_which_then_writes_nothing(bench, s3):
+    """To the second job, a suspended driver looks like one that was killed."""
+    job = {**ENDLESS_JOB, "workers": 1, "checkpoint": "s3://data/taken", "env": s3.env, "heartbeat_timeout": "10m"}
+    first = bench.start("train", **job, checkpoint_every="1s")
+    first.until("checkpoint")
+    wait_for(lambda: any(name.startswith("round-") for name in s3.names("data/taken")), "a checkpoint")
+    first.process.send_signal(signal.SIGSTOP)
+
+    second = bench.start("train", **job)
+    assert second.until("resume")["round"] > 0
+    assert f"locked by process {first.process.pid} on" in second.stderr and "waiting up to 20s" in second.stderr
+    second.process.terminate()
+    second.finish(1)
+    left = s3.names("data/taken")
+
+    first.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: any("lost its lock" in warning for warning in first.warnings), "the first job to notice")
+    first.process.terminate()
+    first.finish(1)
+    # A write that was on its way when the driver was suspended may still arrive, but nothing is removed.
+    assert set(left) <= set(s3.names("data/taken"))
+
+
+def test_credentials_that_cannot_delete_leave_no_lock_behind(bench, s3):
+    s3.proxy.spoil = lambda request: "denied" if request.command == "DELETE" else None
+    job = {"data": bench.write("data", binary(500)), "checkpoint": "s3://data/undeletable", "env": s3.env}
+    bench.train(**job, rounds=2)
+    run = bench.train(**job, rounds=4)
+    assert run.events("resume")[0]["round"] == 2
+    assert "locked by" not in run.stderr and "second job" not in run.stderr
+
+
+def test_a_server_that_ignores_conditions_gets_a_warning(bench, s3):
+    def drop_conditions(request):
+        if request.command == "PUT" and "xgbrun.lock" in request.path:
+            for name in ("If-Match", "If-None-Match", "Authorization"):  # The signature covers the conditions.
+                del request.headers[name]
+
+    s3.unsigned("PUT", "careless")
+    s3.proxy.spoil = drop_conditions
+    run = bench.train(data=bench.write("data", binary(500)), checkpoint="s3://careless/kept", env=s3.env)
+    assert "nothing keeps a second job out" in run.warnings[0] and "no conditional writes" in run.warnings[0]
+    assert {name.split("-")[0] for name in s3.names("careless/kept")} == {"round"}
+
+
+@pytest.mark.parametrize("fate", ["expired", "hang"])
+def test_a_model_that_the_bucket_will_not_take_is_saved_on_the_disk(bench, s3, fate):
+    asked, over = threading.Event(), threading.Event()
+
+    def spoil(request):
+        if request.command != "PUT":
+            return None
+        asked.set()
+        if fate == "hang":
+            over.wait(PATIENCE)
+        return "expired"
+
+    s3.proxy.spoil = spoil
+    job = {"data": bench.write("data", binary(500)), "label": "y", "rounds": 10}
+    run = bench.start("train", **job, model="s3://data/refused.ubj", env=s3.env, cwd=bench.dir)
+    assert asked.wait(PATIENCE)
+    if fate == "expired":
+        assert "credentials have expired" in run.until("warning")["message"]
+    run.process.terminate()
+    message = run.error(1)
+    over.set()
+    rescued = Path(message.rpartition("so it is saved as ")[2])
+    assert rescued.read_bytes() == bench.train(**job).model.read_bytes()
 
 
 def test_credentials_that_expire_at_any_request_are_not_bad_input(bench, s3):

@@ -8,7 +8,6 @@ import threading
 import psutil
 import pytest
 from harness import ENDLESS_JOB, SHORT_JOB, wait_for
-from test_s3 import s3, server  # noqa: F401
 
 
 def last_round(run):
@@ -94,7 +93,7 @@ def test_max_time_without_any_round(bench):
 
 
 @pytest.mark.hosts
-def test_a_checkpoint_that_hangs_holds_up_neither_rounds_nor_sigterm(bench, s3):  # noqa: F811
+def test_a_checkpoint_that_hangs_holds_up_neither_rounds_nor_sigterm(bench, s3):
     over = threading.Event()
 
     def hang(request):

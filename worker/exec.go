@@ -3,12 +3,10 @@ package worker
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"strings"
-	"time"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
@@ -43,15 +41,14 @@ func (w *worker) execute(run protocol.RunRequest) error {
 		}}
 	}
 	stdout, stderr := output("stdout"), output("stderr")
-	cmd.Stdout, cmd.Stderr = stdout, stderr
-	cmd.WaitDelay = time.Second // A child of the program may keep the pipes open after the program has ended.
-	if err := cmd.Start(); err != nil {
+	wait, err := startRelayed(cmd, stdout, stderr)
+	if err != nil {
 		return fault.Failed("cannot start the command: %v", err)
 	}
-	err = cmd.Wait()
+	err = wait()
 	stdout.flush()
 	stderr.flush()
-	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+	if err != nil {
 		return fault.Failed("the command failed: %v", err)
 	}
 	return nil

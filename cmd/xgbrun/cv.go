@@ -14,9 +14,9 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-func cvCommand() *cobra.Command {
+func cvCommand(p *process) *cobra.Command {
 	var j job.CVJob
-	s := session{folds: true}
+	s := session{process: p, folds: true}
 	values := map[string][]any{} // of each -p
 	cmd := &cobra.Command{
 		Use:   "cv --data PATH --label COL",
@@ -41,9 +41,8 @@ A parameter with several values, repeated or with commas, is searched. The files
 				if err != nil {
 					return nil, err
 				}
-				s.screen.Close()
 				if !s.json {
-					fmt.Print(console.CV(result, cmp.Or(j.Rounds, job.DefaultRounds)))
+					s.print(console.CV(result, cmp.Or(j.Rounds, job.DefaultRounds)))
 				}
 				return result, nil
 			})

@@ -13,7 +13,7 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-func doctorCommand() *cobra.Command {
+func doctorCommand(p *process) *cobra.Command {
 	var j job.Job
 	cmd := &cobra.Command{
 		Use:   "doctor [--hosts FILE] [--data PATH]",
@@ -23,8 +23,7 @@ func doctorCommand() *cobra.Command {
   xgbrun doctor --hosts node-a,node-b --data /shared/flights`,
 		Args: noArguments,
 		RunE: func(*cobra.Command, []string) error {
-			ctx, stop := interruptible()
-			defer stop()
+			ctx := p.interruptible()
 			if j.Cluster.JoinTimeout == 0 {
 				j.Cluster.JoinTimeout = 5 * time.Second
 			}

@@ -9,9 +9,9 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-func execCommand() *cobra.Command {
+func execCommand(p *process) *cobra.Command {
 	var j job.ExecJob
-	var s session
+	s := session{process: p, programs: true}
 	cmd := &cobra.Command{
 		Use:   "exec [--workers N | --hosts FILE] -- COMMAND...",
 		Short: "Run a program on every worker, with a tracker up",

@@ -2,12 +2,8 @@
 package main
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -28,6 +24,8 @@ func main() {
 
 // execute runs the command in os.Args, and returns its exit code.
 func execute() int {
+	p := newProcess()
+	defer p.close()
 	root := &cobra.Command{
 		Use:   "xgbrun",
 		Short: "Distributed XGBoost whose answer does not depend on the split of the data, or on lost workers",
@@ -36,8 +34,8 @@ func execute() int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(trainCommand(), predictCommand(), cvCommand(), inspectCommand(), doctorCommand(),
-		execCommand(), workerCommand(), trackerCommand(), pluginCommand(), versionCommand())
+	root.AddCommand(trainCommand(p), predictCommand(p), cvCommand(p), inspectCommand(), doctorCommand(p),
+		execCommand(p), workerCommand(p), trackerCommand(p), pluginCommand(), versionCommand())
 	// An error that comes before any command runs is a mistake in the command line.
 	running := false
 	for _, command := range root.Commands() {
@@ -56,19 +54,14 @@ func execute() int {
 		return 0
 	}
 	if !running {
-		fmt.Fprintf(os.Stderr, "xgbrun: %v\nSee %s --help.\n", err, command.CommandPath())
+		p.stderr.printf("xgbrun: %v\nSee %s --help.\n", err, command.CommandPath())
 		return exitBadInput
 	}
-	fmt.Fprintf(os.Stderr, "xgbrun: %v\n", err)
+	p.stderr.printf("xgbrun: %v\n", err)
 	if typed, ok := errors.AsType[*job.Error](err); ok && typed.Kind == job.ErrorInput {
 		return exitBadInput
 	}
 	return exitFailure
-}
-
-// interruptible returns a context that Ctrl-C and SIGTERM end.
-func interruptible() (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 }
 
 func require(cmd *cobra.Command, flags ...string) {

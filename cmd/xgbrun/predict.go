@@ -11,9 +11,9 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-func predictCommand() *cobra.Command {
+func predictCommand(p *process) *cobra.Command {
 	var j job.PredictJob
-	var s session
+	s := session{process: p}
 	cmd := &cobra.Command{
 		Use:   "predict --model M --data PATH --out OUT",
 		Short: "Score data with a model",
@@ -33,6 +33,7 @@ func predictCommand() *cobra.Command {
 				if err != nil {
 					return nil, err
 				}
+				s.saved = "the predictions are saved as " + j.Out
 				s.say(fmt.Sprintf("saved %s: %d rows in %.1f s", j.Out, result.Summary.Rows, result.Summary.Seconds["total"]))
 				return result.Summary, nil
 			})

@@ -2,8 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"os"
 	"strconv"
 
 	"github.com/spf13/pflag"
@@ -36,7 +34,7 @@ func (s *session) findRank(cluster job.Cluster) (err error) {
 		return err
 	}
 	if s.rank != nil {
-		fmt.Fprintf(os.Stderr, "warning: this is task %d of %d from %s, but --workers or --hosts makes each task a job of its own\n",
+		s.stderr.printf("warning: this is task %d of %d from %s, but --workers or --hosts makes each task a job of its own\n",
 			s.rank.Index, s.rank.WorldSize, s.rank.Scheduler)
 	}
 	s.rank = nil

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"net"
 	"os"
@@ -11,17 +10,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/xgbrun/xgbrun/internal/cluster/shutdown"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/transport/secure"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/tracker"
 )
 
-func trackerCommand() *cobra.Command {
+func trackerCommand(p *process) *cobra.Command {
 	config := tracker.Config{
-		Log: func(line string) { fmt.Fprintln(os.Stderr, line) },
-		Placed: func(member tracker.Member, p job.Placement) {
-			fmt.Fprintf(os.Stderr, "task %q: rank %d, local rank %d, node rank %d\n", member.ID, p.Rank, p.LocalRank, p.NodeRank)
+		Log: func(line string) { p.stderr.printf("%s\n", line) },
+		Placed: func(member tracker.Member, place job.Placement) {
+			p.stderr.printf("task %q: rank %d, local rank %d, node rank %d\n", member.ID, place.Rank, place.LocalRank, place.NodeRank)
 		},
 	}
 	var address string
@@ -38,7 +38,8 @@ node are adjacent. If ` + secure.Variable + ` is set, each task id must start wi
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			config.Secret = os.Getenv(secure.Variable)
-			return serveTracker(address, config, watchStdin)
+			shutdown.SurviveBrokenPipes()
+			return serveTracker(p.interruptible(), address, config, watchStdin)
 		},
 	}
 	flags := cmd.Flags()
@@ -51,12 +52,10 @@ node are adjacent. If ` + secure.Variable + ` is set, each task id must start wi
 	return cmd
 }
 
-func serveTracker(address string, config tracker.Config, watchStdin bool) error {
+func serveTracker(ctx context.Context, address string, config tracker.Config, watchStdin bool) error {
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return fault.Input("--listen takes HOST:PORT: %v", err)
 	}
-	ctx, stop := interruptible()
-	defer stop()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if watchStdin {

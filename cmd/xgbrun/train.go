@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -18,9 +19,9 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-func trainCommand() *cobra.Command {
+func trainCommand(p *process) *cobra.Command {
 	var j job.Job
-	var s session
+	s := session{process: p}
 	var page string
 	var dry bool
 	cmd := &cobra.Command{
@@ -80,6 +81,8 @@ func train(s *session, j job.Job, page string) error {
 	if err := s.findRank(j.Cluster); err != nil {
 		return err
 	}
+	// Most of the driver's heap is the model. That stays, and gives the collector nothing to scan.
+	debug.SetGCPercent(30)
 	reports := page != "" && s.leads()
 	return s.run(cmp.Or(j.Rounds, job.DefaultRounds), func(ctx context.Context, options ...xgbrun.Option) (any, error) {
 		if reports {
@@ -91,13 +94,17 @@ func train(s *session, j job.Job, page string) error {
 		if err != nil {
 			return nil, err
 		}
+		s.saved = "the model is saved as " + j.Model
 		s.say(describeTraining(j.Model, result.Summary))
 		if reports {
-			err = writeReport(ctx, s, page, j, result)
+			s.noteUnwritten("the report", writeReport(ctx, s, page, j, result))
 		}
-		return result.Summary, err
+		return result.Summary, nil
 	})
 }
+
+// reportWait bounds the writing of a report.
+const reportWait = 30 * time.Second
 
 func writeReport(ctx context.Context, s *session, path string, j job.Job, result *job.Result) error {
 	run := report.Run{Model: j.Model, Summary: result.Summary, History: result.History, Events: s.notable, Command: os.Args}
@@ -106,6 +113,8 @@ func writeReport(ctx context.Context, s *session, path string, j job.Job, result
 	run.Description, run.Undescribed = describe(result.Model)
 	page, err := run.Page()
 	if err == nil {
+		ctx, cancel := context.WithTimeoutCause(ctx, reportWait, fmt.Errorf("it did not finish in %v", reportWait))
+		defer cancel()
 		err = storage.Write(ctx, path, page)
 	}
 	if err == nil {
@@ -125,7 +134,7 @@ func dryRun(s *session, j job.Job) error {
 			return nil, err
 		}
 		if !s.json {
-			fmt.Print(console.Preview(preview))
+			s.print(console.Preview(preview))
 		}
 		for _, w := range preview.Workers {
 			if w.Storage == "" && !w.Standby {

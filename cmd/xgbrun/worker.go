@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -10,12 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/xgbrun/xgbrun/internal/cluster/launch"
+	"github.com/xgbrun/xgbrun/internal/cluster/shutdown"
 	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/internal/transport/secure"
 )
 
-func workerCommand() *cobra.Command {
-	config := launch.AgentConfig{Slot: launch.Slot{Confined: true}, Log: slog.New(slog.NewTextHandler(os.Stderr, nil))}
+func workerCommand(p *process) *cobra.Command {
+	config := launch.AgentConfig{Slot: launch.Slot{Confined: true}, Log: slog.New(slog.NewTextHandler(p.stderr, nil))}
 	var address string
 	var allowExec bool
 	cmd := &cobra.Command{
@@ -31,7 +31,8 @@ SIGTERM lets the job in progress finish first. Ctrl-C or a second signal does no
 		RunE: func(*cobra.Command, []string) error {
 			config.Secret = os.Getenv(secure.Variable)
 			config.Slot.NoExec = !allowExec
-			return serveAgent(address, config)
+			shutdown.SurviveBrokenPipes()
+			return serveAgent(p, address, config)
 		},
 	}
 	flags := cmd.Flags()
@@ -50,7 +51,7 @@ SIGTERM lets the job in progress finish first. Ctrl-C or a second signal does no
 	return cmd
 }
 
-func serveAgent(address string, config launch.AgentConfig) error {
+func serveAgent(p *process, address string, config launch.AgentConfig) error {
 	listener, err := launch.ListenAgent(address, config.Secret)
 	if err != nil {
 		return err
@@ -72,6 +73,6 @@ func serveAgent(address string, config launch.AgentConfig) error {
 	if len(config.Slot.Roots) == 0 {
 		config.Log.Warn("without --data-root, jobs can read no data here")
 	}
-	fmt.Println("listening on", listener.Addr())
+	p.stdout.printf("listening on %v\n", listener.Addr())
 	return agent.Serve(listener)
 }

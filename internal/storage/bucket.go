@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -27,15 +28,24 @@ type ObjectStore interface {
 	Stat(ctx context.Context, path string) (Object, error)
 	// List returns all objects whose paths start with prefix, without the markers that some tools leave for folders.
 	List(ctx context.Context, prefix string) ([]Object, error)
-	// ReadAt fills p, which lies within the object, from an offset on. It fails if the object has been replaced.
+	// ReadAt fills p, which lies within the object, from an offset on. It fails with ErrChanged if the object has been replaced.
 	ReadAt(ctx context.Context, object Object, p []byte, offset int64) error
 	// Put stores an object, which appears whole or not at all.
 	Put(ctx context.Context, path string, data *io.SectionReader) error
+	// PutIf stores a small object only in place of one version, or only if there is none if replaces is empty. It returns the
+	// new version. Otherwise it fails with ErrChanged, or with errors.ErrUnsupported if the server takes no conditions.
+	PutIf(ctx context.Context, path string, data []byte, replaces string) (version string, err error)
 	// CheckPut reports whether Put would be allowed, and leaves no trace.
 	CheckPut(ctx context.Context, path string) error
 	// Remove deletes an object.
 	Remove(ctx context.Context, path string) error
 }
+
+// ErrChanged is the error for an object that is not the version which a request names.
+var ErrChanged = errors.New("the object has changed")
+
+// errNoConditions is the error for a server that refuses or ignores the condition of PutIf.
+var errNoConditions = fmt.Errorf("the server has no conditional writes (%w)", errors.ErrUnsupported)
 
 // Object is one version of a file in an ObjectStore.
 type Object struct {
@@ -45,7 +55,7 @@ type Object struct {
 	Version string
 }
 
-// bucket makes a Backend of an ObjectStore. A folder is only a prefix there, and there are neither links nor locks.
+// bucket makes a Backend of an ObjectStore. A folder is only a prefix there, and there are no links. Its Lock is in lease.go.
 type bucket struct {
 	scheme string
 	store  ObjectStore
@@ -177,14 +187,12 @@ func (b *bucket) Create(ctx context.Context, path string) (*Output, error) {
 		return nil, err
 	}
 	put := func(data *io.SectionReader) error { return b.store.Put(ctx, path, data) }
-	return &Output{path: path, draft: bucketDraft{File: file, put: put}}, nil
+	return &Output{ctx: ctx, path: path, draft: bucketDraft{File: file, put: put}}, nil
 }
 
 func (b *bucket) Remove(ctx context.Context, path string) error { return b.store.Remove(ctx, path) }
 
-func (*bucket) MakeFolder(string) error { return nil }
-
-func (*bucket) Lock(string) (unlock func(), err error) { return func() {}, nil }
+func (*bucket) MakeFolder(context.Context, string) error { return nil }
 
 // bucketDraft is a scratch file that is uploaded once it is whole.
 type bucketDraft struct {
@@ -192,7 +200,7 @@ type bucketDraft struct {
 	put func(*io.SectionReader) error
 }
 
-func (d bucketDraft) commit() error {
+func (d bucketDraft) commit(context.Context) error {
 	size, err := d.Seek(0, io.SeekCurrent)
 	if err != nil {
 		return err

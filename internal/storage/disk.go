@@ -14,13 +14,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/job"
 )
 
 // disk is the Backend of this machine's file systems. Its paths and its Find are in diskpaths.go.
 type disk struct{}
 
-func (disk) List(_ context.Context, folder string) ([]string, error) {
-	entries, err := os.ReadDir(folder)
+func (disk) List(ctx context.Context, folder string) ([]string, error) {
+	entries, err := Await(ctx, func() ([]os.DirEntry, error) { return os.ReadDir(folder) })
 	var names []string
 	for _, entry := range entries {
 		names = append(names, entry.Name())
@@ -28,7 +29,9 @@ func (disk) List(_ context.Context, folder string) ([]string, error) {
 	return names, err
 }
 
-func (disk) Read(_ context.Context, path string) ([]byte, error) { return os.ReadFile(path) }
+func (disk) Read(ctx context.Context, path string) ([]byte, error) {
+	return Await(ctx, func() ([]byte, error) { return os.ReadFile(path) })
+}
 
 func (d disk) Write(ctx context.Context, path string, data []byte) error {
 	output, err := d.Create(ctx, path)
@@ -42,7 +45,15 @@ func (d disk) Write(ctx context.Context, path string, data []byte) error {
 	return output.Commit()
 }
 
-func (disk) Create(_ context.Context, path string) (*Output, error) {
+func (disk) Create(ctx context.Context, path string) (*Output, error) {
+	draft, err := awaitOrUndo(ctx, func() (*diskDraft, error) { return newDiskDraft(path) }, (*diskDraft).discard)
+	if err != nil {
+		return nil, err
+	}
+	return &Output{ctx: ctx, path: path, draft: draft}, nil
+}
+
+func newDiskDraft(path string) (*diskDraft, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, fault.File(path, "", "cannot write here: it is not a regular file")
 	}
@@ -52,14 +63,26 @@ func (disk) Create(_ context.Context, path string) (*Output, error) {
 	if err != nil {
 		return nil, fault.File(path, "", "cannot write into %s: %v", folder, Reason(err))
 	}
-	return &Output{path: path, draft: diskDraft{PendingFile: pending, folder: folder}}, nil
+	return &diskDraft{PendingFile: pending, folder: folder}, nil
 }
 
-func (disk) Remove(_ context.Context, path string) error { return os.Remove(path) }
+func (disk) Remove(ctx context.Context, path string) error {
+	return awaitError(ctx, func() error { return os.Remove(path) })
+}
 
-func (disk) MakeFolder(folder string) error { return os.MkdirAll(folder, 0o777) }
+func (disk) MakeFolder(ctx context.Context, folder string) error {
+	return awaitError(ctx, func() error { return os.MkdirAll(folder, 0o777) })
+}
 
-func (disk) Lock(folder string) (unlock func(), err error) {
+func (d disk) Lock(ctx context.Context, folder string, _ func(job.Event)) (_ Backend, unlock func(), err error) {
+	release, err := awaitOrUndo(ctx, func() (func(), error) { return lockFolder(folder) }, func(release func()) { release() })
+	if err != nil {
+		return nil, nil, err
+	}
+	return d, func() { tidy(ctx, release) }, nil
+}
+
+func lockFolder(folder string) (unlock func(), err error) {
 	handle, err := os.Open(folder)
 	if err != nil {
 		return nil, err
@@ -79,7 +102,13 @@ type diskDraft struct {
 	folder string
 }
 
-func (d diskDraft) commit() error {
+func (d *diskDraft) commit(ctx context.Context) error {
+	if err := d.Sync(); err != nil {
+		return err
+	}
+	if ctx.Err() != nil { // The caller has given up while the disk hung, and may have written a newer file since.
+		return context.Cause(ctx)
+	}
 	if err := d.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
@@ -90,7 +119,11 @@ func (d diskDraft) commit() error {
 	return nil
 }
 
-func (d diskDraft) discard() { _ = d.Cleanup() }
+// discard does without PendingFile's Cleanup, which must not run beside a commit. After one, the hidden name is gone anyway.
+func (d *diskDraft) discard() {
+	_ = os.Remove(d.Name())
+	_ = d.Close()
+}
 
 // diskFile is the File at a path.
 type diskFile string

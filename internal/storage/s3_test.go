@@ -180,3 +180,13 @@ func TestMetadataAndAdjacentRangesAreFetchedOnce(t *testing.T) {
 		t.Errorf("fetched %q, want %q", fetched, want)
 	}
 }
+
+func TestAServerThatRefusesConditionsIsToldFromOneThatFails(t *testing.T) {
+	for status, unsupported := range map[int]bool{http.StatusNotImplemented: true, http.StatusInternalServerError: false} {
+		server.reset(nil, func(w http.ResponseWriter, _ *http.Request) bool { return refuse(w, status, "Code") })
+		_, err := objectStore().PutIf(t.Context(), "s3://b/x", []byte("lease"), "")
+		if err == nil || errors.Is(err, errors.ErrUnsupported) != unsupported {
+			t.Errorf("the status %d gave %v", status, err)
+		}
+	}
+}

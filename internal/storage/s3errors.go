@@ -102,7 +102,9 @@ func explainS3(path string, err error, used *s3Settings) error {
 		missing.Err = fs.ErrNotExist
 		return missing
 	case status == http.StatusPreconditionFailed:
-		return fault.File(path, "", "the file changed while the job ran")
+		changed := fault.File(path, "", "the file changed while the job ran")
+		changed.Err = ErrChanged
+		return changed
 	case code == "InvalidObjectState":
 		return fault.File(path, "", "the object is archived (%s); restore it first", code)
 	case used.anonymous() && (status == http.StatusForbidden || status == http.StatusUnauthorized):

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"bytes"
 	"context"
 	"crypto/md5"
 	"encoding/base64"
@@ -35,6 +36,36 @@ func (s s3Store) Put(ctx context.Context, path string, data *io.SectionReader) e
 		return client.PutObject(ctx, &s3.PutObjectInput{Bucket: bucket, Key: key, Body: fromStart(data), ContentMD5: digest})
 	})
 	return err
+}
+
+func (s s3Store) PutIf(ctx context.Context, path string, data []byte, replaces string) (version string, err error) {
+	bucket, key := splitS3Path(path)
+	body := io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
+	digest, err := contentMD5(*bucket, body)
+	if err != nil {
+		return "", err
+	}
+	var status int
+	stored, err := callS3(ctx, s.session, path, func(client *s3.Client) (*s3.PutObjectOutput, error) {
+		request := &s3.PutObjectInput{Bucket: bucket, Key: key, Body: fromStart(body), ContentMD5: digest}
+		if replaces == "" {
+			request.IfNoneMatch = aws.String("*")
+		} else {
+			request.IfMatch = &replaces
+		}
+		stored, err := client.PutObject(ctx, request)
+		status = s3Status(err)
+		return stored, err
+	})
+	switch {
+	case status == http.StatusPreconditionFailed, status == http.StatusNotFound && replaces != "":
+		return "", ErrChanged
+	case status == http.StatusNotImplemented, err == nil && aws.ToString(stored.ETag) == "":
+		return "", errNoConditions
+	case err != nil:
+		return "", err
+	}
+	return *stored.ETag, nil
 }
 
 func (s s3Store) putInParts(ctx context.Context, path string, data *io.SectionReader) error {
@@ -145,9 +176,11 @@ func (u *s3Upload) sendPart(ctx context.Context, number *int32, data *io.Section
 
 // abort drops the parts, even if ctx has ended. If that fails, they stay until the bucket's lifecycle rules remove them.
 func (u *s3Upload) abort(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s3AbortWait)
-	defer cancel()
-	_, _ = callS3(ctx, u.session, u.path, func(client *s3.Client) (*s3.AbortMultipartUploadOutput, error) {
-		return client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: u.bucket, Key: u.key, UploadId: u.id})
+	tidy(ctx, func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s3AbortWait)
+		defer cancel()
+		_, _ = callS3(ctx, u.session, u.path, func(client *s3.Client) (*s3.AbortMultipartUploadOutput, error) {
+			return client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: u.bucket, Key: u.key, UploadId: u.id})
+		})
 	})
 }

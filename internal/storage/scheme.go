@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/job"
 )
 
 // urlScheme matches the start of a URL. Hadoop and Databricks also write theirs with one slash.
@@ -56,6 +57,8 @@ func (unknownScheme) Create(_ context.Context, path string) (*Output, error) {
 
 func (unknownScheme) Remove(_ context.Context, path string) error { return refuseScheme(path) }
 
-func (unknownScheme) MakeFolder(folder string) error { return refuseScheme(folder) }
+func (unknownScheme) MakeFolder(_ context.Context, folder string) error { return refuseScheme(folder) }
 
-func (unknownScheme) Lock(folder string) (unlock func(), err error) { return nil, refuseScheme(folder) }
+func (unknownScheme) Lock(_ context.Context, folder string, _ func(job.Event)) (_ Backend, unlock func(), err error) {
+	return nil, nil, refuseScheme(folder)
+}

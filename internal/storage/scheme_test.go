@@ -13,7 +13,8 @@ func TestAURLOfAnUnknownSchemeNeverBecomesAFolder(t *testing.T) {
 	for _, url := range []string{"hdfs://host/kept", "gs://b/k", "s3a://b/k", "S3://b/k", "dbfs:/mnt/k", "file:///tmp/k"} {
 		_, findErr := Find(t.Context(), url, Search{})
 		_, readErr := Read(t.Context(), url)
-		for _, err := range []error{CheckScheme(url), findErr, readErr, For(url).MakeFolder(url), Write(t.Context(), url, nil)} {
+		folderErr := For(url).MakeFolder(t.Context(), url)
+		for _, err := range []error{CheckScheme(url), findErr, readErr, folderErr, Write(t.Context(), url, nil)} {
 			if !fault.IsInput(err) || !strings.Contains(err.Error(), url+": the scheme") {
 				t.Errorf("%s gave %v", url, err)
 			}

@@ -126,8 +126,13 @@ func (s *fakeS3) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, "<Result><UploadId>1</UploadId></Result>")
 	case r.URL.Query().Has("uploadId"):
 		s.continueUpload(w, r, key, body)
+	case r.Method == http.MethodPut && r.Header.Get("If-Match") != "" && !found:
+		refuse(w, http.StatusNotFound, "NoSuchKey")
+	case r.Method == http.MethodPut && found && !conditionsHold(r, content):
+		refuse(w, http.StatusPreconditionFailed, "PreconditionFailed")
 	case r.Method == http.MethodPut:
 		s.objects[key] = body
+		w.Header().Set("ETag", tagOf(body))
 	case r.Method == http.MethodDelete:
 		delete(s.objects, key)
 	case !found:
@@ -136,6 +141,12 @@ func (s *fakeS3) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("ETag", tagOf(content))
 		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content))
 	}
+}
+
+// conditionsHold reports whether a request may replace an object.
+func conditionsHold(r *http.Request, content []byte) bool {
+	wanted := r.Header.Get("If-Match")
+	return r.Header.Get("If-None-Match") == "" && (wanted == "" || wanted == tagOf(content))
 }
 
 func tagOf(content []byte) string { return fmt.Sprintf(`"%x"`, crc32.ChecksumIEEE(content)) }

@@ -18,6 +18,7 @@ import (
 )
 
 // Backend is a place that holds files. Its methods take whole paths, scheme included, and are safe for concurrent use.
+// Those that take a context return when it ends, even if a server is dead.
 type Backend interface {
 	// Abs returns a path that means the same in any working folder.
 	Abs(path string) (string, error)
@@ -46,10 +47,11 @@ type Backend interface {
 	Remove(ctx context.Context, path string) error
 
 	// MakeFolder makes sure that files can be put in a folder.
-	MakeFolder(folder string) error
-	// Lock keeps others from locking a folder until unlock is called, or fails with ErrLocked.
-	// Where there are no locks, it always succeeds.
-	Lock(folder string) (unlock func(), err error)
+	MakeFolder(ctx context.Context, folder string) error
+	// Lock keeps others from locking a folder until unlock is called, or fails with ErrLocked. Where there are no locks,
+	// it succeeds. Until it returns, it may emit a note that it waits, or a warning.
+	// Change the folder through the Backend that it returns, which fails with ErrLockLost if the lock has passed to another.
+	Lock(ctx context.Context, folder string, emit func(job.Event)) (locked Backend, unlock func(), err error)
 }
 
 // ErrLocked is the error for a folder that someone else has locked.

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/job"
 )
 
 func succeed(t *testing.T, err error) {
@@ -92,7 +93,7 @@ func fill(t *testing.T, folder string, names ...string) {
 	t.Helper()
 	backend := For(folder)
 	for _, name := range names {
-		succeed(t, backend.MakeFolder(backend.Join(folder, filepath.Dir(name))))
+		succeed(t, backend.MakeFolder(t.Context(), backend.Join(folder, filepath.Dir(name))))
 		succeed(t, write(t, backend.Join(folder, name), name))
 	}
 }
@@ -223,7 +224,7 @@ func TestAnAbsolutePathLeadsToTheSameFileFromAnyWorkingFolder(t *testing.T) {
 func TestAFolderCanBeLockedAgainOnceItIsUnlocked(t *testing.T) {
 	eachBackend(t, func(t *testing.T, folder string) {
 		for range 2 {
-			unlock, err := For(folder).Lock(folder)
+			_, unlock, err := For(folder).Lock(t.Context(), folder, func(e job.Event) { t.Error(e.Message) })
 			succeed(t, err)
 			unlock()
 		}

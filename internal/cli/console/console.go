@@ -18,7 +18,7 @@ import (
 type Options struct {
 	// Rounds is the job's number of rounds, which may be 0.
 	Rounds int
-	// Quiet leaves only warnings, losses and a program's own output.
+	// Quiet leaves only warnings and losses.
 	Quiet bool
 	// Folds says that the job trains many models. Their rounds then show in the progress bar, but not as lines.
 	Folds bool
@@ -27,19 +27,19 @@ type Options struct {
 // Console shows one job. It uses no colours.
 type Console struct {
 	Options
-	stdout, stderr *os.File
-	workers        []job.Worker
-	bar            *bar
+	stderr  *os.File
+	workers []job.Worker
+	bar     *bar
 }
 
-// New returns a console. Only a program's own output goes to stdout.
-func New(stdout, stderr *os.File, options Options) *Console {
-	return &Console{Options: options, stdout: stdout, stderr: stderr}
+// New returns a console.
+func New(stderr *os.File, options Options) *Console {
+	return &Console{Options: options, stderr: stderr}
 }
 
-// Show shows an event.
+// Show shows an event. A program's own output is left to the caller, since it may belong on standard output.
 func (c *Console) Show(e job.Event) {
-	if c.Quiet && e.Kind != job.EventWarning && e.Kind != job.EventRestart && e.Kind != job.EventOutput {
+	if c.Quiet && e.Kind != job.EventWarning && e.Kind != job.EventRestart {
 		return
 	}
 	switch e.Kind {
@@ -74,13 +74,7 @@ func (c *Console) Show(e job.Event) {
 		}
 	case job.EventWarning:
 		c.Printf("warning: %s\n", e.Message)
-	case job.EventOutput:
-		out := c.stdout
-		if e.Stream == "stderr" {
-			out = c.stderr
-		}
-		_, _ = fmt.Fprintf(out, "[%d] %s\n", e.Rank, e.Message)
-	case job.EventCheckpoint, job.EventDone:
+	case job.EventCheckpoint, job.EventDone, job.EventOutput:
 	}
 }
 

@@ -19,30 +19,24 @@ func expectText(t *testing.T, got, want string) {
 	}
 }
 
-// show returns what a console writes to files, which are no terminals.
-func show(t *testing.T, options Options, events []job.Event) (stdout, stderr string) {
+// show returns what a console writes to a file, which is no terminal.
+func show(t *testing.T, options Options, events []job.Event) string {
 	t.Helper()
-	create := func() *os.File {
-		file, err := os.Create(filepath.Join(t.TempDir(), "stream"))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return file
+	file, err := os.Create(filepath.Join(t.TempDir(), "stream"))
+	if err != nil {
+		t.Fatal(err)
 	}
-	finish := func(file *os.File) string {
-		defer file.Close()
-		text, err := os.ReadFile(file.Name())
-		if err != nil {
-			t.Fatal(err)
-		}
-		return string(text)
-	}
-	c := New(create(), create(), options)
+	defer file.Close()
+	c := New(file, options)
 	for _, event := range events {
 		c.Show(event)
 	}
 	c.Close()
-	return finish(c.stdout), finish(c.stderr)
+	text, err := os.ReadFile(file.Name())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
 }
 
 func worker(rank int, rows int64, storage job.Storage) *job.Worker {
@@ -66,8 +60,7 @@ var eventfulJob = []job.Event{
 }
 
 func TestWithoutATerminalEventsArePlainLines(t *testing.T) {
-	stdout, stderr := show(t, Options{Rounds: 3}, eventfulJob)
-	expectText(t, stdout, "")
+	stderr := show(t, Options{Rounds: 3}, eventfulJob)
 	expectText(t, stderr, `
 resuming from the checkpoint of round 1
 rank  host    node  local  threads  rows
@@ -83,16 +76,12 @@ round 3/3
 `)
 }
 
-func TestQuietLeavesWarningsLossesAndOutput(t *testing.T) {
+func TestQuietLeavesWarningsAndLosses(t *testing.T) {
 	events := append([]job.Event{
-		{Kind: job.EventOutput, Worker: worker(1, 0, ""), Stream: "stdout", Message: "result"},
-		{Kind: job.EventOutput, Worker: worker(0, 0, ""), Stream: "stderr", Message: "complaint"},
 		{Kind: job.EventRestart, Cause: "rank 0"},
 	}, eventfulJob...)
-	stdout, stderr := show(t, Options{Rounds: 3, Quiet: true}, events)
-	expectText(t, stdout, "[1] result\n")
+	stderr := show(t, Options{Rounds: 3, Quiet: true}, events)
 	expectText(t, stderr, `
-[0] complaint
 lost rank 0
 starting over
 warning: mind the gap
@@ -103,7 +92,7 @@ restarting from the checkpoint of round 2
 
 func TestCrossValidationShowsFoldsInPlaceOfRounds(t *testing.T) {
 	metrics := job.Metrics{"valid": {"auc": 0.75}}
-	_, stderr := show(t, Options{Rounds: 1, Folds: true}, []job.Event{
+	stderr := show(t, Options{Rounds: 1, Folds: true}, []job.Event{
 		{Kind: job.EventStorage, Worker: worker(0, 51, job.StorageMemory), Message: "rank 0 is in memory"},
 		{Kind: job.EventRound, Round: 1, Metrics: metrics},
 		{Kind: job.EventFold, Round: 1, Metrics: metrics, Message: "fold 1 of 2"},
@@ -119,7 +108,7 @@ starting this fold over
 func TestEachAttemptHasATableOfItsOwn(t *testing.T) {
 	alone := worker(0, 0, "")
 	alone.WorldSize = 1
-	_, stderr := show(t, Options{}, []job.Event{
+	stderr := show(t, Options{}, []job.Event{
 		{Kind: job.EventWorker, Worker: worker(0, 51, "")}, // This attempt ends before its second worker is reported.
 		{Kind: job.EventWorker, Worker: alone},
 	})

@@ -183,6 +183,9 @@ func (r OneRank) listen() (net.Listener, error) {
 
 // announce has the coordinator tell the other ranks how the job ended. If that fails, they report this one as lost.
 func (a *attempt) announce(ctx context.Context, summary job.Summary, err error) {
+	if err != nil && ctx.Err() != nil { // To the others, a rank that was stopped is lost: worth a retry.
+		return
+	}
 	verdict := protocol.Verdict{Summary: summary}
 	if err != nil {
 		verdict.Err = fault.From(err)

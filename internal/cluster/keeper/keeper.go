@@ -46,14 +46,14 @@ type Keeper struct {
 	state    checkpoint.Snapshot
 	finisher modelspec.Finisher
 	standing protocol.Standing
-	// unchecked is open while state is a stored checkpoint that no attempt has compared with the job yet.
-	unchecked chan struct{}
+	// checked is closed once there is known to be no stored checkpoint, or an attempt has found it to be the job's own.
+	checked chan struct{}
 }
 
 // New returns a keeper without rounds, which writes a checkpoint at least once in every. It calls emit from its own
 // goroutines. When ctx ends, it writes the last round at once.
 func New(ctx context.Context, every time.Duration, emit func(job.Event)) *Keeper {
-	k := &Keeper{every: every, emit: emit, hurry: make(chan struct{})}
+	k := &Keeper{every: every, emit: emit, hurry: make(chan struct{}), checked: make(chan struct{})}
 	k.writing, k.stopWriting = context.WithCancel(context.WithoutCancel(ctx))
 	k.unwatch = context.AfterFunc(ctx, func() { k.endWithin(StopPatience) })
 	return k
@@ -70,8 +70,10 @@ func (k *Keeper) endWithin(patience time.Duration) {
 func (k *Keeper) Open(stored *checkpoint.Checkpoint, stores ...Store) (err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if stored != nil {
-		k.state.Header, k.unchecked = stored.Header, make(chan struct{})
+	if stored == nil {
+		close(k.checked)
+	} else {
+		k.state.Header = stored.Header
 		if k.state.Model, err = forest.Parse(stored.Model); err != nil {
 			return fault.Input("cannot resume from the checkpoint: %v", err)
 		}
@@ -104,9 +106,8 @@ func (k *Keeper) Begin(begin protocol.Begin) (err error) {
 	defer k.mu.Unlock()
 	begin.Checkpoint.History = k.state.History
 	k.state.Header, k.finisher, k.standing = begin.Checkpoint, begin.Finisher, begin.Standing
-	if k.unchecked != nil {
-		close(k.unchecked)
-		k.unchecked = nil
+	if !isClosed(k.checked) {
+		close(k.checked)
 	}
 	if begin.InitialModel != nil {
 		k.state.Model, err = forest.Parse(begin.InitialModel)
@@ -146,16 +147,11 @@ func (k *Keeper) snapshot() checkpoint.Snapshot {
 	return k.state
 }
 
-// AwaitCheck waits until a stored checkpoint has been found to belong to the job. No model can be made of it before.
+// AwaitCheck waits until any stored checkpoint has been found to belong to the job. No model can be made of it before.
 func (k *Keeper) AwaitCheck(ctx context.Context) {
-	k.mu.Lock()
-	unchecked := k.unchecked
-	k.mu.Unlock()
-	if unchecked != nil {
-		select {
-		case <-unchecked:
-		case <-ctx.Done():
-		}
+	select {
+	case <-k.checked:
+	case <-ctx.Done():
 	}
 }
 

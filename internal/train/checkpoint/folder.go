@@ -13,6 +13,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/modelfile/forest"
 	"github.com/xgbrun/xgbrun/internal/sorting"
 	"github.com/xgbrun/xgbrun/internal/storage"
+	"github.com/xgbrun/xgbrun/job"
 )
 
 const (
@@ -43,15 +44,15 @@ type Folder struct {
 }
 
 // Open creates the folder if need be. Where the storage has locks, it keeps other jobs out of the folder until Close.
-func Open(ctx context.Context, path string) (*Folder, error) {
+func Open(ctx context.Context, path string, emit func(job.Event)) (*Folder, error) {
 	backend := storage.For(path)
-	if err := backend.MakeFolder(path); err != nil {
+	if err := backend.MakeFolder(ctx, path); err != nil {
 		return nil, fault.File(path, "", "cannot make the checkpoint folder: %v", storage.Reason(err))
 	}
 	if err := storage.Check(ctx, backend.Join(path, "round-0.checkpoint")); err != nil {
 		return nil, err
 	}
-	unlock, err := backend.Lock(path)
+	backend, unlock, err := backend.Lock(ctx, path, emit)
 	if errors.Is(err, storage.ErrLocked) {
 		return nil, fault.File(path, "", "another job is using this checkpoint folder")
 	}

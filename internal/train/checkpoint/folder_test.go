@@ -10,7 +10,7 @@ import (
 
 func folderWith(t *testing.T, files map[string][]byte) *Folder {
 	t.Helper()
-	f, err := Open(t.Context(), filepath.Join(t.TempDir(), "new", "kept"))
+	f, err := Open(t.Context(), filepath.Join(t.TempDir(), "new", "kept"), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -86,12 +86,12 @@ func TestAFolderServesOneJobAtATime(t *testing.T) {
 	for path, want := range map[string]string{
 		f.path: "another job is using", filepath.Join(f.path, "file"): "cannot make the checkpoint folder",
 	} {
-		if _, err := Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Open(t.Context(), path, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 	f.Close()
-	next, err := Open(t.Context(), f.path)
+	next, err := Open(t.Context(), f.path, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,7 +18,7 @@ func partedFolder(t *testing.T) *Folder {
 func reopen(t *testing.T, f *Folder) *Folder {
 	t.Helper()
 	f.Close()
-	again, err := Open(t.Context(), f.path)
+	again, err := Open(t.Context(), f.path, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
