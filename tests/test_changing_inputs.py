@@ -11,7 +11,6 @@ import threading
 import pyarrow.parquet as pq
 import pytest
 from harness import binary, split, spoil, wait_for
-from s3 import Server
 
 TABLE = binary(600)
 # It lasts long enough to be paused.
@@ -139,19 +138,6 @@ def test_a_job_whose_read_always_stalls_ends(bench):
         message = run.error(1)
     assert f"{path}: reading it has made no progress for 500ms" in message and "giving up" in message
     assert len(run.events("restart")) == 1
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    made = Server(tmp_path_factory.mktemp("s3"))
-    yield made
-    made.close()
-
-
-@pytest.fixture
-def s3(server):
-    server.reset()
-    return server
 
 
 def upload(s3, prefix):
