@@ -222,6 +222,9 @@ def test_sigterm_is_a_loss_for_every_rank(start, victim):
     outcomes = run_ranks(plugins, job, [{"sets": [[binary(500, seed)]]} for seed in range(2)], on_event=stop)
     assert [outcome.code for outcome in outcomes] == [grpc.StatusCode.ABORTED] * 2
     assert outcomes[victim].error.message == "the plugin was stopped: terminated signal received"
+    rounds = [event["round"] for event in outcomes[0].events if event["event"] == "round"]
+    header = outcomes[0].outputs["KIND_CHECKPOINT"][-1][16:].decode(errors="replace")
+    assert len(json.JSONDecoder().raw_decode(header)[0]["history"]) == rounds[-1]
     assert plugins[victim].process.wait(PATIENCE) == 1
     wait_for(lambda: not any(alive(e["pid"]) for e in outcomes[0].events if "pid" in e), "the workers to end")
 
