@@ -85,6 +85,11 @@ class Host:
         self.filter("iifname != lo drop")
         self.sh("nft 'table inet test { chain output { type filter hook output priority 0; oifname != lo drop; }; }'")
 
+    def close(self):
+        for process in (self.sshd, self.process):
+            process.kill()
+            process.wait()
+
 
 class Network:
     def __init__(self, folder):
@@ -130,6 +135,4 @@ class Network:
 
     def close(self):
         for host in self.hosts:
-            for process in (host.sshd, host.process):
-                process.kill()
-                process.wait()
+            host.close()

@@ -4,8 +4,21 @@ import signal
 import subprocess
 
 import numpy as np
+import psutil
 import pytest
-from harness import BINARY, ENDLESS_JOB, EXEC_EXAMPLE, ROOT, SECRET, SHORT_JOB, binary, environment, put, split
+from harness import (
+    BINARY,
+    ENDLESS_JOB,
+    EXEC_EXAMPLE,
+    ROOT,
+    SECRET,
+    SHORT_JOB,
+    binary,
+    environment,
+    put,
+    split,
+    wait_for,
+)
 
 TABLE = binary(600)
 
@@ -72,6 +85,33 @@ def test_a_busy_agent_refuses_and_the_others_are_released(bench):
     holder.process.kill()
     busy.until("job ended")
     bench.train(data=data, hosts=listing(free, busy))
+
+
+def test_one_of_two_jobs_that_want_the_same_agents_gets_them(bench):
+    agents = [bench.agent() for _ in range(4)]
+    lists = listing(*agents), listing(*reversed(agents)).replace("127.0.0.1", "localhost")
+    for _ in range(5):
+        # Agents that are held up until both jobs have called answer them in any order.
+        for agent in agents:
+            agent.process.send_signal(signal.SIGSTOP)
+        runs = [bench.start("train", **ENDLESS_JOB, hosts=hosts, join_timeout="1h") for hosts in lists]
+        for run in runs:
+            wait_for(lambda run=run: len(psutil.Process(run.process.pid).net_connections("tcp")) == 4, "the calls")
+        for agent in agents:
+            agent.process.send_signal(signal.SIGCONT)
+
+        (loser, *_) = wait_for(lambda runs=runs: [r for r in runs if r.process.poll() is not None], "a refusal")
+        assert "the agent is busy with a job from" in loser.error(1)
+        (winner,) = [run for run in runs if run is not loser]
+        winner.until("round")
+        winner.process.terminate()
+        winner.finish(1)
+        wait_for(lambda: all(map(is_free, agents)), "the agents")
+
+
+def is_free(agent):
+    log = agent.log.read_text()
+    return log.count("job started") == log.count("job ended")
 
 
 def test_sigterm_drains(bench, undisturbed):

@@ -1,4 +1,4 @@
-"""Kill or freeze a random rank at a random moment. The workers run under the race detector."""
+"""Kill or freeze a random rank at a random moment. The first seeds run under the race detector."""
 
 import contextlib
 import random
@@ -7,12 +7,14 @@ import time
 
 import psutil
 import pytest
-from harness import RACE_BINARY, SHORT_JOB, SOAK, alive, wait_for
+from harness import BINARY, RACE_BINARY, SHORT_JOB, SOAK, alive, wait_for
 
 # Rounds take most of the time, so the seeds aim at the short phases on purpose.
 PHASES = ["join", "load", "boost", "report"]
 # How a job describes each fault, in a restart's cause or, while the workers start, in a warning.
 SYMPTOMS = {signal.SIGKILL: ["SIGKILL"], signal.SIGSTOP: ["frozen", "did not start in time"]}
+# The race detector makes a job several times dearer. These seeds have each fault in each phase.
+RACE_SEEDS = range(8)
 
 
 def wait_for_the_moment(run, phase, rng, calm, earlier):
@@ -32,10 +34,10 @@ def wait_for_the_moment(run, phase, rng, calm, earlier):
     time.sleep(rng.uniform(0, span) / (1 + earlier))
 
 
-def disturb(bench, undisturbed, phase, harm, rng, earlier):
+def disturb(bench, undisturbed, phase, harm, rng, earlier, binary):
     """Run the job with one fault. Return what the job says it met, which is nothing if the fault came too late."""
     timeout = "1s" if harm == signal.SIGSTOP else "1h"
-    run = bench.start("train", **SHORT_JOB, workers=3, heartbeat_timeout=timeout, binary=RACE_BINARY)
+    run = bench.start("train", **SHORT_JOB, workers=3, heartbeat_timeout=timeout, binary=binary)
     driver = psutil.Process(run.process.pid)
     workers = wait_for(lambda: len(found := driver.children()) == 3 and found, "three workers")
     wait_for_the_moment(run, phase, rng, undisturbed.summary, earlier)
@@ -48,13 +50,14 @@ def disturb(bench, undisturbed, phase, harm, rng, earlier):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("seed", range(100) if SOAK else [0, 3, 5, 6])
+@pytest.mark.parametrize("seed", range(1000) if SOAK else [0, 3, 5, 6])
 def test_chaos(bench, undisturbed, seed):
     rng = random.Random(seed)
     phase, harm = PHASES[seed % 4], [signal.SIGKILL, signal.SIGSTOP][seed // 4 % 2]
+    binary = RACE_BINARY if seed in RACE_SEEDS else BINARY
     # A fault after the last round changes nothing and shows nothing, so then the seed aims earlier.
     for earlier in (0, 1, 3, 9, 27):
-        if met := disturb(bench, undisturbed, phase, harm, rng, earlier):
+        if met := disturb(bench, undisturbed, phase, harm, rng, earlier, binary):
             break
     assert met, "the fault never landed"
     assert any(symptom in met[0] for symptom in SYMPTOMS[harm]), met

@@ -108,6 +108,23 @@ def test_restarts_run_out(bench, allowed):
     assert len(run.events("restart")) == allowed
 
 
+def test_progress_refills_the_restarts(bench):
+    run = bench.start("train", **ENDLESS_JOB, workers=2)
+    for attempt in range(6):
+        run.until("worker", count=2 * attempt + 2)
+        run.until("round", round=max(run.history, default=0) + 1)
+        os.kill(run.pid(1), signal.SIGKILL)
+    run.until("restart", count=6)
+
+
+def test_restarts_without_progress_run_out(bench):
+    # A round of so many trees takes minutes.
+    run = bench.start("train", **{**ENDLESS_JOB, "rounds": 1}, p={"num_parallel_tree": 65_536}, threads=1)
+    for attempt in range(4):
+        os.kill(run.until("worker", count=attempt + 1)["pid"], signal.SIGKILL)
+    assert "giving up after 3 restarts in a row without progress" in run.error(1)
+
+
 def test_a_crash_is_a_loss_without_a_stack_trace(bench):
     run = bench.start("train", **ENDLESS_JOB, workers=2, max_restarts=0)
     run.until("round")

@@ -122,6 +122,8 @@ type Begin struct {
 	// InitialModel is the model that the first round of the job adds to. It is nil if there is none, or the attempt resumes.
 	InitialModel []byte
 	Standing     Standing
+	// SameOnAnyWorkers says that the job may move to other workers without a change to its model.
+	SameOnAnyWorkers bool
 }
 
 // Round is a round that every rank has finished with the same trees.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"github.com/xgbrun/xgbrun/job"
 )
 
 type faultKind string
@@ -47,6 +49,12 @@ type schedule struct {
 	// faults has those of each attempt. At most one of an attempt is not harmless, and that comes first.
 	faults    [][]*injection
 	peerDeath peerDeath
+
+	// policy, if set, has the job's MaxRestarts, MinWorkers, WaitForHosts and LocalData.
+	policy *job.Cluster
+	// prepare, if set, is called before the job starts, and onEvent after each of its events.
+	prepare func(*world)
+	onEvent func(*world, job.Event)
 }
 
 // newSchedule draws faults for up to three attempts, each at one of the messages of the undisturbed job.
@@ -142,4 +150,21 @@ func (w *world) takeFault(p *process, kind faultKind) bool {
 	due := w.pending[f]
 	delete(w.pending, f)
 	return due
+}
+
+// cutOff cuts a machine off from now on: from one other, or from all if that is "".
+func (w *world) cutOff(name, other string, lasts time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.note(fmt.Sprintf("FAULT cut off %s %s for %v", name, other, lasts))
+	w.outages = append(w.outages, outage{a: w.machines[name], b: w.machines[other], until: time.Now().Add(lasts)})
+}
+
+// killWorker kills the latest worker of a machine.
+func (w *world) killWorker(name string) {
+	w.mu.Lock()
+	p := w.latest[w.machines[name]]
+	w.note("FAULT kill " + name)
+	w.mu.Unlock()
+	p.exit("the worker was killed (SIGKILL)")
 }

@@ -189,9 +189,7 @@ func (f *frontEnd) deliver(done protocol.Done) (err error) {
 // drive runs a driver in the process p.
 func (f *frontEnd) drive(ctx context.Context, p *process, mode driver.Mode, hosts []job.Host) error {
 	defer p.exit("")
-	cluster, err := mode.Complete(job.Cluster{
-		Hosts: hosts, HeartbeatTimeout: heartbeatTimeout, JoinTimeout: joinTimeout, MaxRestarts: new(maxRestarts),
-	})
+	cluster, err := mode.Complete(f.world.cluster(hosts))
 	if err != nil {
 		return err
 	}

@@ -3,15 +3,9 @@ package simulation
 import (
 	"context"
 	"errors"
-	"io"
-	"net"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/xgbrun/xgbrun/internal/cluster/launch"
-	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/job"
 )
 
 // process is a simulated process: a driver or a worker. Its goroutines are ordinary ones, so it
@@ -70,59 +64,4 @@ func (p *process) awaitThaw() {
 	if p.frozen.Load() {
 		<-p.ctx.Done()
 	}
-}
-
-// agent starts workers on a machine for a driver. It implements launch.Host.
-type agent struct {
-	driver  *process
-	machine *machine
-	// listener, if set, is for the worker to inherit.
-	listener net.Listener
-}
-
-// connectFrom returns the driver.Config.Connect of a driver.
-func connectFrom(driver *process) func(_, _ context.Context, _ job.Host, _ launch.Options) (launch.Host, error) {
-	return func(ctx, _ context.Context, host job.Host, options launch.Options) (launch.Host, error) {
-		a := agent{driver: driver, machine: driver.machine, listener: options.Listener}
-		if route, name := launch.RouteTo(host.Address); route != launch.Local {
-			a.machine = driver.world.machines[name]
-		}
-		if driver.world.awaitRoute(ctx, driver.machine, a.machine) != nil {
-			return nil, fault.Lost("it did not answer in time")
-		}
-		return a, nil
-	}
-}
-
-func (agent) Close() {}
-
-func (a agent) Start(ctx context.Context) (io.ReadWriteCloser, error) {
-	w := a.driver.world
-	if w.awaitRoute(ctx, a.driver.machine, a.machine) != nil {
-		return nil, fault.Lost("the connection to the agent broke")
-	}
-	p, stream := w.addWorker(a.driver, a.machine)
-	var inherited net.Listener
-	if a.listener != nil {
-		inherited = p.inherit(a.listener.(*listener).socket)
-	}
-	go runWorker(p, inherited)
-	return workerStream{conn: stream, worker: p}, nil
-}
-
-// workerStream is the driver's end of its stream to a worker.
-type workerStream struct {
-	*conn
-	worker *process
-}
-
-// Close has the agent kill the worker. An agent that is cut off from the driver does so when its lease lapses.
-func (s workerStream) Close() error {
-	s.shutDown()
-	wait := s.latency / 2
-	if s.world.blockedUntil(s.owner.machine, s.worker.machine).After(time.Now()) {
-		wait += heartbeatTimeout
-	}
-	time.AfterFunc(wait, func() { s.worker.exit("the worker ended") })
-	return nil
 }

@@ -16,9 +16,13 @@ type world struct {
 	// faults has those of each attempt.
 	faults    [][]*injection
 	peerDeath peerDeath
+	policy    *job.Cluster
+	onEvent   func(*world, job.Event)
 	// machines has each by its name and by its address.
 	machines map[string]*machine
-	began    time.Time
+	// daemons has the agent of each machine, by its name.
+	daemons map[string]*daemon
+	began   time.Time
 
 	mu      sync.Mutex
 	outages []outage
@@ -59,9 +63,9 @@ func hostName(i int) string { return fmt.Sprint("host-", i) }
 
 func newWorld(j simulatedJob, s schedule) *world {
 	w := &world{
-		job: j, faults: s.faults, peerDeath: s.peerDeath, began: time.Now(),
+		job: j, faults: s.faults, peerDeath: s.peerDeath, policy: s.policy, onEvent: s.onEvent, began: time.Now(),
 		machines: map[string]*machine{}, latest: map[*machine]*process{},
-		pending: map[roundFault]bool{},
+		pending: map[roundFault]bool{}, daemons: map[string]*daemon{},
 		record: record{
 			lastAnswer: map[string]time.Duration{}, calls: map[string]int{},
 			losses: map[int][]string{}, warnings: map[int][]string{},
@@ -75,9 +79,25 @@ func newWorld(j simulatedJob, s schedule) *world {
 		}
 		w.machines[m.name] = m
 		w.machines[address.String()] = m
+		w.daemons[m.name] = &daemon{}
 		address = address.Next()
 	}
+	if s.prepare != nil {
+		s.prepare(w)
+	}
 	return w
+}
+
+// cluster returns the job's settings for some hosts.
+func (w *world) cluster(hosts []job.Host) job.Cluster {
+	c := job.Cluster{MaxRestarts: new(maxRestarts)}
+	if w.policy != nil {
+		c = *w.policy
+	}
+	c.Hosts = hosts
+	c.HeartbeatTimeout = heartbeatTimeout
+	c.JoinTimeout = joinTimeout
+	return c
 }
 
 // addWorker makes a worker's process, and returns the driver's end of its stream. The first of an attempt arms its faults.
@@ -116,6 +136,9 @@ func (w *world) note(line string) {
 }
 
 func (w *world) recordEvent(e job.Event) {
+	if w.onEvent != nil {
+		defer w.onEvent(w, e)
+	}
 	if e.Kind == job.EventRestart {
 		w.endAttempt(e.Cause)
 		return

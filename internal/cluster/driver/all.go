@@ -1,26 +1,17 @@
 package driver
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
-	"net/netip"
+	"errors"
 	"strconv"
 	"time"
 
-	"github.com/xgbrun/xgbrun/internal/cluster/launch"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/transport/wire"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/tracker"
-)
-
-// The pause before a restart doubles from the first of these to the second.
-const (
-	firstPause   = 100 * time.Millisecond
-	longestPause = 10 * time.Second
 )
 
 // AllWorkers is the Mode in which the driver starts every worker, and restarts the group after a loss.
@@ -42,53 +33,109 @@ func (AllWorkers) run(ctx context.Context, d *driver) (protocol.Done, error) {
 	return d.withinMaxTime(ctx, d.runWithRestarts)
 }
 
-func (d *driver) runWithRestarts(ctx context.Context) (protocol.Done, error) {
-	task, _, err := d.Task()
-	if err != nil {
-		return protocol.Done{}, err
+func (d *driver) runWithRestarts(ctx context.Context) (done protocol.Done, err error) {
+	var round int
+	if d.task, round, err = d.Task(); err != nil {
+		return done, err
 	}
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		done, failure := d.runAttempt(ctx, task)
+	restarts := &budget{limit: d.Cluster.MaxRestarts, furthest: int64(round)}
+	for {
+		workers, err := d.startWorkers(ctx, protocol.Order{Secret: rand.Text(), Restarted: d.hasRun})
+		if err != nil {
+			return protocol.Done{}, err
+		}
+		done, trained, failure := d.runAttempt(ctx, workers, restarts)
 		if failure == nil {
 			err := d.deliver(&done)
 			return done, err
 		}
-		if !fault.IsLost(failure) || isFinal(failure) || ctx.Err() != nil {
+		if ctx.Err() != nil {
 			return done, failure
 		}
-		if d.restarts == *d.Cluster.MaxRestarts {
-			return done, d.outOfRestarts(failure)
-		}
 
-		d.restarts++
-		var round int
-		if task, round, err = d.Task(); err != nil {
+		counts := d.review(failure, trained)
+		var pause time.Duration
+		if counts {
+			if !fault.IsLost(failure) {
+				return done, failure
+			}
+			if pause, err = restarts.spend(failure); err != nil {
+				return done, err
+			}
+			d.restarts = restarts.spent
+		}
+		if d.task, round, err = d.Task(); err != nil {
 			return done, err
 		}
-		d.emit(job.Event{Kind: job.EventRestart, Cause: failure.Error(), Round: round})
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return done, ctx.Err()
+		if counts {
+			d.emit(job.Event{Kind: job.EventRestart, Cause: failure.Error(), Round: round})
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return done, err
 		}
 	}
 }
 
-func (d *driver) outOfRestarts(loss error) error {
-	err := fault.From(loss)
-	if d.restarts > 0 {
-		err.Message += fmt.Sprintf("; giving up after restart %d of %[1]d (--max-restarts)", d.restarts)
+// review notes what an attempt that has ended early says about the hosts. It reports whether
+// that end counts against the job, which it does unless it came from taking in hosts.
+func (d *driver) review(failure error, trained bool) (counts bool) {
+	d.hasRun = true
+	growing := errors.Is(failure, errGrowing)
+	d.newcomersFailed = !growing && d.blameNewcomers(failure, trained)
+	for _, h := range d.hosts {
+		h.suspect = false
+		if trained {
+			h.newcomer = false
+		}
 	}
-	return err
+	return !growing && !d.newcomersFailed
 }
 
-// runAttempt starts all workers, and follows them until the task is done or fails.
-func (d *driver) runAttempt(ctx context.Context, task protocol.Task) (protocol.Done, error) {
-	workers, err := d.startWorkers(ctx, protocol.Order{Secret: rand.Text(), Restarted: d.restarts > 0})
-	if err != nil {
-		return protocol.Done{}, err
+// runAttempt follows some workers until the task is done or fails, or until it pays to take in
+// hosts, which gives errGrowing. It tells the budget of all progress. trained says that it has finished a round.
+func (d *driver) runAttempt(ctx context.Context, workers []*worker, restarts *budget) (done protocol.Done, trained bool, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer d.probeAbsentHosts(ctx)()
+	defer d.countProgress(restarts)()
+
+	speed := &pace{began: time.Now()}
+	d.afterRound = func(round int) {
+		restarts.reach(int64(round))
+		speed.finishRound(time.Now())
+		d.reload = speed.reload()
+		if ctx.Err() == nil && d.shouldGrow(round, speed) {
+			cancel(errGrowing)
+		}
 	}
-	lead := protocol.Lead{Task: task, KeptFiles: d.listing.forLead()}
+	defer func() { d.afterRound = nil }()
+
+	done, err = d.lead(ctx, workers)
+	if err != nil && errors.Is(context.Cause(ctx), errGrowing) {
+		err = errGrowing
+	}
+	return done, speed.rounds > 0, err
+}
+
+// countProgress tells the budget of an attempt's trials and predictions, until stop is called.
+func (d *driver) countProgress(restarts *budget) (stop func()) {
+	keepTrial, writeChunk := d.Trial, d.Chunk
+	d.Trial = func(trial protocol.Trial) {
+		restarts.finishTrial()
+		keepTrial(trial)
+	}
+	var written int64
+	d.Chunk = func(data []byte) error {
+		written += int64(len(data))
+		restarts.reach(written)
+		return writeChunk(data)
+	}
+	return func() { d.Trial, d.Chunk = keepTrial, writeChunk }
+}
+
+// lead gives the task to the first of some workers, and follows them all until it is done or fails. It kills them then.
+func (d *driver) lead(ctx context.Context, workers []*worker) (protocol.Done, error) {
+	lead := protocol.Lead{Task: d.task, KeptFiles: d.listing.forLead()}
 	var members []tracker.Member
 	for i, w := range workers {
 		lead.Nodes = append(lead.Nodes, w.node())
@@ -104,13 +151,4 @@ func (d *driver) runAttempt(ctx context.Context, task protocol.Task) (protocol.D
 	// What has broken a connection shows within a heartbeat or two, if it shows at all.
 	causeWait := min(250*time.Millisecond+2*d.Cluster.HeartbeatTimeout/wire.Beats, 2*time.Second)
 	return a.follow(ctx, causeWait)
-}
-
-// node names the worker's machine. A name in the worker list counts; an address does not.
-func (w *worker) node() string {
-	route, name := launch.RouteTo(w.host.Address)
-	if _, err := netip.ParseAddr(name); route != launch.SSH || err == nil {
-		name = ""
-	}
-	return cmp.Or(w.host.Node, name, w.hello.Node)
 }

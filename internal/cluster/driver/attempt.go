@@ -131,6 +131,7 @@ func (a *attempt) handleProgress(n news) error {
 	case job.Event:
 		a.emit(message)
 	case protocol.Begin:
+		a.splitMatters = !message.SameOnAnyWorkers
 		return a.Model.Begin(message)
 	case protocol.Round:
 		return a.takeRound(message)

@@ -21,11 +21,8 @@ const (
 )
 
 // complete checks a cluster and fills in its defaults. Local workers become the host "localhost".
+// MaxRestarts and MinWorkers stay unset if they are, since that has a meaning of its own.
 func complete(c job.Cluster) (job.Cluster, error) {
-	if c.MaxRestarts == nil {
-		c.MaxRestarts = new(job.DefaultMaxRestarts)
-	}
-	c.MinWorkers = cmp.Or(c.MinWorkers, 1)
 	c.HeartbeatTimeout = cmp.Or(c.HeartbeatTimeout, job.DefaultHeartbeatTimeout)
 	c.JoinTimeout = cmp.Or(c.JoinTimeout, job.DefaultJoinTimeout)
 	c.ReadTimeout = cmp.Or(c.ReadTimeout, job.DefaultReadTimeout)
@@ -38,7 +35,7 @@ func complete(c job.Cluster) (job.Cluster, error) {
 		return c, fault.Input("--workers must be between 1 and %d", maxSlots)
 	case c.Threads < 0 || c.Threads > maxThreads:
 		return c, fault.Input("--threads must be between 1 and %d", maxThreads)
-	case *c.MaxRestarts < 0 || c.MinWorkers < 0 || c.JoinTimeout < 0 || c.Memory < 0:
+	case (c.MaxRestarts != nil && *c.MaxRestarts < 0) || c.MinWorkers < 0 || c.JoinTimeout < 0 || c.Memory < 0:
 		return c, fault.Input("--max-restarts, --min-workers, --join-timeout and --memory must not be negative")
 	case c.ReadTimeout < 0 || c.WaitForHosts < 0:
 		return c, fault.Input("--read-timeout and --wait-for-hosts must not be negative")

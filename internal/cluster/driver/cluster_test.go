@@ -37,7 +37,7 @@ func expectEqual(t *testing.T, got, want any) {
 func TestAnEmptyClusterIsOneLocalWorker(t *testing.T) {
 	expectEqual(t, completed(t, AllWorkers{}, job.Cluster{}), job.Cluster{
 		Workers: 1, Hosts: []job.Host{{Address: "localhost", Slots: 1, Bind: "127.0.0.1"}},
-		MaxRestarts: new(3), MinWorkers: 1, HeartbeatTimeout: 10 * time.Second, JoinTimeout: 30 * time.Second,
+		HeartbeatTimeout: 10 * time.Second, JoinTimeout: 30 * time.Second, ReadTimeout: 5 * time.Minute, Ring: job.RingTLS,
 	})
 }
 
@@ -45,6 +45,7 @@ func TestCompletingKeepsWhatIsSetAndCountsTheSlots(t *testing.T) {
 	given := job.Cluster{
 		Hosts:       []job.Host{{Address: "localhost"}, {Address: "node-b", Slots: 3}},
 		MaxRestarts: new(0), MinWorkers: 4, HeartbeatTimeout: time.Second, JoinTimeout: time.Minute,
+		ReadTimeout: time.Hour, WaitForHosts: time.Hour, Ring: job.RingPlain,
 	}
 	want := given
 	want.Workers = 4

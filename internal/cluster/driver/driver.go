@@ -64,6 +64,18 @@ type driver struct {
 	listener net.Listener
 	listing  listing
 
+	// task is that of the latest attempt. hasRun says that there was one before it.
+	task   protocol.Task
+	hasRun bool
+	// splitMatters says that the coordinator has found the model to depend on the number of workers.
+	splitMatters bool
+	// newcomersFailed says that the last attempt failed with new hosts. The next takes in none, to show whether they were the cause.
+	newcomersFailed bool
+	// reload is what starting again costs, as last measured.
+	reload time.Duration
+	// afterRound, if set, is told of each round that is reported.
+	afterRound func(round int)
+
 	mu     sync.Mutex
 	warned map[string]bool
 }
@@ -72,10 +84,11 @@ type driver struct {
 func Run(ctx context.Context, config Config) (protocol.Done, error) {
 	d := &driver{Config: config, start: time.Now(), warned: map[string]bool{}}
 	d.bundle = sync.OnceValues(func() (launch.Bundle, error) { return d.findBundle(ctx) })
+	jobID := rand.Text()
 	for i, entry := range config.Cluster.Hosts {
-		d.hosts = append(d.hosts, &host{Host: entry, index: i, lease: rand.Text()})
+		d.hosts = append(d.hosts, &host{Host: entry, index: i, lease: fmt.Sprint(jobID, "-", i)})
 	}
-	defer d.releaseHosts()
+	defer disconnectAll(d.hosts)
 
 	done, err := config.Mode.run(ctx, d)
 	switch {
@@ -90,24 +103,35 @@ func Run(ctx context.Context, config Config) (protocol.Done, error) {
 // emit shows each warning and note once, though every worker and attempt may raise it.
 func (d *driver) emit(event job.Event) {
 	d.mu.Lock()
-	defer d.mu.Unlock()
-	if event.Kind == job.EventWarning || event.Kind == job.EventNote {
-		if d.warned[event.Message] {
-			return
-		}
+	isRemark := event.Kind == job.EventWarning || event.Kind == job.EventNote
+	if !isRemark || !d.warned[event.Message] {
+		d.Emit(event)
+	}
+	if isRemark {
 		d.warned[event.Message] = true
 	}
-	d.Emit(event)
+	d.mu.Unlock()
+	if event.Kind == job.EventRound && d.afterRound != nil {
+		d.afterRound(event.Round)
+	}
+}
+
+// report emits a warning or a note about something that may happen again, and is news each time.
+func (d *driver) report(kind job.EventKind, format string, args ...any) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.Emit(job.Event{Kind: kind, Message: fmt.Sprintf(format, args...)})
 }
 
 func (d *driver) warn(format string, args ...any) {
 	d.emit(job.Event{Kind: job.EventWarning, Message: fmt.Sprintf(format, args...)})
 }
 
-func (d *driver) releaseHosts() {
-	var closing sync.WaitGroup
-	for _, h := range d.hosts {
-		closing.Go(h.disconnect)
+// sleep waits for some time, or returns the error of a context that ends first.
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
 	}
-	closing.Wait()
+	return ctx.Err()
 }

@@ -1,20 +1,14 @@
 package driver
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/xgbrun/xgbrun/internal/cluster/launch"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/transport/network"
-	"github.com/xgbrun/xgbrun/internal/transport/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -23,10 +17,28 @@ type host struct {
 	job.Host
 	index int
 	lease string
-	conn  launch.Host
-	// suspect says that the last loss was here, so the connection may be dead without showing it.
+	// conn belongs to the host's probe while an attempt runs without it.
+	conn launch.Host
+
+	// absent says that the job runs without it. ready says that its probe has found it fit to be taken in.
+	absent bool
+	ready  atomic.Bool
+	// newcomer says that it has been taken in, and the job has yet to show that it works with it.
+	newcomer bool
+	// suspect says that the last loss was here.
 	suspect bool
+	flapping
 }
+
+func (h *host) isPresent() bool  { return !h.absent }
+func (h *host) isNewcomer() bool { return h.newcomer }
+func (h *host) isReady() bool    { return h.ready.Load() }
+
+// isExpected reports whether the host is worth waiting for: it is part of the job, or known to be back.
+func (h *host) isExpected() bool { return !h.absent || h.conn != nil }
+
+// isCutOff reports whether the host has no connection that works.
+func (h *host) isCutOff() bool { return h.conn == nil || fault.IsLost(h.conn.Err()) }
 
 func (h *host) disconnect() {
 	if h.conn != nil {
@@ -35,206 +47,82 @@ func (h *host) disconnect() {
 	}
 }
 
-// worker is a running process.
-type worker struct {
-	*wire.Conn
-	host  *host
-	hello protocol.Hello
-	job.Placement
+// problem words an error as one of this host.
+func (h *host) problem(err error) *job.Error {
+	problem := fault.From(err)
+	if h.Address != "localhost" {
+		problem.Message = "host " + h.Address + ": " + problem.Message
+	}
+	return problem
 }
 
-func closeAll(workers []*worker) {
+// isPassing reports whether a host that has failed so may work later, without anybody setting it up anew.
+func isPassing(err error) bool {
+	return fault.IsLost(err) || errors.Is(err, launch.ErrBusy) || errors.Is(err, launch.ErrDraining)
+}
+
+func slotsOf(hosts []*host) (slots int) {
+	for _, h := range hosts {
+		slots += h.Slots
+	}
+	return slots
+}
+
+func disconnectAll(hosts []*host) {
 	var closing sync.WaitGroup
-	for _, w := range workers {
-		if w != nil {
-			closing.Go(w.Close)
-		}
+	for _, h := range hosts {
+		closing.Go(h.disconnect)
 	}
 	closing.Wait()
 }
 
-// final marks a loss that no restart will mend.
-type final struct{ error }
+// hostsThat returns the hosts that pass a test, in the order of the worker list.
+func (d *driver) hostsThat(test func(*host) bool) (hosts []*host) {
+	for _, h := range d.hosts {
+		if test(h) {
+			hosts = append(hosts, h)
+		}
+	}
+	return hosts
+}
 
-func (f final) Unwrap() error { return f.error }
-
-func isFinal(err error) bool {
-	_, ok := errors.AsType[final](err)
-	return ok
+// slotsNeeded returns the fewest workers that the next attempt can do with.
+func (d *driver) slotsNeeded() int {
+	_, isExec := d.task.(protocol.Exec)
+	if d.Cluster.LocalData || isExec || (!d.hasRun && d.Cluster.MinWorkers == 0) {
+		return slotsOf(d.hosts)
+	}
+	return max(d.Cluster.MinWorkers, 1)
 }
 
 // patience is how long a process gets to start, and a lost host to come back.
 func (d *driver) patience() time.Duration { return max(d.Cluster.HeartbeatTimeout, 3*time.Second) }
 
-// startWorkers starts a worker in every slot. After a restart, it gives up hosts that stay gone.
-func (d *driver) startWorkers(ctx context.Context, order protocol.Order) ([]*worker, error) {
-	order.Cluster = d.Cluster
-	order.Cluster.Hosts = nil
-	order.Text, _ = json.Marshal(d.Text) // It holds only plain values.
-	order.PlainFiles = d.PlainFiles
-	started := make([][]*worker, len(d.hosts))
-	gone := make([]error, len(d.hosts))
-	group, groupCtx := errgroup.WithContext(ctx)
-	for i, h := range d.hosts {
-		group.Go(func() (err error) {
-			if started[i], err = d.startHost(groupCtx, h, order); err == nil {
-				return nil
-			}
-			problem := fault.From(err)
-			if h.Address != "localhost" {
-				problem.Message = "host " + h.Address + ": " + problem.Message
-			}
-			if d.restarts == 0 || problem.Kind == job.ErrorInput {
-				return final{problem}
-			}
-			gone[i] = problem
-			return nil
-		})
-	}
-	err := group.Wait()
-	workers := slices.Concat(started...)
-	if err == nil && ctx.Err() == nil {
-		err = d.giveUp(gone, len(workers))
-	}
-	if err = errors.Join(err, ctx.Err()); err != nil {
-		closeAll(workers)
-		return nil, err
-	}
-	return workers, nil
+// changeCost is about what the job loses when a host goes: the time to notice that, or to load again.
+func (d *driver) changeCost() time.Duration { return max(d.patience(), d.reload) }
+
+// giveUp has the job go on without a host, on so many workers.
+func (d *driver) giveUp(h *host, reason error, left int) {
+	h.disconnect()
+	h.absent = true
+	h.newcomer = false
+	h.leave(time.Now(), d.changeCost())
+	d.report(job.EventWarning, "%v; going on without it, with all rows shared among the %d workers left", h.problem(reason), left)
 }
 
-// giveUp drops the hosts that are gone, if the job can go on with the workers that are left.
-func (d *driver) giveUp(gone []error, left int) error {
-	var kept []*host
-	for i, err := range gone {
-		switch {
-		case err == nil:
-			kept = append(kept, d.hosts[i])
-		case d.Cluster.LocalData:
-			return final{fault.Lost("%v; no other host has its data, so the job cannot go on", err)}
-		case left < d.Cluster.MinWorkers:
-			return final{fault.Lost("%v; that leaves %d workers, fewer than --min-workers %d", err, left, d.Cluster.MinWorkers)}
-		default:
-			d.warn("%v; going on without it, with all rows shared among the %d workers left", err, left)
-		}
-	}
-	d.hosts = kept
-	return nil
+// takeIn makes a host part of the job, which then has so many workers.
+func (d *driver) takeIn(h *host, workers int) {
+	h.absent = false
+	h.newcomer = true
+	h.joined = time.Now()
+	d.report(job.EventNote, "taking in host %s, with all rows shared among %d workers", h.Address, workers)
 }
 
-// startHost connects to a host and starts its workers. It keeps trying for as long as the errors are losses.
-func (d *driver) startHost(ctx context.Context, h *host, order protocol.Order) ([]*worker, error) {
-	order.Host, order.HostIndex = h.Host, h.index
-	patience := d.Cluster.JoinTimeout
-	if d.restarts > 0 {
-		patience = d.patience()
-	}
-	if h.suspect {
-		h.disconnect()
-		h.suspect = false
-	}
-	options, err := d.launchOptions(h)
-	if err != nil {
-		return nil, err
-	}
-	warned := d.restarts > 0
-	return network.Retry(ctx, patience, func(answer context.Context) (workers []*worker, err error) {
-		if h.conn == nil {
-			h.conn, err = d.Connect(answer, ctx, h.Host, options)
-		}
-		if err == nil {
-			if workers, err = d.startSlots(ctx, h, order); err == nil {
-				return workers, nil
-			}
-		}
-		h.disconnect()
-		if !fault.IsLost(err) {
-			return nil, network.GiveUp(err)
-		}
-		if !warned && answer.Err() == nil {
-			d.warn("host %s: %v; trying again for %v (--join-timeout)", h.Address, err, patience)
-			warned = true
-		}
-		return nil, err
-	})
-}
-
-// launchOptions returns what connecting to a host takes. Making the bundle reads
-// the program and all its libraries, which must not count against the host's time to answer.
-func (d *driver) launchOptions(h *host) (options launch.Options, err error) {
-	options = launch.Options{Binary: d.Binary, Lease: h.lease, Heartbeat: d.Cluster.HeartbeatTimeout, Listener: d.listener}
-	if route, _ := launch.RouteTo(h.Address); route == launch.SSH {
-		options.Bundle, err = d.bundle()
-	}
-	return options, err
-}
-
-func (d *driver) startSlots(ctx context.Context, h *host, order protocol.Order) ([]*worker, error) {
-	// Many processes at once start more slowly.
-	ctx, cancel := context.WithTimeout(ctx, d.patience()+time.Duration(h.Slots)*100*time.Millisecond)
-	defer cancel()
-	workers := make([]*worker, h.Slots)
-	group, ctx := errgroup.WithContext(ctx)
-	for i := range workers {
-		group.Go(func() (err error) {
-			if workers[i], err = greet(ctx, h); err != nil {
-				return err
-			}
-			workers[i].Post(order)
-			workers[i].Watch(d.Cluster.HeartbeatTimeout, nil)
-			return nil
-		})
-	}
-	if err := group.Wait(); err != nil {
-		closeAll(workers)
-		return nil, err
-	}
-	return workers, nil
-}
-
-// greet starts a worker and checks its version.
-func greet(ctx context.Context, h *host) (*worker, error) {
-	stream, err := h.conn.Start(ctx)
-	if err != nil {
-		return nil, err
-	}
-	w := &worker{Conn: wire.New(stream), host: h}
-	w.hello, err = wire.Expect[protocol.Hello](ctx, w.Conn)
-	_, explained := errors.AsType[*job.Error](err)
-	switch {
-	case err == nil && w.hello.Version == protocol.Version():
-		return w, nil
-	case err == nil:
-		err = fault.Failed("it runs xgbrun %s, but the driver runs %s; use one version everywhere", w.hello.Version, protocol.Version())
-	case ctx.Err() != nil:
-		err = fault.Lost("the worker did not start in time")
-	case errors.Is(err, wire.ErrEncoding):
-		err = fault.From(err)
-	case !explained:
-		err = fault.Lost("%v", err)
-	}
-	w.Close()
-	return nil, err
-}
-
-// DescribeWorker starts a local worker only to hear what it has. A driver itself loads no library.
-func DescribeWorker(ctx context.Context, binary string) (hello protocol.Hello, err error) {
-	h := &host{Host: job.Host{Address: "localhost"}}
-	if h.conn, err = launch.Connect(ctx, ctx, h.Host, launch.Options{Binary: binary}); err != nil {
-		return hello, err
-	}
-	w, err := greet(ctx, h)
-	if err != nil {
-		return hello, fault.Failed("%v", err)
-	}
-	w.Close()
-	return w.hello, nil
-}
-
-func (d *driver) findBundle(ctx context.Context) (launch.Bundle, error) {
-	hello, err := DescribeWorker(ctx, d.Binary)
-	if err != nil {
-		return nil, err
-	}
-	return launch.NewBundle(d.Binary, hello.Libraries)
+// turnAway leaves out a host that was back, but that the job did not work with.
+func (d *driver) turnAway(h *host, reason error) {
+	h.disconnect()
+	h.absent = true
+	h.newcomer = false
+	h.failToJoin(time.Now(), d.changeCost())
+	d.report(job.EventWarning, "could not take in host %s: %v; going on without it, and trying it again later", h.Address, reason)
 }

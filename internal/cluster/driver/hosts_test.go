@@ -28,28 +28,46 @@ func TestANodeIsNamedByTheWorkerListOrElseByItself(t *testing.T) {
 	}
 }
 
-func TestAHostIsGivenUpOnlyIfTheJobCanDoWithoutIt(t *testing.T) {
-	gone := []error{nil, errors.New("host b: it is down")}
-	var warnings []string
-	driverOf := func(c job.Cluster) *driver {
-		emit := func(event job.Event) { warnings = append(warnings, event.Message) }
-		return &driver{Config: Config{Cluster: c, Emit: emit}, hosts: []*host{{index: 0}, {index: 1}}, warned: map[string]bool{}}
-	}
-	for want, c := range map[string]job.Cluster{
-		"host b: it is down; no other host has its data, so the job cannot go on": {LocalData: true},
-		"host b: it is down; that leaves 2 workers, fewer than --min-workers 3":   {MinWorkers: 3},
+func TestTooFewHostsAreExplained(t *testing.T) {
+	for want, c := range map[string]struct {
+		cluster job.Cluster
+		hasRun  bool
+	}{
+		"host b: it is down; no other host has its data, so the job cannot go on": {job.Cluster{LocalData: true}, true},
+		"host b: it is down; that leaves 2 workers, fewer than --min-workers 3":   {job.Cluster{MinWorkers: 3}, true},
+		"host b: it is down; that leaves 2 workers, fewer than --min-workers 4":   {job.Cluster{MinWorkers: 4}, false},
+		"host b: it is down": {job.Cluster{}, false},
 	} {
-		err := driverOf(c).giveUp(gone, 2)
-		if !isFinal(err) || !fault.IsLost(err) || err.Error() != want {
-			t.Errorf("got %v, want the final loss: %s", err, want)
+		a, b := &host{Host: job.Host{Address: "a", Slots: 2}}, &host{Host: job.Host{Address: "b", Slots: 3}}
+		d := &driver{Config: Config{Cluster: c.cluster}, hosts: []*host{a, b}, hasRun: c.hasRun}
+		call := rollCall{reached: []*host{a}, failed: []answer{{host: b, err: fault.Lost("it is down")}}}
+		if err := d.shortage(call); d.isEnough(call) || !fault.IsLost(err) || err.Error() != want {
+			t.Errorf("got %v, want the loss: %s", err, want)
 		}
 	}
+}
 
-	d := driverOf(job.Cluster{MinWorkers: 2})
-	if err := d.giveUp(gone, 2); err != nil || len(d.hosts) != 1 || d.hosts[0].index != 0 {
-		t.Errorf("got %v, and %d hosts are left", err, len(d.hosts))
+func TestWhoNeedsEveryHost(t *testing.T) {
+	hosts := []*host{{Host: job.Host{Slots: 2}}, {Host: job.Host{Slots: 3}}}
+	needed := func(c job.Cluster, task protocol.Task, hasRun bool) int {
+		return (&driver{Config: Config{Cluster: c}, hosts: hosts, task: task, hasRun: hasRun}).slotsNeeded()
 	}
-	expectEqual(t, warnings, []string{"host b: it is down; going on without it, with all rows shared among the 2 workers left"})
+	expectEqual(t, needed(job.Cluster{}, protocol.Train{}, false), 5)
+	expectEqual(t, needed(job.Cluster{}, protocol.Train{}, true), 1)
+	expectEqual(t, needed(job.Cluster{MinWorkers: 1}, protocol.Train{}, false), 1)
+	expectEqual(t, needed(job.Cluster{MinWorkers: 1}, protocol.Exec{}, false), 5)
+	expectEqual(t, needed(job.Cluster{MinWorkers: 1, LocalData: true}, protocol.Train{}, true), 5)
+}
+
+func TestOnlyTrainingThatKeepsItsModelGrows(t *testing.T) {
+	expectEqual(t, (&driver{task: protocol.Train{}}).canGrow(), true)
+	for _, d := range []*driver{
+		{task: protocol.Train{}, splitMatters: true}, {task: protocol.CV{}}, {task: protocol.Predict{}}, {task: protocol.Function{}},
+	} {
+		if d.canGrow() {
+			t.Errorf("a %T would grow", d.task)
+		}
+	}
 }
 
 func TestMakingTheBundleTakesNoneOfAHostsTimeToAnswer(t *testing.T) {
@@ -67,7 +85,8 @@ func TestMakingTheBundleTakesNoneOfAHostsTimeToAnswer(t *testing.T) {
 			timeLeft, files = time.Until(deadline), len(options.Bundle)
 			return nil, refusal
 		}
-		_, err := d.startHost(t.Context(), &host{Host: job.Host{Address: "node-b"}}, protocol.Order{})
+		waits := hostWaits{patience: d.answerTime(), answer: t.Context(), copying: t.Context()}
+		err := d.reachHost(t.Context(), &host{Host: job.Host{Address: "node-b"}}, waits, nil)
 		if !errors.Is(err, refusal) || timeLeft != 5*time.Second || files != 2 {
 			t.Errorf("got %v, with %v left to answer and %d files to copy", err, timeLeft, files)
 		}

@@ -16,6 +16,7 @@ func TestARankIsOneLocalWorkerThatIsNeverRestarted(t *testing.T) {
 	expectEqual(t, completed(t, secondOfTwo(), job.Cluster{MaxRestarts: new(5), MinWorkers: 2}), job.Cluster{
 		Workers: 1, Hosts: []job.Host{{Address: "localhost", Slots: 1, Node: "node-b", Advertise: "192.0.2.2"}},
 		MaxRestarts: new(0), MinWorkers: 1, HeartbeatTimeout: 10 * time.Second, JoinTimeout: 5 * time.Minute,
+		ReadTimeout: 5 * time.Minute, Ring: job.RingTLS,
 	})
 }
 

@@ -3,11 +3,12 @@ package launch
 import (
 	"context"
 	"crypto/tls"
+	"encoding/gob"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
 	"os"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -33,6 +34,19 @@ const (
 	heartbeatKey = "xgbrun-heartbeat"
 )
 
+// Hold carries these, between the wire.Ack that grants the lease and the one that returns it.
+type (
+	// confirmation is the driver's Host.Confirm.
+	confirmation struct{}
+	// drainNotice tells the driver that the agent is shutting down.
+	drainNotice struct{}
+)
+
+func init() {
+	gob.Register(confirmation{})
+	gob.Register(drainNotice{})
+}
+
 // AgentConfig configures an agent.
 type AgentConfig struct {
 	// Slot is handed to every worker.
@@ -50,21 +64,7 @@ type AgentServer struct {
 	health *health.Server
 	// released, if set, is called whenever a job lets go.
 	released func()
-
-	mu       sync.Mutex
-	lease    *lease
-	draining bool
-}
-
-// lease is one job's claim on the agent.
-type lease struct {
-	id, driver string
-	// ctx ends with the claim, which stops its workers.
-	ctx     context.Context
-	end     context.CancelFunc
-	workers sync.WaitGroup
-	// over is closed once they are all gone.
-	over chan struct{}
+	leases   Leases
 }
 
 // ListenAgent opens an agent's port. Beyond loopback, that takes a secret.
@@ -112,16 +112,7 @@ func (a *AgentServer) Serve(listener net.Listener) error { return a.server.Serve
 // Drain refuses new jobs, lets the one in progress finish, and stops.
 func (a *AgentServer) Drain() {
 	a.health.Shutdown()
-	for {
-		a.mu.Lock()
-		a.draining = true
-		current := a.lease
-		a.mu.Unlock()
-		if current == nil {
-			break
-		}
-		<-current.over
-	}
+	a.leases.Drain()
 	// Let the last answers out, but do not wait for those who watch the health check.
 	defer time.AfterFunc(time.Second, a.server.Stop).Stop()
 	a.server.GracefulStop()
@@ -164,13 +155,16 @@ func (a *AgentServer) hold(call grpc.ServerStream) error {
 	if err != nil || timeout < wire.Beats*time.Millisecond {
 		return status.Error(codes.InvalidArgument, "the call has no heartbeat timeout")
 	}
-	l := &lease{id: id, driver: from.Addr.String(), over: make(chan struct{})}
-	l.ctx, l.end = context.WithCancel(call.Context())
-	defer l.end()
-	if err := a.claim(l); err != nil {
-		a.config.Log.Info("refused a job", "driver", l.driver, "reason", status.Convert(err).Message())
-		return err
+	driver := from.Addr.String()
+	l, err := a.leases.Claim(call.Context(), id, driver)
+	if err != nil {
+		a.config.Log.Info("refused a job", "driver", driver, "reason", err.Error())
+		if errors.Is(err, ErrDraining) {
+			return status.Error(codes.FailedPrecondition, err.Error())
+		}
+		return status.Error(codes.ResourceExhausted, err.Error())
 	}
+	a.config.Log.Info("job started", "driver", driver)
 	defer a.release(l)
 
 	stream, _ := accept(call)
@@ -179,40 +173,26 @@ func (a *AgentServer) hold(call grpc.ServerStream) error {
 	if err := conn.Send(wire.Ack{}); err != nil {
 		return err
 	}
-	// The lease ends when the driver sends anything, falls silent, or loses its connection.
+	go func() {
+		select {
+		case <-l.draining:
+			conn.Post(drainNotice{})
+		case <-l.ctx.Done():
+		}
+	}()
+	// The lease ends when the driver sends anything else, falls silent, or loses its connection.
 	defer context.AfterFunc(conn.Context(), l.end)()
-	_, _ = conn.Receive(l.ctx)
-	return nil
+	for {
+		message, _ := conn.Receive(l.ctx)
+		if _, confirms := message.(confirmation); !confirms {
+			return nil
+		}
+		l.Confirm()
+	}
 }
 
-func (a *AgentServer) claim(l *lease) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	old := a.lease
-	switch {
-	case old != nil && old.id == l.id: // The driver has given up its old connection.
-		old.end()
-	case a.draining:
-		return status.Error(codes.FailedPrecondition, "the agent is shutting down")
-	case old != nil:
-		return status.Errorf(codes.ResourceExhausted, "the agent is busy with a job from %s", old.driver)
-	}
-	a.lease = l
-	a.config.Log.Info("job started", "driver", l.driver)
-	return nil
-}
-
-func (a *AgentServer) release(l *lease) {
-	a.mu.Lock()
-	l.end() // Under the lock, so that no worker starts after it.
-	a.mu.Unlock()
-	l.workers.Wait()
-	a.mu.Lock()
-	if a.lease == l {
-		a.lease = nil
-	}
-	a.mu.Unlock()
-	close(l.over)
+func (a *AgentServer) release(l *Lease) {
+	l.Release()
 	a.config.Log.Info("job ended", "driver", l.driver)
 	if a.released != nil {
 		a.released()
@@ -225,14 +205,10 @@ func (a *AgentServer) run(call grpc.ServerStream) error {
 	if err != nil {
 		return err
 	}
-	a.mu.Lock()
-	l := a.lease
-	if l == nil || l.id != id || l.ctx.Err() != nil {
-		a.mu.Unlock()
+	l := a.leases.addWorker(id)
+	if l == nil {
 		return status.Error(codes.Aborted, "the agent no longer holds this job")
 	}
-	l.workers.Add(1)
-	a.mu.Unlock()
 	defer l.workers.Done()
 
 	slot := a.config.Slot

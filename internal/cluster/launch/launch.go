@@ -24,6 +24,11 @@ type Host interface {
 	// Start returns the stream to a new worker. ctx bounds only the start. Closing
 	// the stream kills the worker, and a failed read tells how it ended.
 	Start(ctx context.Context) (io.ReadWriteCloser, error)
+	// Confirm says that the job has the hosts that it needs, so that no other should wait for this one. See Leases.
+	Confirm()
+	// Err returns a loss once the connection has broken or fallen silent, and before that
+	// ErrDraining if the agent is shutting down. Such an agent still starts this job's workers.
+	Err() error
 	// Close releases the machine.
 	Close()
 }
@@ -32,7 +37,8 @@ type Host interface {
 type Options struct {
 	// Binary is the program that hands over to package worker.
 	Binary string
-	// Lease identifies this job's claim on the host, across reconnections.
+	// Lease identifies this job's claim on the host, across reconnections. Of two jobs that
+	// want the same agents, all leases of one must sort before those of the other.
 	Lease string
 	// Heartbeat is the silence after which the host drops the claim.
 	Heartbeat time.Duration

@@ -108,7 +108,9 @@ type local struct {
 	listener net.Listener
 }
 
-func (local) Close() {}
+func (local) Confirm()   {}
+func (local) Err() error { return nil }
+func (local) Close()     {}
 
 func (l local) Start(ctx context.Context) (io.ReadWriteCloser, error) {
 	sockets, err := SocketFolder()

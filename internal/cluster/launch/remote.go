@@ -33,6 +33,8 @@ type remote struct {
 	ctx context.Context
 	// hold is the call of Hold.
 	hold *wire.Conn
+	// draining is set when the agent has said so.
+	draining atomic.Bool
 	// explain turns a failure of the connection into an error for the user.
 	explain func(error) error
 }
@@ -54,6 +56,9 @@ func dialAgent(ctx context.Context, address string, options Options) (Host, erro
 		transport = credentials.NewTLS(config)
 	}
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if errors.Is(err, context.Canceled) {
+		return nil, fault.Lost("it did not answer in time")
+	}
 	if err != nil {
 		return nil, fault.Lost("%v", err)
 	}
@@ -120,6 +125,22 @@ func (r *remote) startHold(ctx context.Context, heartbeat time.Duration) error {
 		return err
 	}
 	r.hold.Watch(heartbeat, nil)
+	go func() {
+		_, err := wire.Expect[drainNotice](r.hold.Context(), r.hold)
+		r.draining.Store(err == nil)
+	}()
+	return nil
+}
+
+func (r *remote) Confirm() { r.hold.Post(confirmation{}) }
+
+func (r *remote) Err() error {
+	if cause := context.Cause(r.hold.Context()); cause != nil {
+		return fault.Lost("%v", cause)
+	}
+	if r.draining.Load() {
+		return ErrDraining
+	}
 	return nil
 }
 
@@ -129,7 +150,11 @@ func (r *remote) translate(err error) error {
 	switch s.Code() {
 	case codes.Aborted:
 		return fault.Lost("%s", s.Message())
-	case codes.ResourceExhausted, codes.FailedPrecondition, codes.Unauthenticated, codes.InvalidArgument:
+	case codes.ResourceExhausted:
+		return refusal(ErrBusy, s.Message())
+	case codes.FailedPrecondition:
+		return refusal(ErrDraining, s.Message())
+	case codes.Unauthenticated, codes.InvalidArgument:
 		return fault.Failed("%s", s.Message())
 	case codes.Unimplemented:
 		return fault.Failed("what listens there is not an xgbrun agent")

@@ -26,6 +26,7 @@ func (s *roundStream) begin(start fit) (begin protocol.Begin, err error) {
 	begin.Checkpoint = checkpoint.Header{
 		Settings: p.settings, Data: s.matrices.fingerprints, Shares: p.shares(), LibraryGradients: !spec.ExactGradients(),
 	}
+	begin.SameOnAnyWorkers = spec.SameOnAnyWorkers()
 	if p.job.Resume == nil {
 		begin.InitialModel = spec.InitialModel()
 	}

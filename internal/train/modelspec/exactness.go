@@ -37,6 +37,13 @@ func (s *Spec) DependsOnSplit() bool {
 	return s.request.Job.Sketch == job.SketchLibrary || p.SamplesForest() || (p.SamplesRows() && !s.ExactGradients())
 }
 
+// SameOnAnyWorkers reports whether the job is none of those that describeExactness speaks of.
+func (s *Spec) SameOnAnyWorkers() bool {
+	j := s.request.Job
+	stopsOnCustomMetric := j.EarlyStopping > 0 && len(j.CustomMetrics) > 0
+	return s.ExactGradients() && !s.InEffect().SamplesForest() && !stopsOnCustomMetric
+}
+
 // describeExactness tells the user if the job's model may depend on its workers or threads.
 func (s *Spec) describeExactness() {
 	const consequence = ", so another number of workers or threads may give another model"
