@@ -20,7 +20,7 @@ CONCURRENT = $$(go list -f '{{.ImportPath}} {{join .Imports " "}} ' ./... | awk 
 
 .PHONY: build bin/xgbrun bin/xgbrun-race tools demo test test-race test-clusters test-builds soak lint record-release
 .PHONY: suite-go suite-simulation suite-python suite-dask suite-hosts suite-dask-cluster suite-ray suite-spark
-.PHONY: dist wheel bench proto clean
+.PHONY: suite-soak suite-soak-hosts dist wheel bench proto clean
 
 build: bin/xgbrun $(if $(XGBRUN_LIBXGBOOST),,.tools/runtime/ready)
 	@mkdir -p lib
@@ -60,10 +60,11 @@ test-builds: build .tools/test/ready .tools/bridge/ready
 	$(BRIDGE_PYTEST) -m builds
 
 # With XGBRUN_SOAK=1 a test runs all of its seeds and cases, at full size. Without it, it runs a short slice of them.
+# The job on hosts needs what test-clusters does.
 soak: export XGBRUN_SOAK := 1
 soak: build bin/xgbrun-race .tools/test/ready
 	$(MAKE) --no-print-directory suite-go suite-simulation test-race
-	$(PYTEST) -m 'soak and not hosts' --numprocesses 2
+	$(MAKE) --no-print-directory suite-soak suite-soak-hosts
 
 # The parts of the targets above, which build what they need.
 suite-go:
@@ -75,6 +76,13 @@ suite-simulation:
 
 suite-python:
 	$(PYTEST) -m 'not hosts and not builds' --numprocesses 3 --dist loadfile
+
+# A job with a frozen worker waits rather than computes, so more of them fit than there are cores.
+suite-soak:
+	$(PYTEST) -m 'soak and not hosts' --numprocesses 4
+
+suite-soak-hosts:
+	unshare --net --mount $(PYTEST) -m 'soak and hosts'
 
 suite-dask:
 	$(BRIDGE_PYTEST) -m 'not isolated and not cluster and not builds'

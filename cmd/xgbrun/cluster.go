@@ -70,12 +70,14 @@ func overrideWorkers(c *job.Cluster, given func(flag string) bool) {
 
 func addDataFlags(flags *pflag.FlagSet, c *job.Cluster) {
 	flags.BoolVar(&c.LocalData, "local-data", false, "each host reads its own files under the given paths")
-	flags.Var(funcFlag{fallback: strconv.Itoa(job.DefaultMaxRestarts), set: func(text string) error {
+	flags.Var(funcFlag{set: func(text string) error {
 		n, err := strconv.Atoi(text)
 		c.MaxRestarts = &n
 		return errors.Unwrap(err)
-	}}, "max-restarts", "restart up to `N` times after losing a worker")
-	flags.Var(countFlag(&c.MinWorkers, "1"), "min-workers", "go on with as few as `N` workers when hosts stay gone")
+	}}, "max-restarts",
+		fmt.Sprintf("restart up to `N` times in all (default: until %d restarts in a row bring no progress)", job.DefaultMaxRestarts))
+	flags.Var(countFlag(&c.MinWorkers, ""), "min-workers",
+		"start and go on with as few as `N` workers (default: start with all, go on with 1)")
 	flags.DurationVar(&c.WaitForHosts, "wait-for-hosts", 0, "with too few workers to go on, wait this long for hosts before failing")
 	flags.DurationVar(&c.ReadTimeout, "read-timeout", job.DefaultReadTimeout, "count a read that stalls for this long as a loss")
 	flags.StringVar(&c.Scratch, "scratch", "", "keep workers' temporary files in `DIR` (default: $TMPDIR or /tmp)")
