@@ -11,13 +11,16 @@ from statistics import mean
 from statistics import median as middle
 
 from cgroup import memory_limit
+from hosts import two_hosts
 from measure import Command, Run, interleave, measure, median, ratio
+from models import models
 from workloads import LARGE, MIXED, PARAMS, ROUNDS, SUBSAMPLE, TALL, TEN_TALL, TINY, WIDE, Workload
 
 HERE = Path(__file__).parent
 REPEATS = 3
 CLOSE_REPEATS = 21
 """For differences that are smaller than the noise between two runs."""
+RING_REPEATS = 7
 DRAWS = 5
 """The tables of each workload over which the loss is averaged."""
 
@@ -184,8 +187,18 @@ def allreduce(_: Path) -> Table:
             yield [f"{name}, {ranks} ranks", *cells]
 
 
+def ring(out: Path) -> Table:
+    yield ["Workload", "`--ring plain`", "`--ring tls`", "The tunnel adds", "To a round it adds"]
+    with two_hosts() as on_hosts:
+        for workload in (TALL, WIDE):
+            commands = {kind: on_hosts(train(workload, out, "--ring", kind)) for kind in ("plain", "tls")}
+            plain, tls = interleave(commands, RING_REPEATS).values()
+            added = [f"{ratio(tls, plain, figure) - 1:+.1%}" for figure in (seconds, round_time)]
+            yield [workload.name, f"{median(plain, seconds):.1f} s", f"{median(tls, seconds):.1f} s", *added]
+
+
 def main() -> None:
-    in_order = (peers, sampling, quality, bridge, predict, overheads, scale, external, allreduce)
+    in_order = (peers, sampling, quality, bridge, predict, overheads, scale, external, allreduce, ring, models)
     suites = {suite.__name__: suite for suite in in_order}
     if not suites.keys() >= set(sys.argv[1:]):
         sys.exit(f"the suites are: {' '.join(suites)}")

@@ -17,6 +17,9 @@ type Group struct {
 	TaskID string
 	// Port is where this rank listens for its peers; 0 lets the system pick.
 	Port int
+	// Loopback makes the library listen on 127.0.0.1 or ::1, where no other host
+	// can reach it. Otherwise it listens on all addresses.
+	Loopback bool
 }
 
 // The library's timeout bounds the wait for a slow peer as well as for a dead
@@ -35,6 +38,10 @@ func (t *Thread) Join(group Group) error {
 	return t.do(func(args *arguments) error {
 		if t.joined {
 			return errors.New("libxgboost: the Thread is in a group already")
+		}
+		if group.Loopback {
+			C.xr_set_loopback_only(1)
+			defer C.xr_set_loopback_only(0)
 		}
 		err := check(C.xr_join(args.textf(
 			`{"dmlc_tracker_uri":%s,"dmlc_tracker_port":%d,"dmlc_task_id":%s,"dmlc_worker_port":%d,"dmlc_timeout":%d}`,

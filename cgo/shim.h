@@ -75,6 +75,8 @@ int xr_has_set_params(void);
 
 char *xr_adopt_thread(uintptr_t owner);
 char *xr_join(text config);
+// While it is on, the sockets that C code binds on the calling thread are bound to loopback.
+void xr_set_loopback_only(int on);
 char *xr_leave(void);
 enum xr_kind { XR_QUANTILE, XR_PAGED_QUANTILE, XR_PAGED_PLAIN };
 char *xr_iterated_matrix(enum xr_kind kind, uintptr_t iterator, handle proxy, handle ref, text config, handle *out);

@@ -34,7 +34,7 @@ def listening_ports(pid):
 
 
 def test_the_tracker_is_on_the_first_worker_and_admits_no_stranger(bench, network, undisturbed):
-    run = bench.start("train", **SHORT_JOB, **network.ssh, ports="9100-9110")
+    run = bench.start("train", **SHORT_JOB, **network.ssh, ports="9100-9110", ring="plain")
     greetings = []
     with run.paused(round=1):
         assert not psutil.Process(run.process.pid).net_connections("inet")
@@ -50,7 +50,7 @@ def test_the_tracker_is_on_the_first_worker_and_admits_no_stranger(bench, networ
 
 
 def test_a_stray_connection_to_the_library_costs_a_restart(bench, network, undisturbed):
-    run = bench.start("train", **SHORT_JOB, **network.ssh)
+    run = bench.start("train", **SHORT_JOB, **network.ssh, ring="plain")
     with run.paused(round=1):
         (error_port,) = listening_ports(run.pid(1)) - {22}
         with socket.create_connection((network.b.ip, error_port)) as stray:
@@ -61,13 +61,14 @@ def test_a_stray_connection_to_the_library_costs_a_restart(bench, network, undis
     assert restart["cause"].startswith("rank 1 on node-b: the worker exited with status 255")
 
 
-def test_ipv6(bench, network, undisturbed):
+@pytest.mark.parametrize("ring", ["tls", "plain"])
+def test_ipv6(bench, network, undisturbed, ring):
     for host in network.hosts:
         host.filter("iifname != lo meta nfproto ipv4 drop")
     cluster = over_agents(bench, network, lambda host: f"[{host.ip6}]")
-    bench.train(**SHORT_JOB, **cluster).same_as(undisturbed)
+    bench.train(**SHORT_JOB, **cluster, ring=ring).same_as(undisturbed)
     two_slots = f"{network.a.ip6} slots=2,{network.b.ip6}"
-    bench.train(**SHORT_JOB, **{**network.ssh, "hosts": two_slots}).same_as(undisturbed)
+    bench.train(**SHORT_JOB, **{**network.ssh, "hosts": two_slots}, ring=ring).same_as(undisturbed)
 
 
 def test_the_driver_as_the_first_host(bench, network, undisturbed):

@@ -26,7 +26,7 @@ func loadLibrary() (string, error) {
 	return loaded.Version, nil
 }
 
-// limitThreads keeps Go's own work within the allotment. One more thread is for heartbeats and the coordinator.
+// limitThreads keeps Go's own work within the allotment. One more thread is for heartbeats, the tunnel and the coordinator.
 func limitThreads(threads int) { runtime.GOMAXPROCS(threads + 1) }
 
 // startLibrary starts the thread on which this worker calls libxgboost.
@@ -66,7 +66,9 @@ func (w *worker) joinRing(thread *cgo.Thread, ticket *protocol.Ticket) error {
 	if err != nil {
 		return err
 	}
-	return thread.Join(cgo.Group{TrackerHost: entry.TrackerHost, TrackerPort: entry.TrackerPort, TaskID: entry.TaskID, Port: entry.Port})
+	return thread.Join(cgo.Group{
+		TrackerHost: entry.TrackerHost, TrackerPort: entry.TrackerPort, TaskID: entry.TaskID, Port: entry.Port, Loopback: entry.Loopback,
+	})
 }
 
 // isRingFailure reports whether err is that of a collective, which some other rank has probably caused.

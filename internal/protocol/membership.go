@@ -39,10 +39,26 @@ type Placed struct {
 	First string
 }
 
-// ReservePortRequest is the request of ReservePort.
-type ReservePortRequest struct{}
+// Route is the way by which the libraries of a ring reach each other.
+type Route int
 
-// ReservePortReply is the reply to ReservePort.
+const (
+	// RoutePlain has them dial each other and the tracker across the network, without protection.
+	RoutePlain Route = iota
+	// RouteLoopback is for ranks that all share one loopback. Only the connections to the tracker are tunnelled.
+	RouteLoopback
+	// RouteTunnel carries all their connections through TLS.
+	RouteTunnel
+)
+
+// ReservePortRequest is the request of ReservePort.
+type ReservePortRequest struct {
+	Route Route
+	// Secret is behind the TLS of the tunnels and the tracker. It is the same for all rings of an attempt.
+	Secret string
+}
+
+// ReservePortReply is the reply to ReservePort. On RouteLoopback there is no port.
 type ReservePortReply struct{ Port int }
 
 // ProbeRequest lists the ranks that the library will connect to from this worker.
@@ -57,4 +73,10 @@ type Ticket struct {
 	TrackerHost string
 	TrackerPort int
 	TaskID      string
+
+	Route Route
+	// Rank and Size are those in the ring, of which a worker without rows is no part.
+	Rank, Size int
+	// Peers has, on RouteTunnel, the address of each rank that the library may dial.
+	Peers map[int]string
 }

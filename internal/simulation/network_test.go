@@ -196,6 +196,15 @@ func (c *conn) Close() error {
 	return nil
 }
 
+// CloseWrite ends what this end sends. It can still read.
+func (c *conn) CloseWrite() error {
+	c.owner.awaitThaw()
+	if !isClosed(c.closed) {
+		c.transmit(segment{end: io.EOF}, 0)
+	}
+	return nil
+}
+
 func (c *conn) shutDown() { c.shutDownWith(io.EOF, 0) }
 
 // shutDownWith closes this end. The peer reads what is on its way, and gets the error that much later.

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 
@@ -31,11 +32,11 @@ type ring struct {
 	previous, next net.Conn
 }
 
-// joinRing speaks libxgboost's side of the tracker's protocol, and connects to the neighbours.
+// joinRing speaks libxgboost's side of the tracker's protocol, and connects to the neighbours through the real tunnel.
 func joinRing(p *process, entry session.RingEntry) (*ring, error) {
 	l := p.listen(0)
 	defer func() { _ = l.Close() }()
-	tracker, err := p.dial(p.ctx, network.Join(entry.TrackerHost, entry.TrackerPort))
+	tracker, err := processNetwork{p}.Dial(p.ctx, network.Join(entry.TrackerHost, entry.TrackerPort))
 	if err != nil {
 		return nil, err
 	}
@@ -61,11 +62,32 @@ func joinRing(p *process, entry session.RingEntry) (*ring, error) {
 	}
 
 	r := &ring{rank: (answer.Rank + answer.WorldSize - 1) % answer.WorldSize}
-	if r.next, err = p.dial(p.ctx, network.Join(answer.Host, answer.Port)); err != nil {
+	if r.next, err = (processNetwork{p}).Dial(p.ctx, network.Join(answer.Host, answer.Port)); err != nil {
 		return nil, err
 	}
-	r.previous, err = l.Accept()
-	return r, err
+	if r.previous, err = l.Accept(); err != nil {
+		return nil, err
+	}
+	return r, r.exchangeAddresses(answer.WorldSize, l.port)
+}
+
+// exchangeAddresses sends a host and a port for each rank, and checks that the first port that comes is its own.
+// libxgboost passes them round one at a time, which would take millions of steps in a large ring.
+func (r *ring) exchangeAddresses(size, ownPort int) error {
+	const hostSize, portSize = 64, 4
+	table := make([]byte, size*(hostSize+portSize))
+	for _, part := range [][]byte{table[:hostSize], table[hostSize:]} {
+		if _, err := r.next.Write(part); err != nil {
+			return err
+		}
+	}
+	if _, err := io.ReadFull(r.previous, table); err != nil {
+		return err
+	}
+	if told := int(binary.NativeEndian.Uint32(table[size*hostSize:])); told != ownPort {
+		return fmt.Errorf("it listens on port %d, but was told %d", ownPort, told)
+	}
+	return nil
 }
 
 func appendMessage(to []byte, message map[string]any) []byte {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/xgbrun/xgbrun/internal/transport/network"
@@ -18,6 +19,8 @@ import (
 type socket struct {
 	port    int
 	backlog chan *conn
+	// loopbackOnly refuses other machines. The world's mutex guards it.
+	loopbackOnly bool
 	// listeners is guarded by the world's mutex. Connections belong to the owner of the latest.
 	listeners []*listener
 }
@@ -81,8 +84,18 @@ func (l *listener) shutDown() {
 
 func (l *listener) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv4zero, Port: l.port} }
 
-// dial connects to an address. It waits out an outage, for as long as ctx allows.
-func (p *process) dial(ctx context.Context, address string) (*conn, error) {
+// dial connects to an address.
+func (p *process) dial(ctx context.Context, address string) (net.Conn, error) {
+	accepting, near, far, err := p.reach(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	accepting.backlog <- far
+	return near, nil
+}
+
+// reach makes a connection that its listener does not know of yet. It waits out an outage, for as long as ctx allows.
+func (p *process) reach(ctx context.Context, address string) (accepting *listener, near, far *conn, err error) {
 	p.awaitThaw()
 	host, portText, _ := net.SplitHostPort(address)
 	port, _ := strconv.Atoi(portText)
@@ -93,32 +106,29 @@ func (p *process) dial(ctx context.Context, address string) (*conn, error) {
 	} else {
 		to = target.address
 	}
+	p.mu.Lock()
 	p.dials++
 	name := fmt.Sprintf("%s dial %d", p.name, p.dials)
+	p.mu.Unlock()
 	if err := p.world.awaitRoute(ctx, p.machine, target); err != nil {
-		return nil, err
+		return nil, nil, nil, err
 	}
 	if err := sleep(ctx, latencyOf(name)); err != nil {
-		return nil, err
+		return nil, nil, nil, err
 	}
 	p.awaitThaw()
 
-	var accepting *listener
 	p.world.mu.Lock()
-	if s := target.listeners[port]; s != nil && len(s.listeners) > 0 {
+	if s := target.listeners[port]; s != nil && len(s.listeners) > 0 && (!s.loopbackOnly || to.IsLoopback()) {
 		accepting = s.listeners[len(s.listeners)-1]
 	}
 	p.world.mu.Unlock()
 	if accepting == nil {
-		return nil, fmt.Errorf("dial %s: connection refused", address)
+		return nil, nil, nil, fmt.Errorf("dial %s: %w", address, syscall.ECONNREFUSED)
 	}
-	near, far := p.world.connect(name, p, accepting.owner,
+	near, far = p.world.connect(name, p, accepting.owner,
 		netip.AddrPortFrom(from, uint16(p.freePort())), netip.AddrPortFrom(to, uint16(port)))
-	select {
-	case accepting.backlog <- far:
-	default: // Only probes are never accepted, and they do not mind.
-	}
-	return near, nil
+	return accepting, near, far, nil
 }
 
 // processNetwork is the network.Network of one process. It has no TLS, which would take most of the CPU time.
@@ -133,15 +143,31 @@ func (processNetwork) Secure(l net.Listener, _ string) (net.Listener, error) { r
 func (n processNetwork) DialSecure(ctx context.Context, address, _ string, timeout time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	c, err := n.dial(ctx, address)
-	if err != nil {
-		return nil, err
-	}
-	return c, nil
+	return n.dial(ctx, address)
 }
 
+// Dial lets nothing leave the machine, so that every simulated job shows that nothing has to.
+func (n processNetwork) Dial(ctx context.Context, address string) (net.Conn, error) {
+	if host, _, _ := net.SplitHostPort(address); !network.IsLoopback(host) {
+		return nil, fmt.Errorf("a connection to %s would have no protection", address)
+	}
+	return n.dial(ctx, address)
+}
+
+func (n processNetwork) Shield(ports ...int) error {
+	n.world.mu.Lock()
+	defer n.world.mu.Unlock()
+	for _, port := range ports {
+		if s := n.machine.listeners[port]; s != nil {
+			s.loopbackOnly = true
+		}
+	}
+	return nil
+}
+
+// Probe makes a connection that is never accepted, as one that makes no TLS handshake is not.
 func (n processNetwork) Probe(ctx context.Context, address string) error {
-	c, err := n.dial(ctx, address)
+	_, c, _, err := n.reach(ctx, address)
 	if err != nil {
 		return err
 	}

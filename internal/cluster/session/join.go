@@ -63,6 +63,7 @@ func (s *Session) greetDriver() (err error) {
 			return err
 		}
 	}
+	s.ring.node = hello.Node
 	if err := s.driver.Send(hello); err != nil {
 		return err
 	}

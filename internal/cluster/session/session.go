@@ -63,8 +63,7 @@ type Session struct {
 	coordinator     *wire.Conn
 	coordinatorHost string
 	requests        chan any
-	// reserved holds the port for the ring, until the library takes it.
-	reserved net.Listener
+	ring            ringPorts
 	// waited is the time that Run has spent waiting for requests.
 	waited time.Duration
 
@@ -130,14 +129,16 @@ func (s *Session) nextRequest() (any, error) {
 
 // idleCheck returns a function that tells whether the worker has only waited since
 // it was last called: for the coordinator, or in a call of the library that used
-// no CPU, not even to move bytes. Reading files never counts as idle: see WatchReads.
+// no CPU while no bytes came through the tunnel. Reading files never counts as idle: see WatchReads.
 func (s *Session) idleCheck() func() bool {
-	var lastReceived int64
+	var lastReceived, lastTunnelled int64
 	var lastCPU time.Duration
 	return func() bool {
 		received := s.received.Load()
 		calling, cpu := s.config.Activity()
-		unchanged := received == lastReceived && cpu == lastCPU
+		tunnelled := s.ring.received()
+		unchanged := received == lastReceived && cpu == lastCPU && tunnelled == lastTunnelled
+		lastTunnelled = tunnelled
 		lastReceived = received
 		lastCPU = cpu
 		return unchanged && (calling || s.waiting.Load())

@@ -147,7 +147,7 @@ func TestATicketFreesTheReservedPortForTheLibrary(t *testing.T) {
 		if entry, err = s.TakeTicket(ticket); err != nil {
 			t.Fatal(err)
 		}
-		if err := s.reserved.Close(); !errors.Is(err, net.ErrClosed) {
+		if err := s.ring.reserved.Close(); !errors.Is(err, net.ErrClosed) {
 			t.Error("the port is still reserved")
 		}
 		return entry, reply.Port

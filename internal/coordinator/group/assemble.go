@@ -62,7 +62,7 @@ func (g *Group) accept(ctx context.Context, listener net.Listener, candidates ch
 	}
 }
 
-// readJoin makes a candidate of a connection. Without the secret, the TLS handshake fails before its Join is read.
+// readJoin makes a candidate of a connection. The listener has let through only those that have the secret.
 func (g *Group) readJoin(ctx context.Context, stream net.Conn, candidates chan<- *Member) {
 	m := &Member{conn: wire.New(stream)}
 	m.from, _ = network.Split(stream.RemoteAddr())

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/transport/network"
+	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/tracker"
 )
 
@@ -21,35 +24,13 @@ type Ring struct {
 	tracker *tracker.Tracker
 	// addresses has the address at which its peers reach each member.
 	addresses []string
+	route     protocol.Route
+	// secret is behind the ring's TLS. It is new for each attempt, since under a scheduler that of the Order may be weak.
+	secret string
 }
 
 // Arrived returns how many members have used their tickets.
 func (r *Ring) Arrived() int { return r.tracker.Arrived() }
-
-// FormRing starts a tracker and checks that the members reach each other. The library would wait for an
-// unreachable peer without saying which. The members must have left any earlier ring.
-func (g *Group) FormRing(members []*Member) (*Ring, error) {
-	if g.ring != nil {
-		g.ring.tracker.Close()
-	}
-	ring, err := g.startTracker(members)
-	if err != nil {
-		return nil, err
-	}
-	g.ring = ring
-	ports, err := AskAll(g, members, protocol.ReservePort, protocol.ReservePortRequest{})
-	if err != nil {
-		return nil, err
-	}
-	_, err = Ask(g, members, protocol.Probe, func(i int) (probe protocol.ProbeRequest) {
-		for _, peer := range peersOf(i, len(members)) {
-			address := network.Join(ring.addresses[peer], ports[peer].Port)
-			probe.Peers = append(probe.Peers, protocol.Peer{Name: members[peer].String(), Address: address})
-		}
-		return probe
-	})
-	return ring, err
-}
 
 // Tickets forms a ring, and returns the ticket of each member. A lone member needs no ring, and gets nil.
 func (g *Group) Tickets(members []*Member) ([]*protocol.Ticket, error) {
@@ -57,7 +38,7 @@ func (g *Group) Tickets(members []*Member) ([]*protocol.Ticket, error) {
 	if len(members) == 1 {
 		return tickets, nil
 	}
-	ring, err := g.FormRing(members)
+	ring, err := g.formRing(members, peersOf)
 	if err != nil {
 		return nil, err
 	}
@@ -67,44 +48,107 @@ func (g *Group) Tickets(members []*Member) ([]*protocol.Ticket, error) {
 	return tickets, nil
 }
 
+// FormRingOfPrograms forms a ring of all members, for programs that bring a libxgboost of any version.
+func (g *Group) FormRingOfPrograms() (*Ring, error) { return g.formRing(g.members, peersInAnyVersion) }
+
+// formRing starts a tracker and checks that the members reach each other. The library would wait for an unreachable
+// peer without saying which. dialled lists the ranks that one may connect to. The members must have left any earlier ring.
+func (g *Group) formRing(members []*Member, dialled func(rank, size int) []int) (*Ring, error) {
+	ring := &Ring{secret: rand.Text()}
+	if g.ring != nil {
+		g.ring.tracker.Close()
+		ring.secret = g.ring.secret
+	}
+	if err := g.startTracker(ring, members); err != nil {
+		return nil, err
+	}
+	g.ring = ring
+	ports, err := AskAll(g, members, protocol.ReservePort, protocol.ReservePortRequest{Route: ring.route, Secret: ring.secret})
+	if err != nil {
+		return nil, err
+	}
+	addressOf := func(rank int) string { return network.Join(ring.addresses[rank], ports[rank].Port) }
+	if ring.route == protocol.RouteTunnel {
+		for rank := range members {
+			ring.Tickets[rank].Peers = map[int]string{}
+			for _, peer := range dialled(rank, len(members)) {
+				ring.Tickets[rank].Peers[peer] = addressOf(peer)
+			}
+		}
+	}
+	_, err = Ask(g, members, protocol.Probe, func(rank int) (probe protocol.ProbeRequest) {
+		if ring.route == protocol.RouteLoopback {
+			return probe
+		}
+		for _, peer := range peersOf(rank, len(members)) {
+			probe.Peers = append(probe.Peers, protocol.Peer{Name: members[peer].String(), Address: addressOf(peer)})
+		}
+		return probe
+	})
+	return ring, err
+}
+
 // startTracker serves members until the next ring, or the end of the attempt.
-func (g *Group) startTracker(members []*Member) (*Ring, error) {
+func (g *Group) startTracker(ring *Ring, members []*Member) error {
 	bind, _ := network.Split(g.config.Listener.Addr())
 	own := g.ownAddress(bind)
-	ring := &Ring{}
-	// The tracker's secret travels in clear text, so it is not the one behind TLS.
+	// Programs see the tracker's secret, and in a plain ring it travels in clear text. So it is not one behind TLS.
 	config := tracker.Config{Secret: rand.Text()}
 	for _, m := range members {
 		address, err := g.ringAddress(m, own)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		config.Members = append(config.Members, tracker.Member{ID: strconv.Itoa(m.Rank), Node: m.Host, Address: address})
 		ring.addresses = append(ring.addresses, address)
 	}
+	ring.route = routeBetween(ring.addresses, g.Cluster().Ring)
 
-	host := bind.String()
-	if bind.IsUnspecified() {
-		host = ""
-	}
-	listener, err := g.config.Network.Listen(g.ctx, host, g.Cluster().Ports, g.Warn)
+	listener, err := g.listenForTracker(bind, ring)
 	if err != nil {
-		return nil, g.Blame(g.members[0], err)
+		return g.Blame(g.members[0], err)
 	}
 	if ring.tracker, err = tracker.Serve(listener, config); err != nil {
-		return nil, err
+		return err
 	}
 	context.AfterFunc(g.ctx, ring.tracker.Close)
 
-	for i, m := range members {
-		ticket := protocol.Ticket{TrackerPort: ring.tracker.Env().Port, TaskID: config.Secret + ":" + config.Members[i].ID}
-		// A worker listens in the address family in which it reached the tracker.
+	for rank, m := range members {
+		ticket := protocol.Ticket{
+			TrackerPort: ring.tracker.Env().Port, TaskID: config.Secret + ":" + config.Members[rank].ID,
+			Route: ring.route, Rank: rank, Size: len(members),
+		}
+		// In a plain ring, a worker listens in the address family in which it reached the tracker.
 		if m.isOnThisMachine() {
 			ticket.TrackerHost = own.String()
 		}
 		ring.Tickets = append(ring.Tickets, ticket)
 	}
-	return ring, nil
+	return nil
+}
+
+func (g *Group) listenForTracker(bind netip.Addr, ring *Ring) (net.Listener, error) {
+	host := bind.String()
+	if bind.IsUnspecified() {
+		host = ""
+	}
+	listener, err := g.config.Network.Listen(g.ctx, host, g.Cluster().Ports, g.Warn)
+	if err != nil || ring.route == protocol.RoutePlain {
+		return listener, err
+	}
+	return g.config.Network.Secure(listener, ring.secret)
+}
+
+// routeBetween chooses the route for ranks with these addresses. Names and machines do not
+// tell whether ranks share a network namespace, but to be reached on loopback does.
+func routeBetween(addresses []string, wanted job.Ring) protocol.Route {
+	switch {
+	case !slices.ContainsFunc(addresses, func(address string) bool { return !network.IsLoopback(address) }):
+		return protocol.RouteLoopback
+	case wanted == job.RingPlain:
+		return protocol.RoutePlain
+	}
+	return protocol.RouteTunnel
 }
 
 func (m *Member) isOnThisMachine() bool { return !m.from.IsValid() || m.from.IsLoopback() }
@@ -148,6 +192,15 @@ func peersOf(rank, size int) []int {
 	peers := []int{(rank + 1) % size}
 	for step := 2; rank%(2*step) == 0 && rank+step < size; step *= 2 {
 		peers = append(peers, rank+step)
+	}
+	return peers
+}
+
+// peersInAnyVersion is peersOf for a library that may be older, and then connects to every higher rank.
+func peersInAnyVersion(rank, size int) []int {
+	peers := []int{(rank + 1) % size}
+	for higher := rank + 2; higher < size; higher++ {
+		peers = append(peers, higher)
 	}
 	return peers
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/job"
 )
 
 func TestPeersAreTheNextRankAndTheChildrenInABinomialTree(t *testing.T) {
@@ -70,6 +71,26 @@ func TestAMemberIsReachedWhereItAdvertisesOrElseWhereItCameFrom(t *testing.T) {
 		got, err := g.ringAddress(c.member, netip.MustParseAddr("192.0.2.1"))
 		if err != nil || got != c.want {
 			t.Errorf("a member %s: got %s and %v, want %s", c.name, got, err, c.want)
+		}
+	}
+}
+
+func TestOnlyARingOnLoopbackOrAPlainOneGoesWithoutTheTunnel(t *testing.T) {
+	local, spread := []string{"127.0.0.1", "::1"}, []string{"127.0.0.1", "192.0.2.1"}
+	for _, c := range []struct {
+		addresses []string
+		wanted    job.Ring
+		want      protocol.Route
+	}{
+		{local, job.RingTLS, protocol.RouteLoopback},
+		{local, job.RingPlain, protocol.RouteLoopback},
+		{spread, job.RingTLS, protocol.RouteTunnel},
+		{spread, "", protocol.RouteTunnel},
+		{[]string{"192.0.2.1", "192.0.2.1"}, job.RingTLS, protocol.RouteTunnel}, // They may be behind one NAT.
+		{spread, job.RingPlain, protocol.RoutePlain},
+	} {
+		if got := routeBetween(c.addresses, c.wanted); got != c.want {
+			t.Errorf("%v with --ring %q: got route %d, want %d", c.addresses, c.wanted, got, c.want)
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 // execute runs a program on every worker. The first one to fail ends all.
 func execute(g *group.Group, task protocol.Exec) (done protocol.Done, err error) {
 	members := g.Members()
-	ring, err := g.FormRing(members)
+	ring, err := g.FormRingOfPrograms()
 	if err != nil {
 		return done, err
 	}

@@ -2,12 +2,12 @@ package network
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"net"
 	"time"
 
 	"github.com/xgbrun/xgbrun/internal/transport/secure"
+	"github.com/xgbrun/xgbrun/internal/transport/shield"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -19,8 +19,12 @@ type Network interface {
 	Secure(listener net.Listener, secret string) (net.Listener, error)
 	// DialSecure connects to a Secure listener, within timeout.
 	DialSecure(ctx context.Context, address, secret string, timeout time.Duration) (net.Conn, error)
+	// Dial makes a connection without protection.
+	Dial(ctx context.Context, address string) (net.Conn, error)
 	// Probe checks that a connection to an address can be made.
 	Probe(ctx context.Context, address string) error
+	// Shield closes ports that this process or a descendant listens on to all other hosts.
+	Shield(ports ...int) error
 }
 
 // TCP is the Network of real machines. It secures connections with TLS.
@@ -37,26 +41,44 @@ func (TCP) Secure(listener net.Listener, secret string) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	return tls.NewListener(listener, config), nil
+	return secure.NewListener(listener, config), nil
 }
 
 // DialSecure implements Network.
-func (TCP) DialSecure(ctx context.Context, address, secret string, timeout time.Duration) (net.Conn, error) {
+func (n TCP) DialSecure(ctx context.Context, address, secret string, timeout time.Duration) (net.Conn, error) {
 	config, err := secure.Config(secret)
 	if err != nil {
 		return nil, err
 	}
-	dialer := tls.Dialer{Config: config, NetDialer: &net.Dialer{Timeout: timeout}}
-	return dialer.DialContext(ctx, "tcp", address)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	raw, err := n.Dial(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	conn := secure.Client(raw, config)
+	if err := conn.HandshakeContext(ctx); err != nil {
+		_ = raw.Close()
+		return nil, err
+	}
+	return conn, nil
 }
 
+// Dial implements Network.
+func (TCP) Dial(ctx context.Context, address string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
+}
+
+// Shield implements Network.
+func (TCP) Shield(ports ...int) error { return shield.Ports(ports...) }
+
 // Probe implements Network.
-func (TCP) Probe(ctx context.Context, address string) error {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+func (n TCP) Probe(ctx context.Context, address string) error {
+	conn, err := n.Dial(ctx, address)
 	if err != nil {
 		return err
 	}
-	// Closing with a reset leaves nothing lingering on the peer's port, which libxgboost is about to take.
+	// Closing with a reset leaves nothing lingering on the peer's port, which libxgboost may be about to take.
 	if err := errors.Join(conn.(*net.TCPConn).SetLinger(0), conn.Close()); err != nil {
 		return GiveUp(err)
 	}
