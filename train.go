@@ -54,8 +54,9 @@ func (r *run) train(ctx context.Context, j Job, result *Result) error {
 		if err := prepare(); err != nil {
 			return task, 0, err
 		}
-		task.Resume, err = r.Model.Resume()
-		return task, task.Resume.Round(), err
+		next := task
+		next.Resume, err = r.Model.Resume()
+		return next, next.Resume.Round(), err
 	}
 	r.Deliver = func(protocol.Done) (err error) {
 		result.Model, result.History, err = r.Model.Finish()

@@ -23,6 +23,12 @@ type fit struct {
 	evaluators []*evaluator
 }
 
+// stage keeps a model for start.
+func (w *worker) stage(request protocol.StageRequest) (protocol.Nothing, error) {
+	w.staged = request.Model
+	return protocol.Nothing{}, nil
+}
+
 // start makes a booster on the matrices, in place of any earlier one.
 func (w *worker) start(request protocol.StartRequest) (none protocol.Nothing, err error) {
 	defer w.meter.endPhase("build")
@@ -30,10 +36,9 @@ func (w *worker) start(request protocol.StartRequest) (none protocol.Nothing, er
 		w.fit.booster.Close()
 	}
 	w.fit = &fit{matrices: w.matrices, request: request}
-	resumes := request.Model != nil
-	request.Model = nil
 	err = w.prepareFit(w.fit)
-	if resumes { // Rounds make too little garbage to get the model's file collected.
+	if w.staged != nil { // Rounds make too little garbage to get the model's file collected.
+		w.staged = nil
 		debug.FreeOSMemory()
 	}
 	return none, cmp.Or(w.matrices.peers.err, err)
@@ -48,11 +53,10 @@ func (w *worker) prepareFit(f *fit) error {
 	if f.booster, err = w.library.Load().NewBooster(f.all()...); err != nil {
 		return err
 	}
-	if f.request.Model != nil {
-		if err := f.booster.Load(f.request.Model); err != nil {
+	if w.staged != nil {
+		if err := f.booster.Load(w.staged); err != nil {
 			return err
 		}
-		f.request.Model = nil
 	}
 	config, err := f.booster.Configure(library.Arguments(p, place.Threads)...)
 	if err != nil {

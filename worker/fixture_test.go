@@ -240,3 +240,7 @@ func openedWorker(t *testing.T, frame partition.Frame) (*worker, net.Conn) {
 	})
 	return w, ours
 }
+
+func (*goroutineHost) Confirm() {}
+
+func (*goroutineHost) Err() error { return nil }

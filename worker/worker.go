@@ -56,6 +56,7 @@ type worker struct {
 	frames   []partition.Frame // from Open: the partitions of each set
 	dataset  *dataset          // from Scan: decoded rows
 	matrices *matrices         // from Build
+	staged   []byte            // from Stage: a model, until Start
 	fit      *fit              // from Start: a booster
 	scoring  *prediction       // from Score
 
@@ -92,6 +93,7 @@ func (w *worker) handlers() *protocol.Server {
 	protocol.Draw.Handle(server, w.draw)
 	protocol.Build.Handle(server, w.build)
 
+	protocol.Stage.Handle(server, w.stage)
 	protocol.Start.Handle(server, w.start)
 	protocol.Boost.Handle(server, w.boost)
 	protocol.Sorted.Handle(server, w.sorted)

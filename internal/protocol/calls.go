@@ -54,6 +54,9 @@ var (
 
 // Fitting a model. The same matrices serve any number of fits.
 var (
+	// Stage hands over the model that the next fit adds to. It comes ahead of Start so that
+	// the coordinator can drop its copy before the library loads the model, which takes much memory.
+	Stage = declare[StageRequest, Nothing]("stage").after(Build)
 	// Start makes a booster, in place of any earlier one.
 	Start = declare[StartRequest, Nothing]("start").after(Build)
 	// Boost trains one round, and evaluates it.

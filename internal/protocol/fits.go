@@ -6,12 +6,13 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
+// StageRequest is the request of Stage.
+type StageRequest struct{ Model []byte }
+
 // StartRequest describes a fit.
 type StartRequest struct {
-	// Params includes those that Model stores.
+	// Params includes those that a staged model stores.
 	Params params.Values
-	// Model, if set, is the one to add to.
-	Model []byte
 	// BaseScore has the workers estimate the base score, and ExactGradients has them compute the gradients.
 	// Otherwise that is left to the library.
 	BaseScore, ExactGradients bool

@@ -48,7 +48,7 @@ type worker struct {
 	edges                 [][]float32
 	ring                  *ring
 	start                 protocol.StartRequest
-	model                 []string
+	model, staged         []string
 	// scores has the parts that are still to be delivered.
 	scores [][]byte
 
@@ -93,6 +93,7 @@ func (w *worker) handlers() *protocol.Server {
 	handle(server, w, protocol.Survey, w.survey)
 	handle(server, w, protocol.Draw, w.draw)
 	handle(server, w, protocol.Build, w.build)
+	handle(server, w, protocol.Stage, w.stage)
 	handle(server, w, protocol.Start, w.startFit)
 	handle(server, w, protocol.Boost, w.boost)
 	handle(server, w, protocol.Save, w.save)
@@ -241,9 +242,14 @@ func (w *worker) build(request protocol.BuildRequest) (protocol.BuildReply, erro
 	return reply, nil
 }
 
+func (w *worker) stage(request protocol.StageRequest) (protocol.Nothing, error) {
+	w.staged = foresttest.Trees(request.Model)
+	return protocol.Nothing{}, nil
+}
+
 func (w *worker) startFit(request protocol.StartRequest) (protocol.Nothing, error) {
 	w.start = request
-	w.model = foresttest.Trees(request.Model)
+	w.model, w.staged = w.staged, nil
 	return protocol.Nothing{}, nil
 }
 

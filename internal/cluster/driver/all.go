@@ -64,6 +64,7 @@ func (d *driver) runWithRestarts(ctx context.Context) (done protocol.Done, err e
 			}
 			d.restarts = restarts.spent
 		}
+		d.task = nil // It may hold a large model, of which the next task has a copy.
 		if d.task, round, err = d.Task(); err != nil {
 			return done, err
 		}

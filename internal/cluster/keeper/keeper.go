@@ -9,6 +9,7 @@ package keeper
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -26,6 +27,9 @@ const (
 	EndPatience  = 15 * time.Second
 )
 
+// largeModel is the size from which a spare copy is worth a collection of the whole heap.
+const largeModel = 32 << 20
+
 // Keeper keeps the rounds of one job. It is safe for concurrent use.
 type Keeper struct {
 	every time.Duration
@@ -41,11 +45,14 @@ type Keeper struct {
 	emitting sync.Mutex
 	emit     func(job.Event)
 
-	mu       sync.Mutex
-	writers  []*writer
-	state    checkpoint.Snapshot
-	finisher modelspec.Finisher
-	standing protocol.Standing
+	mu      sync.Mutex
+	writers []*writer
+	state   checkpoint.Snapshot
+	// whole is the file of the model as it was after wholeRounds. The state's trees of those rounds lie in it.
+	whole       []byte
+	wholeRounds int
+	finisher    modelspec.Finisher
+	standing    protocol.Standing
 	// checked is closed once there is known to be no stored checkpoint, or an attempt has found it to be the job's own.
 	checked chan struct{}
 }
@@ -73,7 +80,7 @@ func (k *Keeper) Open(stored *checkpoint.Checkpoint, stores ...Store) (err error
 	if stored == nil {
 		close(k.checked)
 	} else {
-		k.state.Header = stored.Header
+		k.state.Header, k.whole, k.wholeRounds = stored.Header, stored.Model, stored.Round()
 		if k.state.Model, err = forest.Parse(stored.Model); err != nil {
 			return fault.Input("cannot resume from the checkpoint: %v", err)
 		}
@@ -94,10 +101,17 @@ func (k *Keeper) Resume() (*checkpoint.Checkpoint, error) {
 	if len(k.state.History) == 0 {
 		return nil, nil
 	}
-	whole := &checkpoint.Checkpoint{Header: k.state.Header, Model: k.state.Model.Bytes()}
-	var err error
-	k.state.Model, err = forest.Parse(whole.Model) // Both now share one copy of the trees.
-	return whole, err
+	if len(k.state.History) != k.wholeRounds {
+		k.whole, k.wholeRounds = k.state.Model.Bytes(), len(k.state.History)
+		var err error
+		if k.state.Model, err = forest.Parse(k.whole); err != nil { // Both now share one copy of the trees.
+			return nil, err
+		}
+		if len(k.whole) > largeModel { // New workers are about to need the room of the other.
+			debug.FreeOSMemory()
+		}
+	}
+	return &checkpoint.Checkpoint{Header: k.state.Header, Model: k.whole}, nil
 }
 
 // Begin takes what an attempt says before its rounds.

@@ -66,14 +66,14 @@ func (w *writer) run(next checkpoint.Snapshot) {
 	for {
 		start := time.Now()
 		isLast := isClosed(w.closing) && len(next.History) == len(w.keeper.snapshot().History)
-		saved := w.write(next)
+		saved, treeBytes := w.write(next), next.Model.TreeBytes()
 		if isLast || w.keeper.writing.Err() != nil {
 			return
 		}
 		if saved {
 			// A round that ends just as a write begins waits for that write, the pause, and its own write.
 			took := time.Since(start)
-			w.pause(min(max(pauseRatio*took, shortestPause), w.keeper.every-2*took), next)
+			w.pause(min(max(pauseRatio*took, shortestPause), w.keeper.every-2*took), treeBytes)
 		} else {
 			w.pauseAfterFailure()
 		}
@@ -114,10 +114,10 @@ func (w *writer) write(s checkpoint.Snapshot) (saved bool) {
 	return true
 }
 
-// pause waits for some time after a checkpoint, but not if the job is ending or too many new trees pile up.
-func (w *writer) pause(length time.Duration, last checkpoint.Snapshot) {
+// pause waits for some time after a checkpoint with so many bytes of trees, but not if the job is ending or too many new trees pile up.
+func (w *writer) pause(length time.Duration, treeBytes int) {
 	over := time.After(length)
-	for w.store.Backlog == 0 || w.keeper.snapshot().Model.TreeBytes()-last.Model.TreeBytes() < w.store.Backlog {
+	for w.store.Backlog == 0 || w.keeper.snapshot().Model.TreeBytes()-treeBytes < w.store.Backlog {
 		select {
 		case <-w.wake:
 		case <-over:

@@ -69,14 +69,30 @@ func boost(
 
 // startBoosters gives every working member a new booster, for one of the specs that the matrices were built for.
 func startBoosters(g *group.Group, m matrices, spec *modelspec.Spec, model []byte) error {
+	if err := stageModel(g, m, model); err != nil {
+		return err
+	}
+	return startStaged(g, m, spec, model != nil)
+}
+
+// stageModel hands the working members the model to add to, if there is one.
+func stageModel(g *group.Group, m matrices, model []byte) (err error) {
+	if model != nil {
+		_, err = group.AskAll(g, m.data.plan.working, protocol.Stage, protocol.StageRequest{Model: model})
+	}
+	return err
+}
+
+// startStaged is the second half of startBoosters.
+func startStaged(g *group.Group, m matrices, spec *modelspec.Spec, hasModel bool) error {
 	j, working := m.data.plan.job, m.data.plan.working
 	tallied, _ := spec.SplitMetrics()
 	// A lone worker with the library's sketch and objective leaves the base score to it, to give exactly Python's model.
 	asInPython := j.Job.Sketch == job.SketchLibrary && len(working) == 1 && j.Job.CustomObjective == ""
 	p := spec.InEffect()
 	request := protocol.StartRequest{
-		Params: p, Model: model, ExactGradients: spec.ExactGradients(),
-		BaseScore: model == nil && p.ByName["base_score"] == "" && !asInPython,
+		Params: p, ExactGradients: spec.ExactGradients(),
+		BaseScore: !hasModel && p.ByName["base_score"] == "" && !asInPython,
 		Tallied:   tallied, CustomObjective: j.Job.CustomObjective, CustomMetrics: j.Job.CustomMetrics,
 	}
 	if j.exposesMatrices { // The caller evaluates with the library, which only approximates the areas of a whole set.

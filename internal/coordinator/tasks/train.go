@@ -21,12 +21,16 @@ func train(g *group.Group, task protocol.Train, driver Driver, services Services
 	spec := data.specs[0]
 	start := newFit(m, spec, services.Metrics)
 	announceStopping(g, start.stopping, fmt.Sprintf("on the set %q", start.watchedSet))
-	if err := startBoosters(g, m, spec, m.startModel); err != nil {
+	hasModel := m.startModel != nil
+	if err := stageModel(g, m, m.startModel); err != nil {
 		return done, err
 	}
-	if task.Resume != nil { // The boosters have the model now, and it may be large.
+	if task.Resume != nil { // The workers have the model now, and it may be large.
 		task.Resume.Model, m.startModel = nil, nil
 		services.FreeMemory()
+	}
+	if err := startStaged(g, m, spec, hasModel); err != nil {
+		return done, err
 	}
 	stream := roundStream{g: g, matrices: m}
 	begin, err := stream.begin(start)

@@ -20,11 +20,11 @@ type loneWorker struct {
 	// fingerprint stands for the values of its rows.
 	fingerprint uint64
 	// transcript has the calls from Split on that tell one course of a job from another.
-	transcript []string
-	fold       int
-	eta        float64
-	model      []string
-	holdsOut   bool
+	transcript    []string
+	fold          int
+	eta           float64
+	model, staged []string
+	holdsOut      bool
 
 	io.Writer
 	begin  protocol.Begin
@@ -60,10 +60,12 @@ func (w *loneWorker) answer(_ int, request any) any {
 	case protocol.BuildRequest:
 		w.note("build %d bins for %d", request.MaxBin, len(request.Fits))
 		return protocol.BuildReply{}
+	case protocol.StageRequest:
+		w.staged = foresttest.Trees(request.Model)
 	case protocol.StartRequest:
 		w.note("start from %q", request.Params.ByName["eta"])
 		w.eta = request.Params.Float("eta", 0)
-		w.model = foresttest.Trees(request.Model)
+		w.model, w.staged = w.staged, nil
 	case protocol.BoostRequest:
 		w.model = append(w.model, "+")
 		value := float64(max(len(w.model)-3, 3-len(w.model))+w.fold) + w.eta
