@@ -71,6 +71,14 @@ def test_any_number_of_rounds_may_be_asked_for(bench, job, rounds):
     )
 
 
+def test_dropout_resumes_from_rounds_that_were_fetched_together(bench):
+    """Its trees soon take too long to save after every round."""
+    job = {"data": bench.write("data", TABLE), "p": {"rate_drop": 0.1}, "rounds": 70}
+    bench.train(**{**job, "rounds": 60}, checkpoint=bench.dir / "kept", workers=2)
+    resumed = bench.train(**job, checkpoint=bench.dir / "kept")
+    assert resumed.model.read_bytes() == bench.train(**job, checkpoint_every="1ns").model.read_bytes()
+
+
 def test_dropout_cannot_go_back_to_fewer_rounds(bench):
     job = {"data": bench.write("data", TABLE), "p": {"rate_drop": 0.5}, "checkpoint": bench.dir / "kept"}
     bench.train(**job, rounds=6)

@@ -107,6 +107,7 @@ def test_strangers_take_no_rank(launch):
     (first,) = launch([0], **job, env=SECRET)
     assert "another XGBRUN_SECRET" in launch([1], **job)[0].error(code=1)
     assert "another job" in launch([1], **job, p={"eta": 0.1}, env=SECRET)[0].error()
+    assert "another job" in launch([1], **job, ring="plain", env=SECRET)[0].error()
     assert "cannot listen" in launch([0], **job)[0].error(code=1)
     launch([1], **job, env=SECRET)[0].finish()
     assert first.finish().summary["rows"] == 3500

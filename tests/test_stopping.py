@@ -84,6 +84,13 @@ def test_max_time_ends_all_ranks_alike(bench, port):
     assert newest(bench.dir / "kept") == f"round-{first.summary['rounds']:06}.checkpoint"
 
 
+def test_max_time_ends_the_wait_for_hosts(bench, port):
+    job = {**SHORT_JOB, "checkpoint": bench.dir / "kept"}
+    bench.train(**{**job, "rounds": 3})
+    waiting = {"hosts": f"127.0.0.1:{port}", "join_timeout": "200ms", "wait_for_hosts": "1h"}
+    assert bench.start("train", **job, **waiting, max_time="1s").error(1).endswith("giving up after --max-time 1s")
+
+
 def test_max_time_without_any_round(bench):
     job = {**SHORT_JOB, "checkpoint": bench.dir / "kept"}
     message = bench.start("train", **job, max_time="1ms").error(1)

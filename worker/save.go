@@ -21,12 +21,14 @@ func (w *worker) save(request protocol.SaveRequest) (reply protocol.SaveReply, e
 	if err != nil {
 		return reply, err
 	}
-	reply = protocol.SaveReply{Rounds: piece.Rounds(), Hash: sha256.Sum256(file)}
+	reply = protocol.SaveReply{Rounds: piece.Rounds(), Hash: sha256.Sum256(file), Repeated: len(file) - piece.TreeBytes()}
 	if request.Send {
 		reply.Model = file
 	}
 	if request.Weights {
-		reply.Weights, err = treeWeights(w.fit.booster)
+		var saved int
+		reply.Weights, saved, err = treeWeights(w.fit.booster)
+		reply.Repeated += saved
 	}
 	return reply, err
 }
@@ -62,15 +64,20 @@ func saveRounds(booster *cgo.Booster, from, to int) ([]byte, forest.Model, error
 	return file, model, err
 }
 
-// treeWeights returns the weight of every tree. The library tells them only by saving the trees too. That costs
-// little beside a round with dropout, which scores all rows with all trees.
-func treeWeights(booster *cgo.Booster) (weights []float32, err error) {
+// treeWeights returns the weight of every tree. The library tells them only by saving the trees too, and saved counts those bytes.
+func treeWeights(booster *cgo.Booster) (weights []float32, saved int, err error) {
 	rounds, err := booster.Rounds()
-	for from := 0; from < rounds && err == nil; {
-		var piece forest.Model
-		_, piece, err = savePiece(booster, from)
+	if err != nil {
+		return nil, 0, err
+	}
+	for from := 0; from < rounds; {
+		file, piece, err := savePiece(booster, from)
+		if err != nil {
+			return nil, 0, err
+		}
 		weights = append(weights, piece.Weights()...)
+		saved += len(file)
 		from += piece.Rounds()
 	}
-	return weights, err
+	return weights, saved, nil
 }

@@ -14,7 +14,7 @@ import (
 func init() {
 	for _, message := range []any{
 		Order{}, Lead{}, Listening{}, Meet{}, job.Event{}, job.Placement{},
-		Begin{}, Round{}, Trial{}, Chunk{}, Done{}, VerdictPassed{},
+		Begin{}, Rounds{}, Trial{}, Chunk{}, Done{}, VerdictPassed{},
 	} {
 		gob.Register(message)
 	}
@@ -30,7 +30,7 @@ func init() {
 //	                                  <-  Meet, to the others
 //	KeptFiles                         ->
 //	job.Event, Trial, Chunk           ->
-//	Begin, then each Round            ->
+//	Begin, then Rounds                ->
 //	Done or Failure                   ->
 //
 // After Meet, only the first worker speaks, for the coordinator. The others send only a Failure that
@@ -114,7 +114,7 @@ type Meet struct {
 }
 
 // Begin comes before the rounds that an attempt at Train adds. With it, the driver can make a checkpoint or the
-// finished model after any Round, without asking the workers.
+// finished model after any Rounds, without asking the workers.
 type Begin struct {
 	// Checkpoint has no History.
 	Checkpoint checkpoint.Header
@@ -126,10 +126,11 @@ type Begin struct {
 	SameOnAnyWorkers bool
 }
 
-// Round is a round that every rank has finished with the same trees.
-type Round struct {
-	Metrics job.Metrics
-	// Trees is a stock model that has only this round.
+// Rounds is the next round that every rank has finished with the same trees, or the next few.
+type Rounds struct {
+	// Metrics has an entry for each.
+	Metrics []job.Metrics
+	// Trees is a stock model that has only these rounds.
 	Trees []byte
 	// Weights, with dropout, has the new weight of every tree so far.
 	Weights  Floats
@@ -151,8 +152,8 @@ type Chunk struct{ Data []byte }
 // Done ends a task that succeeded.
 type Done struct {
 	Summary job.Summary
-	// Last is the last round of Train. It travels with the end, so that whoever has seen that round cannot lose the job.
-	Last *Round
+	// Last has the last round of Train. It travels with the end, so that whoever has seen that round cannot lose the job.
+	Last *Rounds
 	// Sizes has the rows of each partition that was scored.
 	Sizes []int64
 	// Returns has what a Function returned, by rank.

@@ -64,6 +64,8 @@ type SaveReply struct {
 	Rounds  int
 	Hash    [32]byte
 	Weights Floats
+	// Repeated counts the bytes that the library had to save besides the trees of those rounds, and would save again for others.
+	Repeated int
 }
 
 // MeasureRequest is the request of Measure.

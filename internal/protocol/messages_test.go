@@ -84,7 +84,7 @@ func TestEveryMessageArrivesWhole(t *testing.T) {
 		types = append(types, call.reply)
 	}
 	for _, message := range []any{
-		Hello{}, Order{}, Lead{}, Listening{}, Meet{}, job.Event{}, job.Placement{}, Begin{}, Round{},
+		Hello{}, Order{}, Lead{}, Listening{}, Meet{}, job.Event{}, job.Placement{}, Begin{}, Rounds{},
 		Trial{}, Chunk{}, Done{}, Failure{}, Verdict{}, VerdictPassed{}, Join{}, Placed{}, KeptFiles{},
 	} {
 		types = append(types, reflect.TypeOf(message))

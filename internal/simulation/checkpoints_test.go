@@ -104,6 +104,17 @@ func TestALossRepeatsNoRoundThatWasReported(t *testing.T) {
 	}
 }
 
+func TestRoundsThatAreCostlyToSaveAreSavedTogether(t *testing.T) {
+	j := longJob(false)
+	oneByOne := simulate(t, j, schedule{})
+	j.costlySaves = true
+	o := simulate(t, j, schedule{})
+	expectResult(t, o, oneByOne.result)
+	if reported, saves := len(o.timesOf(job.EventRound)), o.calls["save"]; reported != j.rounds || saves > oneByOne.calls["save"]/2 {
+		t.Errorf("%d rounds were reported, after %d saves in place of %d", reported, saves, oneByOne.calls["save"])
+	}
+}
+
 func TestAFolderThatHangsHoldsUpNeitherRoundsNorStopping(t *testing.T) {
 	j := longJob(false)
 	inMemory := simulate(t, j, schedule{})

@@ -51,6 +51,8 @@ type simulatedJob struct {
 	rounds        int
 	earlyStopping int
 	maxTime       time.Duration
+	// costlySaves has the workers save much besides the new trees, as with very many categories.
+	costlySaves bool
 	// folder, if set, is where checkpoints outlive the driver. stopAfter is when all drivers are told to stop, if ever.
 	folder    *folder
 	stopAfter time.Duration

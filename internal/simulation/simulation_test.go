@@ -30,6 +30,7 @@ var jobs = []simulatedJob{
 	{task: trainTask, hosts: 2, rounds: 5},
 	{task: trainTask, hosts: 2, rounds: 20, earlyStopping: 3},
 	{task: trainTask, hosts: 3, rounds: 5},
+	{task: trainTask, hosts: 2, rounds: 12, costlySaves: true},
 	{task: trainTask, hosts: 4, rounds: 3},
 	{task: trainTask, hosts: 2, rounds: 20, earlyStopping: 3, scheduled: true},
 	{task: trainTask, hosts: 3, rounds: 3, scheduled: true},

@@ -304,8 +304,14 @@ func (w *worker) allreduce(own uint64) (uint64, error) {
 }
 
 func (w *worker) save(request protocol.SaveRequest) (protocol.SaveReply, error) {
-	piece := foresttest.Model(w.model[request.From:]...)
-	reply := protocol.SaveReply{Rounds: len(w.model) - request.From, Hash: sha256.Sum256(piece)}
+	const pieceRounds = 3
+	trees := w.model[request.From:min(request.From+pieceRounds, len(w.model))]
+	piece := foresttest.Model(trees...)
+	reply := protocol.SaveReply{Rounds: len(trees), Hash: sha256.Sum256(piece)}
+	if w.world.job.costlySaves {
+		w.compute(roundTime / 5)
+		reply.Repeated = 1 << 20
+	}
 	if request.Send {
 		reply.Model = piece
 	}

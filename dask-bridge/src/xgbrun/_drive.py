@@ -32,16 +32,19 @@ class _Driver:
 
     def run(self, attempt: Attempt) -> Result:
         began = time.monotonic()
-        restarts = 0
+        restarts = counted = furthest = 0
         while True:
             try:
                 with contextlib.closing(attempt(self._task)) as news:
                     done = self._follow(news)
                 break
             except LostError as loss:
-                if restarts == self._job.max_restarts:
-                    raise LostError(f"{loss} (no restart is left; max_restarts is {restarts})") from None
+                if self._job.refills and self._checkpoint_round > furthest:
+                    counted, furthest = 0, self._checkpoint_round
+                if counted == self._job.max_restarts:
+                    raise LostError(f"{loss} ({self._out_of_restarts()})") from None
                 restarts += 1
+                counted += 1
                 self._emit({"event": "restart", "cause": str(loss), "round": self._checkpoint_round})
                 if self._job.max_time:
                     self._task = self._task.within(self._job.max_time - (time.monotonic() - began))
@@ -51,6 +54,11 @@ class _Driver:
         summary["seconds"]["total"] = time.monotonic() - began
         self._emit({"event": "done", "summary": summary})
         return parse_result(done.model, summary, done.result.get("history", []))
+
+    def _out_of_restarts(self) -> str:
+        if self._job.refills:
+            return f"{self._job.max_restarts} restarts in a row have brought no progress; see max_restarts"
+        return f"no restart is left; max_restarts is {self._job.max_restarts}"
 
     def _follow(self, attempt: Generator[News]) -> Done:
         """Wait for the end of an attempt.

@@ -104,6 +104,8 @@ class Job:
                 check_count(name, given[name])
         self.rounds: int = given.get("rounds", DEFAULT_ROUNDS)
         self.max_restarts = check_count("max_restarts", given.get("max_restarts", DEFAULT_MAX_RESTARTS), least=0)
+        self.refills = "max_restarts" not in given
+        """Whether only restarts in a row without progress count."""
         self.max_time: float | None = given.get("max_time")
         self.slot_wait: float = given.get("join_timeout", DEFAULT_SLOT_WAIT)
         self.progress: bool = given.get("progress", True)

@@ -100,7 +100,7 @@ func (a *attempt) follow(ctx context.Context, causeWait time.Duration) (protocol
 		switch message := n.message.(type) {
 		case protocol.Done:
 			if message.Last != nil {
-				return message, a.takeRound(*message.Last)
+				return message, a.takeRounds(*message.Last)
 			}
 			return message, nil
 		case protocol.Failure:
@@ -133,8 +133,8 @@ func (a *attempt) handleProgress(n news) error {
 	case protocol.Begin:
 		a.splitMatters = !message.SameOnAnyWorkers
 		return a.Model.Begin(message)
-	case protocol.Round:
-		return a.takeRound(message)
+	case protocol.Rounds:
+		return a.takeRounds(message)
 	case protocol.Trial:
 		a.Trial(message)
 	case protocol.Chunk:

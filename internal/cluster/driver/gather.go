@@ -150,6 +150,11 @@ func (d *driver) awaitHosts(ctx context.Context, last rollCall, deadline time.Ti
 		if err := sleep(ctx, min(waitingPause, time.Until(deadline))); err != nil {
 			return err
 		}
+		if d.isOutOfTime() {
+			err := d.shortage(last)
+			err.Message += fmt.Sprintf("; giving up after --max-time %v", d.MaxTime)
+			return err
+		}
 		timeLeft := time.Until(deadline)
 		if timeLeft <= 0 {
 			err := d.shortage(last)

@@ -27,10 +27,13 @@ type Outputs struct {
 	delivering bool
 }
 
-// takeRound reports a round and keeps it. Its checkpoint comes later, and so is reported later.
-func (d *driver) takeRound(round protocol.Round) error {
-	d.emit(job.Event{Kind: job.EventRound, Round: round.Standing.Stopping.Rounds, Metrics: round.Metrics})
-	return d.Model.Add(round)
+// takeRounds reports some rounds and keeps them. Their checkpoint comes later, and so is reported later.
+func (d *driver) takeRounds(rounds protocol.Rounds) error {
+	first := rounds.Standing.Stopping.Rounds - len(rounds.Metrics) + 1
+	for i, metrics := range rounds.Metrics {
+		d.emit(job.Event{Kind: job.EventRound, Round: first + i, Metrics: metrics})
+	}
+	return d.Model.Add(rounds)
 }
 
 // deliver completes a job whose work is done.
@@ -54,6 +57,8 @@ func (d *driver) deliver(done *protocol.Done) (err error) {
 
 var errOutOfTime = errors.New("the job's time is up")
 
+func (d *driver) isOutOfTime() bool { return d.MaxTime > 0 && time.Since(d.start) >= d.MaxTime }
+
 // withinMaxTime calls run, which ends by delivering. If the time is up before that, it
 // ends run's context, without waiting for the round in progress, and delivers the rounds so far.
 func (d *driver) withinMaxTime(ctx context.Context, run func(context.Context) (protocol.Done, error)) (protocol.Done, error) {
@@ -71,11 +76,14 @@ func (d *driver) withinMaxTime(ctx context.Context, run func(context.Context) (p
 		}
 	}()
 	done, err := run(limited)
-	if err == nil || d.delivering || !errors.Is(context.Cause(limited), errOutOfTime) {
+	if err == nil || d.delivering || ctx.Err() != nil || !d.isOutOfTime() {
 		return done, err
 	}
 
 	summary, finished, hasRounds := d.Model.SoFar()
+	if !hasRounds && limited.Err() == nil { // It has failed while it was checking a checkpoint.
+		return done, err
+	}
 	if !hasRounds {
 		return done, fault.Failed("no round had finished after --max-time %v, so there is no model", d.MaxTime)
 	}

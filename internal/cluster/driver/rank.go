@@ -150,7 +150,7 @@ func (r OneRank) seat(d *driver) (*protocol.Seat, error) {
 	if err != nil {
 		return nil, err
 	}
-	common, err := json.Marshal([]any{r.WorldSize, r.OwnRows, d.Cluster.LocalData, d.Cluster.HeartbeatTimeout, d.Identity})
+	common, err := json.Marshal([]any{r.WorldSize, r.OwnRows, d.Cluster.LocalData, d.Cluster.HeartbeatTimeout, d.Cluster.Ring, d.Identity})
 	if err != nil {
 		return nil, err
 	}

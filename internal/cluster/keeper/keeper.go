@@ -129,26 +129,26 @@ func (k *Keeper) Begin(begin protocol.Begin) (err error) {
 	return err
 }
 
-// Add takes the next round.
-func (k *Keeper) Add(round protocol.Round) error {
-	trees, err := forest.Parse(round.Trees)
+// Add takes the next rounds.
+func (k *Keeper) Add(rounds protocol.Rounds) error {
+	trees, err := forest.Parse(rounds.Trees)
 	if err != nil {
 		return err
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if number := round.Standing.Stopping.Rounds; number != len(k.state.History)+1 || trees.Rounds() != 1 {
-		return fmt.Errorf("internal error: %d rounds came as round %d, after round %d", trees.Rounds(), number, len(k.state.History))
+	if last := rounds.Standing.Stopping.Rounds; last != len(k.state.History)+trees.Rounds() || trees.Rounds() != len(rounds.Metrics) {
+		return fmt.Errorf("internal error: %d rounds up to round %d came after round %d", trees.Rounds(), last, len(k.state.History))
 	}
-	k.state.History = append(k.state.History, round.Metrics)
+	k.state.History = append(k.state.History, rounds.Metrics...)
 	k.state.Model = k.state.Model.Append(trees)
-	if len(round.Weights) > 0 {
-		k.state.Model = k.state.Model.WithWeights(round.Weights)
+	if len(rounds.Weights) > 0 {
+		k.state.Model = k.state.Model.WithWeights(rounds.Weights)
 	}
-	if round.Standing.Summary == nil {
-		round.Standing.Summary = k.standing.Summary
+	if rounds.Standing.Summary == nil {
+		rounds.Standing.Summary = k.standing.Summary
 	}
-	k.standing = round.Standing
+	k.standing = rounds.Standing
 	for _, w := range k.writers {
 		w.notify(k.state)
 	}

@@ -1,21 +1,36 @@
 package tasks
 
 import (
+	"cmp"
+	"math"
 	"time"
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
+	"github.com/xgbrun/xgbrun/job"
 )
 
 // summaryAge is how old the driver's description of the workers may be, if it has to end the job by itself.
 const summaryAge = time.Second
 
+// Taking trees out of libxgboost holds up the rounds, and has a fixed cost: it also saves the names of all features and
+// categories, and with dropout all earlier trees. Up to cheapRepeat bytes of that, each round is fetched by itself.
+// Beyond, rounds are collected for fetchRatio times as long as the last fetch took, within a part of the job's CheckpointEvery.
+const (
+	cheapRepeat    = 64 << 10
+	fetchRatio     = 30
+	partOfInterval = 10
+)
+
 // roundStream makes the messages from which the driver builds the checkpoints of a fit.
 type roundStream struct {
 	g        *group.Group
 	matrices matrices
+	// sent counts the rounds that the driver has, and due is when to fetch more.
+	sent int
+	due  time.Time
 	// summarized is when the last summary was made.
 	summarized time.Time
 }
@@ -33,26 +48,36 @@ func (s *roundStream) begin(start fit) (begin protocol.Begin, err error) {
 	if begin.Finisher, err = spec.Finisher(); err != nil {
 		return begin, err
 	}
+	s.sent = len(start.history)
 	begin.Standing, err = s.standing(start)
 	return begin, err
 }
 
-// latest returns the message of the round that has just ended.
-func (s *roundStream) latest(progress fit) (round protocol.Round, err error) {
+// isDue reports whether the rounds that the driver lacks are to be sent now.
+func (s *roundStream) isDue(progress fit) bool { return progress.over() || !time.Now().Before(s.due) }
+
+// latest returns the message of the rounds that the driver lacks.
+func (s *roundStream) latest(progress fit) (rounds protocol.Rounds, err error) {
 	defer s.g.EndPhase("checkpoint")
-	spec := s.matrices.data.specs[0]
-	request := protocol.SaveRequest{From: spec.InitialRounds() + len(progress.history) - 1, Send: true, Weights: spec.Params.DropsTrees()}
-	piece, err := fetchPiece(s.g, s.matrices, request)
+	start := time.Now()
+	j, spec := s.matrices.data.plan.job.Job, s.matrices.data.specs[0]
+	request := protocol.SaveRequest{From: spec.InitialRounds() + s.sent, Send: true, Weights: spec.Params.DropsTrees()}
+	saved, err := fetchRounds(s.g, s.matrices, request, spec.InitialRounds()+len(progress.history), math.MaxInt)
 	if err != nil {
-		return round, err
+		return rounds, err
 	}
-	trees, known := s.matrices.twins.Narrow(piece.Model)
+	trees, known := s.matrices.twins.Narrow(saved.Model)
 	if !known {
-		return round, fault.Failed("this version of libxgboost stores its trees in a form that xgbrun does not know")
+		return rounds, fault.Failed("this version of libxgboost stores its trees in a form that xgbrun does not know")
 	}
-	round = protocol.Round{Metrics: progress.lastRound().Metrics, Trees: trees, Weights: piece.Weights}
-	round.Standing, err = s.standing(progress)
-	return round, err
+	rounds = protocol.Rounds{Metrics: progress.history[s.sent:], Trees: trees, Weights: saved.Weights}
+	s.sent = len(progress.history)
+	if saved.Repeated > cheapRepeat {
+		longest := time.Duration(cmp.Or(j.CheckpointEvery, job.DefaultCheckpointEvery)) / partOfInterval
+		s.due = time.Now().Add(min(fetchRatio*time.Since(start), longest))
+	}
+	rounds.Standing, err = s.standing(progress)
+	return rounds, err
 }
 
 func (s *roundStream) standing(progress fit) (protocol.Standing, error) {
@@ -64,26 +89,6 @@ func (s *roundStream) standing(progress fit) (protocol.Standing, error) {
 	err := measure(s.g, s.matrices, protocol.MeasureRequest{})
 	standing.Summary = new(s.g.Summary())
 	return standing, err
-}
-
-// fetchPiece checks that all ranks have the same trees in a piece of their models, and returns the first one's reply.
-func fetchPiece(g *group.Group, m matrices, request protocol.SaveRequest) (protocol.SaveReply, error) {
-	working := m.data.plan.working
-	replies, err := group.Ask(g, working, protocol.Save, func(i int) protocol.SaveRequest {
-		if i == 0 {
-			return request
-		}
-		return protocol.SaveRequest{From: request.From}
-	})
-	if err != nil {
-		return protocol.SaveReply{}, err
-	}
-	for i, reply := range replies {
-		if reply.Hash != replies[0].Hash { // A collective that failed silently causes that, so it counts as a loss.
-			return protocol.SaveReply{}, fault.Lost("%v and %v have different models", working[0], working[i])
-		}
-	}
-	return replies[0], nil
 }
 
 // measure notes what the workers have used, for the summary.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/modelfile/forest"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/holdout"
 	"github.com/xgbrun/xgbrun/internal/train/metric"
@@ -164,27 +163,13 @@ func (s *search) keepModel(g *group.Group, m matrices, spec *modelspec.Spec, tri
 	kept := &s.models[trial.Candidate][trial.Fold]
 	s.keptBytes -= len(*kept)
 	// The position bias of unbiased ranking is not restored from a model.
-	keep := len(trial.History) < s.task.Train.Job.Rounds && !spec.Params.Bool("lambdarank_unbiased", false)
-	var model forest.Model
-	for from := 0; from < spec.InitialRounds()+len(trial.History); {
-		keep = keep && s.keptBytes+model.TreeBytes() < maxKeptModels
-		reply, err := fetchPiece(g, m, protocol.SaveRequest{From: from, Send: keep})
-		if err != nil {
-			return err
-		}
-		from += reply.Rounds
-		if keep {
-			piece, err := forest.Parse(reply.Model)
-			if err != nil {
-				return err
-			}
-			model = model.Append(piece)
-		}
+	canGoOn := len(trial.History) < s.task.Train.Job.Rounds && !spec.Params.Bool("lambdarank_unbiased", false)
+	room := maxKeptModels - s.keptBytes
+	reply, err := fetchRounds(g, m, protocol.SaveRequest{Send: canGoOn && room > 0}, spec.InitialRounds()+len(trial.History), room)
+	if err != nil {
+		return err
 	}
-	*kept = nil
-	if keep {
-		*kept = model.Bytes()
-	}
+	*kept = reply.Model
 	s.keptBytes += len(*kept)
 	return measure(g, m, protocol.MeasureRequest{})
 }

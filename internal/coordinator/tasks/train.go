@@ -40,14 +40,17 @@ func train(g *group.Group, task protocol.Train, driver Driver, services Services
 	driver.Keep(begin)
 
 	_, err = boost(g, m, spec, start, services.Metrics, func(progress fit) error {
-		round, err := stream.latest(progress)
+		if !stream.isDue(progress) {
+			return nil
+		}
+		rounds, err := stream.latest(progress)
 		switch {
 		case err != nil:
 			return err
 		case progress.over():
-			done.Last = &round
+			done.Last = &rounds
 		default:
-			driver.Keep(round)
+			driver.Keep(rounds)
 		}
 		return nil
 	})

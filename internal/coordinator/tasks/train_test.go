@@ -28,7 +28,7 @@ type loneWorker struct {
 
 	io.Writer
 	begin  protocol.Begin
-	rounds []protocol.Round
+	rounds []protocol.Rounds
 	trials []protocol.Trial
 }
 
@@ -82,7 +82,7 @@ func (w *loneWorker) Keep(message any) {
 	switch message := message.(type) {
 	case protocol.Begin:
 		w.begin = message
-	case protocol.Round:
+	case protocol.Rounds:
 		w.rounds = append(w.rounds, message)
 	case protocol.Trial:
 		w.trials = append(w.trials, message)
@@ -90,11 +90,11 @@ func (w *loneWorker) Keep(message any) {
 }
 
 // checkpointOf returns what a driver would have made of some rounds.
-func (w *loneWorker) checkpointOf(rounds ...protocol.Round) *checkpoint.Checkpoint {
+func (w *loneWorker) checkpointOf(rounds ...protocol.Rounds) *checkpoint.Checkpoint {
 	c := &checkpoint.Checkpoint{Header: w.begin.Checkpoint}
 	var trees []string
 	for _, round := range rounds {
-		c.History = append(c.History, round.Metrics)
+		c.History = append(c.History, round.Metrics...)
 		trees = append(trees, foresttest.Trees(round.Trees)...)
 	}
 	c.Model = foresttest.Model(trees...)
@@ -108,7 +108,7 @@ func (w *loneWorker) run(t *testing.T, task protocol.Task) (protocol.Done, *scri
 	return done, g, err
 }
 
-func numbersOf(rounds []protocol.Round) (numbers []int) {
+func numbersOf(rounds []protocol.Rounds) (numbers []int) {
 	for _, round := range rounds {
 		numbers = append(numbers, round.Standing.Stopping.Rounds)
 	}
@@ -128,7 +128,7 @@ func TestEachRoundIsStreamedAndTheLastTravelsWithTheEnd(t *testing.T) {
 	done, _, err := w.run(t, stoppingTask(t))
 	succeed(t, err)
 	expectEqual(t, numbersOf(w.rounds), []int{1, 2, 3, 4})
-	expectEqual(t, w.rounds[2].Metrics, job.Metrics{"valid": {"rmse": 0}})
+	expectEqual(t, w.rounds[2].Metrics[0], job.Metrics{"valid": {"rmse": 0}})
 	last := done.Last.Standing
 	expectEqual(t, []any{last.Stopping.Rounds, last.Stopping.Best, last.Over}, []any{5, 3, true})
 	expectEqual(t, foresttest.Trees(done.Last.Trees), []string{"+"})

@@ -2,6 +2,7 @@
 package rescue
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -60,7 +61,10 @@ func (m Model) Save(ctx context.Context) error {
 	writers.Go(func() { outcomes <- outcome{m.Path, m.writeWithRetries(writing, ctx.Done())} })
 	running := 1
 
-	reason := "the job was stopped before the write had finished"
+	// spare is a copy in another place. Making one does not end the write to the model's own path.
+	var spare string
+	ownFailed := false
+	var reason string
 	var failures []string
 	stopped := ctx.Done()
 	var tryNext <-chan time.Time // nil while the model's own path is the only one to try
@@ -70,7 +74,7 @@ func (m Model) Save(ctx context.Context) error {
 			stopped = nil
 			tryNext = time.After(m.headStart(ctx))
 		case <-tryNext:
-			if len(places) == 0 {
+			if len(places) == 0 || spare != "" {
 				continue
 			}
 			write := places[0]
@@ -82,16 +86,20 @@ func (m Model) Save(ctx context.Context) error {
 			running--
 			switch {
 			case o.err == nil && o.path == m.Path:
+				if spare != "" {
+					_ = storage.For(spare).Remove(writing, spare) // A copy too many does no harm.
+				}
 				return nil
 			case o.err == nil:
-				stop()
-				writers.Wait()
-				m.Warn("saved the model as " + o.path + " instead")
-				return fault.Failed("cannot save the model as %s (%s), so it is saved as %s", m.Path, reason, o.path)
+				spare = cmp.Or(spare, o.path)
 			case o.path == m.Path:
-				reason = explain(o.path, o.err)
+				reason, ownFailed = explain(o.path, o.err), true
 			default:
 				failures = append(failures, fmt.Sprintf("as %s (%s)", o.path, explain(o.path, o.err)))
+			}
+			if ownFailed && spare != "" {
+				m.Warn("saved the model as " + spare + " instead")
+				return fault.Failed("cannot save the model as %s (%s), so it is saved as %s", m.Path, reason, spare)
 			}
 			tryNext = time.After(0)
 		}

@@ -63,7 +63,8 @@ func TestWhereAndWhenAModelIsSaved(t *testing.T) {
 		"two writes hang":   {takes(never), takes(never), never, false, "work", "did not finish in 30s", 40 * time.Second},
 		"the last resort":   {full, full, never, true, "temp", "no space left", 30 * time.Second},
 		"stopped in a wait": {full, works, 2 * time.Second, false, kept, "no space left", 2 * time.Second},
-		"stopped in a hang": {takes(never), takes(never), time.Second, true, "temp", "job was stopped", 2400 * time.Millisecond},
+		"stopped in a hang": {takes(never), takes(never), time.Second, true, "temp", "job was stopped", 5 * time.Second},
+		"slow and stopped":  {takes(3 * time.Second), works, 0, false, modelPath, "", 3 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			root := useOwnFolders(t)
