@@ -16,9 +16,11 @@ import (
 const summaryAge = time.Second
 
 // Taking trees out of libxgboost holds up the rounds, and has a fixed cost: it also saves the names of all features and
-// categories, and with dropout all earlier trees. Up to cheapRepeat bytes of that, each round is fetched by itself.
-// Beyond, rounds are collected for fetchRatio times as long as the last fetch took, within a part of the job's CheckpointEvery.
+// categories, and with dropout all earlier trees. So rounds are collected for fetchRatio times as long as the last fetch
+// took, within a part of the job's CheckpointEvery. A round that is longer than that is fetched by itself, and
+// so are the first few if they repeat little, since that costs next to nothing.
 const (
+	firstFew       = 100
 	cheapRepeat    = 64 << 10
 	fetchRatio     = 30
 	partOfInterval = 10
@@ -72,7 +74,7 @@ func (s *roundStream) latest(progress fit) (rounds protocol.Rounds, err error) {
 	}
 	rounds = protocol.Rounds{Metrics: progress.history[s.sent:], Trees: trees, Weights: saved.Weights}
 	s.sent = len(progress.history)
-	if saved.Repeated > cheapRepeat {
+	if s.sent >= firstFew || saved.Repeated > cheapRepeat {
 		longest := time.Duration(cmp.Or(j.CheckpointEvery, job.DefaultCheckpointEvery)) / partOfInterval
 		s.due = time.Now().Add(min(fetchRatio*time.Since(start), longest))
 	}
