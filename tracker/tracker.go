@@ -20,6 +20,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/xgbrun/xgbrun/internal/transport/accept"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -152,14 +153,10 @@ func (t *Tracker) enforceTimeout() {
 
 func (t *Tracker) accept(listener net.Listener) {
 	for {
-		conn, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) || (err != nil && t.ctx.Err() != nil) {
+		conn, open := accept.Next(t.ctx, listener)
+		if !open {
 			t.end(errClosed)
 			return
-		}
-		if err != nil { // Most likely the process is out of file descriptors, until some connection ends.
-			time.Sleep(50 * time.Millisecond)
-			continue
 		}
 		t.tasks.Go(func() {
 			defer conn.Close()

@@ -2,16 +2,15 @@ package group
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/transport/accept"
 	"github.com/xgbrun/xgbrun/internal/transport/network"
 	"github.com/xgbrun/xgbrun/internal/transport/wire"
 	"github.com/xgbrun/xgbrun/job"
@@ -50,15 +49,11 @@ func (g *Group) Assemble() error {
 
 func (g *Group) accept(ctx context.Context, listener net.Listener, candidates chan<- *Member) {
 	for ctx.Err() == nil {
-		stream, err := listener.Accept()
-		switch {
-		case err == nil:
-			go g.readJoin(ctx, stream, candidates)
-		case errors.Is(err, net.ErrClosed):
+		stream, open := accept.Next(ctx, listener)
+		if !open {
 			return
-		default: // The process is out of descriptors, until some connection ends.
-			time.Sleep(50 * time.Millisecond)
 		}
+		go g.readJoin(ctx, stream, candidates)
 	}
 }
 

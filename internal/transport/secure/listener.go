@@ -3,12 +3,13 @@ package secure
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"net"
 	"slices"
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/xgbrun/xgbrun/internal/transport/accept"
 )
 
 const (
@@ -68,13 +69,9 @@ func (l *listener) Accept() (net.Conn, error) {
 func (l *listener) acceptAll() {
 	defer l.end()
 	for {
-		raw, err := l.Listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
+		raw, open := accept.Next(l.ctx, l.Listener)
+		if !open {
 			return
-		}
-		if err != nil { // The process is out of descriptors, until some connection ends.
-			time.Sleep(50 * time.Millisecond)
-			continue
 		}
 		if evicted := l.add(raw); evicted != nil {
 			reset(evicted)

@@ -18,6 +18,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/xgbrun/xgbrun/internal/transport/accept"
 	"github.com/xgbrun/xgbrun/internal/transport/network"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -128,13 +129,9 @@ func (t *Tunnel) openEntrance(v *view, pass func(library net.Conn)) (port int, e
 func acceptAll(ctx context.Context, listener net.Listener, pass func(net.Conn)) {
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	for {
-		conn, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
+		conn, open := accept.Next(ctx, listener)
+		if !open {
 			return
-		}
-		if err != nil { // The process is out of descriptors, until some connection ends.
-			time.Sleep(50 * time.Millisecond)
-			continue
 		}
 		go func() {
 			defer conn.Close()
