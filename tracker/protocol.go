@@ -4,25 +4,14 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
+
+	"github.com/xgbrun/xgbrun/internal/transport/rabit"
 )
 
-// Every command is a TCP connection of its own. Both sides send magic; the worker
-// then sends a greeting and a command. Each message is an int32 length and that
-// much JSON. libxgboost uses the machine's byte order.
-const (
-	magic         = 0xff99
-	maxMessage    = 64 << 10
-	maxHostLength = 64
-)
+// Package rabit has the framing of these messages.
 
-const (
-	commandStart = iota + 1
-	commandShutdown
-	commandError
-	commandPrint
-)
+const maxHostLength = 64
 
 type greeting struct {
 	TaskID string `json:"task_id"`
@@ -36,30 +25,24 @@ type command struct {
 	Message string `json:"msg"`
 }
 
-// The two answers to a start command. A worker is not told its own rank: it takes the one before its neighbour's.
-type (
-	groupSize struct {
-		WorldSize int `json:"world_size"`
-	}
-	neighbour struct {
-		Rank int    `json:"rank"`
-		Host string `json:"host"`
-		Port int    `json:"port"`
-	}
-)
+// groupSize is the first answer to a start command, and a rabit.Neighbour the second.
+// A worker is not told its own rank: it takes the one before its neighbour's.
+type groupSize struct {
+	WorldSize int `json:"world_size"`
+}
 
 var errForeign = errors.New("it does not speak libxgboost's protocol")
 
 // readRequest exchanges the magic number, and reads the greeting and the command that follow.
 func readRequest(conn io.ReadWriter) (g greeting, c command, err error) {
-	if err := binary.Write(conn, binary.NativeEndian, int32(magic)); err != nil {
+	if err := binary.Write(conn, binary.NativeEndian, int32(rabit.Magic)); err != nil {
 		return g, c, err
 	}
 	var theirs int32
 	if err := binary.Read(conn, binary.NativeEndian, &theirs); err != nil {
 		return g, c, err
 	}
-	if theirs != magic {
+	if theirs != rabit.Magic {
 		return g, c, errForeign
 	}
 	if err := readMessage(conn, &g); err != nil {
@@ -70,15 +53,8 @@ func readRequest(conn io.ReadWriter) (g greeting, c command, err error) {
 }
 
 func readMessage(r io.Reader, message any) error {
-	var length uint32
-	if err := binary.Read(r, binary.NativeEndian, &length); err != nil {
-		return err
-	}
-	if length > maxMessage {
-		return fmt.Errorf("it announced a message of %d bytes; the limit is %d", length, maxMessage)
-	}
-	body := make([]byte, length)
-	if _, err := io.ReadFull(r, body); err != nil {
+	body, err := rabit.Read(r)
+	if err != nil {
 		return err
 	}
 	if json.Unmarshal(body, message) != nil {
@@ -92,6 +68,5 @@ func writeMessage(w io.Writer, message any) error {
 	if err != nil {
 		return err
 	}
-	_, err = w.Write(append(binary.NativeEndian.AppendUint32(nil, uint32(len(body))), body...))
-	return err
+	return rabit.Write(w, body)
 }

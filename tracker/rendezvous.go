@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/xgbrun/xgbrun/internal/sorting"
+	"github.com/xgbrun/xgbrun/internal/transport/rabit"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -35,7 +36,7 @@ type arrival struct {
 	from, to netip.Addr
 
 	placement job.Placement
-	next      neighbour
+	next      rabit.Neighbour
 }
 
 func newRendezvous(config Config) (*rendezvous, error) {
@@ -135,7 +136,7 @@ func (r *rendezvous) assign() {
 	}
 	for rank, a := range r.ranks {
 		next := r.ranks[(rank+1)%r.size]
-		a.next = neighbour{Rank: next.placement.Rank, Host: cmp.Or(next.Address, next.from.String()), Port: next.port}
+		a.next = rabit.Neighbour{Rank: next.placement.Rank, Host: cmp.Or(next.Address, next.from.String()), Port: next.port}
 	}
 }
 

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/xgbrun/xgbrun/internal/transport/accept"
+	"github.com/xgbrun/xgbrun/internal/transport/rabit"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -181,7 +182,7 @@ func (t *Tracker) serve(conn net.Conn) error {
 	if err != nil {
 		return err
 	}
-	if command.Code == commandStart {
+	if command.Code == rabit.Start {
 		return t.start(conn, &arrival{
 			Member: member, port: command.Port,
 			from: addressOf(conn.RemoteAddr()).Addr(), to: addressOf(conn.LocalAddr()).Addr(),
@@ -194,13 +195,13 @@ func (t *Tracker) serve(conn net.Conn) error {
 		return fmt.Errorf("task %q does not hold rank %d", member.ID, greeting.Rank)
 	}
 	switch command.Code {
-	case commandShutdown:
+	case rabit.Shutdown:
 		if t.group.leave(greeting.Rank) {
 			t.end(errFinished)
 		}
-	case commandError:
+	case rabit.Error:
 		t.end(fmt.Errorf("rank %d failed: %s", greeting.Rank, command.Message))
-	case commandPrint:
+	case rabit.Print:
 		if t.config.Log != nil {
 			t.config.Log(fmt.Sprintf("[%d] %s", greeting.Rank, command.Message))
 		}

@@ -3,21 +3,16 @@ package tunnel
 import (
 	"encoding/binary"
 	"encoding/json"
-	"fmt"
 	"io"
+
+	"github.com/xgbrun/xgbrun/internal/transport/rabit"
 )
 
 // This file has all that the tunnel knows of libxgboost's protocol: where addresses appear in it.
 // Numbers are in the machine's byte order.
 
-const (
-	// A connection to the tracker opens with a magic number in each direction. Messages follow.
-	magicSize    = 4
-	maxMessage   = 64 << 10
-	startCommand = 1
-	// maxHostSize is more than any build of the library has for a host's name.
-	maxHostSize = 4096
-)
+// maxHostSize is more than any build of the library has for a host's name.
+const maxHostSize = 4096
 
 // readCommand returns the opening for what the library says to the tracker. A start command has the library's ports.
 func (v *view) readCommand(listening func(ports ...int)) func(io.Writer, io.Reader) error {
@@ -30,15 +25,15 @@ func (v *view) readCommand(listening func(ports ...int)) func(io.Writer, io.Read
 			Port      int `json:"port"`
 			ErrorPort int `json:"error_port"`
 		}
-		body, err := readMessage(library)
+		body, err := rabit.Read(library)
 		if err != nil {
 			return err
 		}
-		if json.Unmarshal(body, &command) == nil && command.Code == startCommand {
+		if json.Unmarshal(body, &command) == nil && command.Code == rabit.Start {
 			v.libraryPort.Store(int64(command.Port))
 			listening(command.Port, command.ErrorPort)
 		}
-		return writeMessage(tracker, body)
+		return rabit.Write(tracker, body)
 	}
 }
 
@@ -47,15 +42,11 @@ func (v *view) rewriteNeighbour(library io.Writer, tracker io.Reader) error {
 	if err := passMagicAndMessage(library, tracker); err != nil {
 		return err
 	}
-	body, err := readMessage(tracker)
+	body, err := rabit.Read(tracker)
 	if err != nil {
 		return err
 	}
-	var next struct {
-		Rank int    `json:"rank"`
-		Host string `json:"host"`
-		Port int    `json:"port"`
-	}
+	var next rabit.Neighbour
 	if err := json.Unmarshal(body, &next); err != nil {
 		return err
 	}
@@ -66,7 +57,7 @@ func (v *view) rewriteNeighbour(library io.Writer, tracker io.Reader) error {
 	if body, err = json.Marshal(next); err != nil {
 		return err
 	}
-	return writeMessage(library, body)
+	return rabit.Write(library, body)
 }
 
 // measureHost is the opening for what the library sends to the next rank. It starts with a host, padded to a size
@@ -126,31 +117,12 @@ func (v *view) ports() []byte {
 }
 
 func passMagicAndMessage(to io.Writer, from io.Reader) error {
-	if _, err := io.CopyN(to, from, magicSize); err != nil {
+	if _, err := io.CopyN(to, from, rabit.MagicSize); err != nil {
 		return err
 	}
-	body, err := readMessage(from)
+	body, err := rabit.Read(from)
 	if err != nil {
 		return err
 	}
-	return writeMessage(to, body)
-}
-
-// readMessage reads a length, and that much JSON.
-func readMessage(from io.Reader) ([]byte, error) {
-	var length uint32
-	if err := binary.Read(from, binary.NativeEndian, &length); err != nil {
-		return nil, err
-	}
-	if length > maxMessage {
-		return nil, fmt.Errorf("a message of %d bytes is too long", length)
-	}
-	body := make([]byte, length)
-	_, err := io.ReadFull(from, body)
-	return body, err
-}
-
-func writeMessage(to io.Writer, body []byte) error {
-	_, err := to.Write(append(binary.NativeEndian.AppendUint32(nil, uint32(len(body))), body...))
-	return err
+	return rabit.Write(to, body)
 }
