@@ -38,13 +38,13 @@ func (d *driver) runWithRestarts(ctx context.Context) (done protocol.Done, err e
 	if d.task, round, err = d.Task(); err != nil {
 		return done, err
 	}
-	restarts := &budget{limit: d.Cluster.MaxRestarts, furthest: int64(round)}
+	d.restarts = budget{limit: d.Cluster.MaxRestarts, furthest: int64(round)}
 	for {
 		workers, err := d.startWorkers(ctx, protocol.Order{Secret: rand.Text(), Restarted: d.hasRun})
 		if err != nil {
 			return protocol.Done{}, err
 		}
-		done, trained, failure := d.runAttempt(ctx, workers, restarts)
+		done, trained, failure := d.runAttempt(ctx, workers)
 		if failure == nil {
 			err := d.deliver(&done)
 			return done, err
@@ -59,10 +59,9 @@ func (d *driver) runWithRestarts(ctx context.Context) (done protocol.Done, err e
 			if !fault.IsLost(failure) {
 				return done, failure
 			}
-			if pause, err = restarts.spend(failure); err != nil {
+			if pause, err = d.restarts.spend(failure); err != nil {
 				return done, err
 			}
-			d.restarts = restarts.spent
 		}
 		d.task = nil // It may hold a large model, of which the next task has a copy.
 		if d.task, round, err = d.Task(); err != nil {
@@ -94,15 +93,15 @@ func (d *driver) review(failure error, trained bool) (counts bool) {
 
 // runAttempt follows some workers until the task is done or fails, or until it pays to take in
 // hosts, which gives errGrowing. It tells the budget of all progress. trained says that it has finished a round.
-func (d *driver) runAttempt(ctx context.Context, workers []*worker, restarts *budget) (done protocol.Done, trained bool, err error) {
+func (d *driver) runAttempt(ctx context.Context, workers []*worker) (done protocol.Done, trained bool, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer d.probeAbsentHosts(ctx)()
-	defer d.countProgress(restarts)()
+	defer d.countProgress()()
 
 	speed := &pace{began: time.Now()}
 	d.afterRound = func(round int) {
-		restarts.reach(int64(round))
+		d.restarts.reach(int64(round))
 		speed.finishRound(time.Now())
 		d.reload = speed.reload()
 		if ctx.Err() == nil && d.shouldGrow(round, speed) {
@@ -119,16 +118,16 @@ func (d *driver) runAttempt(ctx context.Context, workers []*worker, restarts *bu
 }
 
 // countProgress tells the budget of an attempt's trials and predictions, until stop is called.
-func (d *driver) countProgress(restarts *budget) (stop func()) {
+func (d *driver) countProgress() (stop func()) {
 	keepTrial, writeChunk := d.Trial, d.Chunk
 	d.Trial = func(trial protocol.Trial) {
-		restarts.finishTrial()
+		d.restarts.finishTrial()
 		keepTrial(trial)
 	}
 	var written int64
 	d.Chunk = func(data []byte) error {
 		written += int64(len(data))
-		restarts.reach(written)
+		d.restarts.reach(written)
 		return writeChunk(data)
 	}
 	return func() { d.Trial, d.Chunk = keepTrial, writeChunk }

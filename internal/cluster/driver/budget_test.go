@@ -46,10 +46,10 @@ func TestEachModelOfACrossValidationCountsItsOwnRounds(t *testing.T) {
 }
 
 func TestMorePredictionsThanAnyAttemptHasWrittenAreProgress(t *testing.T) {
-	b, d := &budget{}, &driver{}
+	d := &driver{}
 	d.Chunk = func([]byte) error { return nil }
-	pauses, _ := loseUntilSpent(b, func(attempt int) {
-		defer d.countProgress(b)()
+	pauses, _ := loseUntilSpent(&d.restarts, func(attempt int) {
+		defer d.countProgress()()
 		for range min(attempt, 10) {
 			_ = d.Chunk([]byte("scores"))
 		}

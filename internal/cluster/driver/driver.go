@@ -58,7 +58,7 @@ type driver struct {
 	Config
 	hosts    []*host
 	start    time.Time
-	restarts int
+	restarts budget
 	bundle   func() (launch.Bundle, error)
 	// listener, if set, is for the first worker to inherit.
 	listener net.Listener

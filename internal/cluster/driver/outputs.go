@@ -50,7 +50,7 @@ func (d *driver) deliver(done *protocol.Done) (err error) {
 		done.Summary.Seconds["report"] += time.Since(start).Seconds()
 		done.Summary.DriverPeakMemory = cores.PeakMemory()
 	}
-	done.Summary.Restarts = d.restarts
+	done.Summary.Restarts = d.restarts.spent
 	done.Summary.Seconds["total"] = time.Since(d.start).Seconds()
 	return err
 }
