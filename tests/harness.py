@@ -233,6 +233,10 @@ class Agent:
         return wait_for(found, pattern)
 
 
+def listing(*agents):
+    return ",".join(a.address for a in agents)
+
+
 @dataclass
 class Bench:
     """Runs jobs and writes data in a test's folder."""

@@ -15,16 +15,13 @@ from harness import (
     SHORT_JOB,
     binary,
     environment,
+    listing,
     put,
     split,
     wait_for,
 )
 
 TABLE = binary(600)
-
-
-def listing(*agents):
-    return ",".join(a.address for a in agents)
 
 
 @pytest.mark.parametrize("env, expected", [({}, "only with a secret"), ({"XGBRUN_SECRET": "short"}, "at least 16")])

@@ -4,14 +4,10 @@ import os
 import signal
 
 import pytest
-from harness import ENDLESS_JOB, SHORT_JOB, binary, wait_for
+from harness import ENDLESS_JOB, SHORT_JOB, binary, listing, wait_for
 
 # It has so many rounds left that another host always pays.
 LONG_JOB = {**{k: v for k, v in SHORT_JOB.items() if k != "early_stopping"}, "rounds": 100_000}
-
-
-def listing(*agents):
-    return ",".join(a.address for a in agents)
 
 
 def gone(agent):

@@ -24,7 +24,7 @@ var (
 
 // Forming the ring in which libxgboost's ranks exchange histograms.
 var (
-	// ReservePort listens on the port that the library will use, so that peers can try it.
+	// ReservePort listens where peers will connect, so that they can try it: on the tunnel's port, or in a plain ring the library's.
 	ReservePort = declare[ReservePortRequest, ReservePortReply]("reserve port")
 	// Probe checks that the worker reaches the ports of its peers.
 	Probe = declare[ProbeRequest, Nothing]("probe").after(ReservePort)

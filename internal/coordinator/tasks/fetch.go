@@ -8,7 +8,7 @@ import (
 )
 
 // fetchRounds is fetchPiece for all rounds from request.From to the end of the model, which has so many.
-// It still compares them all, but returns no model, if their trees take more bytes than room.
+// It still compares them all, but returns no model, if they are several pieces whose trees take more bytes than room.
 func fetchRounds(g *group.Group, m matrices, request protocol.SaveRequest, end, room int) (protocol.SaveReply, error) {
 	first, err := fetchPiece(g, m, request)
 	if err != nil || request.From+first.Rounds == end {
