@@ -8,6 +8,8 @@ TEST_ENV := OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1
 GO_TEST := $(TEST_ENV) XGBRUN_LIBXGBOOST="$(CURDIR)/lib" go test -count 1 -vet off -timeout 30m
 PYTEST := env $(TEST_ENV) "$(TOOLS)/test/bin/python" -m pytest
 BRIDGE_PYTEST := "$(TOOLS)/bridge/bin/python" -m pytest dask-bridge
+# The programs that write the tests' tables. Each needs a Python of its own.
+TABLE_TOOLS := .tools/delta/ready .tools/iceberg/ready
 # Runs suites side by side, so that one has the cores while another waits. Each prints when it has ended.
 SIDE_BY_SIDE := --jobs --keep-going --output-sync=target --no-print-directory
 
@@ -34,7 +36,7 @@ bin/xgbrun:
 bin/xgbrun-race:
 	go build -race -o $@ ./cmd/xgbrun
 
-tools: .tools/runtime/ready .tools/test/ready .tools/bridge/ready .tools/lint/ready
+tools: .tools/runtime/ready .tools/test/ready .tools/bridge/ready .tools/lint/ready $(TABLE_TOOLS)
 
 demo: build
 	@mkdir -p demo
@@ -42,7 +44,7 @@ demo: build
 		-p objective=binary:logistic -p eval_metric=auc --early-stopping 10 --workers 3 --model demo/model.ubj
 	bin/xgbrun predict --model demo/model.ubj --data testdata/flights/valid --keep late --out demo/scores.parquet
 
-test: build bin/xgbrun-race .tools/test/ready .tools/bridge/ready
+test: build bin/xgbrun-race .tools/test/ready .tools/bridge/ready $(TABLE_TOOLS)
 	$(MAKE) $(SIDE_BY_SIDE) suite-go suite-python suite-dask suite-simulation
 
 # The Go tests of concurrent packages again, and the first 100 seeds of the simulation, under the race detector.
@@ -51,7 +53,7 @@ test-race: build
 	$(GO_TEST) -race -run 'TestSeeds/^..?$$' ./internal/simulation
 
 # Needs root, iproute2, nftables, OpenSSH, Open MPI, Slurm and Chromium. All hosts are network namespaces inside one of its own.
-test-clusters: build .tools/test/ready .tools/bridge/ready
+test-clusters: build .tools/test/ready .tools/bridge/ready $(TABLE_TOOLS)
 	$(MAKE) $(SIDE_BY_SIDE) suite-hosts suite-dask-cluster suite-ray suite-spark
 
 # The tests that compile or install something: the examples, other modules, the bundle and the wheel.
@@ -62,7 +64,7 @@ test-builds: build .tools/test/ready .tools/bridge/ready
 # With XGBRUN_SOAK=1 a test runs all of its seeds and cases, at full size. Without it, it runs a short slice of them.
 # The job on hosts needs what test-clusters does.
 soak: export XGBRUN_SOAK := 1
-soak: build bin/xgbrun-race .tools/test/ready
+soak: build bin/xgbrun-race .tools/test/ready $(TABLE_TOOLS)
 	$(MAKE) --no-print-directory suite-go suite-simulation test-race
 	$(MAKE) --no-print-directory suite-soak suite-soak-hosts
 

@@ -12,7 +12,6 @@ import (
 	"github.com/xgbrun/xgbrun/internal/cluster/driver"
 	"github.com/xgbrun/xgbrun/internal/cluster/launch"
 	"github.com/xgbrun/xgbrun/internal/data/frames"
-	"github.com/xgbrun/xgbrun/internal/data/text"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/storage"
@@ -51,13 +50,6 @@ func start(cluster Cluster, given []Option) (r *run, err error) {
 	}
 	r.Mode.Introduce(r.Emit)
 	return r, nil
-}
-
-// setInput says how workers are to read the job's data, and returns the format with all that means missing.
-func (r *run) setInput(format TextFormat, missing []string, plainFiles bool) (TextFormat, error) {
-	format.Missing = slices.Concat(format.Missing, missing)
-	r.Text, r.PlainFiles = format, plainFiles
-	return format, text.Check(format)
 }
 
 // checkSchemes refuses every URL among some paths that no storage takes.

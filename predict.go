@@ -27,7 +27,7 @@ func Predict(ctx context.Context, j PredictJob, options ...Option) (*PredictResu
 
 func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) error {
 	var err error
-	j.Text, err = r.setInput(j.Text, j.Missing, j.PlainFiles)
+	j.Text, err = r.setInput(inputOf(j))
 	if err := fault.All(checkPredictJob(j), err); err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) 
 	task.Job.Data = withoutRows(j.Data)
 	task.Job.ModelBytes = nil
 	task.Job.Cluster = Cluster{}
-	r.Identity = []any{j.Keep, j.Output, j.BaseMargin, j.Text, j.PlainFiles, j.ByPosition, j.Rounds}
+	r.Identity = []any{j.Keep, j.Output, j.BaseMargin, r.Input, j.ByPosition, j.Rounds}
 
 	// The results go to file if the job names one, and otherwise to stream.
 	var file *storage.Output

@@ -74,7 +74,7 @@ func (r *run) train(ctx context.Context, j Job, result *Result) error {
 func (r *run) trainTask(j Job) (task protocol.Train, err error) {
 	task.Params, err = params.Parse(j.Params)
 	problems := []error{err}
-	j.Text, err = r.setInput(j.Text, j.Missing, j.PlainFiles)
+	j.Text, err = r.setInput(j)
 	problems = append(problems, err)
 	if threads := int(task.Params.Float("nthread", 0)); threads > 0 {
 		if r.Cluster.Threads != 0 && r.Cluster.Threads != threads {

@@ -116,7 +116,7 @@ func (t *fillTask) run(ctx context.Context, selection Selection) *job.Error {
 			if bad.Row == 0 { // It is about the column as a whole.
 				return bad
 			}
-			return fault.Locate(bad, source.Info().Name, t.Start+int64(done))
+			return fault.LocateIn(bad, source.Info(), t.Start+int64(done))
 		}
 		done += int(batch.NumRows())
 	}

@@ -119,7 +119,7 @@ func (f *flattened) Read(ctx context.Context, columns []string, start, end int64
 			}
 			picked, err := pickColumns(batch, columns, f.widths)
 			if err != nil {
-				yield(nil, fault.Locate(err, f.info.Name, row))
+				yield(nil, fault.LocateIn(err, f.info, row))
 				return
 			}
 			more := yield(picked, nil)

@@ -105,11 +105,11 @@ func readGroups(
 		}
 		codes, err := d.codes(Column{Name: column, Role: "group"}, batch.Column(0))
 		if err != nil {
-			return fault.Locate(err, source.Info().Name, row)
+			return fault.LocateIn(err, source.Info(), row)
 		}
 		for _, code := range codes {
 			if code == nullCode {
-				return fault.Locate(fault.Cell(column, 0, "group %q is null; drop or fill such rows", column), source.Info().Name, row)
+				return fault.LocateIn(fault.Cell(column, 0, "group %q is null; drop or fill such rows", column), source.Info(), row)
 			}
 			visit(row, code)
 			row++

@@ -110,7 +110,11 @@ func consecutive(picks []pick, end int64) int {
 func (s Selection) Locate(row int) (string, int64) {
 	for _, p := range s.pieces {
 		if offset, ok := p.offsetOf(row); ok {
-			return s.frame[p.Partition].Info().Name, p.Start + offset
+			info := s.frame[p.Partition].Info()
+			if info.SourceRow != nil {
+				return info.Name, info.SourceRow(p.Start + offset)
+			}
+			return info.Name, p.Start + offset
 		}
 	}
 	return "", 0

@@ -20,7 +20,7 @@ const (
 	DefaultCheckpointEvery = Duration(time.Minute)
 )
 
-// Job describes one training run. Every column without a role is a feature.
+// Job describes one training run. Every column without a role is a feature, unless Features or Drop say otherwise.
 type Job struct {
 	// Data is the training set.
 	Data Data `json:"data"`
@@ -29,6 +29,8 @@ type Job struct {
 	// ValidFraction replaces Valid by a part of Data that is held out, stratified by
 	// class. The same rows are held out on any number of workers. Queries stay whole.
 	ValidFraction float64 `json:"valid_fraction,omitempty"`
+	// ValidWhere replaces Valid by the rows of Data that satisfy both it and Where. Those are not trained on.
+	ValidWhere string `json:"valid_where,omitempty"`
 	// SplitBy names a column whose equal values are held out together, such as a customer's id. It is no feature.
 	SplitBy string `json:"split_by,omitempty"`
 	// Text says how to read CSV and TSV files.
@@ -37,8 +39,17 @@ type Job struct {
 	// In a label, weight or base margin they are an error, but -1, 0 and 1 stay values there.
 	Missing []string `json:"missing,omitempty"`
 	// PlainFiles reads all files in the folder of a Delta, Iceberg or Hudi table, also those that the table has dropped.
-	// Without it, such a folder is refused.
+	// Without it, a Delta or Iceberg table is read by its log, and a Hudi table is refused.
 	PlainFiles bool `json:"plain_files,omitempty"`
+	// Where is a SQL predicate, such as "day >= DATE '2024-01-01' AND region IN ('eu', 'us')". Of Data and of
+	// each validation set, only the rows that satisfy it are read.
+	Where string `json:"where,omitempty"`
+	// AsOf selects an earlier state of the job's Delta or Iceberg tables: a version, a snapshot id or a time.
+	AsOf string `json:"as_of,omitempty"`
+	// TableVersions takes the place of AsOf for single tables, by their paths.
+	TableVersions map[string]string `json:"table_versions,omitempty"`
+	// AllowMissingColumns lets some files of a set lack a column that others have. Its values are then missing there.
+	AllowMissingColumns bool `json:"allow_missing_columns,omitempty"`
 
 	// Labels names the column to predict, or several for a multi-target model.
 	Labels []string `json:"labels,omitempty"`
@@ -54,8 +65,10 @@ type Job struct {
 	Group string `json:"group,omitempty"`
 	// BaseMargin names the columns that boosting starts from, one for each output.
 	BaseMargin []string `json:"base_margin,omitempty"`
-	// Drop names columns to ignore.
-	Drop []string `json:"drop,omitempty"`
+	// Features, if set, names the only columns that may be features, and Drop names columns to ignore.
+	// An entry of either is a name, a glob such as "user.*", or "@" and the path of a file with one entry in each line.
+	Features []string `json:"features,omitempty"`
+	Drop     []string `json:"drop,omitempty"`
 	// Categorical names numeric columns whose values are categories. Text and
 	// dictionary columns are categorical anyway. If it names the label, each of its values is a class.
 	Categorical []string `json:"categorical,omitempty"`
@@ -98,8 +111,8 @@ type Job struct {
 type Data struct {
 	// Name labels a validation set's metrics. The defaults are "valid", "valid2" and so on.
 	Name string `json:"name,omitempty"`
-	// Paths lists files, folders and globs, in the order of their rows. Like every
-	// path of a job, they may start with s3://.
+	// Paths lists files, folders, globs and tables, in the order of their rows. Like every
+	// path of a job, they may be the URLs of a bucket, such as s3://shop/sales.
 	Paths []string `json:"paths,omitempty"`
 	// Frame is partitions that the caller holds. Each worker is sent its own rows.
 	// The job only borrows them: they must not change or be released until it returns.
@@ -135,9 +148,13 @@ type PredictJob struct {
 	Data Data `json:"data"`
 	// Text says how to read CSV and TSV files.
 	Text TextFormat `json:"text,omitzero"`
-	// Missing and PlainFiles are as in Job.
-	Missing    []string `json:"missing,omitempty"`
-	PlainFiles bool     `json:"plain_files,omitempty"`
+	// These are as in Job.
+	Missing             []string          `json:"missing,omitempty"`
+	PlainFiles          bool              `json:"plain_files,omitempty"`
+	Where               string            `json:"where,omitempty"`
+	AsOf                string            `json:"as_of,omitempty"`
+	TableVersions       map[string]string `json:"table_versions,omitempty"`
+	AllowMissingColumns bool              `json:"allow_missing_columns,omitempty"`
 	// ByPosition takes the columns in their order as the model's features, whatever their names. Those in Keep and
 	// BaseMargin do not count, unless there would be too few without them.
 	ByPosition bool `json:"by_position,omitempty"`
@@ -146,9 +163,11 @@ type PredictJob struct {
 	Codes []string `json:"codes,omitempty"`
 	// Rounds selects the rounds that score. The default is all, with a warning if the model marks an earlier one as its best.
 	Rounds Rounds `json:"rounds,omitempty"`
-	// Out is the file to write, ending in .parquet, .arrow or .csv. If it is
-	// empty, the results are returned.
+	// Out is the file to write, ending in .parquet, .arrow or .csv. If it ends in a slash, it is a folder in which each
+	// worker writes Parquet files of its own. If it is empty, the results are returned.
 	Out string `json:"out,omitempty"`
+	// PartitionBy names input columns whose values divide the folder Out into folders such as region=eu.
+	PartitionBy []string `json:"partition_by,omitempty"`
 	// Keep names input columns to copy to the output.
 	Keep []string `json:"keep,omitempty"`
 	// Output selects what is computed; the default is OutputValue.

@@ -24,6 +24,8 @@ type Summary struct {
 	Seconds map[string]float64 `json:"seconds"`
 	// DriverPeakMemory is the most bytes that were resident in the process that ran the job. It is set for training.
 	DriverPeakMemory int64 `json:"driver_peak_memory,omitempty"`
+	// Lineage tells what the job was, and what it read.
+	Lineage *Lineage `json:"lineage,omitempty"`
 }
 
 // StoppedByMaxTime is a value of Summary.StoppedBy.

@@ -38,6 +38,9 @@ type Info struct {
 	// TextBytes gives, by the name of a top-level column, about how many bytes its text or binary values take once they
 	// are decoded, over all rows. It comes from a file's footer or headers. It is nil if no such column is known.
 	TextBytes map[string]int64
+	// SourceRow is set if the partition has only some rows of the file or batches that Name stands for.
+	// It returns the place there of a row that has been read, so that messages can point at it. Both count from 0.
+	SourceRow func(row int64) int64
 }
 
 // Rows returns the number of rows.

@@ -201,7 +201,7 @@ func (s *prediction) scoreRange(rows partition.Range, schema *arrow.Schema, writ
 			result, err := s.scoreBatch(slice, kept, schema)
 			slice.Release()
 			if err != nil {
-				return fault.Locate(err, info.Name, firstRow+from)
+				return fault.LocateIn(err, info, firstRow+from)
 			}
 			err = writer.Write(result)
 			result.Release()

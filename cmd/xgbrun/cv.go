@@ -62,13 +62,15 @@ A parameter with several values, repeated or with commas, is searched. The files
 	addConfigFlag(cmd, &j, func(_ job.CVJob, given func(string) bool) {
 		// Ignore the keys that only train has, so that its job file works here too.
 		j.Valid, j.ValidFraction, j.Model, j.Checkpoint = nil, 0, "", ""
-		j.MaxTime, j.CheckpointEvery = 0, 0
+		j.MaxTime, j.CheckpointEvery, j.ValidWhere = 0, 0, ""
 		overrideParams(j.Params, values)
 		overrideParams(j.Search, values)
 		clear(values)
+		overrideVersions(j.TableVersions, given)
 		overrideMissing(&j.Text, given)
 		overrideWorkers(&j.Cluster, given)
 	})
+	addSelectionFlags(flags, &j.Where, &j.AsOf, &j.AllowMissingColumns)
 	addInputFlags(flags, &j.Text, &j.Missing, &j.PlainFiles)
 	addPlacementFlags(flags, &j.Cluster)
 	addDataFlags(flags, &j.Cluster)

@@ -40,6 +40,7 @@ func doctorCommand(p *process) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&j.Data.Paths, "data", nil, "check that the workers can read `PATH`; repeatable")
 	flags.BoolVar(&j.Cluster.LocalData, "local-data", false, "each host has its own files under that path")
+	addSelectionFlags(flags, &j.Where, &j.AsOf, &j.AllowMissingColumns)
 	addInputFlags(flags, &j.Text, &j.Missing, &j.PlainFiles)
 	addPlacementFlags(flags, &j.Cluster)
 	return cmd

@@ -18,7 +18,7 @@ import (
 
 // addJobFlags adds the flags that train and cv share. param is called for each -p other than eval_metric.
 func addJobFlags(flags *pflag.FlagSet, j *job.Job, param func(key, value string)) {
-	flags.StringArrayVar(&j.Data.Paths, "data", nil, "train on the file, folder or glob at `PATH`, which may start with s3://; repeatable")
+	flags.StringArrayVar(&j.Data.Paths, "data", nil, "train on the file, folder, glob or table at `PATH`, on a disk or in a bucket; repeatable")
 	flags.StringArrayVar(&j.Labels, "label", nil, "predict the column `COL`; repeat it for several targets")
 	flags.Var(countFlag(&j.Rounds, fmt.Sprint(job.DefaultRounds)), "rounds", "boost `N` rounds")
 	flags.VarP(funcFlag{set: func(text string) error {
@@ -44,7 +44,8 @@ func addJobFlags(flags *pflag.FlagSet, j *job.Job, param func(key, value string)
 	flags.StringVar(&j.Weight, "weight", "", "weight rows by `COL`")
 	flags.StringVar(&j.Group, "group", "", "rank within the queries that `COL` tells apart")
 	flags.StringVar(&j.SplitBy, "split-by", "", "hold out rows with the same `COL` together")
-	flags.StringArrayVar(&j.Drop, "drop", nil, "ignore `COL`; repeatable")
+	flags.StringArrayVar(&j.Features, "features", nil, "take only `COL` as a feature: a name, a glob, or @FILE of those; repeatable")
+	flags.StringArrayVar(&j.Drop, "drop", nil, "ignore `COL`: a name, a glob, or @FILE of those; repeatable")
 	flags.StringArrayVar(&j.Categorical, "categorical", nil, "take the values in `COL` as categories, or as classes; repeatable")
 	flags.StringArrayVar(&j.BaseMargin, "base-margin", nil, "start from the margin in `COL`; once for each output")
 	flags.StringVar(&j.LabelLower, "label-lower", "", "survival: the event came at or after the time in `COL`")
@@ -70,6 +71,20 @@ func addInputFlags(flags *pflag.FlagSet, f *job.TextFormat, missing *[]string, p
 		return err
 	}}, "header", "", "CSV: the first row has names; with --header=false the columns are f0, f1 and so on").NoOptDefVal = "true"
 	flags.StringArrayVar(&f.Literal, "literal", nil, "CSV: a cell of `TEXT`, such as NA, is not missing; repeatable")
+}
+
+// addSelectionFlags adds the flags that say which rows of the data count.
+func addSelectionFlags(flags *pflag.FlagSet, where, asOf *string, allowMissingColumns *bool) {
+	flags.StringVar(where, "where", "", "read only the rows that satisfy `EXPR`, a SQL predicate such as \"day >= '2024-01-01'\"")
+	flags.StringVar(asOf, "as-of", "", "read a Delta or Iceberg table as it was at `VERSION`, a snapshot id or a time (default: as it is)")
+	flags.BoolVar(allowMissingColumns, "allow-missing-columns", false, "a column that some files lack is missing in their rows")
+}
+
+// overrideVersions lets --as-of replace the versions of single tables in a job file.
+func overrideVersions(versions map[string]string, given func(flag string) bool) {
+	if given("as-of") {
+		clear(versions)
+	}
 }
 
 // overrideMissing lets --missing replace a job file's values under the key text, as it does those under the key missing.

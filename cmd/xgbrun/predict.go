@@ -50,9 +50,11 @@ func predictCommand(p *process) *cobra.Command {
 	flags.BoolVar(&j.ByPosition, "by-position", false, "take the columns in their order as the features, except those in --keep")
 	flags.StringArrayVar(&j.Codes, "codes", nil, "`COL` holds the category codes of a model that stores no categories; repeatable")
 	addConfigFlag(cmd, &j, func(_ job.PredictJob, given func(string) bool) {
+		overrideVersions(j.TableVersions, given)
 		overrideMissing(&j.Text, given)
 		overrideWorkers(&j.Cluster, given)
 	})
+	addSelectionFlags(flags, &j.Where, &j.AsOf, &j.AllowMissingColumns)
 	addInputFlags(flags, &j.Text, &j.Missing, &j.PlainFiles)
 	addPlacementFlags(flags, &j.Cluster)
 	addDataFlags(flags, &j.Cluster)

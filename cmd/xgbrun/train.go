@@ -47,6 +47,7 @@ func trainCommand(p *process) *cobra.Command {
 		return nil
 	}}, "valid", "evaluate on `[NAME=]PATH` after each round; repeatable")
 	flags.Float64Var(&j.ValidFraction, "valid-fraction", 0, "evaluate on a `PART` of the rows, such as 0.2, and train on the rest")
+	flags.StringVar(&j.ValidWhere, "valid-where", "", "evaluate on the rows that satisfy `EXPR`, a SQL predicate, and train on the rest")
 	flags.StringVar(&j.Model, "model", "", "save the model as `OUT`, ending in .ubj or .json")
 	flags.StringVar(&page, "report", "", "save a page about the run as `OUT`, ending in .html")
 	flags.StringVar(&j.Checkpoint, "checkpoint", "", "keep checkpoints in `DIR`; the same command resumes from them")
@@ -56,12 +57,14 @@ func trainCommand(p *process) *cobra.Command {
 	flags.BoolVar(&dry, "dry-run", false, "show the columns, the workers and their memory, and train nothing")
 	addConfigFlag(cmd, &j, func(flagged job.Job, given func(string) bool) {
 		overrideParams(j.Params, flagged.Params)
-		if given("valid") || given("valid-fraction") {
-			j.Valid, j.ValidFraction = nil, 0
+		if given("valid") || given("valid-fraction") || given("valid-where") {
+			j.Valid, j.ValidFraction, j.ValidWhere = nil, 0, ""
 		}
+		overrideVersions(j.TableVersions, given)
 		overrideMissing(&j.Text, given)
 		overrideWorkers(&j.Cluster, given)
 	})
+	addSelectionFlags(flags, &j.Where, &j.AsOf, &j.AllowMissingColumns)
 	addInputFlags(flags, &j.Text, &j.Missing, &j.PlainFiles)
 	addPlacementFlags(flags, &j.Cluster)
 	addDataFlags(flags, &j.Cluster)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/xgbrun/xgbrun/job"
+	"github.com/xgbrun/xgbrun/partition"
 )
 
 // Input reports a mistake in the job.
@@ -36,6 +37,15 @@ func Locate(err error, file string, offset int64) *job.Error {
 	located.File = file
 	if located.Row > 0 {
 		located.Row += offset
+	}
+	return located
+}
+
+// LocateIn is Locate for a batch of a partition, which may leave out rows of its file. offset counts in the partition.
+func LocateIn(err error, source partition.Info, offset int64) *job.Error {
+	located := Locate(err, source.Name, offset)
+	if located.Row > 0 && source.SourceRow != nil {
+		located.Row = source.SourceRow(located.Row-1) + 1
 	}
 	return located
 }

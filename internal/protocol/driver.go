@@ -59,10 +59,7 @@ type Order struct {
 	Secret string
 	// Cluster has its defaults filled in, and no Hosts.
 	Cluster job.Cluster
-	// Text is how the job's text files are written. It is in JSON, since gob would lose a pointer to false.
-	Text []byte
-	// PlainFiles is as in job.Job.
-	PlainFiles bool
+	Input
 	// Host is the worker's entry in the worker list, and HostIndex its place there.
 	Host      job.Host
 	HostIndex int

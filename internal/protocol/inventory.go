@@ -11,6 +11,18 @@ import (
 
 func init() { gob.Register(KeptFiles{}) }
 
+// Input says how the job's sets are read.
+type Input struct {
+	// Text is how the job's text files are written. It is in JSON, since gob would lose a pointer to false.
+	Text []byte
+	// The rest is as in job.Job.
+	PlainFiles          bool
+	Where, ValidWhere   string
+	AsOf                string
+	TableVersions       map[string]string
+	AllowMissingColumns bool
+}
+
 // Pins stands for the files that each set had at one moment, in a form that only the workers' store reads.
 // The pin of a set without files is empty. If no set has a pin, Pins is nil.
 type Pins [][]byte

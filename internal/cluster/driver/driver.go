@@ -31,9 +31,8 @@ type Config struct {
 	Identity any
 	// Sets gives workers their data.
 	Sets frames.Source
-	// Text and PlainFiles say how workers read them.
-	Text       job.TextFormat
-	PlainFiles bool
+	// Input says how workers read them.
+	Input protocol.Input
 
 	// Task returns what an attempt is to do, and the round that it starts after.
 	Task func() (task protocol.Task, round int, err error)

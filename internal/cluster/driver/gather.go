@@ -3,7 +3,6 @@ package driver
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,8 +21,7 @@ const waitingPause = time.Second
 func (d *driver) startWorkers(ctx context.Context, order protocol.Order) ([]*worker, error) {
 	order.Cluster = d.Cluster
 	order.Cluster.Hosts = nil
-	order.Text, _ = json.Marshal(d.Text) // It holds only plain values.
-	order.PlainFiles = d.PlainFiles
+	order.Input = d.Input
 
 	hosts := d.candidates()
 	var deadline time.Time

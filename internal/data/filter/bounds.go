@@ -1,0 +1,23 @@
+// Package filter selects rows by a SQL predicate.
+package filter
+
+import "github.com/apache/arrow-go/v18/arrow/scalar"
+
+// Bounds is what statistics tell of one column in some rows, such as a file or a row group. The zero value tells nothing.
+type Bounds struct {
+	// No value is below Min or above Max, leaving out nulls and NaN. Either may be nil, and neither need be among the values.
+	// Their type may be any that compares as the column's does: int64 for int32, or a timestamp in another unit.
+	Min, Max scalar.Scalar
+	// NoNulls and OnlyNulls say that no row is null, or that all are.
+	NoNulls, OnlyNulls bool
+	// NoNaN says that a column of floats has no NaN. Most statistics do not tell.
+	NoNaN bool
+}
+
+// Exactly returns the bounds of rows that all have one value, which may be null.
+func Exactly(value scalar.Scalar) Bounds {
+	if !value.IsValid() {
+		return Bounds{OnlyNulls: true}
+	}
+	return Bounds{Min: value, Max: value, NoNulls: true, NoNaN: true}
+}
