@@ -3,9 +3,11 @@ package xgbrun
 import (
 	"bytes"
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/xgbrun/xgbrun/internal/data/frames"
+	"github.com/xgbrun/xgbrun/internal/data/table"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/storage"
@@ -93,7 +95,12 @@ func checkPredictJob(j PredictJob) error {
 	if j.Out != "" {
 		problems = append(problems, checkExtension(j.Out, ".parquet", ".arrow", ".csv"))
 	}
-	return fault.All(append(problems, checkSchemes(append([]string{j.Model, j.Out}, j.Data.Paths...)...))...)
+	return fault.All(append(problems, checkSchemes(append([]string{j.Model, j.Out}, storedPaths(j.Data.Paths)...)...))...)
+}
+
+// storedPaths leaves out the tables that are named in a catalog, whose files only the workers find.
+func storedPaths(paths []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), table.InCatalog)
 }
 
 // checkNotAnInput refuses an output that is one of the files under some paths. It leaves errors in those for the workers to find.
@@ -102,7 +109,7 @@ func checkNotAnInput(ctx context.Context, out string, paths []string) error {
 		return nil
 	}
 	target := storage.For(out).Resolve(out)
-	for _, path := range paths {
+	for _, path := range storedPaths(paths) {
 		inputs, _ := storage.Find(ctx, path, storage.Search{Skip: storage.Hidden})
 		for _, input := range inputs {
 			if storage.For(input.Path).Resolve(input.Path) == target {

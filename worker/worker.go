@@ -53,6 +53,7 @@ type worker struct {
 	meter   meter
 
 	sources  []source          // from List: the files of each set, in a store that holds the footers which it has read
+	opened   []partition.Frame // from Count: the partitions of each set, before any filter
 	frames   []partition.Frame // from Open: the partitions of each set
 	dataset  *dataset          // from Scan: decoded rows
 	matrices *matrices         // from Build
@@ -81,6 +82,7 @@ func (w *worker) handlers() *protocol.Server {
 
 	protocol.List.Handle(server, w.list)
 	protocol.Skim.Handle(server, w.skim)
+	protocol.Count.Handle(server, w.count)
 	protocol.Open.Handle(server, w.open)
 	protocol.Census.Handle(server, w.census)
 

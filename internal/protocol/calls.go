@@ -16,6 +16,8 @@ var (
 	List = declare[ListRequest, ListReply]("list")
 	// Skim finds the types and row counts of a part of the job's files: in their footers, or by a first pass over text.
 	Skim = declare[SkimRequest, SkimReply]("skim").after(List)
+	// Count finds how many rows the job's filters leave in a part of each set.
+	Count = declare[CountRequest, CountReply]("count").after(List)
 	// Open lists the partitions and columns of each set. It may be asked again.
 	Open = declare[OpenRequest, OpenReply]("open").after(List)
 	// Census lists the queries in a share of a set.

@@ -102,6 +102,7 @@ func (w *worker) handlers() *protocol.Server {
 
 	// These have nothing to do here, or are not made by the simulated jobs.
 	replyWithZero(server, protocol.Skim)
+	replyWithZero(server, protocol.Count)
 	replyWithZero(server, protocol.Census)
 	replyWithZero(server, protocol.Encode)
 	replyWithZero(server, protocol.Sorted)
