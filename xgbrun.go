@@ -40,6 +40,7 @@ type (
 	PredictResult = job.PredictResult
 	Event         = job.Event
 	Summary       = job.Summary
+	Lineage       = job.Lineage
 	Metrics       = job.Metrics
 	Error         = job.Error
 )
@@ -57,6 +58,8 @@ type options struct {
 	// A plugin's host keeps the checkpoints itself.
 	resume       []byte
 	onCheckpoint func(round int, data []byte)
+	// origin is what the run has noted for its lineage.
+	origin origin
 }
 
 // WithEvents calls handle for each event, one at a time. The job waits for it.

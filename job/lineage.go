@@ -1,9 +1,27 @@
 package job
 
+import (
+	"encoding/json"
+	"time"
+)
+
 // Lineage is what it takes to run a job again. None of it is in the model.
 type Lineage struct {
+	// Run tells this run from every other. All ranks under a scheduler report the first one's lineage.
+	Run     string    `json:"run"`
+	Started time.Time `json:"started"`
+	Ended   time.Time `json:"ended"`
+	// Job is the JSON of a Job, CVJob or PredictJob, and also a job file. It has the defaults filled in, the versions
+	// of the tables that were read, and absolute paths. It lacks what does not change the result, such as hosts and checkpoints.
+	Job json.RawMessage `json:"job"`
+	// Versions has those of "xgbrun" and "libxgboost", and the "platform", such as linux/amd64.
+	Versions map[string]string `json:"versions"`
 	// Inputs has an entry for each path of each set, or one for a set that is a frame.
 	Inputs []Input `json:"inputs"`
+	// InputModelSHA256 is the checksum of the model that the job has read: a Job's InitModel or a PredictJob's Model.
+	InputModelSHA256 string `json:"input_model_sha256,omitempty"`
+	// Caveats says what else it takes to get the same result from Job, such as the rows of a frame.
+	Caveats []string `json:"caveats,omitempty"`
 }
 
 // Input is the rows that a job has read from one path.

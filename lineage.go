@@ -1,0 +1,69 @@
+package xgbrun
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/xgbrun/xgbrun/internal/version"
+)
+
+// origin is the part of a lineage that only the driver knows.
+type origin struct {
+	// job is a Job, CVJob or PredictJob. It is nil for other kinds of job, which have no lineage.
+	job     any
+	started time.Time
+	// modelSHA256 is the checksum of the model that the job has read, if any.
+	modelSHA256 string
+	// splitMatters says that the model depends on the number of workers.
+	splitMatters bool
+}
+
+// describe notes the start of a Job, CVJob or PredictJob, as the caller gave it but with the files of names expanded.
+func (r *run) describe(j any) {
+	r.origin.job = j
+	r.origin.started = lineageTime()
+}
+
+// describeModel notes the model that the job adds to, or scores with. It is nil if there is none.
+func (r *run) describeModel(model []byte) {
+	if model != nil {
+		r.origin.modelSHA256 = fmt.Sprintf("%x", sha256.Sum256(model))
+	}
+}
+
+// conclude is called by the driver that delivers the outputs, before any other rank is told the summary.
+func (r *run) conclude(summary *Summary, splitMatters bool) {
+	r.origin.splitMatters = splitMatters
+	r.completeLineage(summary)
+}
+
+// completeLineage adds what the driver knows to what the coordinator has reported, unless the first rank's driver has.
+func (r *run) completeLineage(summary *Summary) {
+	if r.origin.job == nil {
+		summary.Lineage = nil
+		return
+	}
+	var lineage Lineage
+	if summary.Lineage != nil {
+		lineage = *summary.Lineage
+	}
+	if lineage.Run != "" {
+		return
+	}
+	lineage.Run = strings.ToLower(rand.Text())
+	lineage.Started = r.origin.started
+	lineage.Ended = lineageTime()
+	lineage.InputModelSHA256 = r.origin.modelSHA256
+	versions := map[string]string{"xgbrun": version.Version, "platform": runtime.GOOS + "/" + runtime.GOARCH}
+	maps.Copy(versions, lineage.Versions)
+	lineage.Versions = versions
+	summary.Lineage = &lineage
+}
+
+// lineageTime returns the present, to the millisecond, which the date parsers of other languages can read.
+func lineageTime() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
