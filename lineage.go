@@ -62,6 +62,10 @@ func (r *run) completeLineage(summary *Summary) {
 	versions := map[string]string{"xgbrun": version.Version, "platform": runtime.GOOS + "/" + runtime.GOARCH}
 	maps.Copy(versions, lineage.Versions)
 	lineage.Versions = versions
+
+	again := rerun{summary: *summary, inputs: lineage.Inputs, splitMatters: r.origin.splitMatters}
+	lineage.Job = again.encode(r.origin.job)
+	lineage.Caveats = again.caveats
 	summary.Lineage = &lineage
 }
 

@@ -1,4 +1,4 @@
-// Package jobfile reads a job from YAML. The keys are those of the job's JSON, with
+// Package jobfile reads a job from YAML or JSON. The keys are those of the job's JSON, with
 // shorter forms for paths, labels, hosts and sizes. Stored files must keep working, so
 // keys may be added but never changed.
 package jobfile
@@ -35,13 +35,13 @@ func Read(name string, text []byte, into any) error {
 // decode turns the YAML into the job's JSON, and decodes that.
 func decode(text []byte, into any) error {
 	var root, secondDocument yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder := yaml.NewDecoder(bytes.NewReader(asYAML(text)))
 	err := decoder.Decode(&root)
 	if errors.Is(err, io.EOF) {
 		return errors.New("the file holds no job")
 	}
 	if err != nil {
-		return err
+		return explainSyntax(err, text)
 	}
 	if err := decoder.Decode(&secondDocument); !errors.Is(err, io.EOF) {
 		return errors.New("more follows the job; keep each in a file of its own")

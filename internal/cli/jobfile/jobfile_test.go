@@ -1,6 +1,7 @@
 package jobfile
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -59,6 +60,37 @@ func TestShortForms(t *testing.T) {
 	}
 }
 
+func TestVersionsAndTimesKeepTheirText(t *testing.T) {
+	for _, text := range []string{
+		"3", "0", "9223372036854775807", "1234567890123456789", "-42", "2024-06-01", "2024-06-01T08:30:00.5+02:00", "2024-06-01 08:30:00",
+	} {
+		versions := map[string]string{"s3://shop/sales": text, "2024": text}
+		file := fmt.Sprintf("as_of: %[1]s\ntable_versions:\n  s3://shop/sales: %[1]s\n  2024: %[1]s\n", text)
+		expectJob(t, file, job.Job{AsOf: text, TableVersions: versions})
+		expectJob(t, file, job.PredictJob{AsOf: text, TableVersions: versions})
+	}
+}
+
+func TestChoosingColumnsAndRows(t *testing.T) {
+	expectJob(t, `
+features: [user.*, "*_id", "@names.txt"]
+drop: f[0-9]
+where: day >= DATE '2024-01-01' AND "a b" IN ('x', 'y')
+valid_where: >-
+  "a b" = 'x'
+  AND n < 3
+allow_missing_columns: true
+`, job.Job{
+		Features: []string{"user.*", "*_id", "@names.txt"}, Drop: []string{"f[0-9]"}, AllowMissingColumns: true,
+		Where: `day >= DATE '2024-01-01' AND "a b" IN ('x', 'y')`, ValidWhere: `"a b" = 'x' AND n < 3`,
+	})
+}
+
+func TestJSONAsOtherProgramsWriteIt(t *testing.T) {
+	text := "{\n\t\"labels\": [\"\\ud83d\\ude00\", \"a\\/b\", \"\u007f\u0085\", \"\\\\\\\"\"],\n\t\"valid_fraction\":1e-07\n}"
+	expectJob(t, text, job.Job{Labels: []string{"😀", "a/b", "\u007f\u0085", `\"`}, ValidFraction: 1e-7})
+}
+
 func TestOtherKindsOfJob(t *testing.T) {
 	expectJob(t, "label: y\nfolds: 3\nsearch: {eta: [0.1, 0.2]}", job.CVJob{
 		Job: job.Job{Labels: []string{"y"}}, Folds: 3, Search: map[string][]any{"eta": {0.1, 0.2}},
@@ -80,6 +112,9 @@ func TestMistakesAreExplained(t *testing.T) {
 		"rounds: 1\nrounds: 2\n":             "already defined",
 		"rounds: 1\n---\nrounds: 2\n":        "more follows the job",
 		"drop: &all [*all]\n":                "contains itself",
+		"features: [a, *_id]\n":              "a value that starts with * needs quotes",
+		"drop: @names.txt\n":                 "a value that starts with @ needs quotes",
+		"where: \"a b\" > 3\n":               "put the whole filter in quotes",
 		"":                                   "holds no job",
 	} {
 		err := Read("job.yaml", []byte(text), &job.Job{})

@@ -4,10 +4,12 @@ package report
 import (
 	"bytes"
 	_ "embed" // for the template
+	"encoding/json"
 	"fmt"
 	"html/template"
 	"maps"
 	"slices"
+	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/dustin/go-humanize"
@@ -56,6 +58,21 @@ func (r Run) Repeat() string {
 		return shellescape.QuoteCommand(r.Command)
 	}
 	return "cd " + shellescape.Quote(r.Folder) + "\n" + shellescape.QuoteCommand(r.Command)
+}
+
+// JobFile returns the job of the lineage, laid out for reading.
+func (r Run) JobFile() (string, error) {
+	// Decoding and encoding again writes the < and > of a filter as they are.
+	var j any
+	if err := json.Unmarshal(r.Summary.Lineage.Job, &j); err != nil {
+		return "", err
+	}
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(j)
+	return text.String(), err
 }
 
 // Charts returns the learning curves, one chart for each metric.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/model"
@@ -36,6 +37,26 @@ func TestCurvesThatAreFlatOrUndefined(t *testing.T) {
 		_, chart, _ := strings.Cut(string(page), "<svg")
 		if err != nil || strings.Contains(chart, "NaN") || strings.Contains(chart, "Inf") || !strings.Contains(chart, "<text") {
 			t.Errorf("%v: %v\n%s", v, err, chart)
+		}
+	}
+}
+
+func TestThePageShowsTheLineage(t *testing.T) {
+	started := time.Date(2024, 6, 1, 8, 30, 0, 0, time.UTC)
+	page, err := Run{Summary: job.Summary{Lineage: &job.Lineage{
+		Run: "abc", Started: started, Ended: started.Add(time.Minute), Job: []byte(`{"where":"a \u003c 3"}`),
+		Versions: map[string]string{"libxgboost": "3.4.2"}, InputModelSHA256: "c0ffee", Caveats: []string{"mind <this>"},
+		Inputs: []job.Input{{Set: "data", Path: "<sales>", Format: "delta", Version: "17", Rows: 12_345}},
+	}}}.Page()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{
+		">abc<", "2024-06-01 08:30:00 to 2024-06-01 08:31:00 UTC", "libxgboost 3.4.2", "&lt;sales&gt;", ">17<", "12,345", "c0ffee",
+		"&#34;where&#34;: &#34;a &lt; 3&#34;", "mind &lt;this&gt;",
+	} {
+		if !strings.Contains(string(page), want) {
+			t.Errorf("%q is not in:\n%s", want, page)
 		}
 	}
 }
