@@ -25,8 +25,11 @@ func isVector(t arrow.DataType) bool {
 // Flatten gives each element of a list of numbers a column of its own: v_0, v_1 and so on
 // for the list v. All rows must be null, or as long as the frame's first that is not.
 func Flatten(ctx context.Context, frame partition.Frame) partition.Frame {
+	frame = slices.Clone(frame)
 	widths := map[string]int{}
-	for _, p := range frame {
+	for i := range frame {
+		frame[i] = layout.WithFields(frame[i])
+		p := frame[i]
 		for _, field := range vectorsOf(p.Info().Schema) {
 			if widths[field.Name] == 0 {
 				widths[field.Name] = listWidth(ctx, p, field)
@@ -91,8 +94,9 @@ func newFlattened(p partition.Partition, widths map[string]int) *flattened {
 			fields = append(fields, field)
 			continue
 		}
-		fields = append(fields, layout.Traits{Passive: true}.Field(field.Name, field.Type))
-		element := layout.Traits{Parent: field.Name}.Field("", arrow.PrimitiveTypes.Float32)
+		structs := layout.TraitsOf(field).Structs
+		fields = append(fields, layout.Traits{Passive: true, Structs: structs}.Field(field.Name, field.Type))
+		element := layout.Traits{Parent: field.Name, Structs: structs}.Field("", arrow.PrimitiveTypes.Float32)
 		for i := range width {
 			element.Name = field.Name + "_" + strconv.Itoa(i)
 			fields = append(fields, element)
@@ -162,11 +166,27 @@ func elementOf(schema *arrow.Schema, name string) (list string, index int, ok bo
 
 // Pick returns a new batch of the named columns, which may be elements of lists as Flatten names them.
 func Pick(batch arrow.RecordBatch, names []string) (arrow.RecordBatch, error) {
+	columns := layout.Expand(batch.Schema())
 	widths := map[string]int{}
+	var needed []int
 	for _, name := range names {
-		if list, index, ok := elementOf(batch.Schema(), name); ok {
+		if list, index, ok := elementOf(columns.Schema, name); ok {
 			widths[list] = max(widths[list], index+1)
+			name = list
 		}
+		if !columns.Schema.HasField(name) {
+			return nil, layout.OfSchema("", columns.Schema).Missing("feature", name)
+		}
+		needed = append(needed, columns.Schema.FieldIndices(name)...)
+	}
+	if columns.Schema != batch.Schema() {
+		slices.Sort(needed)
+		all := make([]int, batch.NumCols())
+		for i := range all {
+			all[i] = i
+		}
+		batch = columns.Pick(batch, all, slices.Compact(needed))
+		defer batch.Release()
 	}
 	return pickColumns(batch, names, widths)
 }

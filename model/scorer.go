@@ -148,7 +148,7 @@ func (s *Scorer) Unseen() map[string]int64 {
 func (s *Scorer) Warnings() []string {
 	var columns layout.Layout
 	if schema := s.lastSchema.Load(); schema != nil {
-		columns = layout.OfSchema("the batch", schema)
+		columns = layout.OfSchema("the batch", layout.Expand(schema).Schema)
 	}
 	warnings := s.expected.Warnings(columns, s.options)
 	if library, err := cgo.Load(); err == nil {
@@ -160,7 +160,8 @@ func (s *Scorer) Warnings() []string {
 }
 
 // Score returns one row of output for each row of batch. It finds its inputs by
-// name and ignores other columns; the features v_0, v_1 and so on may be one list, v.
+// name and ignores other columns; the features v_0, v_1 and so on may be one list, v,
+// and user.age may be a field of the struct user.
 // It refuses a column of another kind than the model says it was trained on.
 // It does not retain batch; the caller releases the result.
 func (s *Scorer) Score(batch arrow.RecordBatch) (arrow.RecordBatch, error) {

@@ -40,7 +40,7 @@ func (s Store) openBinary(ctx context.Context, match storage.Match) (*binaryFile
 		}
 		f.info = footer.info()
 		_, prefetches := footer.decoder.(*parquetDecoder) // The IPC decoder makes a read for each buffer.
-		f.info.RowWise = match.CostlyReads() && !prefetches
+		f.info.RowWise = f.info.RowWise || match.CostlyReads() && !prefetches
 		return nil
 	})
 	f.info.Name = match.Path

@@ -28,7 +28,7 @@ type decoder interface {
 
 // selection is the part of a file to decode.
 type selection struct {
-	// columns has the numbers of top-level columns, in ascending order.
+	// columns has the numbers of columns in the decoder's schema, in ascending order. That schema is a layout.Expanded one.
 	columns []int
 	// ranges has rows of blocks. Their Partition is the number of a block.
 	ranges partition.Share

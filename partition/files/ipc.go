@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
@@ -23,6 +24,8 @@ type ipcDecoder struct {
 	schema   []byte       // the schema message
 	messages []ipcMessage // dictionaries and batches, in the order to apply them
 	about    partition.Info
+	stored   *arrow.Schema // the top-level columns
+	columns  layout.Expanded
 	int128   int128Columns
 	// dictionaries is the result of dictionaryColumns.
 	dictionaries map[int64]arrow.Field
@@ -159,7 +162,10 @@ func newIPCDecoder(source *io.SectionReader, schema []byte, messages []ipcMessag
 	}
 	defer reader.Release()
 	d := &ipcDecoder{schema: schema, messages: messages, int128: int128}
-	d.about.Schema = int128.describe(reader.Schema())
+	d.stored = int128.describe(reader.Schema())
+	d.columns = layout.Expand(d.stored)
+	d.about.Schema = d.columns.Schema
+	d.about.RowWise = d.columns.Schema != d.stored // Reading one field reads the whole struct.
 	headers := bytes.Clone(schema)
 	d.dictionaries = d.dictionaryColumns()
 	for _, m := range messages {
@@ -168,7 +174,7 @@ func newIPCDecoder(source *io.SectionReader, schema []byte, messages []ipcMessag
 		switch kind {
 		case ipc.MessageRecordBatch:
 			// A header that was wiped reads as a batch without rows. Such a batch is never decoded, so check it here.
-			if len(header.vector(batchNodes, nodeSize))/nodeSize < d.about.Schema.NumFields() {
+			if len(header.vector(batchNodes, nodeSize))/nodeSize < d.stored.NumFields() {
 				return nil, errors.New("a batch does not match the schema")
 			}
 			d.about.Blocks = append(d.about.Blocks, header.int64(batchLength))
@@ -197,11 +203,12 @@ func newIPCDecoder(source *io.SectionReader, schema []byte, messages []ipcMessag
 func (d *ipcDecoder) info() partition.Info { return d.about }
 
 func (d *ipcDecoder) decode(_ context.Context, source *io.SectionReader, wanted selection, yield batchFunc) error {
-	if err := d.int128.refuse(d.about.Schema, wanted.columns); err != nil {
+	if err := d.int128.refuse(d.columns, wanted.columns); err != nil {
 		return err
 	}
-	schema, dictionaries := projectSchema(d.schema, wanted.columns)
-	cursor := &ipcCursor{decoder: d, source: source, columns: wanted.columns, dictionaries: dictionaries, remaining: d.messages}
+	holders := d.columns.Holders(wanted.columns)
+	schema, dictionaries := projectSchema(d.schema, holders)
+	cursor := &ipcCursor{decoder: d, source: source, columns: holders, dictionaries: dictionaries, remaining: d.messages}
 	reader, err := ipc.NewReaderFromMessageReader(&messageQueue{next: newMessage(schema, nil), more: cursor.next})
 	if err != nil {
 		return err
@@ -212,7 +219,10 @@ func (d *ipcDecoder) decode(_ context.Context, source *io.SectionReader, wanted 
 		if !reader.Next() {
 			return reader.Err()
 		}
-		if err := yield(rows, reader.RecordBatch()); err != nil {
+		batch := d.columns.Pick(reader.RecordBatch(), holders, wanted.columns)
+		err := yield(rows, batch)
+		batch.Release()
+		if err != nil {
 			return err
 		}
 	}
@@ -269,7 +279,7 @@ func (c *ipcCursor) readDictionary(m ipcMessage, header table) (*ipc.Message, er
 
 func (c *ipcCursor) readBatch(m ipcMessage) (*ipc.Message, error) {
 	wholeBody := io.NewSectionReader(c.source, m.bodyAt, m.size)
-	meta, body, err := projectBatch(c.decoder.about.Schema, c.columns, m.meta, wholeBody)
+	meta, body, err := projectBatch(c.decoder.stored, c.columns, m.meta, wholeBody)
 	if err != nil {
 		return nil, err
 	}

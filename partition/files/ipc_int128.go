@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/fault"
 )
 
@@ -52,9 +53,10 @@ func (columns int128Columns) describe(schema *arrow.Schema) *arrow.Schema {
 }
 
 // refuse fails if one of these columns is wanted.
-func (columns int128Columns) refuse(schema *arrow.Schema, wanted []int) error {
-	for _, column := range columns {
-		if name := schema.Field(column).Name; slices.Contains(wanted, column) {
+func (columns int128Columns) refuse(all layout.Expanded, wanted []int) error {
+	for _, column := range wanted {
+		if slices.Contains(columns, all.Path(column)[0]) {
+			name := all.Schema.Field(column).Name
 			return fault.File("", name,
 				"column %q holds 128-bit integers, which cannot be read; cast it to Int64 or Float64, or drop it", name)
 		}

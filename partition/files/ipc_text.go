@@ -20,7 +20,7 @@ type textBuffers struct {
 // So all buffers of a column are taken to be packed as tightly as its largest.
 func (d *ipcDecoder) textBytes(source *io.SectionReader) (map[string]int64, error) {
 	columns := map[string]*textBuffers{}
-	fields := d.about.Schema.Fields()
+	fields := d.stored.Fields()
 	for _, field := range fields {
 		if holdsText(field.Type) {
 			columns[field.Name] = &textBuffers{}
@@ -51,7 +51,24 @@ func (d *ipcDecoder) textBytes(source *io.SectionReader) (map[string]int64, erro
 		ratio := max(float64(flatbuffers.GetInt64(prefix))/float64(column.largest), 1) // It is -1 if packing did not pay.
 		sizes[name] += int64(min(ratio*float64(column.packed), maxClaimedBytes))
 	}
+	d.divideAmongFields(sizes)
 	return sizes, nil
+}
+
+// divideAmongFields gives each field of text an equal part of the size of its top-level struct.
+func (d *ipcDecoder) divideAmongFields(sizes map[string]int64) {
+	fieldsOf := map[string][]string{}
+	for i, field := range d.about.Schema.Fields() {
+		if path := d.columns.Path(i); len(path) > 1 && field.Type.ID() != arrow.STRUCT && holdsText(field.Type) {
+			holder := d.stored.Field(path[0]).Name
+			fieldsOf[holder] = append(fieldsOf[holder], field.Name)
+		}
+	}
+	for holder, fields := range fieldsOf {
+		for _, name := range fields {
+			sizes[name] = sizes[holder] / int64(len(fields))
+		}
+	}
 }
 
 // addTextBuffers adds the text in one batch to the columns that it belongs to.
@@ -96,7 +113,7 @@ func (d *ipcDecoder) dictionaryColumns() map[int64]arrow.Field {
 	}
 	_, schema := headerOf(d.schema)
 	for i, field := range schema.tables(schemaFields) {
-		visit(d.about.Schema.Field(i).Name, field, d.about.Schema.Field(i).Type)
+		visit(d.stored.Field(i).Name, field, d.stored.Field(i).Type)
 	}
 	return columns
 }

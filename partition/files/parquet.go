@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -17,6 +18,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
+	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/partition"
@@ -31,9 +33,11 @@ const (
 )
 
 type parquetDecoder struct {
-	meta   *metadata.FileMetaData
-	about  partition.Info
-	int128 int128Columns
+	meta  *metadata.FileMetaData
+	about partition.Info
+	// expanded says where the columns of about.Schema are stored.
+	expanded layout.Expanded
+	int128   int128Columns
 }
 
 func openParquet(source *io.SectionReader) (decoder, error) {
@@ -67,7 +71,7 @@ func (d *parquetDecoder) describeColumns(source *io.SectionReader) (err error) {
 	if err != nil {
 		return err
 	}
-	d.about.TextBytes = parquetTextBytes(meta, manifest)
+	leafBytes := leafTextBytes(meta, manifest)
 	int96Leaves, err := int96AsBytes(meta)
 	if err != nil {
 		return err
@@ -88,7 +92,9 @@ func (d *parquetDecoder) describeColumns(source *io.SectionReader) (err error) {
 	if pandas := meta.KeyValueMetadata().FindValue("pandas"); pandas != nil && notes.FindKey("pandas") < 0 {
 		notes = arrow.NewMetadata(append(notes.Keys(), "pandas"), append(notes.Values(), *pandas))
 	}
-	d.about.Schema = d.int128.describe(arrow.NewSchema(fields, &notes))
+	d.expanded = layout.Expand(d.int128.describe(arrow.NewSchema(fields, &notes)))
+	d.about.Schema = d.expanded.Schema
+	d.about.TextBytes = parquetTextBytes(d.expanded, manifest, leafBytes)
 	return nil
 }
 
@@ -124,10 +130,10 @@ func digest(size int64, footer []byte) string {
 func (d *parquetDecoder) info() partition.Info { return d.about }
 
 func (d *parquetDecoder) decode(ctx context.Context, source *io.SectionReader, wanted selection, yield batchFunc) error {
-	if err := d.int128.refuse(d.about.Schema, wanted.columns); err != nil {
+	if err := d.int128.refuse(d.expanded, wanted.columns); err != nil {
 		return err
 	}
-	group, err := d.firstRowGroup(source, wanted.columns)
+	group, err := d.firstRowGroup(source, d.expanded, wanted.columns)
 	if err != nil {
 		return err
 	}
@@ -140,7 +146,7 @@ func (d *parquetDecoder) decode(ctx context.Context, source *io.SectionReader, w
 	return nil
 }
 
-func (d *parquetDecoder) firstRowGroup(source *io.SectionReader, columns []int) (rowGroup, error) {
+func (d *parquetDecoder) firstRowGroup(source *io.SectionReader, all layout.Expanded, columns []int) (rowGroup, error) {
 	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
 	properties.BufferedStreamEnabled = true // Otherwise a whole column chunk is held at once.
 	file, err := parquetfile.NewParquetReader(source, parquetfile.WithReadProps(properties), parquetfile.WithMetadata(d.meta))
@@ -151,9 +157,13 @@ func (d *parquetDecoder) firstRowGroup(source *io.SectionReader, columns []int) 
 	if err != nil {
 		return rowGroup{}, err
 	}
+	// Arrow reads only top-level columns. So it is told that the wanted ones are those, each at its own number.
+	fields := make([]pqarrow.SchemaField, slices.Max(append([]int{0}, columns...))+1)
 	for _, column := range columns {
-		retypeLeaves(&reader.Manifest.Fields[column], durationsAsIntegers)
+		fields[column] = fieldAt(reader.Manifest, all.Path(column))
+		retypeLeaves(&fields[column], durationsAsIntegers)
 	}
+	reader.Manifest.Fields = fields
 	return rowGroup{parquetDecoder: d, source: source, properties: properties, reader: reader, columns: columns}, nil
 }
 
@@ -238,9 +248,10 @@ func (g rowGroup) locateChunk(leaf int) (_ storage.Range, values int64, err erro
 
 // openColumn checks a column's pages. It returns a reader of its values, and about how much text a row may have.
 func (g rowGroup) openColumn(ctx context.Context, column int) (_ *pqarrow.ColumnReader, textPerRow int64, err error) {
-	leaves := leavesOf(g.reader.Manifest.Fields[column], nil)
+	included := map[int]bool{}
 	largestPage := int64(maxCellBytes)
-	for _, leaf := range leaves {
+	for _, leaf := range leavesOf(g.reader.Manifest.Fields[column], nil) {
+		included[leaf] = true
 		pages, err := g.checkPages(leaf)
 		if err != nil {
 			return nil, 0, err
@@ -256,11 +267,8 @@ func (g rowGroup) openColumn(ctx context.Context, column int) (_ *pqarrow.Column
 	}
 	// Arrow's limits would refuse fastparquet's large pages. These hold it to the sizes that were checked.
 	g.properties.MaxCompressedPageSize, g.properties.MaxUncompressedPageSize = largestPage, largestPage
-	readers, _, err := g.reader.GetFieldReaders(ctx, leaves, []int{g.number})
-	if err != nil {
-		return nil, 0, err
-	}
-	return readers[0], textPerRow, nil
+	reader, err := g.reader.GetFieldReader(ctx, column, included, []int{g.number})
+	return reader, textPerRow, err
 }
 
 func (g rowGroup) nextBatch(readers []*pqarrow.ColumnReader, rows int64) (arrow.RecordBatch, error) {
@@ -285,17 +293,6 @@ func (g rowGroup) blame(column int, err error) error {
 		return blameColumn(name, err)
 	}
 	return fault.File("", name, "column %q of row group %d is damaged or uses an unsupported feature: %v", name, g.number+1, err)
-}
-
-// leavesOf appends the numbers of the Parquet columns that make up a field. A nested field has several.
-func leavesOf(field pqarrow.SchemaField, leaves []int) []int {
-	if field.IsLeaf() {
-		return append(leaves, field.ColIndex)
-	}
-	for _, child := range field.Children {
-		leaves = leavesOf(child, leaves)
-	}
-	return leaves
 }
 
 // nextArray decodes some rows of a column of the type want.

@@ -14,6 +14,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+
+	"github.com/xgbrun/xgbrun/internal/data/layout"
 )
 
 // An INT96 timestamp has nanoseconds and any year. In Arrow, nanoseconds reach only from 1677 to 2262, so
@@ -73,7 +75,7 @@ func (d *parquetDecoder) startsWithFarTimes(source *io.SectionReader, column, le
 	if len(d.about.Blocks) == 0 {
 		return false
 	}
-	group, err := d.firstRowGroup(source, []int{column})
+	group, err := d.firstRowGroup(source, layout.Expanded{}, []int{column})
 	if err != nil {
 		return false
 	}

@@ -5,28 +5,39 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+
+	"github.com/xgbrun/xgbrun/internal/data/layout"
 )
 
 // maxClaimedBytes caps a size that a file only claims, so that sums of such sizes cannot overflow.
 const maxClaimedBytes = 1 << 40
 
-// parquetTextBytes estimates Info.TextBytes from the footer.
-func parquetTextBytes(meta *metadata.FileMetaData, manifest *pqarrow.SchemaManifest) map[string]int64 {
-	var sizes map[string]int64
-	for _, field := range manifest.Fields {
-		for _, leaf := range leavesOf(field, nil) {
-			leafType := manifest.ColIndexToField[leaf].Field.Type
-			if !isText(leafType) {
-				continue
+// leafTextBytes estimates from the footer what each Parquet column of text takes once it is decoded.
+func leafTextBytes(meta *metadata.FileMetaData, manifest *pqarrow.SchemaManifest) map[int]int64 {
+	sizes := map[int]int64{}
+	for leaf, field := range manifest.ColIndexToField {
+		if !isText(field.Field.Type) {
+			continue
+		}
+		sizes[leaf] = 0
+		for group := range meta.RowGroups {
+			sizes[leaf] += chunkTextBytes(meta, group, leaf, field.Field.Type)
+		}
+	}
+	return sizes
+}
+
+// parquetTextBytes adds those up to Info.TextBytes.
+func parquetTextBytes(columns layout.Expanded, manifest *pqarrow.SchemaManifest, leafBytes map[int]int64) map[string]int64 {
+	if len(leafBytes) == 0 {
+		return nil
+	}
+	sizes := map[string]int64{}
+	for i, column := range columns.Schema.Fields() {
+		for _, leaf := range leavesOf(fieldAt(manifest, columns.Path(i)), nil) {
+			if size, ok := leafBytes[leaf]; ok {
+				sizes[column.Name] += size
 			}
-			var size int64
-			for group := range meta.RowGroups {
-				size += chunkTextBytes(meta, group, leaf, leafType)
-			}
-			if sizes == nil {
-				sizes = map[string]int64{}
-			}
-			sizes[field.Field.Name] += size
 		}
 	}
 	return sizes

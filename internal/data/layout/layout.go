@@ -106,7 +106,11 @@ func OfSchema(name string, schema *arrow.Schema) Layout {
 			Name: field.Name, Kind: KindOf(field.Type), Dictionary: field.Type.ID() == arrow.DICTIONARY,
 			Type: Type{Values(field.Type)}, Source: name, Traits: TraitsOf(field),
 		}
-		column.Passive = column.Passive || slices.Contains(indexes, field.Name) || unnamedIndex.MatchString(field.Name)
+		outermost := field.Name
+		if len(column.Structs) > 0 {
+			outermost = column.Structs[0]
+		}
+		column.Passive = column.Passive || slices.Contains(indexes, outermost) || unnamedIndex.MatchString(outermost)
 		same := schema.FieldIndices(field.Name)
 		if same[0] != i { // A repeated name is listed once, with a conflict.
 			continue

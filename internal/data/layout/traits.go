@@ -3,6 +3,7 @@ package layout
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -25,6 +26,8 @@ type Traits struct {
 	Key bool `json:",omitempty"`
 	// Parent names the list that this column is an element of.
 	Parent string `json:",omitempty"`
+	// Structs names the structs that this column is inside of, from the outermost: a and a.b for a.b.c.
+	Structs []string `json:",omitempty"`
 	// Width is set only on SparseColumn: it is the number of features that the column stands for.
 	Width int `json:",omitempty"`
 	// IndexZero is set only on SparseColumn: it says that some row has the first feature.
@@ -38,6 +41,22 @@ func (t Traits) Field(name string, kind arrow.DataType) arrow.Field {
 	text, _ := json.Marshal(t) // It holds only plain values.
 	metadata := arrow.NewMetadata([]string{traitsKey}, []string{string(text)})
 	return arrow.Field{Name: name, Type: kind, Nullable: true, Metadata: metadata}
+}
+
+// AddTo returns a field with these traits in place of its own. It keeps the rest of the field's metadata.
+func (t Traits) AddTo(field arrow.Field) arrow.Field {
+	metadata := field.Metadata.ToMap()
+	metadata[traitsKey], _ = t.Field("", nil).Metadata.GetValue(traitsKey)
+	field.Metadata = arrow.MetadataFrom(metadata)
+	return field
+}
+
+// Wholes names the structs, and the list or vector, that the column is a part of, from the outermost.
+func (t Traits) Wholes() []string {
+	if t.Parent == "" {
+		return t.Structs
+	}
+	return append(slices.Clip(t.Structs), t.Parent)
 }
 
 // TraitsOf returns the traits that Field stored in a field, if any.

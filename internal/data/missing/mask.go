@@ -3,11 +3,9 @@ package missing
 import (
 	"context"
 	"iter"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/xgbrun/xgbrun/internal/data/layout"
@@ -62,24 +60,7 @@ func (v Values) Mask(values arrow.Array) arrow.Array {
 		values.Retain()
 		return values
 	}
-	old := values.Data()
-	valid := make([]byte, (old.Offset()+old.Len()+7)/8)
-	nulls := 0
-	for i := range values.Len() {
-		if values.IsValid(i) && !matches(i) {
-			bitutil.SetBit(valid, old.Offset()+i)
-		} else {
-			nulls++
-		}
-	}
-	buffers := slices.Clone(old.Buffers())
-	buffers[0] = memory.NewBufferBytes(valid)
-	data := array.NewData(old.DataType(), old.Len(), buffers, old.Children(), nulls, old.Offset())
-	defer data.Release()
-	if encoded, ok := values.(*array.Dictionary); ok {
-		data.SetDictionary(encoded.Dictionary().Data())
-	}
-	return array.MakeFromData(data)
+	return layout.WithNulls(values, matches)
 }
 
 // maskSparse leaves the values out of sparse rows.

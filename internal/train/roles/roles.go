@@ -113,7 +113,7 @@ func (r *Roles) chooseFeatures(j job.Job, l layout.Layout, taken map[string]stri
 	var problems []error
 	for _, c := range l.Columns {
 		_, used := taken[c.Name]
-		dropped := slices.Contains(j.Drop, c.Name) || (c.Parent != "" && slices.Contains(j.Drop, c.Parent))
+		dropped := slices.Contains(j.Drop, c.Name) || slices.ContainsFunc(c.Wholes(), func(name string) bool { return slices.Contains(j.Drop, name) })
 		declared := slices.Contains(j.Categorical, c.Name)
 		if used || dropped || (c.Passive && !declared) {
 			continue

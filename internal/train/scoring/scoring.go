@@ -70,13 +70,14 @@ func (m Model) ByPosition(l layout.Layout, others []string) ([]string, error) {
 	if l.Sparse {
 		return nil, fault.File(l.First, "", "--by-position does not apply to LIBSVM files; if their indexes count from 1, give --one-based")
 	}
+	isOther := func(name string) bool { return slices.Contains(others, name) }
 	var all, free []string
 	for _, c := range l.Columns {
 		if c.Passive {
 			continue
 		}
 		all = append(all, c.Name)
-		if !slices.Contains(others, c.Name) && (c.Parent == "" || !slices.Contains(others, c.Parent)) {
+		if !isOther(c.Name) && !slices.ContainsFunc(c.Wholes(), isOther) {
 			free = append(free, c.Name)
 		}
 	}
