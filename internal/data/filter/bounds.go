@@ -1,7 +1,10 @@
-// Package filter selects rows by a SQL predicate.
 package filter
 
-import "github.com/apache/arrow-go/v18/arrow/scalar"
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow/scalar"
+)
 
 // Bounds is what statistics tell of one column in some rows, such as a file or a row group. The zero value tells nothing.
 type Bounds struct {
@@ -19,5 +22,24 @@ func Exactly(value scalar.Scalar) Bounds {
 	if !value.IsValid() {
 		return Bounds{OnlyNulls: true}
 	}
+	if v, _ := valueOf(value); v.isNaN() {
+		return Bounds{NoNulls: true}
+	}
 	return Bounds{Min: value, Max: value, NoNulls: true, NoNaN: true}
 }
+
+// Summarizer is a partition that has statistics.
+type Summarizer interface {
+	// Bounds returns, for each column, one Bounds for each of the partition's blocks. It leaves out a column that it knows nothing of.
+	Bounds(ctx context.Context, columns []string) (map[string][]Bounds, error)
+}
+
+// Verdict says which of some rows a predicate selects, as far as their bounds tell.
+type Verdict int
+
+// The verdicts.
+const (
+	Some Verdict = iota // the bounds do not tell
+	None
+	All
+)
