@@ -206,7 +206,8 @@ func (c *Column) merge(other Column) {
 
 func (c *Column) missingFrom(file string) {
 	if c.Conflict == nil {
-		c.Conflict = fault.File(file, c.Name, "column %q is missing, though %s has it", c.Name, c.Source)
+		c.Conflict = fault.File(file, c.Name,
+			"column %q is missing, though %s has it; give --allow-missing-columns if its values are unknown here", c.Name, c.Source)
 	}
 }
 
