@@ -58,6 +58,7 @@ func describe(l Layout, name string) string {
 }
 
 func TestColumnsAreAgreedByNameHoweverPartitionsAreGrouped(t *testing.T) {
+	const allow = "; give --allow-missing-columns if its values are unknown here"
 	for _, c := range []struct {
 		schemas []string
 		want    string
@@ -69,8 +70,8 @@ func TestColumnsAreAgreedByNameHoweverPartitionsAreGrouped(t *testing.T) {
 		{[]string{"x:i32 y:text", "x:i32 y:f64", "x:i32 z:bool"}, "integers, mixed false, dictionary false"},
 		{[]string{"x:null", "x:i32", "x:text"}, `p2: column "x" holds text (utf8), but integers (int32) in p1; give it one type`},
 		{[]string{"x:i64", "x:date"}, `p1: column "x" holds dates or timestamps (date32), but integers (int64) in p0; give it one type`},
-		{[]string{"x:i32", "y:i32", "y:i32"}, `p1: column "x" is missing, though p0 has it`},
-		{[]string{"y:i32", "y:i32 x:i32"}, `p0: column "x" is missing, though p1 has it`},
+		{[]string{"x:i32", "y:i32", "y:i32"}, `p1: column "x" is missing, though p0 has it` + allow},
+		{[]string{"y:i32", "y:i32 x:i32"}, `p0: column "x" is missing, though p1 has it` + allow},
 		{[]string{"x:i32", "x:i32 x:i32"}, `p1: 2 columns are named "x"; rename them`},
 		{[]string{"a:i32 b:i32"}, `p0: the feature column "x" is missing; the columns are ["a" "b"]`},
 		{[]string{"X:i32"}, `p0: the feature column "x" is missing; did you mean "X"?`},
