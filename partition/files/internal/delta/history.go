@@ -50,7 +50,8 @@ func (l *tableLog) versionAt(ctx context.Context, at time.Time) (int64, error) {
 	err := l.eachCommit(ctx, first, l.latest, func(version int64, actions []action) error {
 		made, known := commitTime(actions)
 		if !known {
-			return fault.File(l.root, "", "version %d of this Delta table does not tell when it was made; give --as-of a version from %d to %d",
+			return fault.File(l.root, "",
+				"version %d of this Delta table does not tell when it was made; give --as-of a version from %d to %d",
 				version, l.oldest(), l.latest)
 		}
 		if !made.After(previous) {

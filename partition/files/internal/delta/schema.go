@@ -47,6 +47,9 @@ func parseSchema(meta *metadata, p *protocol) (*tableSchema, error) {
 	if format := meta.Format.Provider; format != "" && !strings.EqualFold(format, "parquet") {
 		return nil, fmt.Errorf("its data files have the format %q, and not Parquet", format)
 	}
+	if meta.SchemaString == "" {
+		return nil, errors.New("it has no schema")
+	}
 	var root dataType
 	if err := json.Unmarshal([]byte(meta.SchemaString), &root); err != nil {
 		return nil, fmt.Errorf("its schema is damaged: %w", err)
@@ -114,7 +117,7 @@ func (s *tableSchema) addLeaf(l *leaf) {
 func (f field) mapped(mapping string) (table.Column, error) {
 	for _, change := range f.Metadata.TypeChanges {
 		if !change.isWidening() {
-			return table.Column{}, fmt.Errorf("was changed from %s to %s, which xgbrun's typeWidening lacks", change.FromType, change.ToType)
+			return table.Column{}, fmt.Errorf("was changed from %s to %s, which xgbrun cannot read", change.FromType, change.ToType)
 		}
 	}
 	column := table.Column{Name: f.Name, StoredNames: []string{f.Name}}

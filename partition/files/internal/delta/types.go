@@ -101,12 +101,12 @@ var widerTypes = map[string][]string{
 	"date":    {"timestamp_ntz"},
 }
 
-// integersAsDecimals has the narrowest decimal that each integer may become.
+// integersAsDecimals has the narrowest decimal that holds each integer. The protocol asks writers for more digits than some have used.
 var integersAsDecimals = map[string]*arrow.Decimal128Type{
-	"byte": {Precision: 10}, "short": {Precision: 10}, "integer": {Precision: 10}, "long": {Precision: 20},
+	"byte": {Precision: 3}, "short": {Precision: 5}, "integer": {Precision: 10}, "long": {Precision: 19},
 }
 
-// isWidening reports whether the protocol allows the change.
+// isWidening reports whether the change is of a kind that the protocol allows, and keeps all values.
 func (c typeChange) isWidening() bool {
 	to := parseDecimalType(c.ToType)
 	if to == nil {
