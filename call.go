@@ -49,9 +49,12 @@ func namesLabel(j Job) bool { return len(j.Labels) > 0 || j.LabelLower != "" || 
 
 // optionalData checks a job that need not have a label, or data. Without data, it returns no task and no sets.
 func (r *run) optionalData(ctx context.Context, j Job) (_ *protocol.Train, sets []Data, err error) {
+	if j, err = expandNameFiles(ctx, j); err != nil {
+		return nil, nil, err
+	}
 	if namesLabel(j) {
 		err = checkJob(j)
-	} else if len(j.Valid) > 0 || j.ValidFraction != 0 {
+	} else if validates(j) {
 		err = fault.Input("validation sets become matrices, so they need a label")
 	}
 	task, taskErr := r.trainTask(j)

@@ -21,7 +21,7 @@ func checkJob(j Job) error {
 	if j.MaxTime < 0 || j.CheckpointEvery < 0 {
 		problems = append(problems, fault.Input("--max-time and --checkpoint-every must not be negative"))
 	}
-	if j.EarlyStopping > 0 && len(j.Valid) == 0 && j.ValidFraction == 0 {
+	if j.EarlyStopping > 0 && !validates(j) {
 		problems = append(problems, fault.Input("--early-stopping needs a --valid set to watch"))
 	}
 	if j.Sketch != "" && j.Sketch != job.SketchGlobal && j.Sketch != job.SketchLibrary {
@@ -30,12 +30,15 @@ func checkJob(j Job) error {
 	if j.Model != "" {
 		problems = append(problems, checkExtension(j.Model, ".ubj", ".json"))
 	}
-	paths := append([]string{j.Model, j.InitModel, j.Checkpoint}, j.Data.Paths...)
+	problems = append(problems, checkSchemes(j.Model, j.InitModel, j.Checkpoint), checkDataPaths(j.Data.Paths))
 	for _, set := range j.Valid {
-		paths = append(paths, set.Paths...)
+		problems = append(problems, checkDataPaths(set.Paths))
 	}
-	return fault.All(append(problems, checkSchemes(paths...))...)
+	return fault.All(problems...)
 }
+
+// validates reports whether a job asks for a validation set, in any way.
+func validates(j Job) bool { return len(j.Valid) > 0 || j.ValidFraction != 0 || j.ValidWhere != "" }
 
 // checkSets checks the labels, and the way in which the job gets its validation sets.
 func checkSets(j Job) error {
@@ -49,6 +52,8 @@ func checkSets(j Job) error {
 		return fault.Input("--valid-fraction must be between 0 and 1")
 	case j.ValidFraction > 0 && len(j.Valid) > 0:
 		return fault.Input("give --valid or --valid-fraction, not both")
+	case j.ValidWhere != "" && (j.ValidFraction > 0 || len(j.Valid) > 0):
+		return fault.Input("--valid-where makes the validation set, so give neither --valid nor --valid-fraction with it")
 	case j.SplitBy != "" && (j.ValidFraction == 0 || j.Group != ""):
 		return fault.Input("--split-by needs --valid-fraction or cv, and no --group, whose queries stay whole anyway")
 	}
@@ -73,7 +78,7 @@ func (r *run) withOtherProblems(ctx context.Context, j Job, task protocol.Train,
 	sets := append([]Data{j.Data}, j.Valid...)
 	lacksPaths := slices.ContainsFunc(sets, func(set Data) bool { return len(set.Paths) == 0 })
 	local := r.Mode.RequireAllWorkers("") == nil && !driver.Remote(r.Cluster)
-	if !fault.IsInput(found) || !local || lacksPaths || checkSets(j) != nil {
+	if !fault.IsInput(found) || !local || lacksPaths || checkSets(j) != nil || checkInput(r.Input) != nil {
 		return found
 	}
 	ctx, cancel := context.WithTimeout(ctx, secondLook)

@@ -45,11 +45,15 @@ func (r *run) cv(ctx context.Context, j CVJob) (done protocol.Done, err error) {
 	switch {
 	case task.Folds < 2 || task.Folds > maxFolds:
 		return done, fault.Input("--folds must be between 2 and %d", maxFolds)
-	case len(j.Valid) > 0 || j.ValidFraction != 0 || j.Model != "" || j.Checkpoint != "":
+	case validates(j.Job) || j.Model != "" || j.Checkpoint != "":
 		return done, fault.Input("cross-validation makes its own validation sets and keeps no model, so those and checkpoints do not apply")
 	case j.MaxTime != 0:
 		return done, fault.Input("cross-validation compares whole fits, so max_time does not apply")
 	}
+	if j.Job, err = expandNameFiles(ctx, j.Job); err != nil {
+		return done, err
+	}
+	r.describe(j)
 	j.ValidFraction = 1 / float64(task.Folds)
 	var searchErr error
 	task.Candidates, searchErr = combinations(j.Search)
@@ -61,6 +65,7 @@ func (r *run) cv(ctx context.Context, j CVJob) (done protocol.Done, err error) {
 	if err != nil {
 		return done, err
 	}
+	r.describeModel(task.Train.InitModel)
 	r.Trial = func(trial protocol.Trial) { task.Trials = append(task.Trials, trial) }
 	r.Task = func() (protocol.Task, int, error) { return task, 0, nil }
 	return r.drive(ctx, j.Data)

@@ -68,14 +68,20 @@ func (r *run) drive(ctx context.Context, sets ...Data) (protocol.Done, error) {
 		if i > 0 {
 			flag = "--valid"
 		}
-		if err := r.resolve(&sets[i], flag); err != nil {
+		if err := r.checkSet(sets[i], flag); err != nil {
 			return protocol.Done{}, err
 		}
+	}
+	if err := r.resolveInput(sets); err != nil {
+		return protocol.Done{}, err
 	}
 	source, release := frames.Gather(ctx, sets, r.Cluster.Scratch)
 	defer release()
 	r.Sets = source
 	done, err := driver.Run(ctx, r.Config)
+	if err == nil {
+		r.completeLineage(&done.Summary)
+	}
 	if r.unsaved != nil { // Of a job that was stopped, the driver says only that.
 		return done, r.unsaved
 	}
@@ -91,9 +97,8 @@ func (r *run) drive(ctx context.Context, sets ...Data) (protocol.Done, error) {
 	return done, err
 }
 
-// resolve checks a set. For other hosts that read the driver's files, it makes the paths absolute,
-// because they do not share its working folder.
-func (r *run) resolve(data *Data, flag string) (err error) {
+// checkSet checks the way in which a set gives its rows.
+func (r *run) checkSet(data Data, flag string) error {
 	ways := 0 // in which the set gives its rows
 	for _, n := range []int{len(data.Paths), len(data.Frame), len(data.Readers)} {
 		ways += min(n, 1)
@@ -110,15 +115,6 @@ func (r *run) resolve(data *Data, flag string) (err error) {
 		return fault.Input("%s has a partition that is nil", flag)
 	case len(data.Paths) == 0 && r.Cluster.LocalData && !ownRows:
 		return fault.Input("LocalData is about paths; with a frame, each host would get all of its rows")
-	case !driver.Remote(r.Cluster) || r.Cluster.LocalData:
-		return nil
-	}
-	data.Paths = slices.Clone(data.Paths)
-	for i, path := range data.Paths {
-		data.Paths[i], err = storage.Abs(path)
-		if err != nil {
-			return err
-		}
 	}
 	return nil
 }

@@ -30,6 +30,11 @@ func Train(ctx context.Context, j Job, options ...Option) (*Result, error) {
 }
 
 func (r *run) train(ctx context.Context, j Job, result *Result) error {
+	j, err := expandNameFiles(ctx, j)
+	if err != nil {
+		return err
+	}
+	r.describe(j)
 	task, err := r.trainTask(j)
 	if err := fault.All(checkJob(j), err); err != nil {
 		return r.withOtherProblems(ctx, j, task, err)
@@ -44,6 +49,7 @@ func (r *run) train(ctx context.Context, j Job, result *Result) error {
 	kept := r.keepCheckpoints(ctx, j.Checkpoint, cmp.Or(j.CheckpointEvery, job.DefaultCheckpointEvery))
 	prepare := sync.OnceValue(func() (err error) {
 		task.InitModel, err = readInitModel(ctx, j)
+		r.describeModel(task.InitModel)
 		if err = fault.All(checkOutput(ctx, j.Model), err); err == nil {
 			err = kept.open(ctx)
 		}
@@ -88,6 +94,10 @@ func (r *run) trainTask(j Job) (task protocol.Train, err error) {
 	j.Sketch = cmp.Or(j.Sketch, job.SketchGlobal)
 	if j.ValidFraction > 0 {
 		j.Valid = []Data{{}} // the rows that are held out
+	}
+	if j.ValidWhere != "" {
+		j.Valid = []Data{j.Data} // Workers take its rows from the training set's partitions.
+		j.Valid[0].Name = ""
 	}
 	j.Valid, err = nameValidationSets(j.Valid)
 	problems = append(problems, err)

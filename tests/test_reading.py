@@ -74,8 +74,9 @@ def test_what_is_skipped_and_what_is_a_table_reach_the_user(bench):
     assert run.summary["rows"] == ROWS and warning.startswith(f"skipped {data}/README.md")
 
     (data / "_delta_log").mkdir()
-    assert "is a Delta table" in bench.refuse(data=data)
-    assert "--plain-files" in bench.start("predict", model=run.model, data=data).error()
+    assert "Delta" in bench.refuse(data=data)
+    assert "is a Delta table" in bench.refuse(data=data / "*.parquet")
+    assert "--plain-files" in bench.start("predict", model=run.model, data=data / "*.parquet").error()
     assert bench.train(data=data, plain_files=True, rounds=1).summary["rows"] == ROWS
     assert len(bench.predict(model=run.model, data=data, plain_files=True)) == ROWS
 

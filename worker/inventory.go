@@ -4,15 +4,15 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
-
-	"github.com/apache/arrow-go/v18/arrow"
+	"slices"
 
 	"github.com/xgbrun/xgbrun/dmatrix"
 	"github.com/xgbrun/xgbrun/internal/data/layout"
+	"github.com/xgbrun/xgbrun/internal/data/missing"
+	"github.com/xgbrun/xgbrun/internal/data/subset"
+	"github.com/xgbrun/xgbrun/internal/data/table"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/storage"
@@ -34,24 +34,62 @@ func (w *worker) skim(request protocol.SkimRequest) (protocol.SkimReply, error) 
 	return reply, nil
 }
 
-// open makes partitions of the job's files. It reads the footers of those that no worker has described.
+// open makes partitions of the rows that the job selects. It reads the footers of the files that no worker has described,
+// and counts the rows that no worker has counted.
 func (w *worker) open(request protocol.OpenRequest) (reply protocol.OpenReply, err error) {
+	ctx := w.session.Context()
+	if err := w.openSets(request.Skimmed); err != nil {
+		return protocol.OpenReply{Err: fault.From(err)}, nil
+	}
+	frames, err := applyFilters(ctx, w.sources[0].opened, request.Counts)
+	if err != nil {
+		return protocol.OpenReply{Err: fault.From(err)}, nil
+	}
 	w.frames = nil
-	for _, set := range w.sources {
-		frame := set.Frame
-		if len(set.Paths) > 0 {
-			if frame, err = w.openFiles(set, request.Skimmed); err != nil {
-				return protocol.OpenReply{Err: fault.From(err)}, nil
-			}
-		}
-		frame = dmatrix.Flatten(w.session.Context(), frame)
+	for i, frame := range frames {
+		frame = dmatrix.Flatten(ctx, frame)
 		w.frames = append(w.frames, frame)
 		if !request.ChecksumOnly {
-			reply.Sets = append(reply.Sets, listingOf(w.session.Context(), frame, len(set.Paths) > 0))
+			reply.Sets = append(reply.Sets, listingOf(ctx, frame, w.sources[0].opened[i]))
 		}
 	}
 	reply.Checksum = checksumOf(w.frames)
 	return reply, nil
+}
+
+// openedSet is the partitions of a set, with all their rows.
+type openedSet struct {
+	frame    partition.Frame
+	areFiles bool
+	origins  []table.Origin
+	// selectors has one for each partition, if the job has a filter. That of a partition without rows is nil.
+	selectors []*subset.Selector
+}
+
+// openSets fills w.sources[0].opened, unless that has been done.
+func (w *worker) openSets(surveys map[string][]byte) (err error) {
+	if w.sources[0].opened != nil {
+		return nil
+	}
+	input := w.session.Order().Input
+	sets := make([]openedSet, len(w.sources))
+	for i, source := range w.sources {
+		set := openedSet{frame: slices.Clone(source.Frame), areFiles: len(source.Paths) > 0}
+		if set.areFiles {
+			if set.frame, set.origins, err = w.openFiles(source, surveys); err != nil {
+				return err
+			}
+		}
+		for j, p := range set.frame {
+			set.frame[j] = layout.WithFields(p)
+		}
+		if input.AllowMissingColumns {
+			set.frame = missing.WithAllColumns(set.frame)
+		}
+		sets[i] = set
+	}
+	w.sources[0].opened, err = withFilters(sets, input)
+	return err
 }
 
 // checksumOf covers all that a protocol.Partition says, for each partition of each set.
@@ -66,15 +104,15 @@ func checksumOf(sets []partition.Frame) string {
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
-func listingOf(ctx context.Context, frame partition.Frame, areFiles bool) protocol.Listing {
-	set := protocol.Listing{Layout: layout.Of(frame), TextBytes: map[string]int64{}, Files: make([]string, len(frame))}
+func listingOf(ctx context.Context, frame partition.Frame, opened openedSet) protocol.Listing {
+	set := protocol.Listing{Layout: layout.Of(frame), TextBytes: map[string]int64{}, Files: make([]string, len(frame)), Origins: opened.origins}
 	for i, p := range frame {
 		info := p.Info()
 		set.Partitions = append(set.Partitions, protocol.Partition{Name: info.Name, Digest: info.Digest, Rows: info.Rows()})
 		for name, bytes := range info.TextBytes {
 			set.TextBytes[name] += bytes
 		}
-		if areFiles {
+		if opened.areFiles {
 			set.Files[i] = storage.Resolve(ctx, info.Name)
 		}
 	}
@@ -94,73 +132,4 @@ func (w *worker) retype(reading layout.Reading) {
 			frame[i] = layout.Retype(p, reading)
 		}
 	}
-}
-
-// surveyingStore is a store that reads text files, and lets workers divide the describing of files, as files.Store does.
-type surveyingStore interface {
-	WithText(format partition.TextFormat, surveys map[string][]byte) partition.Store
-	Survey(ctx context.Context, paths []string, part, parts int) map[string][]byte
-}
-
-func (w *worker) openFiles(set source, surveys map[string][]byte) (partition.Frame, error) {
-	store, err := w.withText(set.store, surveys)
-	if err != nil {
-		return nil, err
-	}
-	return store.Open(w.session.Context(), set.Paths)
-}
-
-// withText tells a store that reads text files how they are written, and what other workers have found in them.
-func (w *worker) withText(store partition.Store, surveys map[string][]byte) (partition.Store, error) {
-	texts, ok := store.(surveyingStore)
-	if !ok {
-		return store, nil
-	}
-	format, err := w.textFormat()
-	if err != nil {
-		return nil, err
-	}
-	return texts.WithText(format, surveys), nil
-}
-
-// textFormat returns how the job's text files are written, and what means missing in any format.
-func (w *worker) textFormat() (format partition.TextFormat, err error) {
-	if encoded := w.session.Order().Text; encoded != nil {
-		err = json.Unmarshal(encoded, &format)
-	}
-	return format, err
-}
-
-// store returns the program's store, set to the job's options and confined to the agent's data roots.
-func (w *worker) store() (partition.Store, error) {
-	store, err := w.withText(w.config.Store, nil)
-	if err != nil {
-		return nil, err
-	}
-	if lister, ok := store.(interface {
-		WithListing(plainFiles bool, warn func(string)) partition.Store
-	}); ok {
-		store = lister.WithListing(w.session.Order().PlainFiles, w.session.Warn)
-	}
-	if w.slot.Confined {
-		confinable, ok := store.(interface {
-			Confine(roots []string) partition.Store
-		})
-		if !ok {
-			return nil, fault.Failed("this worker cannot keep to its agent's data roots")
-		}
-		store = confinable.Confine(w.slot.Roots)
-	}
-	return store, nil
-}
-
-// noStore is the Store of a program that has none.
-type noStore struct{}
-
-var errNoStore = fault.Input("the workers' program cannot read or write files; give worker.Main a Store, such as files.Store{}")
-
-func (noStore) Open(context.Context, []string) (partition.Frame, error) { return nil, errNoStore }
-
-func (noStore) NewWriter(io.Writer, string, *arrow.Schema) (partition.Writer, error) {
-	return nil, errNoStore
 }

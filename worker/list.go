@@ -20,6 +20,8 @@ type source struct {
 	store partition.Store
 	pin   []byte
 	files int
+	// opened is set on the first source, for all sets.
+	opened []openedSet
 }
 
 // pinningStore is a store that can keep to the files that it has once listed, as files.Store does.
@@ -32,7 +34,7 @@ type pinningStore interface {
 func (w *worker) list(request protocol.ListRequest) (reply protocol.ListReply, err error) {
 	w.session.WatchReads(request.Worker)
 	if w.sources == nil || request.Recall != nil {
-		if w.sources, err = w.findSources(request.Recall); err != nil {
+		if w.sources, err = w.findSources(request); err != nil {
 			return protocol.ListReply{Err: fault.From(err), Missing: errors.Is(err, fs.ErrNotExist)}, nil
 		}
 	}
@@ -53,12 +55,13 @@ func (w *worker) list(request protocol.ListRequest) (reply protocol.ListReply, e
 }
 
 // findSources lists the files of each set, or finds those of earlier pins again.
-func (w *worker) findSources(earlier protocol.Pins) ([]source, error) {
+func (w *worker) findSources(request protocol.ListRequest) ([]source, error) {
+	earlier := request.Recall
 	sets, err := w.session.Sets()
 	if err != nil {
 		return nil, err
 	}
-	store, storeErr := w.store()
+	store, storeErr := w.store(request.Resumed)
 	pinner, canPin := store.(pinningStore)
 	sources := make([]source, len(sets))
 	for i, set := range sets {

@@ -70,5 +70,6 @@ func runTask(g *group.Group, task protocol.Task, driver tasks.Driver, services t
 	}
 	all := g.Summary()
 	done.Summary.Seconds, done.Summary.Workers, done.Summary.Rows = all.Seconds, all.Workers, all.Rows
+	done.Summary.Lineage = all.Lineage
 	return done, nil
 }

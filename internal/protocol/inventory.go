@@ -4,24 +4,13 @@ import (
 	"encoding/gob"
 
 	"github.com/xgbrun/xgbrun/internal/data/layout"
+	"github.com/xgbrun/xgbrun/internal/data/table"
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
 func init() { gob.Register(KeptFiles{}) }
-
-// Input says how the job's sets are read.
-type Input struct {
-	// Text is how the job's text files are written. It is in JSON, since gob would lose a pointer to false.
-	Text []byte
-	// The rest is as in job.Job.
-	PlainFiles          bool
-	Where, ValidWhere   string
-	AsOf                string
-	TableVersions       map[string]string
-	AllowMissingColumns bool
-}
 
 // Pins stands for the files that each set had at one moment, in a form that only the workers' store reads.
 // The pin of a set without files is empty. If no set has a pin, Pins is nil.
@@ -43,6 +32,8 @@ type ListRequest struct {
 	Worker job.Placement
 	// Recall, if set, has it keep to these files instead.
 	Recall Pins
+	// Resumed is as in table.Choice.
+	Resumed map[string]string
 	// SendPins asks for Pins in the reply. A list may be long, so most workers send only its checksum.
 	SendPins bool
 }
@@ -68,6 +59,8 @@ type SkimReply struct{ Files map[string][]byte }
 type OpenRequest struct {
 	// Skimmed has the Files of every SkimReply from the workers that see the same files.
 	Skimmed map[string][]byte
+	// Counts has those of their CountReply.
+	Counts Counts
 	// ChecksumOnly leaves Sets out of the reply, because another worker sends the same.
 	ChecksumOnly bool
 }
@@ -75,6 +68,7 @@ type OpenRequest struct {
 // OpenReply describes the sets as one worker sees them, or says why it cannot.
 // The error is no Failure, so that the coordinator can tell whether all workers have it.
 type OpenReply struct {
+	// Sets ends with the rows that Input.ValidWhere takes from the first, if it is set.
 	Sets []Listing
 	// Checksum is the same for workers whose Sets have the same Partitions.
 	Checksum string
@@ -89,6 +83,8 @@ type Listing struct {
 	TextBytes map[string]int64
 	// Files has, for each partition, a path that is the same for all ways to its file, or "" if it is no file.
 	Files []string
+	// Origins has an entry for each path. It is nil for a frame.
+	Origins []table.Origin
 }
 
 // Partition identifies one file or frame.

@@ -13,13 +13,6 @@ import (
 
 // Some names suggest that a file only accompanies the data. But licensed-2024.parquet is data, so the contents decide.
 
-// described is a listed file, and the partition that it is or the reason why it is none.
-type described struct {
-	match     storage.Match
-	partition partition.Partition
-	err       error
-}
-
 // namesBelow returns, in lower case, the names in a file's path that the user did not write.
 func namesBelow(match storage.Match) []string {
 	if match.Base == match.Path {

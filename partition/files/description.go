@@ -40,6 +40,11 @@ func descriptionKey(match storage.Match) string {
 	return fmt.Sprint("file ", match.Named || namedAsDocument(match), " ", match.Path)
 }
 
+// deletesKey returns the key in Surveys of a file's undeletedRows.
+func (f described) deletesKey() string {
+	return fmt.Sprintf("deletes %q %q %q", f.match.Path, f.partition.Info().Digest, f.inTable.Deletes.ID)
+}
+
 // surveyWriter adds descriptions to Surveys.
 type surveyWriter struct {
 	surveys Surveys
@@ -60,7 +65,10 @@ func (w *surveyWriter) add(f described) error {
 		return err
 	}
 	w.surveys[descriptionKey(f.match)] = encoded
-	return nil
+	if f.undeleted != nil {
+		w.surveys[f.deletesKey()], err = encodeGob(f.undeletedRows)
+	}
+	return err
 }
 
 func (w *surveyWriter) descriptionOf(f described) (description, error) {

@@ -1,4 +1,5 @@
-// Package files reads Parquet, Arrow IPC, CSV and LIBSVM files as partitions, from disks and from S3, and writes tables.
+// Package files reads Parquet, Arrow IPC, CSV and LIBSVM files, and Delta and Iceberg tables, as partitions, from disks
+// and from buckets. It also writes files.
 //
 // It is the only public package that links a Parquet reader, since those of two
 // Arrow versions cannot share a binary.
@@ -10,10 +11,10 @@ import (
 	"io/fs"
 	"runtime"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/xgbrun/xgbrun/internal/data/layout"
+	"github.com/xgbrun/xgbrun/internal/data/subset"
+	lake "github.com/xgbrun/xgbrun/internal/data/table"
 	"github.com/xgbrun/xgbrun/internal/data/text"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/storage"
@@ -32,8 +33,11 @@ type Store struct {
 	// plainFiles and warn are as WithListing takes them.
 	plainFiles bool
 	warn       func(string)
+	// choice is as WithChoice takes it. firstVersions has, by its table.Key, the version at which a table was first read.
+	choice        lake.Choice
+	firstVersions map[string]string
 	// pinned, if set, has the files that the store keeps to; see Pin.
-	pinned *[]storage.Match
+	pinned *listing
 }
 
 // Confine returns a store that reads only under the given folders, wherever links point.
@@ -42,66 +46,36 @@ func (s Store) Confine(roots []string) partition.Store {
 	return s
 }
 
-// Open returns one partition for each file in paths, which are files, folders or
-// globs. Paths keep their order; the files under one are in natural order, so
-// part-2 comes before part-10. Names that start with _ or . are skipped, and so are
-// checksums and documents such as a README. Any other file that is not data is an error.
-// So is a file that is reached twice, by links or otherwise, because its rows would count
-// double, and a folder of a Delta, Iceberg or Hudi table: see WithListing.
-//
-// The keys of folders such as region=eu are columns. Open reads all of a text file,
-// but of others only the footer, and nothing of those that the surveys of WithText cover.
-// The partitions hold no open files.
-func (s Store) Open(ctx context.Context, paths []string) (partition.Frame, error) {
-	matches, err := s.list(ctx, paths)
-	if err != nil {
-		return nil, err
-	}
-	files, err := s.describeAll(ctx, matches)
-	if err != nil {
-		return nil, err
-	}
-	files = s.withoutCompanions(files)
-
-	// The error that is reported is the first in the files' order, whichever goroutine was first.
-	frame := make(partition.Frame, len(files))
-	matches = make([]storage.Match, len(files))
-	seen := map[string]string{}
-	for i, f := range files {
-		path := f.match.Path
-		if f.err != nil {
-			return nil, unreadable(path, f.err)
-		}
-		// Stores that keep files by their content link all empty partitions to one file, which does no harm.
-		target := storage.Resolve(ctx, path)
-		if first, twice := seen[target]; twice && f.partition.Info().Rows() > 0 {
-			return nil, fault.File(path, "", "the file is listed twice, first as %s", first)
-		}
-		seen[target] = path
-		frame[i] = f.partition
-		matches[i] = f.match
-	}
-	shareSchemas(frame)
-	agreeOnTextTypes(frame)
-	addKeys(frame, matches)
-	return frame, nil
+// described is a listed file, and the partition that it is or the reason why it is none.
+type described struct {
+	listedFile
+	partition partition.Partition
+	err       error
+	// undeleted is set if its table has deleted some of its rows. undeletedRows then counts the others, in each block.
+	undeleted     *subset.Selector
+	undeletedRows []int64
 }
 
 // describeAll describes several files at once. It fails only if the context ends.
-func (s Store) describeAll(ctx context.Context, matches []storage.Match) ([]described, error) {
+func (s Store) describeAll(ctx context.Context, listed []*listedFile) ([]described, error) {
 	if s.footers == nil {
 		s.footers = newFooterCache()
 	}
 	known := newSurveyReader(s.surveys)
-	files := make([]described, len(matches))
+	files := make([]described, len(listed))
 	var group errgroup.Group
 	group.SetLimit(2 * runtime.GOMAXPROCS(0))
-	for i, match := range matches {
-		files[i].match = match
+	for i := range listed {
+		f := &files[i]
+		f.listedFile = *listed[i]
+		match := f.match
 		match.Named = match.Named || namedAsDocument(match) // It may be text, whatever its extension.
 		group.Go(func() error {
 			if ctx.Err() == nil {
-				files[i].partition, files[i].err = s.describe(ctx, match, known)
+				f.partition, f.err = s.describe(ctx, match, known)
+			}
+			if ctx.Err() == nil && f.err == nil && f.inTable != nil {
+				f.err = f.applyDeletes(ctx, known)
 			}
 			return ctx.Err()
 		})
@@ -109,30 +83,21 @@ func (s Store) describeAll(ctx context.Context, matches []storage.Match) ([]desc
 	return files, group.Wait()
 }
 
-// shareSchemas lets neighbouring files with equal schemas hold one copy, as there may be thousands of files.
-func shareSchemas(frame partition.Frame) {
-	var previous *arrow.Schema
-	for _, p := range frame {
-		f, ok := p.(*binaryFile)
-		if !ok {
-			continue
-		}
-		if f.info.Schema != nil && layout.Same(f.info.Schema, previous) {
-			f.info.Schema = previous
-		}
-		previous = f.info.Schema
+// applyDeletes counts the rows that a table has left in one of its files, unless a survey has.
+func (f *described) applyDeletes(ctx context.Context, known *surveyReader) (err error) {
+	info := f.partition.Info()
+	if _, isBinary := f.partition.(*binaryFile); !isBinary || info.Schema == nil {
+		return fault.Input("its table takes it for Parquet, which it is not")
 	}
-}
-
-// agreeOnTextTypes gives a column the same type in all text files.
-func agreeOnTextTypes(frame partition.Frame) {
-	var texts []*text.File
-	for _, p := range frame {
-		if f, ok := p.(*text.File); ok {
-			texts = append(texts, f)
-		}
+	if f.inTable.Deletes == nil {
+		return nil
 	}
-	text.Agree(texts)
+	f.undeleted = subset.Without(f.partition, f.inTable.Deletes.Load)
+	if encoded, surveyed := known.surveys[f.deletesKey()]; surveyed {
+		return decodeGob(encoded, &f.undeletedRows)
+	}
+	f.undeletedRows, err = f.undeleted.Count(ctx, 0, len(info.Blocks))
+	return err
 }
 
 // describe makes a file a partition. It reads the file only if no survey describes this version of it.

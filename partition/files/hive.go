@@ -3,14 +3,16 @@ package files
 import (
 	"context"
 	"iter"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/xgbrun/xgbrun/internal/data/filter"
 	"github.com/xgbrun/xgbrun/internal/data/layout"
+	"github.com/xgbrun/xgbrun/internal/data/subset"
 	"github.com/xgbrun/xgbrun/internal/data/text"
 	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/partition"
@@ -51,26 +53,34 @@ func unescape(escaped string) string {
 	return escaped
 }
 
-// addKeys turns the keys of each file's folders into columns, unless the file has a column of that name.
-func addKeys(frame partition.Frame, matches []storage.Match) {
-	keys := make([][]key, len(matches))
-	for i, match := range matches {
-		keys[i] = keysOf(match)
-	}
-	columns := keyColumns(keys)
-	for i, p := range frame {
-		var added []constant
-		for _, k := range keys[i] {
-			if schema := p.Info().Schema; schema != nil && !schema.HasField(k.name) {
-				column := columns[k.name]
-				column.value = k.value
-				added = append(added, column)
-			}
-		}
-		if added != nil {
-			frame[i] = newKeyed(p, added)
+// keysOfAll returns the keys of each file, and a column, without a value, for each name among them.
+// The files of a table have none, since its log gives their partitions' values.
+func keysOfAll(files []listedFile) ([][]key, map[string]constant) {
+	keys := make([][]key, len(files))
+	for i, f := range files {
+		switch {
+		case f.inTable != nil:
+		case i > 0 && f.source == files[i-1].source && folderOf(f.match.Path) == folderOf(files[i-1].match.Path):
+			keys[i] = keys[i-1]
+		default:
+			keys[i] = keysOf(f.match)
 		}
 	}
+	return keys, keyColumns(keys)
+}
+
+// withKeys turns the keys of a file's folders into columns, unless the file has a column of that name.
+func withKeys(file partition.Partition, keys []key, columns map[string]constant) partition.Partition {
+	var added []constant
+	for _, k := range keys {
+		if schema := file.Info().Schema; schema != nil && !schema.HasField(k.name) {
+			added = append(added, columns[k.name].withValue(k.value))
+		}
+	}
+	if added == nil {
+		return file
+	}
+	return newKeyed(file, added)
 }
 
 // keyColumns returns a column, without a value, for each name among the keys of all files.
@@ -102,6 +112,11 @@ type constant struct {
 	field  arrow.Field
 	repeat func(value string, as arrow.DataType, n int) arrow.Array
 	value  string
+}
+
+func (c constant) withValue(value string) constant {
+	c.value = value
+	return c
 }
 
 // keyed is a file with the keys of its folders.
@@ -138,55 +153,36 @@ func (k *keyed) Retype(reading layout.Reading) partition.Partition {
 }
 
 func (k *keyed) Read(ctx context.Context, columns []string, start, end int64) iter.Seq2[arrow.RecordBatch, error] {
-	stored := slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return k.findKey(name) >= 0 })
-	return func(yield func(arrow.RecordBatch, error) bool) {
-		yieldWithKeys := func(batch arrow.RecordBatch, rows int64) bool {
-			whole := k.withKeys(columns, batch, rows)
-			defer whole.Release()
-			return yield(whole, nil)
+	derive := func(name string) derivation {
+		c, isKey := k.findKey(name)
+		if !isKey {
+			return derivation{stored: &name}
 		}
-		if len(stored) == 0 { // Only keys are wanted, so the file is not read.
-			const batchRows = 1 << 16
-			for row := start; row < end; row += batchRows {
-				if !yieldWithKeys(nil, min(end-row, batchRows)) {
-					return
-				}
-			}
-			return
-		}
-		for batch, err := range k.file.Read(ctx, stored, start, end) {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			if !yieldWithKeys(batch, batch.NumRows()) {
-				return
-			}
-		}
+		return derivation{make: func(_ arrow.Array, rows int) (arrow.Array, error) { return c.repeat(c.value, c.field.Type, rows), nil }}
 	}
+	return readDerived(ctx, k.file, columns, derive, start, end)
 }
 
-// findKey returns the place of a column in k.keys, or -1.
-func (k *keyed) findKey(name string) int {
-	return slices.IndexFunc(k.keys, func(c constant) bool { return c.field.Name == name })
-}
-
-// withKeys returns a batch of the given columns. Those that are not keys come from stored, in order.
-func (k *keyed) withKeys(columns []string, stored arrow.RecordBatch, rows int64) arrow.RecordBatch {
-	fields := make([]arrow.Field, len(columns))
-	arrays := make([]arrow.Array, len(columns))
-	nextStored := 0
-	for i, name := range columns {
-		if at := k.findKey(name); at >= 0 {
-			c := k.keys[at]
-			fields[i] = c.field
-			arrays[i] = c.repeat(c.value, c.field.Type, int(rows))
-			defer arrays[i].Release()
+// Bounds implements filter.Summarizer.
+func (k *keyed) Bounds(ctx context.Context, columns []string) (map[string][]filter.Bounds, error) {
+	bounds := map[string][]filter.Bounds{}
+	var stored []string
+	for _, name := range columns {
+		if c, isKey := k.findKey(name); isKey {
+			bounds[name] = slices.Repeat([]filter.Bounds{c.bounds()}, len(k.info.Blocks))
 		} else {
-			fields[i] = stored.Schema().Field(nextStored)
-			arrays[i] = stored.Column(nextStored)
-			nextStored++
+			stored = append(stored, name)
 		}
 	}
-	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, rows)
+	ofStored, err := subset.BoundsOf(ctx, k.file, stored)
+	maps.Copy(bounds, ofStored)
+	return bounds, err
+}
+
+func (k *keyed) findKey(name string) (c constant, found bool) {
+	at := slices.IndexFunc(k.keys, func(c constant) bool { return c.field.Name == name })
+	if at < 0 {
+		return c, false
+	}
+	return k.keys[at], true
 }

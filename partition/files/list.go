@@ -3,7 +3,9 @@ package files
 import (
 	"context"
 	"fmt"
+	"strings"
 
+	lake "github.com/xgbrun/xgbrun/internal/data/table"
 	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/partition"
 )
@@ -16,28 +18,82 @@ func (s Store) WithListing(plainFiles bool, warn func(message string)) partition
 	return s
 }
 
+// WithChoice is for workers. It returns a store that reads the snapshots of tables that a job asks for, and leaves out
+// files that its filter rules out. That store and those that derive from it read a table at one version, however often.
+func (s Store) WithChoice(choice lake.Choice) partition.Store {
+	s.choice = choice
+	s.firstVersions = map[string]string{}
+	return s
+}
+
 func (s Store) warnf(format string, args ...any) {
 	if s.warn != nil {
 		s.warn(fmt.Sprintf(format, args...))
 	}
 }
 
-// list returns the files that some files, folders and globs stand for, or else those that the store is pinned to.
-func (s Store) list(ctx context.Context, paths []string) ([]storage.Match, error) {
+// listing is what the paths of a set stand for.
+type listing struct {
+	// sources has an entry for each path.
+	sources []source
+	// files is in the order of their rows.
+	files []listedFile
+}
+
+// source is one path of a set.
+type source struct {
+	lake.Origin
+	// columns is set for a table.
+	columns []lake.Column
+}
+
+// listedFile is a file that a path stands for.
+type listedFile struct {
+	match storage.Match
+	// source is the place of that path in the listing.
+	source int
+	// inTable is what the log says of it, if the path is a table.
+	inTable *lake.File
+}
+
+// list returns what some files, folders, globs and tables stand for, or else what the store is pinned to.
+func (s Store) list(ctx context.Context, paths []string) (l listing, err error) {
 	if s.pinned != nil {
 		return *s.pinned, nil
 	}
-	var all []storage.Match
-	for _, path := range paths {
+	finder := s.newTableFinder()
+	formats, err := finder.formatsOfPaths(ctx, paths)
+	if err != nil {
+		return l, err
+	}
+	for i, path := range paths {
+		if formats[i] != nil {
+			if err := s.addTable(ctx, &l, path, formats[i], ""); err != nil {
+				return l, err
+			}
+			continue
+		}
 		matches, err := storage.Find(ctx, path, s.search())
 		if err != nil {
-			return nil, unreadable(path, err)
+			return l, unreadable(path, err)
 		}
-		all = append(all, matches...)
+		l.addFiles(path, matches)
 	}
-	return s.checkTables(ctx, all)
+	l.files, err = finder.checkFiles(ctx, l.files)
+	return l, err
+}
+
+// addFiles adds a path that is no table.
+func (l *listing) addFiles(path string, matches []storage.Match) {
+	for _, match := range matches {
+		l.files = append(l.files, listedFile{match: match, source: len(l.sources)})
+	}
+	l.sources = append(l.sources, source{Origin: lake.Origin{Path: path}})
 }
 
 func (s Store) search() storage.Search {
 	return storage.Search{Confined: s.confined, Roots: s.roots, Skip: storage.Hidden}
 }
+
+// folderOf returns the start of a path, up to and with its last slash.
+func folderOf(path string) string { return path[:strings.LastIndexByte(path, '/')+1] }

@@ -105,6 +105,12 @@ func TestTheFolderOfATableIsNotReadAsPlainFiles(t *testing.T) {
 		store, warnings := listening(false)
 		for _, path := range []string{"lake", "lake/t", "lake/t/data/day=1", "lake/*/data/*/part", "link"} {
 			_, err := store.Open(t.Context(), []string{path})
+			if path == "lake/t" && format != "a Hudi table" { // It is read by its log, which is of no use.
+				if err == nil || strings.Contains(err.Error(), "--plain-files") {
+					t.Errorf("%s gave %v", format, err)
+				}
+				continue
+			}
 			if err == nil || !strings.Contains(err.Error(), "lake/t is "+format) || !strings.Contains(err.Error(), "--plain-files") {
 				t.Errorf("%s in %s gave %v", path, format, err)
 			}

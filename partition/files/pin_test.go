@@ -8,7 +8,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
@@ -49,12 +48,12 @@ func TestCopiesOfTheFilesHaveTheSamePin(t *testing.T) {
 
 func TestAPinOfManyFilesIsSmall(t *testing.T) {
 	const base = "s3://warehouse/sales"
-	var matches []storage.Match
+	var entries []pinEntry
 	for i := range 100_000 {
-		matches = append(matches, storage.Match{Path: fmt.Sprintf("%s/day=%d/part-%05d.parquet", base, i/100, i%100), Base: base})
+		entries = append(entries, pinEntry{foundFile, fmt.Sprintf("%s/day=%d/part-%05d.parquet", base, i/100, i%100), base})
 	}
-	pin := encodePin(matches)
-	if !slices.Equal(must(decodePin(pin)), matches) || len(pin) > 5*len(matches) {
+	pin := encodePin(entries)
+	if !slices.Equal(must(decodePin(pin)), entries) || len(pin) > 5*len(entries) {
 		t.Errorf("the pin has %d bytes, or other files", len(pin))
 	}
 }

@@ -119,6 +119,7 @@ func (k *Keeper) Begin(begin protocol.Begin) (err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	begin.Checkpoint.History = k.state.History
+	begin.Checkpoint.Finished = begin.Standing.Over
 	k.state.Header, k.finisher, k.standing = begin.Checkpoint, begin.Finisher, begin.Standing
 	if !isClosed(k.checked) {
 		close(k.checked)
@@ -149,6 +150,7 @@ func (k *Keeper) Add(rounds protocol.Rounds) error {
 		rounds.Standing.Summary = k.standing.Summary
 	}
 	k.standing = rounds.Standing
+	k.state.Finished = rounds.Standing.Over
 	for _, w := range k.writers {
 		w.notify(k.state)
 	}

@@ -53,6 +53,9 @@ type Group struct {
 	// ring is the latest that was formed.
 	ring *Ring
 
+	// inputs is for the lineage. It is nil for a task that reads no data.
+	inputs []job.Input
+
 	seconds    map[string]float64
 	phaseStart time.Time
 }
@@ -88,6 +91,12 @@ func (g *Group) Members() []*Member { return g.members }
 // Cluster returns the job's settings for its workers.
 func (g *Group) Cluster() job.Cluster { return g.config.Order.Cluster }
 
+// Input returns how the job's sets are read.
+func (g *Group) Input() protocol.Input { return g.config.Order.Input }
+
+// SetInputs notes what the job reads, for its summary.
+func (g *Group) SetInputs(inputs []job.Input) { g.inputs = inputs }
+
 // Restarted reports whether an earlier attempt at the job was lost.
 func (g *Group) Restarted() bool { return g.config.Order.Restarted }
 
@@ -112,12 +121,15 @@ func (g *Group) EndPhase(name string) {
 	g.phaseStart = now
 }
 
-// Summary returns the part of a job's summary that describes the workers and the phases so far.
+// Summary returns the part of a job's summary that describes the workers, the inputs and the phases so far.
 func (g *Group) Summary() job.Summary {
 	summary := job.Summary{Seconds: maps.Clone(g.seconds)}
 	for _, m := range g.members {
 		summary.Workers = append(summary.Workers, m.Worker)
 		summary.Rows += m.Rows
+	}
+	if g.inputs != nil {
+		summary.Lineage = &job.Lineage{Inputs: g.inputs, Versions: map[string]string{"libxgboost": g.members[0].Library}}
 	}
 	return summary
 }

@@ -42,6 +42,7 @@ func (s *roundStream) begin(start fit) (begin protocol.Begin, err error) {
 	p, spec := s.matrices.data.plan, s.matrices.data.specs[0]
 	begin.Checkpoint = checkpoint.Header{
 		Settings: p.settings, Data: s.matrices.fingerprints, Shares: p.shares(), LibraryGradients: !spec.ExactGradients(),
+		Tables: p.job.tables,
 	}
 	begin.SameOnAnyWorkers = spec.SameOnAnyWorkers()
 	if p.job.Resume == nil {
@@ -111,6 +112,10 @@ func refuseChanges(g *group.Group, j trainingJob, stored, current map[string]str
 		return nil
 	case g.Restarted():
 		return fault.Input("the data changed while the job ran: %s", changes)
+	}
+	if moved := movedTable(j.Resume.Tables, j.tables); moved != "" {
+		return fault.File(j.Job.Checkpoint, "", "the checkpoint is from other rows: %s, so %s; "+
+			"use an empty folder, or give --as-of for the checkpoint's version", moved, changes)
 	}
 	return fault.File(j.Job.Checkpoint, "", "the checkpoint is from another job: %s; undo that, or use an empty folder", changes)
 }

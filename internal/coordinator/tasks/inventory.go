@@ -1,7 +1,6 @@
 package tasks
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
@@ -62,8 +61,11 @@ func (p pool) rows(set int) int64 {
 }
 
 // takeInventory has every worker open the job's sets, and checks that they agree on what is there.
-func takeInventory(g *group.Group) (inv inventory, err error) {
-	pins, err := pinFiles(g)
+func takeInventory(g *group.Group) (inventory, error) { return takeInventoryFor(g, protocol.Train{}) }
+
+// takeInventoryFor is takeInventory for a task that may have validation sets, and a checkpoint.
+func takeInventoryFor(g *group.Group, task protocol.Train) (inv inventory, err error) {
+	pins, err := pinFiles(g, versionsToResume(task))
 	if err != nil {
 		return inv, err
 	}
@@ -71,7 +73,11 @@ func takeInventory(g *group.Group) (inv inventory, err error) {
 	if err != nil {
 		return inv, err
 	}
-	views, err := openSets(g, skimmed)
+	counts, err := count(g, skimmed)
+	if err != nil {
+		return inv, err
+	}
+	views, err := openSets(g, skimmed, counts)
 	if err != nil {
 		return inv, err
 	}
@@ -94,7 +100,8 @@ func takeInventory(g *group.Group) (inv inventory, err error) {
 		warnOfCopies(g, inv.pools, set)
 		inv.layouts = append(inv.layouts, mergeLayouts(inv.pools, set))
 	}
-	return inv, nil
+	g.SetInputs(inv.inputs(task.Job.Valid))
+	return inv, checkVersions(g, inv)
 }
 
 // diskOf returns a number that is the same for workers that see the same files.
@@ -112,69 +119,6 @@ func firstOnEachDisk(g *group.Group) map[int]int {
 		first[diskOf(g, m)] = i
 	}
 	return first
-}
-
-// skim divides the describing of the files among the workers, and returns what they found on each disk.
-func skim(g *group.Group) (map[int]map[string][]byte, error) {
-	members := g.Members()
-	if len(members) == 1 { // It describes the files as it opens them.
-		return nil, nil
-	}
-	part := make([]int, len(members))
-	workersOnDisk := map[int]int{}
-	for i, m := range members {
-		part[i] = workersOnDisk[diskOf(g, m)]
-		workersOnDisk[diskOf(g, m)]++
-	}
-	replies, err := group.Ask(g, members, protocol.Skim, func(i int) protocol.SkimRequest {
-		return protocol.SkimRequest{Part: part[i], Parts: workersOnDisk[diskOf(g, members[i])]}
-	})
-	if err != nil {
-		return nil, err
-	}
-	found := map[int]map[string][]byte{}
-	for disk := range workersOnDisk {
-		found[disk] = map[string][]byte{}
-	}
-	for i, reply := range replies {
-		maps.Copy(found[diskOf(g, members[i])], reply.Files)
-	}
-	return found, nil
-}
-
-// openSets returns each member's view of the sets. Only the first member on each disk sends its listings,
-// and any other whose checksum shows that it sees something else.
-func openSets(g *group.Group, skimmed map[int]map[string][]byte) ([]protocol.OpenReply, error) {
-	members := g.Members()
-	firstOnDisk := firstOnEachDisk(g)
-	views, err := group.Ask(g, members, protocol.Open, func(i int) protocol.OpenRequest {
-		disk := diskOf(g, members[i])
-		return protocol.OpenRequest{Skimmed: skimmed[disk], ChecksumOnly: i != firstOnDisk[disk]}
-	})
-	if err != nil {
-		return nil, err
-	}
-	var differing []*group.Member
-	for i, m := range members {
-		first := views[firstOnDisk[diskOf(g, m)]]
-		switch {
-		case first.Err != nil || views[i].Err != nil: // The job ends with that error.
-		case views[i].Checksum == first.Checksum:
-			views[i].Sets = first.Sets
-		default:
-			differing = append(differing, m)
-		}
-	}
-	wholeViews, err := group.Ask(g, differing, protocol.Open, func(i int) protocol.OpenRequest {
-		return protocol.OpenRequest{Skimmed: skimmed[diskOf(g, differing[i])]}
-	})
-	if err != nil {
-		return nil, err
-	}
-	for i, m := range differing {
-		views[slices.Index(members, m)] = wholeViews[i]
-	}
-	return views, nil
 }
 
 // firstUnreadable returns the error of the lowest rank that has one with the sets.

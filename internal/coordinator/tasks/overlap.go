@@ -11,6 +11,9 @@ import (
 // warnOfOverlap warns of validation files that are trained on too, which makes the metrics look better than they are.
 // To give the very same files as both sets is how one asks for the training loss, so that gets no warning.
 func warnOfOverlap(g *group.Group, inv inventory, j trainingJob) {
+	if j.Job.ValidWhere != "" { // The sets share their files, but no row.
+		return
+	}
 	for s := 1; s < len(inv.layouts); s++ {
 		var shared []string
 		same := true

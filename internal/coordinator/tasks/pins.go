@@ -16,13 +16,14 @@ import (
 // and then a mark of each file's contents. Later attempts hand the pins to their workers, and compare the marks.
 
 // pinFiles has the workers of each disk keep to one list of files. It returns the pins of each disk.
-func pinFiles(g *group.Group) (map[int]protocol.Pins, error) {
+// resumed has the versions at which a checkpoint wants tables to be read.
+func pinFiles(g *group.Group, resumed map[string]string) (map[int]protocol.Pins, error) {
 	members := g.Members()
 	first := firstOnEachDisk(g)
 	lists, err := group.Ask(g, members, protocol.List, func(i int) protocol.ListRequest {
 		disk := diskOf(g, members[i])
 		kept := g.KeptFiles(disk).Pins
-		return protocol.ListRequest{Worker: members[i].Placement, Recall: kept, SendPins: kept == nil && i == first[disk]}
+		return protocol.ListRequest{Worker: members[i].Placement, Recall: kept, Resumed: resumed, SendPins: kept == nil && i == first[disk]}
 	})
 	if err != nil {
 		return nil, err

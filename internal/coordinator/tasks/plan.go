@@ -29,6 +29,8 @@ type trainingJob struct {
 	holdout holdout.Rule
 	// exposesMatrices says that the caller's code gets the matrices, so they must be just as the data is.
 	exposesMatrices bool
+	// tables has the version of each table that is read, by its table.Key. makePlan fills it in.
+	tables map[string]string
 }
 
 // singleModel returns the job that fits one model, with the parameters as they are.
@@ -45,6 +47,26 @@ func (j trainingJob) describeSet(set int) string {
 		return "the training data"
 	}
 	return "the validation set " + j.Job.Valid[set-1].Name
+}
+
+// describeFilters says, after "has no rows", what may have left a set without any.
+func (j trainingJob) describeFilters(set int) string {
+	where, validWhere := j.Job.Where != "", j.Job.ValidWhere != ""
+	switch {
+	case where && validWhere && set == 0:
+		return " that satisfy --where but not --valid-where"
+	case where && validWhere:
+		return " that satisfy both --where and --valid-where"
+	case validWhere && set == 0:
+		return " that --valid-where does not take"
+	case validWhere:
+		return " that satisfy --valid-where"
+	case where && set > 0:
+		return " that satisfy --where, which applies to all sets"
+	case where:
+		return " that satisfy --where"
+	}
+	return ""
 }
 
 // plan is what can be settled before any row is read.
@@ -85,6 +107,7 @@ func makePlan(g *group.Group, inv inventory, j trainingJob, library modelspec.Li
 	g.EndPhase("join")
 	defer g.EndPhase("plan")
 	j.Job.Weight = weightColumn(g, inv.layouts, j.Job)
+	j.tables = inv.versions()
 	p.job = j
 	if p.rows, err = countRows(inv, j); err != nil {
 		return p, err
@@ -155,7 +178,7 @@ func countRows(inv inventory, j trainingJob) ([]int64, error) {
 	for s := range inv.layouts {
 		rows[s] = inv.rows(s)
 		if rows[s] == 0 {
-			return nil, fault.File(strings.Join(sets[s].Paths, ", "), "", "%s has no rows", j.describeSet(s))
+			return nil, fault.File(strings.Join(sets[s].Paths, ", "), "", "%s has no rows%s", j.describeSet(s), j.describeFilters(s))
 		}
 	}
 	if share := j.holdout.Share(); share > 0 {

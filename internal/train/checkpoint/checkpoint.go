@@ -7,6 +7,7 @@
 //
 // Version 1 has no field library_gradients, and all of its rounds had those. Otherwise it is the same as version 2.
 // Version 3 is for a large model in a folder. It leaves most trees to other files, which the field parts lists.
+// In any version, the fields tables and finished may be absent.
 package checkpoint
 
 import (
@@ -56,6 +57,10 @@ type Header struct {
 	LibraryGradients bool `json:"library_gradients"`
 	// Shares gives the training rows of each worker, which matter when the library samples rows.
 	Shares []int64 `json:"shares"`
+	// Tables has the version of each Delta or Iceberg table that the job reads, by its resolved path.
+	Tables map[string]string `json:"tables,omitempty"`
+	// Finished says that the job had no round left to train.
+	Finished bool `json:"finished,omitempty"`
 	// History has the metrics of every round so far.
 	History []job.Metrics `json:"history"`
 }
