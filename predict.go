@@ -1,20 +1,19 @@
 package xgbrun
 
 import (
-	"bytes"
 	"context"
 	"slices"
 	"sync"
 
-	"github.com/xgbrun/xgbrun/internal/data/frames"
+	"github.com/xgbrun/xgbrun/internal/data/parts"
 	"github.com/xgbrun/xgbrun/internal/data/table"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/storage"
 )
 
-// Predict scores data on workers, and writes or returns the results in the order
-// of the input. After a loss it starts over. To score in the caller's own process, see package model.
+// Predict scores data on workers, and writes or returns the results in the order of the input. After a loss it
+// starts over, except that a folder keeps its finished parts. To score in the caller's own process, see package model.
 func Predict(ctx context.Context, j PredictJob, options ...Option) (*PredictResult, error) {
 	r, err := start(j.Cluster, options)
 	result := &PredictResult{}
@@ -28,6 +27,7 @@ func Predict(ctx context.Context, j PredictJob, options ...Option) (*PredictResu
 }
 
 func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) error {
+	r.describe(j)
 	var err error
 	j.Text, err = r.setInput(inputOf(j))
 	if err := fault.All(checkPredictJob(j), err); err != nil {
@@ -37,54 +37,47 @@ func (r *run) predict(ctx context.Context, j PredictJob, result *PredictResult) 
 	task.Job.Data = withoutRows(j.Data)
 	task.Job.ModelBytes = nil
 	task.Job.Cluster = Cluster{}
-	r.Identity = []any{j.Keep, j.Output, j.BaseMargin, r.Input, j.ByPosition, j.Rounds}
+	task.Job.Keep = copiedColumns(j)
+	r.Identity = []any{j.Keep, j.Output, j.BaseMargin, r.Input, j.ByPosition, j.Rounds, j.PartitionBy}
 
-	// The results go to file if the job names one, and otherwise to stream.
-	var file *storage.Output
-	var stream bytes.Buffer
-	defer func() {
-		if file != nil {
-			file.Discard()
-		}
-	}()
+	var output scoreOutput
+	defer output.close(ctx)
 	prepare := sync.OnceValue(func() (err error) {
 		task.Model, err = readModel(ctx, j.Model, j.ModelBytes)
-		if j.Out == "" {
-			return err
-		}
-		_, clash := storage.Await(ctx, func() (any, error) { return nil, checkNotAnInput(ctx, j.Out, j.Data.Paths) })
+		r.describeModel(task.Model)
+		_, clash := storage.Await(ctx, func() (any, error) { return nil, checkNotAnInput(ctx, j) })
 		if err := fault.All(clash, err); err != nil {
 			return err
 		}
-		file, err = storage.Create(ctx, j.Out)
-		return err
+		return output.open(ctx, j.Out, r.Emit)
 	})
 	r.Task = func() (protocol.Task, int, error) {
 		err := prepare()
-		// Each attempt starts the results over.
-		stream.Reset()
-		if file != nil {
-			err = file.Rewind()
+		if err == nil {
+			err = output.beginAttempt(&task)
 		}
 		return task, 0, err
 	}
-	r.Chunk = func(data []byte) error {
-		if file != nil {
-			return file.Append(data)
-		}
-		_, err := stream.Write(data)
-		return err
-	}
-	r.Deliver = func(done protocol.Done) (err error) {
-		if file != nil {
-			return file.Commit()
-		}
-		result.Batches, err = frames.Regroup(&stream, done.Sizes)
-		return err
-	}
+	r.Chunk = output.addChunk
+	r.Part = output.addPart
+	r.Deliver = func(done protocol.Done) error { return output.complete(ctx, done, result) }
 	done, err := r.drive(ctx, j.Data)
 	result.Summary = done.Summary
+	for _, part := range task.Finished { // The summary has the rows of the last attempt's workers.
+		result.Summary.Rows += part.Rows
+	}
 	return err
+}
+
+// copiedColumns returns the input columns that go into the output: those to keep, and those that name its folders.
+func copiedColumns(j PredictJob) []string {
+	columns := slices.Clone(j.Keep)
+	for _, name := range j.PartitionBy {
+		if !slices.Contains(columns, name) {
+			columns = append(columns, name)
+		}
+	}
+	return columns
 }
 
 func checkPredictJob(j PredictJob) error {
@@ -92,8 +85,19 @@ func checkPredictJob(j PredictJob) error {
 	if j.Model == "" && j.ModelBytes == nil {
 		problems = append(problems, fault.Input("--model must name a file"))
 	}
-	if j.Out != "" {
-		problems = append(problems, checkExtension(j.Out, ".parquet", ".arrow", ".csv"))
+	if j.Out != "" && !parts.IsFolder(j.Out) && checkExtension(j.Out, ".parquet", ".arrow", ".csv") != nil {
+		problems = append(problems,
+			fault.File(j.Out, "", "the name must end in .parquet or .arrow or .csv, or in a slash for a folder of Parquet files"))
+	}
+	if len(j.PartitionBy) > 0 && !parts.IsFolder(j.Out) {
+		problems = append(problems, fault.Input("--partition-by needs an --out that is a folder, and so ends in a slash"))
+	}
+	for i, name := range j.PartitionBy {
+		if name == "" {
+			problems = append(problems, fault.Input("--partition-by must name a column"))
+		} else if slices.Index(j.PartitionBy, name) < i {
+			problems = append(problems, fault.File("", name, "--partition-by names column %q twice", name))
+		}
 	}
 	return fault.All(append(problems, checkSchemes(append([]string{j.Model, j.Out}, storedPaths(j.Data.Paths)...)...))...)
 }
@@ -101,21 +105,4 @@ func checkPredictJob(j PredictJob) error {
 // storedPaths leaves out the tables that are named in a catalog, whose files only the workers find.
 func storedPaths(paths []string) []string {
 	return slices.DeleteFunc(slices.Clone(paths), table.InCatalog)
-}
-
-// checkNotAnInput refuses an output that is one of the files under some paths. It leaves errors in those for the workers to find.
-func checkNotAnInput(ctx context.Context, out string, paths []string) error {
-	if existing, _ := storage.Find(ctx, out, storage.Search{}); len(existing) == 0 {
-		return nil
-	}
-	target := storage.For(out).Resolve(out)
-	for _, path := range storedPaths(paths) {
-		inputs, _ := storage.Find(ctx, path, storage.Search{Skip: storage.Hidden})
-		for _, input := range inputs {
-			if storage.For(input.Path).Resolve(input.Path) == target {
-				return fault.File(out, "", "the output would replace the input")
-			}
-		}
-	}
-	return nil
 }

@@ -1,90 +1,58 @@
 package worker
 
 import (
-	"bufio"
 	"context"
-	"io"
 	"slices"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"github.com/xgbrun/xgbrun/internal/data/keep"
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/storage/scratch"
 	"github.com/xgbrun/xgbrun/internal/train/scoring"
-	"github.com/xgbrun/xgbrun/internal/transport/chunks"
 	"github.com/xgbrun/xgbrun/model"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
-// failureWait is how long a failure in scoring waits for its worker's turn to deliver, before it is reported out of turn.
-// Workers deliver in the order of their rows, so in turn the user hears of the first bad row, and not of the first one found.
-const failureWait = time.Second
-
-// prediction scores a share in the background, while the coordinator fetches its parts.
+// prediction scores a share.
 type prediction struct {
 	ctx     context.Context
 	request protocol.ScoreRequest
 	frame   partition.Frame
 	model   *model.Model
 	scorer  *model.Scorer
+	// schema is that of the results.
+	schema *arrow.Schema
 	// reading is how text files are read. takesNumbers has the columns of features that held numbers in training.
 	reading      layout.Reading
 	takesNumbers map[string]bool
-	// parts passes the next part to deliver. It is unbuffered, so scoring goes at the pace of the output.
-	parts chan protocol.DeliverReply
-	// failure passes an error to deliver, in place of the next part.
-	failure chan error
 }
 
-// score starts to score a share.
-func (w *worker) score(request protocol.ScoreRequest) (none protocol.Nothing, err error) {
+// scoreSink takes the results, in the order of their rows.
+type scoreSink interface {
+	// room returns the most rows that the next batch may have.
+	room() int64
+	write(arrow.RecordBatch) error
+}
+
+// newPrediction loads the model, which the caller must close.
+func (w *worker) newPrediction(request protocol.ScoreRequest) (s *prediction, err error) {
 	limitThreads(request.Threads)
-	s := &prediction{
-		ctx: w.session.Context(), request: request, frame: w.frames[0],
-		parts: make(chan protocol.DeliverReply), failure: make(chan error),
-	}
+	s = &prediction{ctx: w.session.Context(), request: request, frame: w.frames[0]}
 	if s.model, err = model.Parse(request.Model, model.Options{Threads: request.Threads}); err != nil {
-		return none, err
+		return nil, err
 	}
 	if s.scorer, err = s.model.Scorer(scoreOptions(request.Job, request.Columns)); err != nil {
-		return none, err
+		return nil, err
 	}
 	if err := s.noteInputs(); err != nil {
-		return none, err
+		return nil, err
 	}
+	s.schema = outputSchema(request.Job.Keep, request.Keep, s.scorer)
 	w.retype(s.reading)
-	w.scoring = s
-	go func() {
-		err := s.run(w.scratchDir())
-		s.model.Close()
-		if err == nil {
-			return
-		}
-		select {
-		case s.failure <- err:
-		case <-time.After(failureWait):
-			w.session.Fail(err)
-		}
-	}()
-	return none, nil
-}
-
-// deliver waits for the next part of the scores.
-func (w *worker) deliver(protocol.DeliverRequest) (protocol.DeliverReply, error) {
-	select {
-	case part := <-w.scoring.parts:
-		return part, nil
-	case err := <-w.scoring.failure:
-		return protocol.DeliverReply{}, err
-	case <-w.scoring.ctx.Done():
-		return protocol.DeliverReply{}, context.Cause(w.scoring.ctx)
-	}
+	return s, nil
 }
 
 // noteInputs finds how the features and the kept columns are to be read.
@@ -107,75 +75,18 @@ func (s *prediction) noteInputs() error {
 	return nil
 }
 
-// run scores the whole share. Unless it is this worker's turn to deliver, the results wait on disk.
-func (s *prediction) run(scratchDir string) error {
-	out := bufio.NewWriterSize(s, chunks.Size)
-	var err error
-	if s.request.Direct {
-		err = s.writeScores(out)
-	} else {
-		err = s.writeThroughDisk(out, scratchDir)
-	}
-	if err != nil {
-		return err
-	}
-	if err := out.Flush(); err != nil {
-		return err
-	}
-	return s.offer(protocol.DeliverReply{Unseen: s.scorer.Unseen()})
-}
-
-// Write hands bytes to deliver. It copies one chunk at a time, since a single write may be a whole column of scores.
-func (s *prediction) Write(data []byte) (int, error) {
-	for chunk := range slices.Chunk(data, chunks.Size) {
-		if err := s.offer(protocol.DeliverReply{Data: slices.Clone(chunk)}); err != nil {
-			return 0, err
-		}
-	}
-	return len(data), nil
-}
-
-// offer waits until deliver has taken a part.
-func (s *prediction) offer(part protocol.DeliverReply) error {
-	select {
-	case s.parts <- part:
-		return nil
-	case <-s.ctx.Done():
-		return context.Cause(s.ctx)
-	}
-}
-
-// writeThroughDisk writes all scores to a scratch file first, so that scoring need not wait for the output.
-func (s *prediction) writeThroughDisk(out io.Writer, scratchDir string) error {
-	file, err := scratch.File(scratchDir)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if err := s.writeScores(file); err != nil {
-		return err
-	}
-	if _, err := file.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
-	_, err = io.Copy(out, file)
-	return err
-}
-
-// writeScores writes the results as an Arrow IPC stream.
-func (s *prediction) writeScores(out io.Writer) error {
-	schema := outputSchema(s.request.Job.Keep, s.request.Keep, s.scorer)
-	writer := ipc.NewWriter(out, ipc.WithSchema(schema))
+// scoreShare writes all results.
+func (s *prediction) scoreShare(sink scoreSink) error {
 	for _, rows := range s.request.Share {
-		if err := s.scoreRange(rows, schema, writer); err != nil {
+		if err := s.scoreRange(rows, sink); err != nil {
 			return err
 		}
 	}
-	return writer.Close()
+	return nil
 }
 
 // scoreRange writes the results for some rows of one partition.
-func (s *prediction) scoreRange(rows partition.Range, schema *arrow.Schema, writer *ipc.Writer) error {
+func (s *prediction) scoreRange(rows partition.Range, sink scoreSink) error {
 	source := s.frame[rows.Partition]
 	info := source.Info()
 	kept := slices.Clone(s.request.Job.Keep) // the columns to take the kept ones from
@@ -190,24 +101,29 @@ func (s *prediction) scoreRange(rows partition.Range, schema *arrow.Schema, writ
 	}
 	slices.Sort(columns)
 	// Contributions and leaves can be far wider than the input, so a batch is scored in slices.
-	step := int64(max(1<<22/schema.NumFields(), 1))
+	step := int64(max(1<<22/s.schema.NumFields(), 1))
 	firstRow := rows.Start
 	for batch, err := range source.Read(s.ctx, slices.Compact(columns), rows.Start, rows.End) {
 		if err != nil {
 			return err
 		}
-		for from := int64(0); from < batch.NumRows(); from += step {
-			slice := batch.NewSlice(from, min(from+step, batch.NumRows()))
-			result, err := s.scoreBatch(slice, kept, schema)
+		for from := int64(0); from < batch.NumRows(); {
+			end := from + min(step, sink.room(), batch.NumRows()-from)
+			slice := batch.NewSlice(from, end)
+			result, err := s.scoreBatch(slice, kept)
 			slice.Release()
 			if err != nil {
 				return fault.LocateIn(err, info, firstRow+from)
 			}
-			err = writer.Write(result)
+			err = sink.write(result)
 			result.Release()
+			if err != nil && fault.From(err).Column != "" { // It is about a value, and not about the output.
+				return fault.LocateIn(err, info, firstRow+from)
+			}
 			if err != nil {
 				return err
 			}
+			from = end
 		}
 		firstRow += batch.NumRows()
 	}
@@ -215,7 +131,7 @@ func (s *prediction) scoreRange(rows partition.Range, schema *arrow.Schema, writ
 }
 
 // scoreBatch returns the kept columns of a batch, followed by its scores. sources names those in the batch.
-func (s *prediction) scoreBatch(batch arrow.RecordBatch, sources []string, schema *arrow.Schema) (arrow.RecordBatch, error) {
+func (s *prediction) scoreBatch(batch arrow.RecordBatch, sources []string) (arrow.RecordBatch, error) {
 	inputs, err := s.boolsAsNumbers(batch)
 	if err != nil {
 		return nil, err
@@ -236,7 +152,7 @@ func (s *prediction) scoreBatch(batch arrow.RecordBatch, sources []string, schem
 		defer kept.Release()
 		columns = append(columns, kept)
 	}
-	return array.NewRecordBatch(schema, append(columns, scores.Columns()...), batch.NumRows()), nil
+	return array.NewRecordBatch(s.schema, append(columns, scores.Columns()...), batch.NumRows()), nil
 }
 
 // boolsAsNumbers returns a new batch that has numbers in place of bools where the model takes numbers. The coordinator has

@@ -14,6 +14,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/data/keep"
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/data/missing"
+	"github.com/xgbrun/xgbrun/internal/data/parts"
 	"github.com/xgbrun/xgbrun/internal/data/text"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
@@ -73,13 +74,21 @@ func checkScoring(task protocol.Predict, columns layout.Layout, warn func(string
 	}
 	var fields []arrow.Field
 	for i, name := range j.Keep {
-		column, err := find("--keep", name)
+		isKey := slices.Contains(j.PartitionBy, name)
+		flag := "--keep"
+		if isKey {
+			flag = "--partition-by"
+		}
+		column, err := find(flag, name)
 		if err == nil && (scorer.Schema().HasField(name) || slices.Index(j.Keep, name) < i) {
 			err = fault.File("", name, "column %q cannot be kept, because the output has one of that name already", name)
 		}
 		var kept arrow.Field
 		if err == nil {
 			kept, err = keptField(column, features, j.Out, warn)
+		}
+		if err == nil && isKey {
+			err = parts.CheckKey(kept)
 		}
 		problems = append(problems, err)
 		output.Kept = append(output.Kept, layout.Type{DataType: kept.Type})

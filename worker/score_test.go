@@ -127,11 +127,11 @@ func TestAFailureInScoringWaitsForItsTurnButNotForLong(t *testing.T) {
 }
 
 func TestALargeWriteIsDeliveredInChunks(t *testing.T) {
-	s := &prediction{ctx: t.Context(), parts: make(chan protocol.DeliverReply, 3)}
+	s := &delivery{prediction: &prediction{ctx: t.Context()}, replies: make(chan protocol.DeliverReply, 3)}
 	expectEqual(t, must(s.Write(make([]byte, chunks.Size+7))), chunks.Size+7)
-	close(s.parts)
+	close(s.replies)
 	var sizes []int
-	for part := range s.parts {
+	for part := range s.replies {
 		sizes = append(sizes, len(part.Data))
 	}
 	expectEqual(t, sizes, []int{chunks.Size, 7})

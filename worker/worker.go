@@ -15,6 +15,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/cluster/launch"
 	"github.com/xgbrun/xgbrun/internal/cluster/session"
 	"github.com/xgbrun/xgbrun/internal/coordinator/tasks"
+	"github.com/xgbrun/xgbrun/internal/data/parts"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/resources/cores"
 	"github.com/xgbrun/xgbrun/internal/train/library"
@@ -59,7 +60,8 @@ type worker struct {
 	matrices *matrices         // from Build
 	staged   []byte            // from Stage: a model, until Start
 	fit      *fit              // from Start: a booster
-	scoring  *prediction       // from Score
+	scoring  *delivery         // from Score
+	folder   parts.Target      // from CheckFolder
 
 	// library is the thread that owns the matrices and boosters, and is in the ring. Heartbeats look at it too.
 	library atomic.Pointer[cgo.Thread]
@@ -104,6 +106,8 @@ func (w *worker) handlers() *protocol.Server {
 
 	protocol.Score.Handle(server, w.score)
 	protocol.Deliver.Handle(server, w.deliver)
+	protocol.CheckFolder.Handle(server, w.checkFolder)
+	protocol.WriteParts.Handle(server, w.writeParts)
 	protocol.Run.Handle(server, w.run)
 	protocol.Invoke.Handle(server, w.invoke)
 

@@ -19,11 +19,12 @@ func predictCommand(p *process) *cobra.Command {
 		Short: "Score data with a model",
 		Long: "Score Parquet, Arrow, CSV or LIBSVM files with any XGBoost model. " +
 			"Columns are matched by name, and rows keep their order.",
-		Example: "  xgbrun predict --model model.ubj --data flights/valid --keep late --out scores.parquet",
-		Args:    noArguments,
+		Example: "  xgbrun predict --model model.ubj --data flights/valid --keep late --out scores.parquet\n" +
+			"  xgbrun predict --model model.ubj --data flights/valid --keep late --out scores/ --partition-by origin",
+		Args: noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			if j.Out == "" {
-				return fault.Input("--out must name a file")
+				return fault.Input("--out must name a file, or a folder with a slash at its end")
 			}
 			if err := s.findRank(j.Cluster); err != nil {
 				return err
@@ -42,7 +43,8 @@ func predictCommand(p *process) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&j.Model, "model", "", "use the model in `FILE`")
 	flags.StringArrayVar(&j.Data.Paths, "data", nil, "score the file, folder or glob at `PATH`; repeatable")
-	flags.StringVar(&j.Out, "out", "", "save the results as `OUT`, ending in .parquet, .arrow or .csv")
+	flags.StringVar(&j.Out, "out", "", "save the results as `OUT`, ending in .parquet, .arrow or .csv, or in / for a folder of Parquet files")
+	flags.StringArrayVar(&j.PartitionBy, "partition-by", nil, "divide the folder OUT into one for each value of `COL`; repeatable")
 	flags.StringArrayVar(&j.Keep, "keep", nil, "copy the input column `COL`; repeatable")
 	flags.StringVar((*string)(&j.Output), "output", string(job.OutputValue), "compute `KIND`: value, margin, contribs or leaf")
 	flags.StringArrayVar(&j.BaseMargin, "base-margin", nil, "start from the margin in `COL` (default: as in training)")

@@ -37,18 +37,25 @@ SIGTERM lets the job in progress finish first. Ctrl-C or a second signal does no
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&address, "listen", "", "listen on `HOST:PORT`")
-	flags.Var(funcFlag{set: func(dir string) error {
-		root, err := storage.For(dir).Root(dir)
-		if err != nil {
-			return err
-		}
-		config.Slot.Roots = append(config.Slot.Roots, root)
-		return nil
-	}}, "data-root", "let jobs read under `DIR` or an s3:// prefix, and nowhere else; repeatable")
+	flags.Var(rootsFlag(&config.Slot.Roots), "data-root", "let jobs read under `DIR` or a bucket's prefix, and nowhere else; repeatable")
+	flags.Var(rootsFlag(&config.Slot.OutputRoots), "output-root",
+		"let jobs write folders of predictions under `DIR` or a bucket's prefix, and nowhere else; repeatable")
 	flags.BoolVar(&allowExec, "allow-exec", false, "let xgbrun exec run any command here, as this user")
 	flags.StringVar(&config.Slot.Node, "node", "", "go by `NAME` (default: the host name)")
 	require(cmd, "listen")
 	return cmd
+}
+
+// rootsFlag adds each value to roots.
+func rootsFlag(roots *[]string) funcFlag {
+	return funcFlag{set: func(dir string) error {
+		root, err := storage.For(dir).Root(dir)
+		if err != nil {
+			return err
+		}
+		*roots = append(*roots, root)
+		return nil
+	}}
 }
 
 func serveAgent(p *process, address string, config launch.AgentConfig) error {

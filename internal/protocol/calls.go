@@ -77,6 +77,10 @@ var (
 	Score = declare[ScoreRequest, Nothing]("score").after(Open)
 	// Deliver returns the next part of the scores, as soon as that is ready.
 	Deliver = declare[DeliverRequest, DeliverReply]("deliver").after(Score)
+	// CheckFolder checks that the worker sees the driver's output folder, and may write to it.
+	CheckFolder = declare[CheckFolderRequest, Nothing]("check folder").after(Open)
+	// WriteParts scores a share into that folder. The worker also tells its driver of each part, as soon as that is written.
+	WriteParts = declare[WritePartsRequest, WritePartsReply]("write parts").after(CheckFolder)
 	// Run runs a program to its end.
 	Run = declare[RunRequest, Nothing]("run").after(Probe)
 	// Invoke runs a Go function of the worker's program.

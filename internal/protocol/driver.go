@@ -3,6 +3,7 @@ package protocol
 import (
 	"encoding/gob"
 
+	"github.com/xgbrun/xgbrun/internal/data/parts"
 	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
 	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
@@ -14,7 +15,7 @@ import (
 func init() {
 	for _, message := range []any{
 		Order{}, Lead{}, Listening{}, Meet{}, job.Event{}, job.Placement{},
-		Begin{}, Rounds{}, Trial{}, Chunk{}, Done{}, VerdictPassed{},
+		Begin{}, Rounds{}, Trial{}, Chunk{}, parts.Part{}, Done{}, VerdictPassed{},
 	} {
 		gob.Register(message)
 	}
@@ -30,12 +31,13 @@ func init() {
 //	                                  <-  Meet, to the others
 //	KeptFiles                         ->
 //	job.Event, Trial, Chunk           ->
+//	parts.Part, from any              ->
 //	Begin, then Rounds                ->
 //	Done or Failure                   ->
 //
 // After Meet, only the first worker speaks, for the coordinator. The others send only a Failure that
-// the coordinator cannot hear of, and the messages of package frames. A worker never ends by itself
-// while its driver is there, so an exit is always a loss.
+// the coordinator cannot hear of, each Part that they write, and the messages of package frames.
+// A worker never ends by itself while its driver is there, so an exit is always a loss.
 //
 // Under a scheduler, each worker has a driver of its own, which also gets its job.Placement. The first
 // driver ends with a Verdict, which the other drivers get as a Done or a Failure. It may send that at any time.
@@ -153,6 +155,8 @@ type Done struct {
 	Last *Rounds
 	// Sizes has the rows of each partition that was scored.
 	Sizes []int64
+	// Parts has those that this attempt wrote to a folder. A worker's own report of one may come later, or to another driver.
+	Parts []parts.Part
 	// Returns has what a Function returned, by rank.
 	Returns [][]byte
 	CV      *job.CVResult

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"github.com/xgbrun/xgbrun/internal/data/layout"
+	"github.com/xgbrun/xgbrun/internal/data/parts"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition"
 )
@@ -29,3 +30,15 @@ type DeliverReply struct {
 	// Unseen counts, by column, the values of categories that the model does not know.
 	Unseen map[string]int64
 }
+
+// CheckFolderRequest names the folder that WriteParts is to fill.
+type CheckFolderRequest struct{ Target parts.Target }
+
+// WritePartsRequest gives a worker some parts. The Share of Scoring has their rows, one part after the other.
+type WritePartsRequest struct {
+	Scoring ScoreRequest
+	Parts   []parts.Part
+}
+
+// WritePartsReply has those parts, as they are written.
+type WritePartsReply struct{ Parts []parts.Part }

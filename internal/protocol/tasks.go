@@ -3,6 +3,7 @@ package protocol
 import (
 	"encoding/gob"
 
+	"github.com/xgbrun/xgbrun/internal/data/parts"
 	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
 	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/job"
@@ -62,8 +63,12 @@ type Preview struct {
 
 // Predict is the task of scoring data.
 type Predict struct {
+	// Job has the columns to partition by among those to keep.
 	Job   job.PredictJob
 	Model []byte
+	// Folder is set if the output is one. Finished has the parts that earlier attempts wrote to it.
+	Folder   *parts.Target
+	Finished []parts.Part
 }
 
 // Exec is the task of running a program.

@@ -16,6 +16,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/cluster/driver"
 	"github.com/xgbrun/xgbrun/internal/cluster/keeper"
 	"github.com/xgbrun/xgbrun/internal/data/frames"
+	"github.com/xgbrun/xgbrun/internal/data/parts"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
@@ -38,6 +39,7 @@ const (
 	trainTask   taskKind = "train"
 	cvTask      taskKind = "cv"
 	predictTask taskKind = "predict"
+	folderTask  taskKind = "predict to a folder"
 )
 
 // simulatedJob is a job, and the cluster that it runs on.
@@ -142,6 +144,7 @@ type frontEnd struct {
 	checkpoint *checkpoint.Checkpoint
 	trials     []protocol.Trial
 	output     bytes.Buffer
+	finished   map[int]parts.Part
 	result     result
 	// summaries is guarded by the world's mutex.
 	summaries []job.Summary
@@ -163,6 +166,8 @@ func (f *frontEnd) task() (protocol.Task, int, error) {
 	case predictTask:
 		f.output.Reset()
 		return protocol.Predict{}, 0, nil
+	case folderTask:
+		return f.folderTask(), 0, nil
 	}
 	var err error
 	train.Resume, err = f.model.Resume()
@@ -176,6 +181,9 @@ func (f *frontEnd) deliver(done protocol.Done) (err error) {
 	}
 	if done.CV != nil {
 		f.result.Candidates = done.CV.Candidates
+	}
+	if f.world.job.task == folderTask {
+		return f.readFolder(done)
 	}
 	if f.world.job.task != predictTask {
 		return nil
@@ -201,6 +209,7 @@ func (f *frontEnd) drive(ctx context.Context, p *process, mode driver.Mode, host
 			_, err := f.output.Write(data)
 			return err
 		},
+		Part:    f.partKeeper(mode),
 		Deliver: f.deliver, MaxTime: f.world.job.maxTime,
 	}
 	if rank, scheduled := mode.(driver.OneRank); f.world.job.task == trainTask && (!scheduled || rank.Index == 0) {

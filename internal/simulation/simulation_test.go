@@ -37,6 +37,8 @@ var jobs = []simulatedJob{
 	{task: cvTask, hosts: 2, rounds: 2},
 	{task: predictTask, hosts: 3},
 	{task: predictTask, hosts: 2, scheduled: true},
+	{task: folderTask, hosts: 3, partitions: partitionsForParts},
+	{task: folderTask, hosts: 2, partitions: partitionsForParts, scheduled: true},
 }
 
 // baseline is a job, and what it does without faults.
@@ -48,7 +50,10 @@ type baseline struct {
 // baselines runs each job without faults, and checks that it gives what one worker does.
 func baselines(t *testing.T) (all []baseline) {
 	for _, j := range jobs {
-		j.slots, j.partitions = 1, partitions
+		j.slots = 1
+		if j.partitions == nil {
+			j.partitions = partitions
+		}
 		b := baseline{job: j, undisturbed: simulate(t, j, schedule{})}
 		expectResult(t, b.undisturbed, simulate(t, j.onOneWorker(), schedule{}).result)
 		if t.Failed() {

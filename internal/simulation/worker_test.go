@@ -99,11 +99,13 @@ func (w *worker) handlers() *protocol.Server {
 	handle(server, w, protocol.Save, w.save)
 	handle(server, w, protocol.Score, w.score)
 	handle(server, w, protocol.Deliver, w.deliver)
+	handle(server, w, protocol.WriteParts, w.writeParts)
 
 	// These have nothing to do here, or are not made by the simulated jobs.
 	replyWithZero(server, protocol.Skim)
 	replyWithZero(server, protocol.Count)
 	replyWithZero(server, protocol.Census)
+	replyWithZero(server, protocol.CheckFolder)
 	replyWithZero(server, protocol.Encode)
 	replyWithZero(server, protocol.Sorted)
 	replyWithZero(server, protocol.Measure)

@@ -32,6 +32,9 @@ type world struct {
 	// pending has what will go wrong in the workers' next rounds.
 	pending map[roundFault]bool
 
+	// written has the rows in each file of a folder of predictions.
+	written map[string][]int64
+
 	// attempt counts from 0. armed says that its faults are set to strike.
 	attempt int
 	armed   bool
@@ -45,6 +48,8 @@ type record struct {
 	lastAnswer map[string]time.Duration
 	// calls counts the answers of all workers, by call.
 	calls map[string]int
+	// partsWritten counts the parts of a folder that workers have written.
+	partsWritten int
 	// transcript has a line for each event and fault.
 	transcript []string
 	// losses has, for each attempt, what the drivers have said of why it was lost. warnings has their warnings.
@@ -65,7 +70,7 @@ func newWorld(j simulatedJob, s schedule) *world {
 	w := &world{
 		job: j, faults: s.faults, peerDeath: s.peerDeath, policy: s.policy, onEvent: s.onEvent, began: time.Now(),
 		machines: map[string]*machine{}, latest: map[*machine]*process{},
-		pending: map[roundFault]bool{}, daemons: map[string]*daemon{},
+		pending: map[roundFault]bool{}, daemons: map[string]*daemon{}, written: map[string][]int64{},
 		record: record{
 			lastAnswer: map[string]time.Duration{}, calls: map[string]int{},
 			losses: map[int][]string{}, warnings: map[int][]string{},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/cluster/launch"
 	"github.com/xgbrun/xgbrun/internal/data/frames"
+	"github.com/xgbrun/xgbrun/internal/data/parts"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/fault/rootcause"
 	"github.com/xgbrun/xgbrun/internal/protocol"
@@ -139,6 +140,9 @@ func (a *attempt) handleProgress(n news) error {
 		a.Trial(message)
 	case protocol.Chunk:
 		return a.Chunk(message.Data)
+	case parts.Part:
+		a.restarts.finishPart()
+		return a.Part(message)
 	default:
 		return fmt.Errorf("internal error: a worker sent its driver a %T", message)
 	}

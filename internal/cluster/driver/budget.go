@@ -39,6 +39,9 @@ func (b *budget) finishTrial() {
 	b.fruitless = 0
 }
 
+// finishPart notes that a part of a prediction is written. No later attempt writes it again.
+func (b *budget) finishPart() { b.fruitless = 0 }
+
 // spend takes one restart for a loss, and returns the pause before it. If none is left, it returns the job's error.
 func (b *budget) spend(loss error) (time.Duration, error) {
 	err := fault.From(loss)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/xgbrun/xgbrun/internal/cluster/keeper"
+	"github.com/xgbrun/xgbrun/internal/data/parts"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/resources/cores"
@@ -20,6 +21,8 @@ type Outputs struct {
 	// Trial and Chunk take what the coordinator sends on the way.
 	Trial func(protocol.Trial)
 	Chunk func([]byte) error
+	// Part takes each part that a worker has written to a folder. Under a scheduler, it is called in every driver.
+	Part func(parts.Part) error
 	// Deliver, if set, stores the outputs.
 	Deliver func(protocol.Done) error
 

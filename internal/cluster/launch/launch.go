@@ -97,10 +97,11 @@ type Slot struct {
 	Node string
 	// Own and Driver are the two ends of the driver's connection.
 	Own, Driver string
-	// Confined limits reading to Roots, and scratch files to the machine's own folder for them.
-	Confined bool
-	Roots    []string
-	NoExec   bool
+	// Confined limits reading to Roots, writing to OutputRoots, and scratch files to the machine's own folder for them.
+	Confined    bool
+	Roots       []string
+	OutputRoots []string
+	NoExec      bool
 	// Listens says that the worker has inherited the socket for its coordinator.
 	Listens bool
 	// Folder is a private folder that the worker may make. It is removed when the worker ends, so it should hold little.

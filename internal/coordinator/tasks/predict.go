@@ -23,7 +23,7 @@ type Output struct {
 	Columns []string
 }
 
-// predict has all workers score at once, and encodes their results one worker after the other.
+// predict has all workers score at once.
 func predict(g *group.Group, task protocol.Predict, driver Driver, services Services) (done protocol.Done, err error) {
 	inv, err := takeInventory(g)
 	if err != nil {
@@ -34,6 +34,15 @@ func predict(g *group.Group, task protocol.Predict, driver Driver, services Serv
 	if err != nil {
 		return done, err
 	}
+	scoring := protocol.ScoreRequest{Job: task.Job, Model: task.Model, Keep: output.Kept, Columns: output.Columns}
+	if task.Folder != nil {
+		done.Parts, err = scoreToFolder(g, inv, task, scoring)
+		return done, err
+	}
+
+	for _, p := range inv.pools {
+		done.Sizes = append(done.Sizes, p.sizes(0)...)
+	}
 	buffer := bufio.NewWriterSize(driver, 1<<20)
 	var writer partition.Writer = ipc.NewWriter(buffer, ipc.WithSchema(output.Schema))
 	if task.Job.Out != "" {
@@ -41,41 +50,47 @@ func predict(g *group.Group, task protocol.Predict, driver Driver, services Serv
 			return done, err
 		}
 	}
+	if err := scoreToWriter(g, inv, scoring, writer); err != nil {
+		return done, err
+	}
+	return done, buffer.Flush()
+}
 
+// scoreToWriter encodes the workers' results one after the other, and closes the writer.
+func scoreToWriter(g *group.Group, inv inventory, scoring protocol.ScoreRequest, writer partition.Writer) error {
 	rows, err := divide(g, inv, 0, "")
 	if err != nil {
-		return done, err
+		return err
 	}
 	var working []*group.Member // in the order of their rows
 	for _, p := range inv.pools {
-		done.Sizes = append(done.Sizes, p.sizes(0)...)
 		working = append(working, putToWork(p.members, rows)...)
 	}
 	g.AllotThreads(working)
 	g.EndPhase("plan")
 
 	_, err = group.Ask(g, working, protocol.Score, func(i int) protocol.ScoreRequest {
-		m := working[i]
-		return protocol.ScoreRequest{
-			Job: task.Job, Model: task.Model, Keep: output.Kept, Columns: output.Columns,
-			Threads: m.Threads, Share: rows[m].Share, Direct: i == 0,
-		}
+		request := scoring
+		request.Threads = working[i].Threads
+		request.Share = rows[working[i]].Share
+		request.Direct = i == 0
+		return request
 	})
 	if err != nil {
-		return done, err
+		return err
 	}
 	unseen := map[string]int64{}
 	for _, m := range working {
 		if err := copyScores(g, m, writer, unseen); err != nil {
-			return done, err
+			return err
 		}
 	}
 	if err := writer.Close(); err != nil {
-		return done, err
+		return err
 	}
 	warnOfUnseen(g, unseen)
 	g.EndPhase("score")
-	return done, buffer.Flush()
+	return nil
 }
 
 // copyScores writes one member's results, asking for each part in turn, and adds its counts to unseen.
