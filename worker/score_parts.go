@@ -9,6 +9,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/storage"
+	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/model"
 )
 
@@ -16,7 +17,12 @@ import (
 func (w *worker) checkFolder(request protocol.CheckFolderRequest) (protocol.Nothing, error) {
 	allowed := storage.Search{Confined: w.slot.Confined, Roots: w.slot.OutputRoots}
 	if err := request.Target.Check(w.session.Context(), allowed); err != nil {
-		return protocol.Nothing{}, err
+		refusal := fault.From(err)
+		// Other kinds of error name their host anyway, as all do if data is local.
+		if refusal.Kind == job.ErrorInput && !w.session.Order().Cluster.LocalData {
+			refusal.Message += " (on " + request.Host + ")"
+		}
+		return protocol.Nothing{}, refusal
 	}
 	w.folder = request.Target
 	return protocol.Nothing{}, nil

@@ -32,7 +32,11 @@ type DeliverReply struct {
 }
 
 // CheckFolderRequest names the folder that WriteParts is to fill.
-type CheckFolderRequest struct{ Target parts.Target }
+type CheckFolderRequest struct {
+	Target parts.Target
+	// Host is how the worker is to name its machine in a refusal.
+	Host string
+}
 
 // WritePartsRequest gives a worker some parts. The Share of Scoring has their rows, one part after the other.
 type WritePartsRequest struct {

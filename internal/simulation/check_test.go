@@ -61,7 +61,7 @@ func checkCauses(t *testing.T, b baseline, s schedule, o outcome) {
 
 	// Up to its first fault, a run is the undisturbed one. So that fault finds its victim at work.
 	first := s.faults[0][0]
-	if first.after >= b.undisturbed.lastAnswer[first.victim] || len(s.faults[0]) > 1 {
+	if b.undisturbed.firstStart+first.after >= b.undisturbed.lastAnswer[first.victim] || len(s.faults[0]) > 1 {
 		return
 	}
 	if !first.landed {

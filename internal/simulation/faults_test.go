@@ -61,7 +61,7 @@ type schedule struct {
 func newSchedule(random *rand.Rand, j simulatedJob, undisturbed []message) schedule {
 	harmful := []faultKind{kill, kill, freeze, cutHost, cutPair}
 	harmless := []faultKind{delay}
-	if j.task != predictTask {
+	if j.task != predictTask && j.task != folderTask {
 		harmful = append(harmful, corrupt, stall)
 		harmless = append(harmless, slowRound)
 	}

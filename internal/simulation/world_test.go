@@ -44,6 +44,8 @@ type world struct {
 // record is what a run has shown. Times count from its start.
 type record struct {
 	messages []message
+	// firstStart is when the first worker was started, from which the faults of the first attempt count.
+	firstStart time.Duration
 	// lastAnswer has, by machine, when a worker there last answered a call.
 	lastAnswer map[string]time.Duration
 	// calls counts the answers of all workers, by call.
@@ -120,6 +122,9 @@ func (w *world) addWorker(driver *process, m *machine) (*process, *conn) {
 		for _, f := range w.faults[attempt] {
 			time.AfterFunc(f.after, func() { w.inject(f, attempt) })
 		}
+	}
+	if len(w.workers) == 1 {
+		w.firstStart = time.Since(w.began)
 	}
 	w.armed = true
 	return p, ofDriver

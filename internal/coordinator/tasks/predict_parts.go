@@ -11,7 +11,10 @@ import (
 
 // scoreToFolder has the workers write the parts that no earlier attempt has, and returns those.
 func scoreToFolder(g *group.Group, inv inventory, task protocol.Predict, scoring protocol.ScoreRequest) ([]parts.Part, error) {
-	if _, err := group.AskAll(g, g.Members(), protocol.CheckFolder, protocol.CheckFolderRequest{Target: *task.Folder}); err != nil {
+	_, err := group.Ask(g, g.Members(), protocol.CheckFolder, func(i int) protocol.CheckFolderRequest {
+		return protocol.CheckFolderRequest{Target: *task.Folder, Host: g.Members()[i].Host}
+	})
+	if err != nil {
 		return nil, err
 	}
 	work := dealParts(inv, task.Finished)
