@@ -1,4 +1,4 @@
-# Every target sets up what it needs under .tools, from conda-forge.
+# Every target sets up what it needs under .tools: from conda-forge, and two test servers with go install and npm.
 
 TOOLS := $(CURDIR)/.tools
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool) 2>/dev/null)))
@@ -10,6 +10,9 @@ PYTEST := env $(TEST_ENV) "$(TOOLS)/test/bin/python" -m pytest
 BRIDGE_PYTEST := "$(TOOLS)/bridge/bin/python" -m pytest dask-bridge
 # The programs that write the tests' tables. Each needs a Python of its own.
 TABLE_TOOLS := .tools/delta/ready .tools/iceberg/ready
+# The servers that stand in for Google's and Azure's stores. Each is marked by a file named for its version.
+GCS_SERVER := .tools/fake-gcs-server/v1.56.1
+AZURE_SERVER := .tools/azurite/3.37.0
 # Runs suites side by side, so that one has the cores while another waits. Each prints when it has ended.
 SIDE_BY_SIDE := --jobs --keep-going --output-sync=target --no-print-directory
 
@@ -20,8 +23,8 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 # Packages that import sync, sync/atomic or errgroup. Those in tests/ are too large for the race detector.
 CONCURRENT = $$(go list -f '{{.ImportPath}} {{join .Imports " "}} ' ./... | awk '$$1 !~ /\/tests\// && /[ \/]sync[ \/]/ {print $$1}')
 
-.PHONY: build bin/xgbrun bin/xgbrun-race tools demo test test-race test-clusters test-builds soak lint record-release
-.PHONY: suite-go suite-simulation suite-python suite-dask suite-hosts suite-dask-cluster suite-ray suite-spark
+.PHONY: build bin/xgbrun bin/xgbrun-race tools environments store-servers demo test test-race test-clusters test-builds soak
+.PHONY: lint record-release suite-go suite-simulation suite-python suite-dask suite-hosts suite-dask-cluster suite-ray suite-spark
 .PHONY: suite-soak suite-soak-hosts dist wheel bench proto clean
 
 build: bin/xgbrun $(if $(XGBRUN_LIBXGBOOST),,.tools/runtime/ready)
@@ -36,7 +39,11 @@ bin/xgbrun:
 bin/xgbrun-race:
 	go build -race -o $@ ./cmd/xgbrun
 
-tools: .tools/runtime/ready .tools/test/ready .tools/bridge/ready .tools/lint/ready $(TABLE_TOOLS)
+tools: environments store-servers
+
+environments: .tools/runtime/ready .tools/test/ready .tools/bridge/ready .tools/lint/ready .tools/mlflow/ready $(TABLE_TOOLS)
+
+store-servers: $(GCS_SERVER) $(AZURE_SERVER)
 
 demo: build
 	@mkdir -p demo
@@ -53,18 +60,18 @@ test-race: build
 	$(GO_TEST) -race -run 'TestSeeds/^..?$$' ./internal/simulation
 
 # Needs root, iproute2, nftables, OpenSSH, Open MPI, Slurm and Chromium. All hosts are network namespaces inside one of its own.
-test-clusters: build .tools/test/ready .tools/bridge/ready $(TABLE_TOOLS)
+test-clusters: build .tools/test/ready .tools/bridge/ready $(TABLE_TOOLS) store-servers
 	$(MAKE) $(SIDE_BY_SIDE) suite-hosts suite-dask-cluster suite-ray suite-spark
 
 # The tests that compile or install something: the examples, other modules, the bundle and the wheel.
-test-builds: build .tools/test/ready .tools/bridge/ready
+test-builds: build .tools/test/ready .tools/bridge/ready .tools/mlflow/ready
 	$(PYTEST) -m builds
 	$(BRIDGE_PYTEST) -m builds
 
 # With XGBRUN_SOAK=1 a test runs all of its seeds and cases, at full size. Without it, it runs a short slice of them.
 # The job on hosts needs what test-clusters does.
 soak: export XGBRUN_SOAK := 1
-soak: build bin/xgbrun-race .tools/test/ready $(TABLE_TOOLS)
+soak: build bin/xgbrun-race .tools/test/ready $(TABLE_TOOLS) store-servers
 	$(MAKE) --no-print-directory suite-go suite-simulation test-race
 	$(MAKE) --no-print-directory suite-soak suite-soak-hosts
 
@@ -145,4 +152,15 @@ clean:
 	@test -n "$(CONDA)" || { echo "Install micromamba, mamba or conda. (To build or run the demo, XGBRUN_LIBXGBOOST will do.)" >&2; exit 1; }
 	rm -rf .tools/$*
 	"$(CONDA)" create --yes --quiet --prefix "$(TOOLS)/$*" --override-channels --channel conda-forge --file $<
+	@touch $@
+
+$(GCS_SERVER):
+	rm -rf .tools/fake-gcs-server
+	GOBIN="$(TOOLS)/fake-gcs-server/bin" go install -ldflags '-s -w' github.com/fsouza/fake-gcs-server@$(@F)
+	@touch $@
+
+$(AZURE_SERVER): .tools/node/ready
+	rm -rf .tools/azurite
+	PATH="$(TOOLS)/node/bin:$$PATH" npm install --global --prefix "$(TOOLS)/azurite" \
+		--ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error azurite@$(@F)
 	@touch $@

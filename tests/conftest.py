@@ -3,9 +3,11 @@ import os
 import socket
 
 import pytest
+from azurite import Azure
+from fake_gcs import GCS
 from harness import SHORT_JOB, Bench
 from network import Network, isolate
-from s3 import Server
+from s3 import S3
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -78,13 +80,31 @@ def port():
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    made = Server(tmp_path_factory.mktemp("s3"))
-    yield made
-    made.close()
+def start_store(tmp_path_factory):
+    """Start a kind of store when a file's first test asks for it. Later ones get the same, with its proxy reset."""
+    started = {}
+
+    def start(kind):
+        if kind not in started:
+            started[kind] = kind(tmp_path_factory.mktemp(kind.scheme))
+        started[kind].reset()
+        return started[kind]
+
+    yield start
+    for store in started.values():
+        store.close()
 
 
 @pytest.fixture
-def s3(server):
-    server.reset()
-    return server
+def s3(start_store):
+    return start_store(S3)
+
+
+@pytest.fixture
+def gcs(start_store):
+    return start_store(GCS)
+
+
+@pytest.fixture
+def azure(start_store):
+    return start_store(Azure)

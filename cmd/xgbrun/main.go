@@ -9,6 +9,8 @@ import (
 
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition/files"
+	_ "github.com/xgbrun/xgbrun/store/azure"
+	_ "github.com/xgbrun/xgbrun/store/gcs"
 	"github.com/xgbrun/xgbrun/worker"
 )
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -15,6 +14,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/storage/cloud"
 	"github.com/xgbrun/xgbrun/internal/storage/scratch"
 )
 
@@ -22,7 +22,7 @@ import (
 //
 // Its methods take whole paths, scheme included. They retry by themselves, and their errors name the path.
 // What the server would refuse again is an input error of package fault. One about a missing object is also an fs.ErrNotExist.
-// No request waits for ever on a server that has stalled.
+// No request waits for ever on a server that has stalled. Package cloud has what it takes to keep these promises.
 type ObjectStore interface {
 	// Stat describes an object.
 	Stat(ctx context.Context, path string) (Object, error)
@@ -41,11 +41,24 @@ type ObjectStore interface {
 	Remove(ctx context.Context, path string) error
 }
 
-// ErrChanged is the error for an object that is not the version which a request names.
-var ErrChanged = errors.New("the object has changed")
+// respeller is an ObjectStore that has several spellings for the path of one object.
+type respeller interface {
+	// Canonical returns the same path for all of them, which the store takes too. It changes nothing after the bucket's name.
+	Canonical(path string) string
+}
 
-// errNoConditions is the error for a server that refuses or ignores the condition of PutIf.
-var errNoConditions = fmt.Errorf("the server has no conditional writes (%w)", errors.ErrUnsupported)
+// canonical returns the one spelling that stands for all of a path's.
+func canonical(path string) string {
+	if b, inBucket := For(path).(*bucket); inBucket {
+		if store, ok := b.store.(respeller); ok {
+			return store.Canonical(path)
+		}
+	}
+	return path
+}
+
+// ErrChanged is the error for an object that is not the version which a request names.
+var ErrChanged = cloud.ErrChanged
 
 // Object is one version of a file in an ObjectStore.
 type Object struct {
@@ -65,15 +78,17 @@ func (*bucket) Abs(path string) (string, error) { return path, nil }
 
 func (*bucket) Join(folder, name string) string { return asPrefix(folder) + name }
 
-func (b *bucket) Resolve(file string) string {
-	return b.scheme + path.Clean(strings.TrimPrefix(file, b.scheme))
+func (*bucket) Resolve(file string) string {
+	scheme, rest, _ := strings.Cut(canonical(file), "://")
+	return scheme + "://" + path.Clean(rest)
 }
 
 func (*bucket) Root(folder string) (string, error) { return folder, nil }
 
 func (*bucket) Contains(root, path string) bool {
-	climbs := slices.Contains(strings.Split(path, "/"), "..") // A server may resolve "..", though S3 does not.
-	return !climbs && strings.HasPrefix(path+"/", asPrefix(root))
+	// A server may resolve "..", though S3 does not. Azure takes a backslash for a slash.
+	climbs := slices.Contains(strings.Split(strings.ReplaceAll(path, `\`, "/"), "/"), "..")
+	return !climbs && strings.HasPrefix(canonical(path)+"/", asPrefix(canonical(root)))
 }
 
 // asPrefix returns what the paths of all files below a folder start with.

@@ -69,11 +69,18 @@ func (s Search) permit(backend Backend, path string) error {
 		return nil
 	}
 	for _, root := range s.Roots {
-		if For(root) == backend && backend.Contains(root, path) {
+		if sameKind(For(root), backend) && backend.Contains(root, path) {
 			return nil
 		}
 	}
 	return fault.Input("it leads outside the agent's data roots %q; see xgbrun worker --data-root", s.Roots)
+}
+
+// sameKind reports whether one backend can judge the paths of another. Buckets can, since one may have two schemes.
+func sameKind(a, b Backend) bool {
+	_, aIsBucket := a.(*bucket)
+	_, bIsBucket := b.(*bucket)
+	return a == b || (aIsBucket && bIsBucket)
 }
 
 // skips reports whether any name in a relative path is to be left out.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/storage/cloud"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -157,7 +158,7 @@ func (l *lease) write(ctx context.Context) error {
 		}
 		switch {
 		case current == l.version && current != "":
-			return errNoConditions // The server has refused a condition that holds.
+			return cloud.ErrNoConditions // The server has refused a condition that holds.
 		case found.ID != l.record.ID:
 			return ErrChanged
 		case found == l.record:
@@ -196,7 +197,7 @@ func (l *lease) checkConditions(ctx context.Context) error {
 	for _, replaces := range []string{"", outdated} {
 		_, err := l.put(ctx, replaces)
 		if err == nil {
-			return errNoConditions
+			return cloud.ErrNoConditions
 		}
 		if !errors.Is(err, ErrChanged) {
 			return err

@@ -2,28 +2,35 @@ package storage
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/xgbrun/xgbrun/internal/storage/cloud"
 )
 
 const s3Scheme = "s3://"
 
 func init() {
-	Register(s3Scheme, s3Store{&s3Session{stallLimit: time.Minute, maxBackoff: 4 * time.Second}})
+	store := s3Store{&s3Session{limits: cloud.DefaultLimits()}}
+	Register(s3Scheme, store)
+	Register("s3a://", store) // as Hadoop and Spark spell it
 }
 
 // s3Store is the ObjectStore of S3, and of other servers that speak its protocol.
 type s3Store struct{ session *s3Session }
 
 func splitS3Path(path string) (bucket, key *string) {
-	b, k, _ := strings.Cut(strings.TrimPrefix(path, s3Scheme), "/")
+	b, k := cloud.SplitPath(path)
 	return &b, &k
+}
+
+func (s3Store) Canonical(path string) string {
+	_, rest, _ := strings.Cut(path, "://")
+	return s3Scheme + rest
 }
 
 func (s s3Store) Stat(ctx context.Context, path string) (Object, error) {
@@ -64,7 +71,7 @@ func (s s3Store) List(ctx context.Context, prefix string) ([]Object, error) {
 				if strings.HasSuffix(name, "/") { // the marker of a folder
 					continue
 				}
-				path := s3Scheme + *bucket + "/" + name
+				path := cloud.PathOf(prefix, name)
 				objects = append(objects, Object{Path: path, Size: aws.ToInt64(entry.Size), Version: aws.ToString(entry.ETag)})
 			}
 		}
@@ -73,42 +80,20 @@ func (s s3Store) List(ctx context.Context, prefix string) ([]Object, error) {
 }
 
 func (s s3Store) ReadAt(ctx context.Context, object Object, p []byte, offset int64) error {
-	// The SDK retries a request, but not a body that breaks off. This loop asks for the rest of such a body.
-	for attempt := 1; len(p) > 0; attempt++ {
-		n, gotBody, err := s.getRange(ctx, object, p, offset)
-		if err != nil && (!gotBody || attempt == s3Attempts || ctx.Err() != nil) {
-			return err
-		}
-		p = p[n:]
-		offset += int64(n)
-	}
-	return nil
-}
-
-// getRange tries to fill p with one request. It gives up on a body that comes too slowly.
-func (s s3Store) getRange(ctx context.Context, object Object, p []byte, offset int64) (n int, gotBody bool, err error) {
-	const slowest = 100 << 10 // bytes a second
 	bucket, key := splitS3Path(object.Path)
-	request := &s3.GetObjectInput{Bucket: bucket, Key: key, Range: aws.String(fmt.Sprintf("bytes=%d-%d", offset, offset+int64(len(p))-1))}
-	if object.Version != "" {
-		request.IfMatch = &object.Version
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	response, err := callS3(ctx, s.session, object.Path, func(client *s3.Client) (*s3.GetObjectOutput, error) {
-		return client.GetObject(ctx, request)
+	return cloud.ReadRange(ctx, object.Path, p, offset, func(ctx context.Context, span cloud.Span) (io.ReadCloser, error) {
+		request := &s3.GetObjectInput{Bucket: bucket, Key: key, Range: aws.String(span.Header())}
+		if object.Version != "" {
+			request.IfMatch = &object.Version
+		}
+		response, err := callS3(ctx, s.session, object.Path, func(client *s3.Client) (*s3.GetObjectOutput, error) {
+			return client.GetObject(ctx, request)
+		})
+		if err != nil {
+			return nil, err
+		}
+		return response.Body, nil
 	})
-	if err != nil {
-		return 0, false, err
-	}
-	defer response.Body.Close()
-	deadline := time.AfterFunc(time.Minute+time.Duration(len(p)/slowest)*time.Second, cancel)
-	defer deadline.Stop()
-	n, err = io.ReadFull(response.Body, p)
-	if err != nil {
-		return n, true, s3Unavailable(object.Path, err.Error())
-	}
-	return n, true, nil
 }
 
 // Remove names no version. In a bucket that keeps versions, it therefore only hides the object, which Object Lock allows.

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/storage/cloud"
 )
 
 func objectStore() ObjectStore { return For(s3Scheme).(*bucket).store }
@@ -84,10 +85,10 @@ func breakOff(content string, times int) func(http.ResponseWriter, *http.Request
 
 func TestADownloadThatBreaksOffGoesOnAFewTimes(t *testing.T) {
 	const content = "0123456789"
-	server.reset(map[string]string{"x": content}, breakOff(content, s3Attempts-1))
+	server.reset(map[string]string{"x": content}, breakOff(content, cloud.Attempts-1))
 	expectContent(t, "s3://b/x", content)
 
-	server.reset(map[string]string{"x": content}, breakOff(content, s3Attempts))
+	server.reset(map[string]string{"x": content}, breakOff(content, cloud.Attempts))
 	_, err := Read(t.Context(), "s3://b/x")
 	if err == nil || fault.IsInput(err) || !strings.Contains(err.Error(), "the server keeps failing") {
 		t.Errorf("got %v", err)
@@ -107,7 +108,7 @@ func TestACheckLeavesNoTraceAndNoticesAMistypedBucket(t *testing.T) {
 }
 
 func TestALargeFileGoesInPartsAndAppearsWholeOrNotAtAll(t *testing.T) {
-	content := strings.Repeat("0123456789", s3PartSize/10+1)
+	content := strings.Repeat("0123456789", cloud.PartSize/10+1)
 	var parts atomic.Int32
 	server.reset(nil, func(_ http.ResponseWriter, r *http.Request) bool {
 		if r.URL.Query().Has("partNumber") {
@@ -135,7 +136,7 @@ func TestALargeFileGoesInPartsAndAppearsWholeOrNotAtAll(t *testing.T) {
 }
 
 func TestEveryUploadHasTheDigestThatObjectLockRequires(t *testing.T) {
-	for _, content := range []string{"", "trees", strings.Repeat("x", s3PartSize+1)} {
+	for _, content := range []string{"", "trees", strings.Repeat("x", cloud.PartSize+1)} {
 		server.reset(nil, func(w http.ResponseWriter, r *http.Request) bool {
 			hash := md5.New()
 			_, _ = io.Copy(hash, r.Body)

@@ -3,7 +3,6 @@ package storage
 import (
 	"errors"
 	"io"
-	"io/fs"
 	"net/http"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/storage/cloud"
 )
 
 // S3 answers with a status of 4xx to much that is no mistake of the user's. These lists sort its codes.
@@ -88,25 +88,21 @@ func explainS3(path string, err error, used *s3Settings) error {
 	case slices.Contains(expiredCodes, code):
 		return fault.Failed("%s: the AWS credentials have expired (%s); renew them, and run the job again", path, code)
 	case code == "RequestTimeTooSkewed":
-		return fault.Failed("%s: this machine's clock is too far from the server's (%s)", path, code)
+		return cloud.ClockSkewed(path, code)
 	case slices.Contains(lostUploadCodes, code):
-		return fault.Failed("%s: the server has dropped the upload (%s)", path, code)
+		return cloud.UploadDropped(path, code)
 	case status < 300 || code == "":
-		return s3Unavailable(path, err.Error())
+		return cloud.Unavailable(path, err.Error())
 	case slices.Contains(revokedCodes, code):
 		return fault.File(path, "", "the server refuses (%s); check the credentials", code)
 	case status >= 500 || status == http.StatusTooManyRequests || s3Retryables.IsErrorRetryable(err).Bool():
-		return s3Unavailable(path, code)
+		return cloud.Unavailable(path, code)
 	case status == http.StatusNotFound:
-		missing := fault.File(path, "", "no such bucket or object")
-		missing.Err = fs.ErrNotExist
-		return missing
+		return cloud.Missing(path)
 	case status == http.StatusPreconditionFailed:
-		changed := fault.File(path, "", "the file changed while the job ran")
-		changed.Err = ErrChanged
-		return changed
+		return cloud.Changed(path)
 	case code == "InvalidObjectState":
-		return fault.File(path, "", "the object is archived (%s); restore it first", code)
+		return cloud.Archived(path, code)
 	case used.anonymous() && (status == http.StatusForbidden || status == http.StatusUnauthorized):
 		return fault.File(path, "", "found no AWS credentials, and the server refuses a request without them (%s); "+
 			"set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE", code)
@@ -115,8 +111,4 @@ func explainS3(path string, err error, used *s3Settings) error {
 			"or, if the bucket is requester-pays, accept its charges with %s=requester", code, payerVariable)
 	}
 	return fault.File(path, "", "the server refuses (%s); check the credentials, the permissions and AWS_REGION", code)
-}
-
-func s3Unavailable(path, reason string) error {
-	return fault.Failed("%s: the server keeps failing, or cannot be reached: %s", path, reason)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/storage/cloud"
 )
 
 func TestOnlyWhatWouldBeRefusedAgainIsBadInput(t *testing.T) {
@@ -84,7 +85,7 @@ func TestADroppedUploadIsNoMissingFile(t *testing.T) {
 	server.reset(nil, func(w http.ResponseWriter, r *http.Request) bool {
 		return r.Method == http.MethodPut && refuse(w, http.StatusNotFound, "NoSuchUpload")
 	})
-	err := write(t, "s3://b/x", strings.Repeat("x", s3PartSize+1))
+	err := write(t, "s3://b/x", strings.Repeat("x", cloud.PartSize+1))
 	if err == nil || fault.IsInput(err) || !strings.Contains(err.Error(), "dropped the upload") {
 		t.Errorf("got %v", err)
 	}

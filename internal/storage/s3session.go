@@ -3,22 +3,19 @@ package storage
 import (
 	"context"
 	"sync"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
-)
 
-// s3Attempts is how often a request is tried, unless AWS_MAX_ATTEMPTS says otherwise.
-const s3Attempts = 6
+	"github.com/xgbrun/xgbrun/internal/storage/cloud"
+)
 
 // s3Session is what a process has learned about reaching its buckets. It is safe for concurrent use.
 type s3Session struct {
-	// stallLimit is how long a request may go without moving a byte. maxBackoff is the longest pause before a retry.
-	stallLimit, maxBackoff time.Duration
+	limits cloud.Limits
 
 	mu sync.Mutex
 	// settings are read on first use, so that a job without S3 never reads them.
@@ -85,10 +82,10 @@ func (s *s3Session) route(ctx context.Context, bucket string) (s3Route, error) {
 func (s *s3Session) newRoute(region string) s3Route {
 	client := s3.NewFromConfig(s.settings.Config, func(o *s3.Options) {
 		o.Region = region
-		o.HTTPClient = stallGuard{next: o.HTTPClient, limit: s.stallLimit}
+		o.HTTPClient = cloud.StallGuard{Next: o.HTTPClient, Limit: s.limits.Stall}
 		o.Retryer = retry.NewStandard(func(r *retry.StandardOptions) {
-			r.MaxAttempts = s3Attempts
-			r.MaxBackoff = s.maxBackoff
+			r.MaxAttempts = cloud.Attempts // AWS_MAX_ATTEMPTS overrides it.
+			r.MaxBackoff = s.limits.MaxBackoff
 			r.RateLimiter = ratelimit.None
 			r.Retryables = s3Retryables
 		})

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/storage/cloud"
 )
 
 func signedWith(r *http.Request, part string) bool {
@@ -139,5 +140,5 @@ func TestTheRequesterPaysOnlyIfItSaysSo(t *testing.T) {
 	for _, request := range requests {
 		succeed(t, request(t.Context(), b))
 	}
-	succeed(t, b.Write(t.Context(), "s3://b/y", make([]byte, s3PartSize+1)))
+	succeed(t, b.Write(t.Context(), "s3://b/y", make([]byte, cloud.PartSize+1)))
 }

@@ -35,7 +35,7 @@ func loadS3Settings(ctx context.Context) (*s3Settings, error) {
 	if payer != "" && payer != "requester" {
 		return nil, fault.Input("%s is %q; set it to requester, or not at all", payerVariable, payer)
 	}
-	// The timeout is for the services that hand out credentials, which no stallGuard watches.
+	// The timeout is for the services that hand out credentials, which no StallGuard watches.
 	transport := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = time.Minute })
 	loaded, err := config.LoadDefaultConfig(ctx,
 		config.WithHTTPClient(transport), config.WithDefaultRegion("us-east-1"), config.WithLogger(logging.Nop{}))

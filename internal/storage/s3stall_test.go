@@ -1,20 +1,15 @@
 package storage
 
 import (
-	"errors"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/iotest"
-	"testing/synctest"
 	"time"
 
-	smithyhttp "github.com/aws/smithy-go/transport/http"
-
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/storage/cloud"
 )
 
 // stallingBucket returns a backend whose server passes each request to stalls. If that says so, the request is held
@@ -44,7 +39,7 @@ func TestNoRequestWaitsForEverOnASilentServer(t *testing.T) {
 	for name, request := range requests {
 		expectStall(t, name, request(t.Context(), b))
 	}
-	expectStall(t, "an upload that fills the sockets' buffers", b.Write(t.Context(), "s3://b/y", make([]byte, s3PartSize)))
+	expectStall(t, "an upload that fills the sockets' buffers", b.Write(t.Context(), "s3://b/y", make([]byte, cloud.PartSize)))
 }
 
 func TestNoRequestWaitsForEverOnTheRestOfAnAnswer(t *testing.T) {
@@ -63,35 +58,7 @@ func TestAPartThatStallsIsSentAgain(t *testing.T) {
 	b := stallingBucket(t, 500*time.Millisecond, "20", func(_ http.ResponseWriter, r *http.Request) bool {
 		return r.URL.Query().Get("partNumber") == "1" && !stalled.Swap(true)
 	})
-	content := strings.Repeat("0123456789", s3PartSize/10+1)
+	content := strings.Repeat("0123456789", cloud.PartSize/10+1)
 	succeed(t, b.Write(t.Context(), "s3://b/y", []byte(content)))
 	expectContent(t, "s3://b/y", content)
-}
-
-// slowReader gives a byte every 59 seconds.
-type slowReader struct{ io.Reader }
-
-func (r slowReader) Read(p []byte) (int, error) {
-	time.Sleep(59 * time.Second)
-	return iotest.OneByteReader(r.Reader).Read(p)
-}
-
-func TestASlowTransferIsNoStall(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var sent *http.Request
-		echo := smithyhttp.ClientDoFunc(func(r *http.Request) (*http.Response, error) {
-			sent = r
-			body := make([]byte, r.ContentLength)
-			_, err := io.ReadFull(slowReader{r.Body}, body)
-			return &http.Response{Body: io.NopCloser(slowReader{strings.NewReader(string(body))})}, err
-		})
-		request := httptest.NewRequestWithContext(t.Context(), http.MethodPut, "/", strings.NewReader("trees"))
-		response, err := stallGuard{next: echo, limit: time.Minute}.Do(request)
-		succeed(t, err)
-		defer response.Body.Close()
-		got, err := io.ReadAll(response.Body)
-		if err := errors.Join(err, sent.Context().Err()); err != nil || string(got) != "trees" {
-			t.Errorf("got %q, %v", got, err)
-		}
-	})
 }

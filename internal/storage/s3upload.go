@@ -3,7 +3,6 @@ package storage
 import (
 	"bytes"
 	"context"
-	"crypto/md5"
 	"encoding/base64"
 	"io"
 	"net/http"
@@ -13,18 +12,15 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/xgbrun/xgbrun/internal/storage/cloud"
 )
 
-const (
-	// A file larger than s3PartSize is uploaded in parts of at least that size. S3 takes no more than s3MaxParts.
-	s3PartSize = 32 << 20
-	s3MaxParts = 10_000
-	// s3AbortWait bounds the tidying up after an upload, which goes on when the job is stopped.
-	s3AbortWait = 5 * time.Second
-)
+// s3AbortWait bounds the tidying up after an upload, which goes on when the job is stopped.
+const s3AbortWait = 5 * time.Second
 
 func (s s3Store) Put(ctx context.Context, path string, data *io.SectionReader) error {
-	if data.Size() > s3PartSize {
+	if data.Size() > cloud.PartSize {
 		return s.putInParts(ctx, path, data)
 	}
 	bucket, key := splitS3Path(path)
@@ -33,7 +29,7 @@ func (s s3Store) Put(ctx context.Context, path string, data *io.SectionReader) e
 		return err
 	}
 	_, err = callS3(ctx, s.session, path, func(client *s3.Client) (*s3.PutObjectOutput, error) {
-		return client.PutObject(ctx, &s3.PutObjectInput{Bucket: bucket, Key: key, Body: fromStart(data), ContentMD5: digest})
+		return client.PutObject(ctx, &s3.PutObjectInput{Bucket: bucket, Key: key, Body: cloud.FromStart(data), ContentMD5: digest})
 	})
 	return err
 }
@@ -47,7 +43,7 @@ func (s s3Store) PutIf(ctx context.Context, path string, data []byte, replaces s
 	}
 	var status int
 	stored, err := callS3(ctx, s.session, path, func(client *s3.Client) (*s3.PutObjectOutput, error) {
-		request := &s3.PutObjectInput{Bucket: bucket, Key: key, Body: fromStart(body), ContentMD5: digest}
+		request := &s3.PutObjectInput{Bucket: bucket, Key: key, Body: cloud.FromStart(body), ContentMD5: digest}
 		if replaces == "" {
 			request.IfNoneMatch = aws.String("*")
 		} else {
@@ -61,7 +57,7 @@ func (s s3Store) PutIf(ctx context.Context, path string, data []byte, replaces s
 	case status == http.StatusPreconditionFailed, status == http.StatusNotFound && replaces != "":
 		return "", ErrChanged
 	case status == http.StatusNotImplemented, err == nil && aws.ToString(stored.ETag) == "":
-		return "", errNoConditions
+		return "", cloud.ErrNoConditions
 	case err != nil:
 		return "", err
 	}
@@ -97,16 +93,8 @@ func contentMD5(bucket string, data *io.SectionReader) (*string, error) {
 	if strings.HasSuffix(bucket, "--x-s3") {
 		return nil, nil
 	}
-	hash := md5.New()
-	if _, err := io.Copy(hash, fromStart(data)); err != nil {
-		return nil, err
-	}
-	return aws.String(base64.StdEncoding.EncodeToString(hash.Sum(nil))), nil
-}
-
-// fromStart returns another reader of the same bytes.
-func fromStart(data *io.SectionReader) *io.SectionReader {
-	return io.NewSectionReader(data, 0, data.Size())
+	digest, err := cloud.MD5(data)
+	return aws.String(base64.StdEncoding.EncodeToString(digest)), err
 }
 
 // s3Upload is an upload in parts that has begun.
@@ -140,11 +128,10 @@ func (s s3Store) beginUpload(ctx context.Context, path string) (*s3Upload, error
 
 // send uploads all parts, and then makes the object of them.
 func (u *s3Upload) send(ctx context.Context, data *io.SectionReader) error {
-	partSize := max(s3PartSize, data.Size()/s3MaxParts+1)
 	var parts []types.CompletedPart
-	for offset := int64(0); offset < data.Size(); offset += partSize {
+	for _, part := range cloud.Parts(data) {
 		number := aws.Int32(int32(len(parts) + 1))
-		tag, err := u.sendPart(ctx, number, io.NewSectionReader(data, offset, min(partSize, data.Size()-offset)))
+		tag, err := u.sendPart(ctx, number, part)
 		if err != nil {
 			return err
 		}
@@ -165,7 +152,7 @@ func (u *s3Upload) sendPart(ctx context.Context, number *int32, data *io.Section
 	}
 	part, err := callS3(ctx, u.session, u.path, func(client *s3.Client) (*s3.UploadPartOutput, error) {
 		return client.UploadPart(ctx, &s3.UploadPartInput{
-			Bucket: u.bucket, Key: u.key, UploadId: u.id, PartNumber: number, Body: fromStart(data), ContentMD5: digest,
+			Bucket: u.bucket, Key: u.key, UploadId: u.id, PartNumber: number, Body: cloud.FromStart(data), ContentMD5: digest,
 		}, checksumOnlyIfRequired)
 	})
 	if err != nil {

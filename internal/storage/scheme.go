@@ -10,10 +10,21 @@ import (
 )
 
 // urlScheme matches the start of a URL. Hadoop and Databricks also write theirs with one slash.
-var urlScheme = regexp.MustCompile(`^(?i:([a-z][a-z0-9+.-]+)://|(dbfs|hdfs|file|s3[an]):/)`)
+var urlScheme = regexp.MustCompile(`^(?i:([a-z][a-z0-9+.-]+)://|(dbfs|hdfs|file|s3[an]|gs|abfss?):/)`)
+
+// signedURL matches a URL that ends in a credential, such as a SAS token. Its group is the part before the query.
+var signedURL = regexp.MustCompile(`^(\w+://[^?]*)\?(?i:(?:.*&)?(?:sig|x-amz-signature|x-goog-signature)=)`)
+
+// optionalStores names the package under store/ that adds each scheme.
+var optionalStores = map[string]string{"gs": "gcs", "az": "azure", "abfs": "azure", "abfss": "azure"}
 
 // CheckScheme refuses a URL whose scheme has no backend. On a disk it would become a folder such as "hdfs:".
+// It also refuses one that holds a credential, which would be taken for part of a name, and show wherever that does.
 func CheckScheme(path string) error {
+	if found := signedURL.FindStringSubmatch(path); found != nil {
+		return fault.File(found[1], "", "the URL ends in a signature; leave that out, and give credentials in the environment, "+
+			"such as a SAS token in AZURE_STORAGE_SAS_TOKEN")
+	}
 	if _, unknown := For(path).(unknownScheme); unknown {
 		return refuseScheme(path)
 	}
@@ -21,13 +32,17 @@ func CheckScheme(path string) error {
 }
 
 func refuseScheme(path string) error {
-	scheme, _, _ := strings.Cut(path, ":")
+	scheme, rest, _ := strings.Cut(path, ":")
+	if name, optional := optionalStores[scheme]; optional && strings.HasPrefix(rest, "//") {
+		return fault.File(path, "", `the scheme %q is not supported by this program; add import _ "github.com/xgbrun/xgbrun/store/%s" to it`,
+			scheme, name)
+	}
 	var known []string
 	for _, b := range buckets {
 		known = append(known, b.scheme)
 	}
-	return fault.File(path, "", "the scheme %q is not supported; give a path on a disk, or a URL that starts with %s",
-		scheme, strings.Join(known, " or "))
+	return fault.File(path, "", "the scheme %q is not supported; give a path on a disk, or a URL that starts with one of %s",
+		scheme, strings.Join(known, ", "))
 }
 
 // unknownScheme is the Backend of such a URL. All that would touch a file fails.

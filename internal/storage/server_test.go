@@ -16,6 +16,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/xgbrun/xgbrun/internal/storage/cloud"
 )
 
 // fakeS3 serves the one bucket "b" from memory.
@@ -54,7 +56,8 @@ func newBucket(t *testing.T, stallLimit time.Duration, changes map[string]string
 	for name, value := range changes {
 		t.Setenv(name, value)
 	}
-	return &bucket{scheme: s3Scheme, store: s3Store{&s3Session{stallLimit: stallLimit, maxBackoff: time.Millisecond}}}
+	limits := cloud.Limits{Stall: stallLimit, MaxBackoff: time.Millisecond}
+	return &bucket{scheme: s3Scheme, store: s3Store{&s3Session{limits: limits}}}
 }
 
 // refuse answers with an error of S3's. As from any server, the answer to HEAD has only the status.

@@ -4,7 +4,7 @@
 //
 //	data, err := storage.Read(ctx, "s3://models/churn.ubj")
 //
-// To add a cloud, write one file that implements ObjectStore and passes it to Register, as s3.go does.
+// To add a cloud, implement ObjectStore and pass it to Register, as s3.go and the packages in store/ do.
 package storage
 
 import (
@@ -29,7 +29,7 @@ type Backend interface {
 
 	// Root returns a folder as Search.Roots takes it. It fails if the backend has real folders and lacks this one.
 	Root(folder string) (string, error)
-	// Contains reports whether a path or glob stays under a root of the same backend.
+	// Contains reports whether a path or glob stays under a root of the same kind of backend.
 	Contains(root, path string) bool
 
 	// Find returns, in any order, the files that a path stands for: one file, all below a folder, or all that a glob matches.

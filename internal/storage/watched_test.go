@@ -11,8 +11,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	smithyhttp "github.com/aws/smithy-go/transport/http"
-
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/storage/stall"
 )
@@ -63,23 +61,6 @@ func TestALargeReadFromASlowDiskIsNoStall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		succeed(t, context.Cause(read(t, 10*time.Second)))
 		expectLoss(read(t, time.Minute), t, "x: reading it has made no progress for 1m0s")
-	})
-}
-
-func TestBytesThatTrickleFromABucketAreProgress(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		slow := smithyhttp.ClientDoFunc(func(*http.Request) (*http.Response, error) {
-			return &http.Response{Body: io.NopCloser(slowReader{strings.NewReader("trees")})}, nil
-		})
-		ctx := watched(t, 2*time.Minute)
-		succeed(t, stall.During(ctx, "reading", "x", func(ctx context.Context) error {
-			response, err := stallGuard{next: slow, limit: time.Minute}.Do(httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil))
-			succeed(t, err)
-			defer response.Body.Close()
-			_, err = io.ReadAll(response.Body)
-			return err
-		}))
-		succeed(t, context.Cause(ctx))
 	})
 }
 

@@ -1,4 +1,4 @@
-package storage
+package cloud
 
 import (
 	"context"
@@ -8,22 +8,39 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-
 	"github.com/xgbrun/xgbrun/internal/storage/stall"
 )
 
-// stallGuard is an HTTP client that ends a request once no byte has moved, either way, for a time.
-// The SDK's own timeouts cover only reads, so a server that stops taking an upload would hold it for ever.
-type stallGuard struct {
-	next  aws.HTTPClient
-	limit time.Duration
+// StallGuard is an HTTP client that ends a request once no byte has moved, either way, for a time.
+// The usual timeouts cover only reads, so a server that stops taking an upload would hold it for ever.
+type StallGuard struct {
+	Next interface {
+		Do(*http.Request) (*http.Response, error)
+	}
+	Limit time.Duration
 }
 
-func (g stallGuard) Do(request *http.Request) (*http.Response, error) {
+// NewClient returns a guarded client for objects. It follows no redirect, and hands over compressed bytes as they are stored.
+func NewClient(limits Limits) StallGuard {
+	transport := &http.Transport{
+		Proxy:                 http.ProxyFromEnvironment,
+		DisableCompression:    true,
+		MaxIdleConnsPerHost:   32,
+		IdleConnTimeout:       time.Minute,
+		TLSHandshakeTimeout:   limits.Stall,
+		ExpectContinueTimeout: time.Second,
+		Protocols:             new(http.Protocols),
+	}
+	transport.Protocols.SetHTTP1(true) // With HTTP/2, a retry would go over the very connection that has stalled.
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return StallGuard{Next: &http.Client{Transport: transport, CheckRedirect: stay}, Limit: limits.Stall}
+}
+
+// Do sends a request. The watch goes on until the body of the response is closed.
+func (g StallGuard) Do(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(request.Context())
-	timer := time.AfterFunc(g.limit, func() { cancel(stallError{g.limit}) })
-	moved := func() { timer.Reset(g.limit) }
+	timer := time.AfterFunc(g.Limit, func() { cancel(stallError{g.Limit}) })
+	moved := func() { timer.Reset(g.Limit) }
 	end := func() {
 		timer.Stop()
 		cancel(nil)
@@ -33,7 +50,7 @@ func (g stallGuard) Do(request *http.Request) (*http.Response, error) {
 	if request.Body != nil && request.Body != http.NoBody {
 		request.Body = &watchedBody{ReadCloser: request.Body, ctx: ctx, moved: moved, closed: func() {}}
 	}
-	response, err := g.next.Do(request)
+	response, err := g.Next.Do(request)
 	if err != nil {
 		err = causeOf(ctx, err)
 		end()
@@ -48,7 +65,7 @@ func (g stallGuard) Do(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// watchedBody is the body of a request or a response, and tells a stallGuard what becomes of it.
+// watchedBody is the body of a request or a response, and tells a StallGuard what becomes of it.
 type watchedBody struct {
 	io.ReadCloser
 	ctx           context.Context
@@ -83,5 +100,5 @@ type stallError struct{ limit time.Duration }
 
 func (e stallError) Error() string { return fmt.Sprintf("no data has moved for %v", e.limit) }
 
-// RetryableError has the SDK try the request again.
+// RetryableError has AWS's SDK try the request again.
 func (stallError) RetryableError() bool { return true }
