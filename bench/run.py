@@ -14,6 +14,7 @@ from cgroup import memory_limit
 from hosts import two_hosts
 from measure import Command, Run, interleave, measure, median, ratio
 from models import models
+from pruning import pruning
 from workloads import LARGE, MIXED, PARAMS, ROUNDS, SUBSAMPLE, TALL, TEN_TALL, TINY, WIDE, Workload
 
 HERE = Path(__file__).parent
@@ -198,7 +199,7 @@ def ring(out: Path) -> Table:
 
 
 def main() -> None:
-    in_order = (peers, sampling, quality, bridge, predict, overheads, scale, external, allreduce, ring, models)
+    in_order = (peers, sampling, quality, bridge, predict, overheads, scale, external, allreduce, ring, models, pruning)
     suites = {suite.__name__: suite for suite in in_order}
     if not suites.keys() >= set(sys.argv[1:]):
         sys.exit(f"the suites are: {' '.join(suites)}")

@@ -116,7 +116,7 @@ def test_files_that_lack_a_column_need_a_flag(bench):
     [
         ({"where": "n > > 3"}, ["--where: ", "character 5"]),
         ({"valid_where": "cty = 'x'"}, ["--valid-where: ", '"city"']),
-        ({"where": "n < 0 AND dya > 1"}, ["--where: ", '"day"']),
+        ({"where": "n < 0 AND cty > 1"}, ["--where: ", '"city"']),
         ({"where": "n < 0"}, ["the training data has no rows that satisfy --where"]),
         ({"where": "n < 9", "valid_where": "n >= 9"}, ["no rows that satisfy both --where and --valid-where"]),
         ({"valid_where": "n > 9", "valid_fraction": 0.1}, ["neither --valid nor --valid-fraction"]),

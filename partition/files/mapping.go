@@ -101,9 +101,12 @@ func (c *mappedColumn) chooseType() arrow.DataType {
 	if c.Type == nil {
 		return arrow.StructOf(fieldsOf(c.fields)...)
 	}
-	kind := layout.KindOf(c.Type)
-	if c.storedType != nil && kind >= layout.Text && layout.KindOf(c.storedType) == kind {
-		return c.storedType // Text in any encoding, and lists of any numbers, give the same features.
+	if c.storedType == nil || layout.KindOf(c.storedType) != layout.KindOf(c.Type) {
+		return c.Type
+	}
+	// Text in any encoding, and lists of any numbers, give the same features. So do the narrow decimals that Arrow cannot convert.
+	if id := c.storedType.ID(); layout.KindOf(c.Type) >= layout.Text || id == arrow.DECIMAL32 || id == arrow.DECIMAL64 {
+		return c.storedType
 	}
 	return c.Type
 }
