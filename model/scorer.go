@@ -160,12 +160,43 @@ func (s *Scorer) Warnings() []string {
 }
 
 // Score returns one row of output for each row of batch. It finds its inputs by
-// name and ignores other columns; the features v_0, v_1 and so on may be one list, v,
+// name and ignores other columns; the features v_0, v_1 and so on may be one list or Spark ML vector, v,
 // and user.age may be a field of the struct user.
 // It refuses a column of another kind than the model says it was trained on.
 // It does not retain batch; the caller releases the result.
 func (s *Scorer) Score(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
 	s.lastSchema.Store(batch.Schema())
+	scores, err := s.predictInSlices(batch)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.checkClassText(scores); err != nil {
+		return nil, err
+	}
+	return s.toBatch(scores, int(batch.NumRows())), nil
+}
+
+// predictInSlices is predict with a bound on the memory for inputs: a few bytes of sparse vectors may stand for any number of them.
+func (s *Scorer) predictInSlices(batch arrow.RecordBatch) (scores []float32, err error) {
+	const maxInputs = 1 << 24
+	step := max(maxInputs/int64(len(s.inputs)), 1)
+	if batch.NumRows() <= step || layout.IsSparse(batch.Schema()) {
+		return s.predict(batch)
+	}
+	for from := int64(0); from < batch.NumRows(); from += step {
+		slice := batch.NewSlice(from, min(from+step, batch.NumRows()))
+		part, err := s.predict(slice)
+		slice.Release()
+		if err != nil {
+			return nil, fault.Locate(err, "", from)
+		}
+		scores = append(scores, part...)
+	}
+	return scores, nil
+}
+
+// predict returns the library's numbers for a batch, row after row.
+func (s *Scorer) predict(batch arrow.RecordBatch) ([]float32, error) {
 	rows := int(batch.NumRows())
 	features := len(s.model.features)
 	baseMargins := len(s.inputs) - features
@@ -180,7 +211,7 @@ func (s *Scorer) Score(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
 		return nil, err
 	}
 	if rows == 0 {
-		return s.toBatch(nil, 0), nil
+		return nil, nil
 	}
 	var scores []float32
 	margins := cgo.Dense{Values: values[len(values)-baseMargins*rows:], Columns: baseMargins}
@@ -194,10 +225,7 @@ func (s *Scorer) Score(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
 	if err != nil {
 		return nil, fmt.Errorf("scoring: %w", err)
 	}
-	if err := s.checkClassText(scores); err != nil {
-		return nil, err
-	}
-	return s.toBatch(scores, rows), nil
+	return scores, nil
 }
 
 // encode returns the values of some columns, one column after the other. Of several bad values it reports the one in the earliest row.

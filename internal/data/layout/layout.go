@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// MaxColumns is the most columns that a set may have.
+	// MaxColumns is the most features that a job may have, unless its rows are sparse, and the most columns of a CSV file.
 	MaxColumns = 100_000
 	// MaxSparse is the most features that sparse rows may have.
 	MaxSparse = 2_000_000
@@ -232,6 +232,11 @@ func (l Layout) Lists() map[string]int {
 
 // Missing is the error for a column that l lacks. role says what it was wanted as.
 func (l Layout) Missing(role, name string) error {
+	return fault.File(l.First, name, "the %s column %q is missing%s", role, name, l.Hint(name))
+}
+
+// Hint returns the end of a message about a name that l lacks: a similar one, or all if they are few, or "".
+func (l Layout) Hint(name string) string {
 	names := make([]string, len(l.Columns))
 	for i, c := range l.Columns {
 		names[i] = c.Name
@@ -240,7 +245,7 @@ func (l Layout) Missing(role, name string) error {
 	if hint == "" && len(names) <= 20 {
 		hint = fmt.Sprintf("; the columns are %q", names)
 	}
-	return fault.File(l.First, name, "the %s column %q is missing%s", role, name, hint)
+	return hint
 }
 
 // Finder returns a function that looks up a column, and fails if it is missing or the partitions disagree about it.

@@ -1,9 +1,6 @@
 package layout
 
-import (
-	"slices"
-	"strconv"
-)
+import "strconv"
 
 // NumberOf returns 3 for f3, which is what a column or a feature without a name is called, and -1 for any real name.
 func NumberOf(name string) int {
@@ -28,8 +25,12 @@ func (l Layout) Width() int {
 
 // Surplus returns the columns without a name that lie beyond a width, except those that are used.
 func (l Layout) Surplus(width int, used []string) (names []string) {
+	isUsed := map[string]bool{}
+	for _, name := range used {
+		isUsed[name] = true
+	}
 	for _, c := range l.Columns {
-		if NumberOf(c.Name) >= width && !slices.Contains(used, c.Name) {
+		if NumberOf(c.Name) >= width && !isUsed[c.Name] {
 			names = append(names, c.Name)
 		}
 	}

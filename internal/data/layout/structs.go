@@ -81,12 +81,16 @@ func (e Expanded) Holders(columns []int) []int {
 }
 
 // Pick returns a new batch of some columns of e.Schema, from a batch of their holders.
+// holders is nil if the batch has all stored columns.
 func (e Expanded) Pick(stored arrow.RecordBatch, holders, columns []int) arrow.RecordBatch {
 	fields := make([]arrow.Field, len(columns))
 	arrays := make([]arrow.Array, len(columns))
 	for i, column := range columns {
 		path := e.Path(column)
-		holder, _ := slices.BinarySearch(holders, path[0])
+		holder := path[0]
+		if holders != nil {
+			holder, _ = slices.BinarySearch(holders, holder)
+		}
 		arrays[i] = FieldAt(stored.Column(holder), path[1:])
 		defer arrays[i].Release()
 		fields[i] = e.Schema.Field(column)

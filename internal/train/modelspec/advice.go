@@ -36,7 +36,7 @@ func (s *Spec) adviseOnColumns(found []Found) {
 		}
 		switch {
 		case s.initial != nil: // Its features cannot change.
-		case isKey[name] && !slices.Contains(j.Categorical, name):
+		case isKey[name] && !slices.Contains(j.Categorical, name) && !slices.Contains(j.Features, name):
 			keys = append(keys, name)
 		case s.Roles.Kinds[name] == layout.Integer && values[name].LooksLikeID(name):
 			ids = append(ids, name)
@@ -82,7 +82,7 @@ func (s *Spec) adviseOnPositions() {
 		}
 		return
 	}
-	used := slices.Concat(s.Roles.Columns(), s.request.Job.Drop, []string{s.Roles.Group})
+	used := slices.Concat(s.Roles.Columns(), s.Roles.LeftOut(), []string{s.Roles.Group})
 	surplus := train.Surplus(len(features), used)
 	if len(surplus) > 0 && layout.NumberOf(features[0].Name) >= 0 {
 		s.warn(fmt.Sprintf("the initial model has no feature for %s, so its features may have moved in the data; "+

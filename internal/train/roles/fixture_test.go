@@ -36,6 +36,11 @@ var fields = map[string]arrow.Field{
 	// A list v, and one of its elements.
 	"list":    layout.Traits{Passive: true}.Field("", arrow.ListOf(floats)),
 	"element": layout.Traits{Parent: "v"}.Field("", floats),
+	// A struct u and one of its fields, and a struct u.h inside it with one of its own.
+	"whole": layout.Traits{Passive: true}.Field("", arrow.StructOf()),
+	"field": layout.Traits{Structs: []string{"u"}}.Field("", floats),
+	"inner": layout.Traits{Structs: []string{"u"}, Passive: true}.Field("", arrow.StructOf()),
+	"deep":  layout.Traits{Structs: []string{"u", "u.h"}}.Field("", floats),
 	// From CSV: digits, digits with zeros in front, and numbers with a stray word.
 	"digits": layout.Traits{Loose: true}.Field("", ints),
 	"zeros":  layout.Traits{Loose: true, Verbatim: true}.Field("", ints),

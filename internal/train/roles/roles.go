@@ -3,7 +3,6 @@ package roles
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -39,6 +38,8 @@ type Roles struct {
 	Kinds map[string]layout.Kind
 	// Lists gives the length of each list that has a feature among its elements.
 	Lists map[string]int
+
+	leftOut []string
 }
 
 // FieldOrder is the order in which the columns of fields follow the features.
@@ -50,34 +51,53 @@ func Describe(field signature.Field) string { return strings.ReplaceAll(string(f
 // Assign gives the training set's columns their roles, or reports all that keeps it from that.
 // If inherited is set, those are the features.
 func Assign(j job.Job, l layout.Layout, inherited []signature.Feature) (Roles, error) {
-	if len(l.Columns) > layout.MaxColumns && !l.Sparse {
-		return Roles{}, fault.File(l.First, "", "it has %d columns; the limit is %d", len(l.Columns), layout.MaxColumns)
-	}
 	r := Roles{Group: cmp.Or(j.Group, j.SplitBy), Fields: fieldsOf(j), Kinds: map[string]layout.Kind{}}
 	for _, c := range l.Columns {
 		r.Kinds[c.Name] = c.Kind
 	}
 	taken, fieldsErr := r.checkFields(l, j.Categorical)
-	problems := []error{fieldsErr}
-	for _, name := range slices.Concat(j.Drop, j.Categorical) {
-		kind, found := r.Kinds[name]
-		role, isTaken := taken[name]
-		holdsCategories := kind == layout.Text || (slices.Equal(j.Labels, []string{name}) && kind <= layout.Real)
-		switch {
-		case !found:
-			problems = append(problems, l.Missing("--drop or --categorical", name))
-		case isTaken && (!holdsCategories || slices.Contains(j.Drop, name)):
-			problems = append(problems,
-				fault.File("", name, "column %q is the %s, so --drop and --categorical do not apply to it", name, role))
+	picker := featurePicker{layout: l, chooser: newChooser(j.Features, j.Drop, l), taken: taken, categorical: map[string]bool{}}
+	for _, name := range j.Categorical {
+		picker.categorical[name] = true
+	}
+	// A glob may match any feature of an initial model, even one that would otherwise have to be named.
+	isCandidate := func(c layout.Column) bool { return picker.isFree(c) && (inherited != nil || picker.isActive(c)) }
+	choiceErr := picker.check(l, taken, isCandidate)
+	problems := []error{fieldsErr, choiceErr, r.checkCategorical(j, picker)}
+	for _, c := range l.Columns {
+		if !picker.allows(c) {
+			r.leftOut = append(r.leftOut, c.Name)
 		}
 	}
-	if inherited != nil {
-		problems = append(problems, r.inheritFeatures(j, l, taken, inherited))
-	} else {
-		problems = append(problems, r.chooseFeatures(j, l, taken))
+	switch {
+	case inherited != nil:
+		problems = append(problems, r.inheritFeatures(picker, inherited))
+	case choiceErr == nil || len(r.leftOut) < len(l.Columns): // Otherwise it is no news that no feature is left.
+		problems = append(problems, r.chooseFeatures(picker))
 	}
 	return r, fault.All(problems...)
 }
+
+// checkCategorical checks the columns that are given to --categorical.
+func (r Roles) checkCategorical(j job.Job, picker featurePicker) error {
+	var problems []error
+	for _, name := range j.Categorical {
+		kind, found := r.Kinds[name]
+		role, isTaken := picker.taken[name]
+		holdsCategories := kind == layout.Text || (slices.Equal(j.Labels, []string{name}) && kind <= layout.Real)
+		switch {
+		case len(problems) == fault.MostProblems:
+		case !found && !picker.wholes[name]:
+			problems = append(problems, picker.layout.Missing("--categorical", name))
+		case isTaken && !holdsCategories:
+			problems = append(problems, hasRole(name, role))
+		}
+	}
+	return fault.All(problems...)
+}
+
+// LeftOut returns the columns that --features and --drop keep from being features. It is known only to the caller of Assign.
+func (r Roles) LeftOut() []string { return r.leftOut }
 
 // fieldsOf returns the columns of each field that a job has.
 func fieldsOf(j job.Job) map[signature.Field][]string {
@@ -90,86 +110,6 @@ func fieldsOf(j job.Job) map[signature.Field][]string {
 	}
 	maps.DeleteFunc(fields, func(_ signature.Field, names []string) bool { return len(names) == 0 || names[0] == "" })
 	return fields
-}
-
-// inheritFeatures takes the features of an initial model. taken has the columns that have another role.
-func (r *Roles) inheritFeatures(j job.Job, l layout.Layout, taken map[string]string, inherited []signature.Feature) error {
-	r.Features = inherited
-	for _, feature := range inherited {
-		if _, used := taken[feature.Name]; used || slices.Contains(j.Drop, feature.Name) {
-			return fault.File("", feature.Name, "column %q is a feature of the initial model, and must stay one", feature.Name)
-		}
-		if len(feature.Categories.Text) > 0 {
-			r.Kinds[feature.Name] = layout.Text
-		}
-	}
-	return Match(l, inherited, nil)
-}
-
-// chooseFeatures makes a feature of each column that is neither taken for another role nor dropped.
-func (r *Roles) chooseFeatures(j job.Job, l layout.Layout, taken map[string]string) error {
-	r.Lists = map[string]int{}
-	lengths := l.Lists()
-	var problems []error
-	for _, c := range l.Columns {
-		_, used := taken[c.Name]
-		dropped := slices.Contains(j.Drop, c.Name) || slices.ContainsFunc(c.Wholes(), func(name string) bool { return slices.Contains(j.Drop, name) })
-		declared := slices.Contains(j.Categorical, c.Name)
-		if used || dropped || (c.Passive && !declared) {
-			continue
-		}
-		// Categories in a text file keep their spelling, if reading them as dates or numbers would lose it.
-		if declared && c.Loose && (c.Kind == layout.Instant || c.Verbatim) {
-			c.Kind = layout.Text
-			r.Kinds[c.Name] = layout.Text
-		}
-		feature, err := featureOf(c, declared)
-		if err != nil {
-			problems = append(problems, err)
-		}
-		r.Features = append(r.Features, feature)
-		if c.Parent != "" {
-			r.Lists[c.Parent] = lengths[c.Parent]
-		}
-	}
-	if len(r.Features) == 0 {
-		return fault.File(l.First, "", "no column is left to be a feature")
-	}
-	return fault.All(append(problems, checkSparse(l, r.Features))...)
-}
-
-// featureOf checks that a column can be a feature. declared says that --categorical names it.
-func featureOf(c layout.Column, declared bool) (signature.Feature, error) {
-	categorical := declared || c.Kind == layout.Text || (c.Dictionary && c.Kind == layout.Integer)
-	feature := signature.Feature{Name: c.Name, Categorical: categorical}
-	switch {
-	case c.Conflict != nil:
-		return feature, c.Conflict
-	case c.Doubt != nil && !declared:
-		return feature, undeclared(c)
-	case c.Kind == layout.Unsupported:
-		return feature, fault.File(c.Source, c.Name,
-			"column %q has the unsupported type %v; convert it, or leave it out with --drop", c.Name, c.Type)
-	case declared && (c.Kind == layout.Instant || c.Kind == layout.Span):
-		return feature, fault.File(c.Source, c.Name,
-			"column %q holds %v, but only text and whole numbers can be categories", c.Name, c.Kind)
-	case c.Name == "" || strings.ContainsFunc(c.Name, isUnstorable):
-		return feature, fault.File(c.Source, c.Name,
-			"a model cannot store the column name %q; rename it, or leave it out with --drop", c.Name)
-	}
-	return feature, nil
-}
-
-// isUnstorable reports whether r is a control character that the library's JSON has no escape for.
-func isUnstorable(r rune) bool { return r < ' ' && !strings.ContainsRune("\t\n\r", r) }
-
-// undeclared returns the Doubt about a column, and suggests --categorical if that would settle it.
-func undeclared(c layout.Column) error {
-	doubt := *c.Doubt
-	if c.Loose {
-		doubt.Message += fmt.Sprintf("; or give --categorical %q if it holds categories", c.Name)
-	}
-	return &doubt
 }
 
 // IsText reports whether a column holds text, or nothing at all.

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -54,7 +53,7 @@ func TestWhichColumnsAreFeatures(t *testing.T) {
 
 func TestColumnsThatCannotServeAreRefused(t *testing.T) {
 	const table = "a:float city:text note:text y:int"
-	const unknown = "p0: the --drop or --categorical column "
+	const unknown = "p0: the --drop column "
 	for _, c := range []struct {
 		job         job.Job
 		files, want string
@@ -91,11 +90,6 @@ func TestColumnsThatCannotServeAreRefused(t *testing.T) {
 		_, err := assign(c.job, c.files)
 		expectVerdict(t, c.files, err, c.want)
 	}
-}
-
-func TestASetMayHaveOnlySoManyColumns(t *testing.T) {
-	_, err := Assign(job.Job{}, layout.Layout{First: "p0", Columns: make([]layout.Column, 100_001)}, nil)
-	expectVerdict(t, "a wide set", err, "p0: it has 100001 columns; the limit is 100000")
 }
 
 func TestDeclaredCategoriesAreTextOnlyWhereNumbersWouldLoseZeros(t *testing.T) {

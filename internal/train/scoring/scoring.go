@@ -65,7 +65,7 @@ func (m Model) Rounds(choice job.Rounds) (int, error) {
 }
 
 // ByPosition returns the column for each feature, taking a set's columns in their order. Those in others
-// have another use, and count only if there would be too few without them.
+// have another use, and count only if there would be too few without them. If there are too many, a Spark ML vector may do.
 func (m Model) ByPosition(l layout.Layout, others []string) ([]string, error) {
 	if l.Sparse {
 		return nil, fault.File(l.First, "", "--by-position does not apply to LIBSVM files; if their indexes count from 1, give --one-based")
@@ -87,8 +87,36 @@ func (m Model) ByPosition(l layout.Layout, others []string) ([]string, error) {
 	case len(all):
 		return all, nil
 	}
+	if elements := m.onlyVector(l, isOther); elements != nil {
+		return elements, nil
+	}
 	return nil, fault.File(l.First, "", "--by-position needs a column for each of the model's %d features, but there are %d; "+
 		"name any others, such as the label, with --keep", len(m.features), len(free))
+}
+
+// onlyVector returns the elements of the one Spark ML vector that is as long as the model has features, or nil.
+// Those are all that xgboost.spark has trained a model on, and it gives them no names.
+func (m Model) onlyVector(l layout.Layout, isOther func(name string) bool) (elements []string) {
+	if layout.NumberOf(m.features[0].Name) < 0 {
+		return nil
+	}
+	lengths := l.Lists()
+	var vectors []string
+	for _, c := range l.Columns {
+		isFree := !isOther(c.Name) && !slices.ContainsFunc(c.Structs, isOther)
+		if layout.IsSparkVector(c.Type.DataType) && lengths[c.Name] == len(m.features) && isFree {
+			vectors = append(vectors, c.Name)
+		}
+	}
+	if len(vectors) != 1 {
+		return nil
+	}
+	for _, c := range l.Columns {
+		if c.Parent == vectors[0] {
+			elements = append(elements, c.Name)
+		}
+	}
+	return elements
 }
 
 // Options says how a set is scored.
