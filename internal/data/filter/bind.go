@@ -33,6 +33,14 @@ type binder struct {
 	columns []arrow.Field
 }
 
+// newBinder takes a nil schema, as an empty file has, for one without columns.
+func newBinder(schema *arrow.Schema) *binder {
+	if schema == nil {
+		schema = arrow.NewSchema(nil, nil)
+	}
+	return &binder{schema: schema}
+}
+
 func (b *binder) bind(e expression) (test, error) {
 	t, err := e.bind(b)
 	if err != nil && b.lenient {
@@ -50,11 +58,8 @@ type column struct {
 
 // resolve finds a column by its exact name, or else by a name that differs only in case.
 func (b *binder) resolve(o *operand) (column, error) {
-	var found []arrow.Field
-	if b.schema != nil {
-		found, _ = b.schema.FieldsByName(o.name)
-	}
-	if len(found) == 0 && b.schema != nil {
+	found, _ := b.schema.FieldsByName(o.name)
+	if len(found) == 0 {
 		for i := range b.schema.NumFields() {
 			if field := b.schema.Field(i); strings.EqualFold(field.Name, o.name) {
 				found = append(found, field)
@@ -80,10 +85,7 @@ func (b *binder) noColumn(o *operand) error {
 	if b.lenient {
 		return ErrNoColumn // Nobody will read it, so it is not worth a search for similar names.
 	}
-	var names []string
-	if b.schema != nil {
-		names = namesOf(b.schema.Fields())
-	}
+	names := namesOf(b.schema.Fields())
 	hint := fault.DidYouMean(shorten(o.name), names)
 	firstField := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, o.name+".") })
 	switch {
@@ -97,6 +99,16 @@ func (b *binder) noColumn(o *operand) error {
 	err := o.columnErrorf(o.name, "there is no column %q%s", shorten(o.name), hint)
 	err.Err = ErrNoColumn
 	return err
+}
+
+// refuseQuotedName is for the first operand of a test without columns. SQL has 'region' <> 'eu' true for all rows, which
+// nobody means if there is such a column.
+func (b *binder) refuseQuotedName(o *operand) error {
+	// A lenient binder may have only some of the columns.
+	if o.family == textFamily && (b.lenient || b.schema.HasField(o.value.text)) {
+		return o.columnErrorf(o.value.text, "single quotes make text; write %q for the column", shorten(o.value.text))
+	}
+	return nil
 }
 
 func (p place) columnErrorf(name, format string, args ...any) *job.Error {

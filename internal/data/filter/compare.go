@@ -56,6 +56,9 @@ func (c *comparison) bind(b *binder) (test, error) {
 		swapped := comparison{left: c.right, operator: c.operator.mirrored(), right: c.left}
 		return swapped.bindColumnAndLiteral(b)
 	}
+	if err := b.refuseQuotedName(c.left); err != nil {
+		return nil, err
+	}
 	return c.bindLiterals()
 }
 
@@ -70,8 +73,7 @@ func (c *comparison) bindLiterals() (test, error) {
 	left, leftFits := c.left.as(common)
 	right, rightFits := c.right.as(common)
 	if !leftFits || !rightFits {
-		return nil, c.left.errorf("%s cannot be compared with %s; a column's name takes double quotes or none",
-			c.left.written(), c.right.written())
+		return nil, c.left.errorf("%s cannot be compared with %s", c.left.written(), c.right.written())
 	}
 	return constant(truthOf(c.operator&orderingOf(left.compare(right)) != 0)), nil
 }

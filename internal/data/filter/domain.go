@@ -77,7 +77,8 @@ func decimalDomain(t arrow.DecimalType) domain {
 		return domain{family: otherFamily}
 	}
 	d := domain{family: numberFamily, unit: 1, scale: t.GetScale()}
-	if t.BitWidth() > 64 {
+	const int64Digits = 18
+	if t.BitWidth() > 128 || t.BitWidth() == 128 && t.GetPrecision() > int64Digits {
 		d.encoding = wideKeys
 	}
 	return d

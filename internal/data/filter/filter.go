@@ -61,7 +61,7 @@ func (p *Predicate) expression() expression {
 
 // Bind resolves the predicate's names and types in a schema.
 func (p *Predicate) Bind(schema *arrow.Schema) (*Condition, error) {
-	b := &binder{schema: schema}
+	b := newBinder(schema)
 	root, err := b.bind(p.expression())
 	if err != nil {
 		return nil, err
@@ -77,7 +77,8 @@ func (p *Predicate) Decide(schema *arrow.Schema, bounds func(column string) Boun
 	}
 	d := p.lastDecided.Load()
 	if d == nil || d.schema != schema {
-		b := &binder{schema: schema, lenient: true}
+		b := newBinder(schema)
+		b.lenient = true
 		root, _ := b.bind(p.root) // A lenient binder does not fail.
 		d = &decider{schema: schema, root: root, columns: b.columns}
 		p.lastDecided.Store(d)
@@ -135,8 +136,7 @@ func (c *Condition) rootFor(batch arrow.RecordBatch) (test, error) {
 	if same {
 		return c.root, nil
 	}
-	b := &binder{schema: arrow.NewSchema(fields, nil)}
-	return b.bind(c.predicate.expression())
+	return newBinder(arrow.NewSchema(fields, nil)).bind(c.predicate.expression())
 }
 
 func namesOf(fields []arrow.Field) []string {

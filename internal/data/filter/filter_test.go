@@ -1,4 +1,4 @@
-package filter
+package filter_test
 
 import (
 	"errors"
@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/xgbrun/xgbrun/internal/data/filter"
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/fault"
 )
@@ -55,7 +56,7 @@ func batchOf(columns ...named) arrow.RecordBatch {
 }
 
 // selectRows evaluates a predicate as a worker does, on the columns that it asks for.
-func selectRows(p *Predicate, table arrow.RecordBatch) ([]bool, error) {
+func selectRows(p *filter.Predicate, table arrow.RecordBatch) ([]bool, error) {
 	condition, err := p.Bind(table.Schema())
 	if err != nil {
 		return nil, err
@@ -74,7 +75,7 @@ func selectRows(p *Predicate, table arrow.RecordBatch) ([]bool, error) {
 func resultsOf(text string, table arrow.RecordBatch) (string, error) {
 	results := []byte(strings.Repeat("N", int(table.NumRows())))
 	for letter, form := range map[byte]string{'T': "%s", 'F': "NOT (%s\n)"} {
-		p, err := Parse(fmt.Sprintf(form, text))
+		p, err := filter.Parse(fmt.Sprintf(form, text))
 		if err != nil {
 			return "", err
 		}
@@ -161,6 +162,7 @@ var resultCases = [][2]string{
 	{"date = '2024-01-01'", "TFFF"}, {"date >= DATE '2024-1-2'", "FTFT"}, {"date < '2024-01-01 00:00:01'", "TFTF"}, {"date = date64", "TFTF"},
 	{"date = timestamp", "TFFF"}, {"date > timestamp", "FTFT"}, {"timestamp > date '2024-01-01'", "FTFT"},
 	{"timestamp = TIMESTAMP '2024-01-01T01:30:00.000000001+01:30'", "FTFF"}, {"timestamp = '2023-12-31 19:00 -05'", "TFFF"},
+	{"timestamp = timestamptz '2024-01-01 01:00+0100'", "TFFF"},
 	{"timestamp < '9999-12-31 23:59:59Z'", "TTTT"}, {"timestamp >= '1969-12-31 23:59:59.999999999 UTC'", "TTTT"},
 	{"time = TIME '09:30'", "FTFN"}, {"time > '23:59:58.5'", "FFTN"}, {"wait = '36:00:00'", "FTFF"}, {"wait = '-0:00:01.5'", "FFTF"},
 	{"nothing = 1", "NNNN"}, {"nothing", "NNNN"}, {"nothing IS NULL", "TTTT"}, {"nothing < s", "NNNN"}, {"nothing LIKE 'a'", "NNNN"},
@@ -182,29 +184,29 @@ func TestResults(t *testing.T) {
 }
 
 func TestAndAndNotTrue(t *testing.T) {
-	small, ok := must(Parse("n < 3")), must(Parse("ok"))
+	small, ok := must(filter.Parse("n < 3")), must(filter.Parse("ok"))
 	for i, c := range []struct {
-		p    *Predicate
+		p    *filter.Predicate
 		want []bool
 	}{
-		{And(small, ok), []bool{true, false, false, false}},
-		{And(nil, NotTrue(ok)), []bool{false, true, true, false}},
-		{And(NotTrue(small), nil), []bool{false, false, true, true}},
-		{And(nil, nil), []bool{true, true, true, true}},
-		{NotTrue(nil), []bool{false, false, false, false}},
+		{filter.And(small, ok), []bool{true, false, false, false}},
+		{filter.And(nil, filter.NotTrue(ok)), []bool{false, true, true, false}},
+		{filter.And(filter.NotTrue(small), nil), []bool{false, false, true, true}},
+		{filter.And(nil, nil), []bool{true, true, true, true}},
+		{filter.NotTrue(nil), []bool{false, false, false, false}},
 	} {
 		if got := must(selectRows(c.p, sampleTable())); !slices.Equal(got, c.want) {
 			t.Errorf("case %d: got %v, want %v", i, got, c.want)
 		}
 	}
-	_, err := And(small, must(Parse("ok OR gone"))).Bind(sampleTable().Schema())
-	if !errors.Is(err, ErrNoColumn) || !strings.HasPrefix(err.Error(), "at character 7, near `gone`") {
+	_, err := filter.And(small, must(filter.Parse("ok OR gone"))).Bind(sampleTable().Schema())
+	if !errors.Is(err, filter.ErrNoColumn) || !strings.HasPrefix(err.Error(), "at character 7, near `gone`") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestColumnsAreListedOnceByTheirOwnNames(t *testing.T) {
-	got := must(must(Parse("S = 'a' OR N > 1 AND s IS NULL OR nothing = n")).Bind(sampleTable().Schema())).Columns()
+	got := must(must(filter.Parse("S = 'a' OR N > 1 AND s IS NULL OR nothing = n")).Bind(sampleTable().Schema())).Columns()
 	if want := []string{"s", "n", "nothing"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -213,7 +215,7 @@ func TestColumnsAreListedOnceByTheirOwnNames(t *testing.T) {
 func TestEvaluateGoesByTheTypesOfEachBatch(t *testing.T) {
 	inNanos := batchOf(named{"t", fromBits[int64](fixed.Timestamp_ns, 1e6, 1e9)})
 	inMicros := batchOf(named{"t", fromBits[int64](fixed.Timestamp_us, 1e6, 1e9)})
-	condition := must(must(Parse("T IN ('1970-01-01 00:00:01') AND t < '9999-01-01'")).Bind(inNanos.Schema()))
+	condition := must(must(filter.Parse("T IN ('1970-01-01 00:00:01') AND t < '9999-01-01'")).Bind(inNanos.Schema()))
 	var all sync.WaitGroup
 	for i := range 8 {
 		all.Go(func() {
@@ -230,12 +232,12 @@ func TestADoubtfulColumnIsOnlyText(t *testing.T) {
 	doubt := fault.File("a.csv", "zip", "the type is in doubt")
 	schema := arrow.NewSchema([]arrow.Field{layout.Traits{Doubt: doubt}.Field("zip", utf8Type), {Name: "s", Type: utf8Type}}, nil)
 	for _, text := range []string{"zip = '1'", "'1' <> zip", "zip NOT IN ('1', NULL)", "zip LIKE '1%'", "zip IS NOT NULL"} {
-		if _, err := must(Parse(text)).Bind(schema); err != nil {
+		if _, err := must(filter.Parse(text)).Bind(schema); err != nil {
 			t.Errorf("%s: %v", text, err)
 		}
 	}
 	for _, text := range []string{"zip = 1", "zip > '1'", "zip IN ('1', 2)", "zip BETWEEN '1' AND '2'", "zip", "s = zip"} {
-		if _, err := must(Parse(text)).Bind(schema); err == nil || err.Error() != doubt.Error() || !fault.IsInput(err) {
+		if _, err := must(filter.Parse(text)).Bind(schema); err == nil || err.Error() != doubt.Error() || !fault.IsInput(err) {
 			t.Errorf("%s: got %v, want the doubt", text, err)
 		}
 	}

@@ -114,7 +114,7 @@ func (l *likeness) bind(b *binder) (test, error) {
 		case l.subject.family == nullFamily || l.pattern == nil:
 			return constant(isNull), nil
 		}
-		return constant(truthOf(l.pattern.matches(l.subject.value.text))), nil
+		return constant(truthOf(l.pattern.matches(l.subject.value.text))), b.refuseQuotedName(l.subject)
 	}
 	c, err := b.resolve(l.subject)
 	switch {

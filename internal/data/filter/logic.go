@@ -176,7 +176,7 @@ type nullCheck struct{ subject *operand }
 
 func (n *nullCheck) bind(b *binder) (test, error) {
 	if !n.subject.isColumn {
-		return constant(truthOf(n.subject.family == nullFamily)), nil
+		return constant(truthOf(n.subject.family == nullFamily)), b.refuseQuotedName(n.subject)
 	}
 	c, err := b.resolve(n.subject)
 	return nullTest{column: c.number}, err

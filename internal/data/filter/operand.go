@@ -54,7 +54,7 @@ func (p *parser) operand() (*operand, error) {
 		return &operand{place: t.place, family: boolFamily, value: boolValue(t.is("TRUE"))}, nil
 	case t.is("DATE") && second.kind == textToken:
 		return p.typedLiteral(instantFamily, parseDate, "a date such as '2024-01-31'")
-	case t.is("TIMESTAMP") && second.kind == textToken:
+	case (t.is("TIMESTAMP") || t.is("TIMESTAMPTZ")) && second.kind == textToken:
 		return p.typedLiteral(instantFamily, parseInstant, families[instantFamily].example)
 	case t.is("TIME") && second.kind == textToken:
 		return p.typedLiteral(clockFamily, parseClock, families[clockFamily].example)

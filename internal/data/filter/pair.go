@@ -81,11 +81,14 @@ func (t *pairTest) compareExactly(left, right keys, table [3]truth, out []truth)
 func (t *pairTest) rounded(right keys, n int) keys {
 	const exactBits, exactPowers = 53, 22 // Integers and powers of ten up to these are exact as floats, so one division rounds right.
 	scale := int(t.right.scale)
+	if t.right.encoding == signedKeys && scale == 0 {
+		return keys{ints: each(n, func(i int) int64 { return floatKey(t.left.round(float64(right.ints[i]))) })}
+	}
 	var stored big.Int
 	return keys{ints: each(n, func(i int) int64 {
 		t.right.storedAt(right, i, &stored)
 		switch {
-		case scale == 0 && stored.IsInt64(), 0 < scale && scale <= exactPowers && stored.BitLen() <= exactBits:
+		case 0 <= scale && scale <= exactPowers && stored.BitLen() <= exactBits:
 			return floatKey(t.left.round(float64(stored.Int64()) / math.Pow10(scale)))
 		case scale == 0 && stored.IsUint64():
 			return floatKey(t.left.round(float64(stored.Uint64())))

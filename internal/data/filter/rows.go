@@ -118,6 +118,9 @@ func readKeys(values arrow.Array) keys {
 			return a.Value(i)
 		})}
 	case *array.Decimal128:
+		if !domainOf(a.DataType()).hasStringKeys() {
+			return keys{ints: each(n, func(i int) int64 { return int64(a.Value(i).LowBits()) })}
+		}
 		return keys{strings: wideKeysOf(n, func(i int) [4]uint64 {
 			high := a.Value(i).HighBits()
 			return [4]uint64{a.Value(i).LowBits(), uint64(high), uint64(high >> 63), uint64(high >> 63)}

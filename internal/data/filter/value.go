@@ -59,10 +59,13 @@ func (v value) isNaN() bool { return math.IsNaN(v.float) }
 
 // compare orders two values that one domain has adopted. So if only one of them is exact, the other is infinite or NaN.
 func (v value) compare(w value) int {
-	if v.exact != nil && w.exact != nil {
-		return v.exact.Cmp(w.exact)
+	switch {
+	case v.exact == nil || w.exact == nil:
+		return cmp.Or(cmp.Compare(floatKey(v.float), floatKey(w.float)), strings.Compare(v.text, w.text))
+	case v.exact.IsInt() && w.exact.IsInt(): // Unlike fractions, these compare without allocating.
+		return v.exact.Num().Cmp(w.exact.Num())
 	}
-	return cmp.Or(cmp.Compare(floatKey(v.float), floatKey(w.float)), strings.Compare(v.text, w.text))
+	return v.exact.Cmp(w.exact)
 }
 
 // maxDigits bounds the length of a number and the size of its exponent, and so the cost of exact arithmetic.
