@@ -204,7 +204,9 @@ def predicate(depth: int) -> str:
         return atom()
     a, b = predicate(depth - 1), predicate(rng.randrange(depth))
     test = rng.choice(["", "NOT "]) + rng.choice(["NULL", "TRUE", "FALSE"])
-    return rng.choice([f"{a} AND {b}", f"{a} or {b}", f"NOT {a}", f"({a}) and {b}", f"NOT ({a} OR {b})", f"({a}) IS {test}"])
+    return rng.choice(
+        [f"{a} AND {b}", f"{a} or {b}", f"NOT {a}", f"({a}) and {b}", f"NOT ({a} OR {b})", f"({a}) IS {test}"]
+    )
 
 
 def retyped(table: pa.Table, **types: pa.DataType) -> pa.Table:
@@ -222,7 +224,7 @@ def main(folder: Path, count: int) -> None:
 
     for subfolder in ("pyarrow", "pyarrow-int96", "duckdb"):
         (folder / subfolder).mkdir()
-    pq.write_table(nested, folder / "pyarrow/all.parquet", row_group_size=BLOCK)
+    pq.write_table(nested, folder / "pyarrow/all.parquet", row_group_size=BLOCK, max_rows_per_page=2)
     older = {"use_deprecated_int96_timestamps": True, "store_decimal_as_integer": True, "store_schema": False}
     pq.write_table(nested, folder / "pyarrow-int96/all.parquet", row_group_size=BLOCK, **older)
 
