@@ -57,6 +57,16 @@ def write(folder, frame, parts=1):
     return folder
 
 
+def append_to_delta(table, *folders):
+    """Have deltalake add the rows of each folder to a table, as one version each."""
+    script = """
+import sys, deltalake, pyarrow.parquet
+for folder in sys.argv[2:]:
+    deltalake.write_deltalake(sys.argv[1], pyarrow.parquet.read_table(folder), mode="append")
+"""
+    subprocess.run([ROOT / ".tools" / "delta" / "bin" / "python", "-c", script, table, *folders], check=True)
+
+
 def command(*words):
     done = subprocess.run([BINARY, *map(str, words)], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

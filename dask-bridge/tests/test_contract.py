@@ -1,5 +1,7 @@
 """What holds on Dask, Ray and Spark alike."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +11,9 @@ from support import (
     ENDLESS_JOB,
     LONG_JOB,
     Watcher,
+    append_to_delta,
     cli_train,
+    command,
     few_flights,
     killer,
     queries,
@@ -80,6 +84,53 @@ def test_roles_and_options_mean_what_the_flags_do(engine, tmp_path):
     )
     assert result.metrics == {name: pytest.approx(values) for name, values in summary["metrics"].items()}
     assert [(w.threads, w.storage) for w in result.workers] == [(2, "disk")] * 2
+
+
+def dated(count):
+    """Rows with a day for filters, and columns that are no features."""
+    number = np.arange(count)
+    return rows(count).assign(day=pd.to_datetime(number * 7 % 30, unit="D"), id=number, tmp_1=number % 3, tmp_2=0.5)
+
+
+def test_columns_and_rows_are_chosen_as_in_a_copy_of_just_those(engine, tmp_path):
+    frame = dated(1500)
+    kept = frame[frame.id >= 100]
+    late = kept.day >= "1970-01-25"
+    copies = (
+        write(tmp_path / name, part[["a", "city", "y"]])
+        for name, part in (("early", kept[~late]), ("late", kept[late]))
+    )
+    model, summary = cli_train(tmp_path, next(copies), "--valid", next(copies), **BINARY_JOB)
+
+    (tmp_path / "names.txt").write_text("a\nci*\ntmp_1\n")
+    chosen = {"features": [f"@{tmp_path / 'names.txt'}", "id"], "drop": ["id", "tmp_*"]}
+    filters = {"where": "id >= 100", "valid_where": "\"day\" >= DATE '1970-01-25'"}
+    result = engine.train(engine.read(write(tmp_path / "all", frame, 3)), **chosen, **filters, **BINARY_JOB)
+    assert result.model == model
+    assert (result.rows, result.metrics) == (summary["rows"], summary["metrics"])
+    assert {each["format"] for each in result.lineage["inputs"]} == {"frame"}
+    assert "frame" in result.lineage["caveats"][0]
+
+    # The job of the lineage trains on files, too.
+    (tmp_path / "job.json").write_text(json.dumps(result.lineage["job"]))
+    command("train", "--config", tmp_path / "job.json", "--data", tmp_path / "all", "--model", tmp_path / "again.ubj")
+    assert (tmp_path / "again.ubj").read_bytes() == model
+
+
+def test_the_workers_read_a_table_by_its_path(engine, tmp_path, monkeypatch):
+    first, later, valid = (
+        write(tmp_path / name, rows(n, n)) for name, n in (("first", 900), ("later", 400), ("valid", 200))
+    )
+    append_to_delta(tmp_path / "table", first, later)
+    model, summary = cli_train(tmp_path, first, "--valid", valid, **BINARY_JOB)
+
+    monkeypatch.chdir(tmp_path)
+    result = engine.train("table", valid={"valid": [valid]}, as_of=0, **BINARY_JOB)
+    assert (result.model, result.metrics) == (model, summary["metrics"])
+    assert [w.rows for w in result.workers] == [450, 450]
+    assert result.lineage["job"]["table_versions"] == {str(tmp_path / "table"): "0"}
+    with pytest.raises(xgbrun.InputError, match="must all be paths"):
+        engine.train("table", valid=engine.read(valid), **BINARY_JOB)
 
 
 def test_scattered_queries_stay_whole(engine, tmp_path):

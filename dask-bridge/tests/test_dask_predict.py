@@ -7,6 +7,8 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from sklearn.base import clone
 from sklearn.metrics import accuracy_score, r2_score
@@ -31,6 +33,45 @@ def test_scores_keep_the_partitions_and_the_index(client, result):
     assert list(got) == list(scores) == ["y", "prediction"]
     pd.testing.assert_series_equal(got.y, frame.y, check_freq=False)
     np.testing.assert_allclose(got.prediction, stock_scores(result.model, frame), atol=1e-6)
+
+
+@pytest.mark.parametrize("by_position", [False, True])
+def test_a_filter_keeps_the_index_of_its_rows(client, result, by_position):
+    frame = rows(300, 1).assign(id=range(300)).set_axis(range(1000, 1300))
+    data = dd.from_pandas(frame, npartitions=3)
+    scores = predict(client, result, data, keep=["y", "id"], where="id >= 150 AND a > 0", by_position=by_position)
+    got, chosen = client.compute(scores, sync=True), frame[(frame.id >= 150) & (frame.a > 0)]
+    assert list(got) == list(scores) == ["y", "id", "prediction"]
+    pd.testing.assert_frame_equal(got[["y", "id"]], chosen[["y", "id"]])
+    np.testing.assert_allclose(got.prediction, stock_scores(result.model, chosen), atol=1e-6)
+
+
+def test_features_that_are_fields_of_a_struct(client, tmp_path):
+    frame = rows(400)
+    flat = pa.Table.from_pandas(frame)
+    pq.write_table(
+        pa.table({"user": flat.select(["a", "n"]).to_struct_array(), "y": flat["y"]}), tmp_path / "t.parquet"
+    )
+    typed = dd.read_parquet(tmp_path / "t.parquet", dtype_backend="pyarrow")
+    trained = train(client, typed, **BINARY_JOB)
+    assert trained.booster().feature_names == ["user.a", "user.n"]
+    expected = stock_scores(trained.model, frame.add_prefix("user."))
+    np.testing.assert_allclose(
+        client.compute(predict(client, trained, typed), sync=True).prediction, expected, atol=1e-6
+    )
+    with pytest.raises(xgbrun.InputError, match='dtype_backend="pyarrow"'):
+        predict(client, trained, dd.read_parquet(tmp_path / "t.parquet"))
+
+
+def test_a_classifier_keeps_its_columns_when_a_filter_leaves_out_a_class(client):
+    frame = rows(600)
+    truth = pd.Series(np.select([frame.a < -1, frame.a < 0.5], ["low", "mid"], "top"))
+    x, y = dd.from_pandas(frame, npartitions=2), dd.from_pandas(truth, npartitions=2)
+    model = Classifier(n_estimators=4, client=client, options={"where": "a >= -1", "features": "a"}).fit(x, y)
+    chosen = client.compute(model.predict(x), sync=True)
+    assert model.feature_names_in_.tolist() == ["a"]
+    assert (chosen == truth)[frame.a >= -1].mean() > 0.98
+    assert "low" not in set(chosen)
 
 
 def test_an_empty_partition(client, result):

@@ -5,8 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from engines import Ray, Spark
-from support import BINARY_JOB, ROOT, rows, run_manual, stock_scores, write
+from support import BINARY_JOB, ROOT, cli_train, rows, run_manual, stock_scores, write
 
 import xgbrun
 
@@ -78,3 +79,22 @@ def test_spark(tmp_path, monkeypatch):
     with Spark.start() as engine:
         names = run_manual("Spark", spark=engine.session)
         check_scores(names["result"], names["scores"].toPandas())
+        check_structs_and_vectors(engine, tmp_path)
+
+
+def check_structs_and_vectors(engine, folder):
+    """A frame with a struct, and with dense and sparse vectors, gives the model of the files that Spark makes of it."""
+    from pyspark.ml.linalg import Vectors
+    from pyspark.sql import Row
+
+    def vector(number, value):
+        return Vectors.dense([value, 0.0, 1.0]) if number % 2 else Vectors.sparse(3, {0: value})
+
+    made = [Row(user=Row(age=i % 50), v=vector(i, row.a), y=row.y) for i, row in enumerate(rows(400).itertuples())]
+    data = engine.session.createDataFrame(made).coalesce(1)
+    data.write.parquet(str(folder / "nested"))
+    model, _ = cli_train(folder, folder / "nested", **BINARY_JOB)
+    result = engine.train(data, valid=data, **BINARY_JOB)
+    assert result.booster().feature_names == ["user.age", "v_0", "v_1", "v_2"]
+    assert result.booster().get_dump() == xgboost.Booster(model_file=bytearray(model)).get_dump()
+    assert result.metrics["valid"]["logloss"] < 0.6

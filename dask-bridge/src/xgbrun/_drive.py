@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import datetime
 import math
 import time
 from collections.abc import Callable, Generator
@@ -32,6 +33,7 @@ class _Driver:
 
     def run(self, attempt: Attempt) -> Result:
         began = time.monotonic()
+        started = datetime.datetime.now(datetime.UTC)
         restarts = counted = furthest = 0
         while True:
             try:
@@ -52,6 +54,7 @@ class _Driver:
         summary = done.result["summary"]
         summary["restarts"] = restarts
         summary["seconds"]["total"] = time.monotonic() - began
+        summary["lineage"]["started"] = started.isoformat(timespec="milliseconds").replace("+00:00", "Z")
         self._emit({"event": "done", "summary": summary})
         return parse_result(done.model, summary, done.result.get("history", []))
 

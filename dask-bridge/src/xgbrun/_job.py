@@ -9,13 +9,16 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
+from xgbrun._columns import expand_files, unused
 from xgbrun._errors import InputError
+from xgbrun._paths import absolute
 from xgbrun._result import Model, model_bytes
 
 type Event = dict[str, Any]
 type Names = str | Sequence[str]
 type Value = str | float | datetime.date
 type Values = Value | Sequence[Value]
+type Version = int | str | datetime.date
 
 DEFAULT_ROUNDS = 100
 DEFAULT_MAX_RESTARTS = 3
@@ -29,7 +32,10 @@ class Options(TypedDict, total=False):
     rounds: int | None
     early_stopping: int | None
     valid_fraction: float | None
+    valid_where: str | None
     split_by: str | None
+    where: str | None
+    features: Names | None
     drop: Names | None
     categorical: Names | None
     positive: str | float | None
@@ -39,6 +45,12 @@ class Options(TypedDict, total=False):
     sketch: Literal["global", "library"] | None
     checkpoint: str | os.PathLike[str] | None
     checkpoint_every: float | None
+
+    as_of: Version | None
+    table_versions: Mapping[Any, Version] | None
+    allow_missing_columns: bool | None
+    plain_files: bool | None
+    text: Mapping[str, Any] | None
 
     threads: int | None
     max_restarts: int | None
@@ -81,10 +93,12 @@ class Task:
     job: str
     init_model: bytes | None = None
     checkpoint: bytes | None = None
+    left_out: Sequence[str] = ()
+    """The columns that the engine does not send."""
 
     def of(self, index: int) -> "Task":
         """Return the part of the task that the rank `index` needs."""
-        return self if index == 0 else Task(self.job)
+        return self if index == 0 else Task(self.job, left_out=self.left_out)
 
     def within(self, seconds: float) -> "Task":
         """Return the task with another limit on its time. A limit of 0 would be none."""
@@ -95,8 +109,14 @@ class Task:
 class Job:
     """A training job, as the caller's process holds it."""
 
-    def __init__(self, options: Mapping[str, Any], valid: Iterable[str], columns: Collection[str]) -> None:
-        """`valid` names the validation sets, and `columns` are those of the training set."""
+    def __init__(
+        self,
+        options: Mapping[str, Any],
+        valid: Iterable[str],
+        columns: Collection[str] = (),
+        paths: Sequence[list[str]] = (),
+    ) -> None:
+        """`valid` names the validation sets. Give the `columns` of the training set, or the `paths` of each set."""
         given = {name: value for name, value in options.items() if value is not None}
         _check_keywords(options)
         for name in ("rounds", "threads"):  # In a job, 0 would mean the default.
@@ -111,21 +131,33 @@ class Job:
         self.progress: bool = given.get("progress", True)
         self.on_event: Callable[[Event], object] | None = given.get("on_event")
 
-        needed = {name for role in (*ROLES, "categorical", "split_by") for name in names(given.get(role), role)}
         self.group: str | None = given.get("group", given.get("split_by"))
-        drop = names(given.get("drop"), "drop")
-        self.dropped = [name for name in drop if name in columns and name not in needed]
+        if "features" in given and not names(given["features"], "features"):  # In a job, that would mean all.
+            raise InputError("features names no column; leave it out to use all of them")
+        for name in ("features", "drop"):
+            given[name] = expand_files(names(given.get(name), name), columns)
+        self.dropped = unused(
+            columns,
+            roles=[name for role in (*ROLES, "categorical", "split_by") for name in names(given.get(role), role)],
+            features=given["features"],
+            drop=given["drop"],
+            filters=" ".join(predicate(given[name], name) for name in ("where", "valid_where") if name in given),
+        )
         """Columns for the engine to leave out, so that they are neither read nor converted."""
-        given["drop"] = [name for name in drop if name not in self.dropped]
+        for name in ("as_of", "table_versions"):
+            if name in given and not paths:
+                raise InputError(f"{name} applies to a table that is given by its path, not to a frame")
 
         self.sets = ["train", *valid]
         init_model = model_bytes(given["init_model"]) if "init_model" in given else None
-        self.task = Task(_encode(given, self.sets[1:]), init_model)
+        self.task = Task(_encode(given, self.sets[1:], paths), init_model, left_out=self.dropped)
 
     def check_group(self, columns: Collection[str], set_name: str) -> None:
         """Refuse a set that cannot be divided into queries, before an engine tries."""
         if self.group is not None and self.group not in columns:
-            raise InputError(f'group "{self.group}" is missing from the set "{set_name}"', column=self.group)
+            is_field = self.group.partition(".")[0] in columns
+            hint = "; if it is a field of a struct, make it a column of its own" if is_field else ""
+            raise InputError(f'group "{self.group}" is missing from the set "{set_name}"{hint}', column=self.group)
 
 
 def _check_keywords(options: Iterable[str]) -> None:
@@ -153,6 +185,13 @@ def names(given: Any, option: str) -> list[str]:
     return listed
 
 
+def predicate(given: Any, option: str) -> str:
+    """Take a filter. An engine's own expression is an easy mistake."""
+    if not isinstance(given, str):
+        raise TypeError(f"{option} takes a SQL predicate as text, such as \"day >= '2024-01-01'\"")
+    return given
+
+
 def missing_values(given: Any) -> list[str]:
     """Take one value that means missing, or several, and write them as a job does. NaN is missing anyway."""
     if given is None:
@@ -171,7 +210,7 @@ def name_sets[Set](valid: Set | list[Set] | Mapping[str, Set] | None) -> dict[st
     return {f"valid{i + 1}" if i else "valid": data for i, data in enumerate(listed)}
 
 
-def _encode(given: Mapping[str, Any], valid: Sequence[str]) -> str:
+def _encode(given: Mapping[str, Any], valid: Sequence[str], paths: Sequence[list[str]]) -> str:
     """Return the job's JSON, as the plugin reads it."""
 
     def pick(*keys: str) -> dict[str, Any]:
@@ -187,19 +226,30 @@ def _encode(given: Mapping[str, Any], valid: Sequence[str]) -> str:
         cluster["ports"] = {"first": first, "last": last}
     job = pick("rounds", "early_stopping", "sketch", "checkpoint", "label_lower", "label_upper", "weight", "group")
     job |= pick("valid_fraction", "split_by") | durations("max_time", "checkpoint_every")
-    job |= {key: names(given.get(key), key) for key in ("base_margin", "drop", "categorical")}
+    job |= {key: names(given.get(key), key) for key in ("base_margin", "features", "drop", "categorical")}
+    job |= pick("where", "valid_where", "allow_missing_columns", "plain_files")
     job |= {key: str(value) for key, value in pick("positive").items()}
+    job |= {key: _version(value) for key, value in pick("as_of").items()}
     job |= {
         "missing": missing_values(given.get("missing")),
         "labels": names(given.get("label"), "label"),
         "params": {name: value for name, value in dict(given.get("params", {})).items() if not _is_unset(name, value)},
         "valid": [{"name": name} for name in valid],
+        "text": dict(given.get("text", {})),
+        "table_versions": {absolute(path): _version(each) for path, each in given.get("table_versions", {}).items()},
         "cluster": cluster,
     }
+    if paths:
+        job["data"] = {"paths": paths[0]}
+        job["valid"] = [{"name": name, "paths": own} for name, own in zip(valid, paths[1:], strict=True)]
     try:
         return json.dumps(job, default=_plain, allow_nan=False)
     except ValueError as error:
         raise InputError(f"options and parameters must be finite: {error}") from None
+
+
+def _version(version: Version) -> str:
+    return version.isoformat() if isinstance(version, datetime.date) else str(version)
 
 
 def _is_unset(name: str, value: Any) -> bool:

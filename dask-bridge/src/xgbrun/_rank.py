@@ -45,6 +45,7 @@ class Rank:
         """Join the group. `partitions` gives the set and the name of each upload to come."""
         from xgbrun import _protocol as protocol
 
+        self._left_out = task.left_out
         blobs = {protocol.MODEL: task.init_model, protocol.CHECKPOINT: task.checkpoint}
         rank = dataclasses.asdict(seat) | {"env": env}
         self._call = self._plugin.call("RunRank", task.job, blobs, partitions, rank)
@@ -52,7 +53,9 @@ class Rank:
 
     def upload(self, tables: Iterable["pa.Table"]) -> None:
         """Send the next partition. If the rank has ended this returns early, and its reports say why."""
-        self._call.upload(tables)
+        from xgbrun._arrow import with_placeholders
+
+        self._call.upload(with_placeholders(table, self._left_out) for table in tables)
 
     def collect(self, timeout: float = 0) -> list[Report]:
         """Take the reports so far, waiting up to `timeout` for one. A rank's last report is a Done or an Error."""

@@ -50,6 +50,8 @@ class Result:
     """The time of each phase of the last attempt, and the "total" of the job."""
     stopped_by: str | None = None
     """It is "max_time" if the job's time ran out before its rounds did."""
+    lineage: dict[str, Any] = field(default_factory=dict, repr=False)
+    """What it takes to run the job again, as in the summary's JSON: "run", "job", "versions", "inputs" and so on."""
 
     def booster(self) -> "xgboost.Booster":
         """Load the model into a new booster."""
@@ -113,6 +115,7 @@ def parse_result(model: bytes, summary: dict[str, Any], rounds: list[Any]) -> Re
         model=model,
         history=history,
         stopped_by=summary.get("stopped_by"),
+        lineage=summary["lineage"],
         metrics=parse_metrics(summary["metrics"]),
         workers=[
             Worker(**{name: worker.get(name) for name in Worker.__dataclass_fields__}) for worker in summary["workers"]

@@ -17,11 +17,14 @@ from xgbrun._arrow import to_table
 from xgbrun._drive import drive
 from xgbrun._errors import Error, InputError, LostError
 from xgbrun._job import Job, NamedOptions, Task, check_count, name_sets
+from xgbrun._paths import Paths, paths_of
 from xgbrun._rank import Rank
 from xgbrun._reports import POLL_SECONDS, News, Report, Seat
 from xgbrun._result import Result
 
 __all__ = ["train"]
+
+type _Set = Dataset | Paths
 
 _CLEANUP_SECONDS = 10
 _LOSSES = (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError, ray.exceptions.ActorUnschedulableError)
@@ -38,33 +41,39 @@ class _Piece:
 
 
 def train(
-    data: Dataset,
+    data: Dataset | Paths,
     *,
     workers: int,
     cpus_per_worker: int = 1,
-    valid: Dataset | list[Dataset] | Mapping[str, Dataset] | None = None,
+    valid: _Set | list[_Set] | Mapping[str, _Set] | None = None,
     **options: Unpack[NamedOptions],
 ) -> Result:
     """Train a model on `workers` actors that are reserved together, with `cpus_per_worker` CPUs each.
 
     Every column of `data` without a role is a feature. The sets are materialized first.
+    They may instead be the paths of files or tables, which the xgbrun workers then read themselves.
     """
     workers = check_count("workers", workers)
     cpus = check_count("cpus_per_worker", cpus_per_worker)
     named = name_sets(valid)
-    sets = [data, *named.values()]
+    sets: list[Any] = [data, *named.values()]
+    paths = paths_of(sets)
     for each in sets:
-        if not isinstance(each, Dataset):
-            raise TypeError(f"a set must be a ray.data.Dataset, not {type(each).__name__}")
+        if not paths and not isinstance(each, Dataset):
+            raise TypeError(f"a set must be a ray.data.Dataset or a path, not {type(each).__name__}")
     if not ray.is_initialized():
         raise Error("Ray is not running; call ray.init() first")
     slots = sum(int(node["Resources"].get("CPU", 0) // cpus) for node in ray.nodes() if node["Alive"])
     if workers > slots:
         raise InputError(f"workers is {workers}, but the Ray cluster has slots for {slots}, at {cpus} CPUs each")
 
-    sets = [_materialize(each) for each in sets]
-    job = Job(options, named, sets[0].columns() or ())
-    shares = _divide(job, sets, workers)
+    if paths:
+        job = Job(options, named, paths=paths)
+        shares: list[list[_Piece]] = [[] for _ in range(workers)]
+    else:
+        sets = [_materialize(each) for each in sets]
+        job = Job(options, named, sets[0].columns() or ())
+        shares = _divide(job, sets, workers)
     return drive(job, lambda task: _attempt(task, job, shares, cpus))
 
 

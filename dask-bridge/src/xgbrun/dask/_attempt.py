@@ -19,7 +19,10 @@ from xgbrun.dask._shares import Partitions, contiguous
 
 
 class Attempt:
-    """The client's side of one attempt. Only reports pass through the client, and no rows."""
+    """The client's side of one attempt. Only reports pass through the client, and no rows.
+
+    There are no `sets` if the ranks read paths themselves.
+    """
 
     def __init__(self, client: Any, slots: Sequence[Slot], sets: Sequence[tuple[str, Partitions]]) -> None:
         self._client = client
@@ -31,7 +34,8 @@ class Attempt:
         self._unfinished: list[tuple[int, Any]] = []
         self._results: dict[Any, Any] = {}
         addresses = [slot.address for slot in slots]
-        self._train = dict(zip(addresses, contiguous(len(self._sets[0]), len(slots)), strict=True))
+        partitions = len(self._sets[0]) if sets else 0
+        self._train = dict(zip(addresses, contiguous(partitions, len(slots)), strict=True))
         """The numbers of each worker's training partitions."""
 
     def run(self, task: Task) -> Generator[News]:
@@ -42,18 +46,21 @@ class Attempt:
                 env = yield from self._ask_first(_posts.tracker_env)
             for index in range(1, len(self._slots)):
                 self._start_rank(index, task, env)
-
-            # A rank without training rows cannot take validation rows, and only computing tells which have any.
-            rows = yield from self._feed(0, self._train)
-            holders = [address for address in self._train if rows.get(address)] or list(self._train)
-            for number, partitions in enumerate(self._sets[1:], start=1):
-                shares = dict(zip(holders, contiguous(len(partitions), len(holders)), strict=True))
-                yield from self._feed(number, shares)
-            for index, slot in enumerate(self._slots):
-                self._submit(index, _end_uploads, len(self._uploads(slot.address)))
+            if self._sets:
+                yield from self._feed_all()
             yield from self._follow(lambda: False)
         finally:
             _cluster.stop(self._client, self._slots, self._futures, self._token)
+
+    def _feed_all(self) -> Generator[News]:
+        # A rank without training rows cannot take validation rows, and only computing tells which have any.
+        rows = yield from self._feed(0, self._train)
+        holders = [address for address in self._train if rows.get(address)] or list(self._train)
+        for number, partitions in enumerate(self._sets[1:], start=1):
+            shares = dict(zip(holders, contiguous(len(partitions), len(holders)), strict=True))
+            yield from self._feed(number, shares)
+        for index, slot in enumerate(self._slots):
+            self._submit(index, _end_uploads, len(self._uploads(slot.address)))
 
     def _uploads(self, address: str) -> list[tuple[int, int]]:
         """List the uploads that a rank announces at its start, by set and partition.

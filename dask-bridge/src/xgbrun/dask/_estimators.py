@@ -258,6 +258,9 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         kind = self.classes_.dtype.kind
         named = kind in "iu" and np.abs(self.classes_).max() < 10**7 and objective.startswith(("binary:", "multi:"))
         self._numbers_classes = kind not in "Ub" and not (named and (initial is None or _names_classes(initial)))
+        # A filter may leave out a class. With names, training would then give the model fewer outputs than `classes_`.
+        if count > 2 and any((self.options or {}).get(name) for name in ("where", "valid_where")):
+            self._numbers_classes = True
         return {"objective": objective, "num_class": count if objective.startswith("multi:") else None}
 
     def _encode(self, y: Any) -> Any:

@@ -8,6 +8,7 @@ import distributed
 from xgbrun._drive import drive
 from xgbrun._errors import Error, InputError
 from xgbrun._job import ROLES, Job, Names, Options, Task, check_count, name_sets
+from xgbrun._paths import Paths, paths_of
 from xgbrun._reports import News
 from xgbrun._result import Result
 from xgbrun.dask import _cluster
@@ -15,12 +16,12 @@ from xgbrun.dask._attempt import Attempt
 from xgbrun.dask._frames import Collection, is_collection, join
 from xgbrun.dask._shares import Partitions
 
-type Set = Collection | tuple[Collection, Collection | Mapping[str, Collection]]
+type Set = Collection | Paths | tuple[Collection, Collection | Mapping[str, Collection]]
 
 
 def train(
     client: distributed.Client,
-    data: Collection,
+    data: Collection | Paths,
     label: Names | Collection | None = None,
     *,
     valid: Set | list[Set] | Mapping[str, Set] | None = None,
@@ -39,6 +40,8 @@ def train(
     or as a collection that is partitioned like `data`. A validation set then brings its own, as
     `(features, labels)` or `(features, {"label": ..., "weight": ...})`. It need not have weights.
 
+    The sets may instead be the paths of files or tables, which the xgbrun workers then read themselves.
+
     `workers` limits the job to those addresses or names. After a loss it waits `join_timeout` for
     a replacement, and then goes on with the rest if they are at least `min_workers`.
     """
@@ -52,16 +55,21 @@ def train(
         "label_upper": label_upper,
     }
     role_collections = {role: values for role, values in roles.items() if is_collection(values)}
-    frame, columns = join(data, role_collections, "data")
-    roles |= {role: names[0] if len(names) == 1 else names for role, names in columns.items()}
-    frames = {name: _join_valid(given, name, columns) for name, given in name_sets(valid).items()}
-    job = Job({**options, **roles}, frames, frame.columns)
+    named = name_sets(valid)
+    paths = paths_of([data, *named.values()])
+    if paths:
+        if role_collections:
+            raise InputError(f"with paths, {next(iter(role_collections))} must be the name of a column")
+        frames = []
+        job = Job({**options, **roles}, named, paths=paths)
+    else:
+        frame, columns = join(data, role_collections, "data")
+        roles |= {role: names[0] if len(names) == 1 else names for role, names in columns.items()}
+        frames = [frame, *(_join_valid(given, name, columns) for name, given in named.items())]
+        job = Job({**options, **roles}, named, frame.columns)
 
     cluster = _Workers(client, workers, check_count("min_workers", min_workers), job.slot_wait)
-    sets = [
-        (name, _prepare(client, job, name, each))
-        for name, each in zip(job.sets, [frame, *frames.values()], strict=True)
-    ]
+    sets = [(name, _prepare(client, job, name, each)) for name, each in zip(job.sets, frames, strict=False)]
 
     def attempt(task: Task) -> Generator[News]:
         yield from Attempt(client, cluster.choose(), sets).run(task)

@@ -9,45 +9,63 @@ from collections.abc import Generator, Mapping
 from typing import Any, Unpack
 
 from pyspark import InheritableThread
-from pyspark.sql import DataFrame
+from pyspark.errors import PySparkRuntimeError
+from pyspark.sql import DataFrame, SparkSession
 
 from xgbrun._drive import drive
 from xgbrun._errors import Error, InputError, LostError
 from xgbrun._job import Job, NamedOptions, Task, check_count, name_sets
+from xgbrun._paths import Paths, paths_of
 from xgbrun._reports import POLL_SECONDS, News
 from xgbrun._result import Result
 from xgbrun.spark._link import Link, Switchboard
 from xgbrun.spark._shares import divide
 from xgbrun.spark._task import Hello, Order, hold_rank
 
+type _Set = DataFrame | Paths
+
 _CLEANUP_SECONDS = 10
 
 
 def train(
-    data: DataFrame,
+    data: DataFrame | Paths,
     *,
     workers: int,
-    valid: DataFrame | list[DataFrame] | Mapping[str, DataFrame] | None = None,
+    valid: _Set | list[_Set] | Mapping[str, _Set] | None = None,
     **options: Unpack[NamedOptions],
 ) -> Result:
     """Train a model in a barrier stage of `workers` tasks, with `spark.task.cpus` threads each.
 
     Every column of `data` without a role is a feature. There is no need to assemble vectors.
+    The sets may instead be the paths of files or tables, which the xgbrun workers then read themselves.
     """
     workers = check_count("workers", workers)
     named = name_sets(valid)
-    sets = [data, *named.values()]
+    sets: list[Any] = [data, *named.values()]
+    paths = paths_of(sets)
+    if paths:
+        sets = [_one_row_each(workers)]
     for each in sets:
         if not isinstance(each, DataFrame):
-            raise TypeError(f"a set must be a pyspark.sql.DataFrame, not {type(each).__name__}")
+            raise TypeError(f"a set must be a pyspark.sql.DataFrame or a path, not {type(each).__name__}")
         if type(each).__module__.startswith("pyspark.sql.connect"):
             raise InputError("xgbrun needs a classic Spark session, not Spark Connect")
-    job = Job(options, named, data.columns)
-    context = data.sparkSession.sparkContext
+    job = Job(options, named, paths=paths) if paths else Job(options, named, sets[0].columns)
+    context = sets[0].sparkSession.sparkContext
     is_local = str(context.master).startswith("local[")  # Then no more executors will come.
     _check_slots(context, workers, 0 if is_local else job.slot_wait)
-    shares = divide(job, sets, workers)
-    return drive(job, lambda task: _attempt(task, job, shares, workers))
+    shares = sets[0] if paths else divide(job, sets, workers)
+    sent = [] if paths else job.sets
+    return drive(job, lambda task: _attempt(task, job, shares, sent, workers))
+
+
+def _one_row_each(workers: int) -> DataFrame:
+    """Return a frame that only gives the stage its tasks, for ranks that read their rows themselves."""
+    try:
+        session = SparkSession.active()
+    except PySparkRuntimeError:
+        raise Error("Spark is not running; start a SparkSession first") from None
+    return session.range(workers, numPartitions=workers)
 
 
 def _check_slots(context: Any, workers: int, timeout: float) -> None:
@@ -91,14 +109,15 @@ class _Stage:
             self.thread.join(POLL_SECONDS)
 
 
-def _attempt(task: Task, job: Job, shares: Any, workers: int) -> Generator[News]:
+def _attempt(task: Task, job: Job, shares: Any, sent: list[str], workers: int) -> Generator[News]:
+    """Run the stage once. `sent` names the sets whose rows are in `shares`."""
     settings = shares.sparkSession.sparkContext.getConf()
     host = settings.get("spark.driver.host")
     board = Switchboard(settings.get("spark.driver.bindAddress", host), host)
     indexes: dict[Link, int] = {}
     stage = None
     try:
-        function = functools.partial(hold_rank, board.address, job.slot_wait, job.sets)
+        function = functools.partial(hold_rank, board.address, job.slot_wait, sent)
         stage = _Stage(shares.mapInArrow(function, "unused int", barrier=True))
         env: Any = None
         while True:

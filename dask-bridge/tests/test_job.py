@@ -1,0 +1,72 @@
+"""What the options of `train` become in a job, and which columns an engine may leave out."""
+
+import datetime
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import xgbrun
+from xgbrun._job import Job
+from xgbrun._paths import paths_of
+
+COLUMNS = ["y", "id", "valid", "unit price", "user", "emb", "f1", "f10", "@time"]
+
+
+@pytest.mark.parametrize(
+    ("options", "left_out"),
+    [
+        ({}, []),
+        ({"drop": ["id", "@time", "f*"]}, ["id", "@time"]),
+        ({"drop": ["id", "valid"], "where": "VALID > 0"}, ["id"]),
+        ({"drop": ["id", "unit price"], "valid_where": '"unit price" > 3'}, ["id"]),
+        ({"drop": ["user", "emb"], "where": "user.age > 3"}, ["emb"]),
+        ({"drop": ["user", "y"], "weight": "user.weight"}, []),
+        ({"features": "f1"}, ["id", "valid", "unit price", "user", "emb", "f10", "@time"]),
+        ({"features": ["f*", "user.age", "emb_3"], "where": "id > 0"}, ["valid", "unit price", "@time"]),
+        ({"features": ["user.*", "emb_[0-3]", "f1?"], "drop": "f10"}, ["id", "valid", "unit price", "f10", "@time"]),
+        ({"features": "*e"}, []),
+        ({"features": ["f1", "mistake"]}, []),
+        ({"features": ["f1", "@s3://shop/names.txt"]}, []),
+    ],
+)
+def test_only_columns_that_cannot_be_needed_are_left_out(options, left_out):
+    assert Job({"label": "y", **options}, [], COLUMNS).dropped == left_out
+
+
+def test_a_file_of_names_is_read_by_the_caller(tmp_path):
+    (tmp_path / "names").write_bytes(b"\xef\xbb\xbff1\r\n\r\nunit price\r\n")
+    job = Job({"features": f"@{tmp_path / 'names'}"}, [], COLUMNS)
+    assert json.loads(job.task.job)["features"] == ["f1", "unit price"]
+
+
+@pytest.mark.parametrize(
+    ("version", "text"),
+    [
+        (0, "0"),
+        (np.int64(2**63 - 1), "9223372036854775807"),
+        (datetime.date(2024, 6, 1), "2024-06-01"),
+        (datetime.datetime(2024, 6, 1, 8, 30, tzinfo=datetime.UTC), "2024-06-01T08:30:00+00:00"),
+    ],
+)
+def test_paths_and_versions(tmp_path, monkeypatch, version, text):
+    monkeypatch.chdir(tmp_path)
+    paths = paths_of([[Path("a"), "s3://shop/b"], "c"])
+    job = json.loads(Job({"as_of": version, "table_versions": {Path("c"): version}}, ["test"], paths=paths).task.job)
+    assert job["data"] == {"paths": [str(tmp_path / "a"), "s3://shop/b"]}
+    assert job["valid"] == [{"name": "test", "paths": [str(tmp_path / "c")]}]
+    assert (job["as_of"], job["table_versions"]) == (text, {str(tmp_path / "c"): text})
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"as_of": 3}, xgbrun.InputError, "given by its path"),
+        ({"features": []}, xgbrun.InputError, "names no column"),
+        ({"where": np.array([True])}, TypeError, "SQL predicate"),
+    ],
+)
+def test_refusals(options, error, message):
+    with pytest.raises(error, match=message):
+        Job(options, [], COLUMNS)
