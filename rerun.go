@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -158,7 +157,7 @@ func (r *rerun) caveat(text string) {
 
 // absolute returns a path that does not depend on the working folder, if there is one. A final slash stays.
 func absolute(path string) string {
-	whole, err := storage.Abs(path)
+	whole, err := absoluteDataPath(path)
 	if path == "" || err != nil {
 		return path
 	}

@@ -3,6 +3,7 @@
 The Go side decides what names, globs and filters mean. These rules only have to err on the side of sending a column.
 """
 
+import codecs
 import os
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -24,7 +25,9 @@ def expand_files(entries: Iterable[str], columns: Collection[str]) -> list[str]:
 
 def _read_names(path: str) -> list[str]:
     try:
-        lines = Path(path).read_text("utf-8-sig").split("\n")
+        data = Path(path).read_bytes()
+        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        lines = re.split(r"[\r\n]", data.decode("utf-16" if is_utf16 else "utf-8-sig"))
     except (OSError, UnicodeError) as error:
         raise InputError(f"{path}: cannot read the names of columns: {error}") from None
     listed = [line.strip() for line in lines if line.strip()]
