@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 import pyarrow as pa
 import pytest
-from harness import BINARY, PATIENCE, ROOT, alive, binary, environment, matrix, split, spoil, wait_for
+from harness import BINARY, PATIENCE, ROOT, alive, binary, environment, matrix, put, split, spoil, wait_for
 
 JOB = {"labels": ["y"], "rounds": 10, "params": {"objective": "binary:logistic"}}
 FLAGS = {"p": JOB["params"]}
@@ -153,6 +153,27 @@ def test_streamed_frames_and_paths_give_the_model_of_the_command_line(start, ben
     for outcome in streamed:
         workers = json.loads(outcome.outputs["KIND_RESULT"][0])["summary"]["workers"]
         assert [w["rows"] for w in workers] == [2500, 0, 1, 3499]
+
+
+def test_columns_and_rows_are_chosen_among_streamed_rows_and_paths(start, bench):
+    table = put(binary(3000), day=np.arange(3000) // 100, note=[b"x"] * 3000)
+    copy = table.select(["a", "city", "y"])
+    expected = bench.train(data=bench.write("early", copy[500:2600]), valid=bench.write("late", copy[2600:]), **FLAGS)
+    job = {**JOB, "features": ["[ab]", "city"], "drop": ["b"], "where": "day >= 5", "valid_where": "day >= 26"}
+    plugins = [start() for _ in range(3)]
+    # The filter leaves the first rank nothing, and only the last has validation rows.
+    streamed = run_ranks(plugins, job, [{"sets": [[part]]} for part in split(table, [400, 2000])])
+    from_paths = run_ranks(plugins[:2], {**job, "data": {"paths": [str(bench.write("all", table))]}}, [{}] * 2)
+    submitted = [plugins[0].call("Submit", {**job, "cluster": {"workers": 2}}, sets=[[table]])]
+
+    for outcomes in (streamed, from_paths, submitted):
+        assert outcomes[0].error is None
+        assert outcomes[0].outputs["KIND_MODEL"] == [expected.model.read_bytes()]
+        first, *others = (json.loads(outcome.outputs["KIND_RESULT"][0])["summary"] for outcome in outcomes)
+        assert first["metrics"] == expected.summary["metrics"]
+        assert [each["rows"] for each in first["lineage"]["inputs"]] == [2100, 400]
+        assert first["lineage"]["job"]["valid_where"] == "day >= 26"
+        assert all(other["lineage"] == first["lineage"] for other in others)
 
 
 def test_a_rank_whose_rows_come_late_is_waited_for(start):

@@ -102,8 +102,8 @@ def test_columns_and_rows_are_chosen_as_in_a_copy_of_just_those(engine, tmp_path
     )
     model, summary = cli_train(tmp_path, next(copies), "--valid", next(copies), **BINARY_JOB)
 
-    (tmp_path / "names.txt").write_text("a\nci*\ntmp_1\n")
-    chosen = {"features": [f"@{tmp_path / 'names.txt'}", "id"], "drop": ["id", "tmp_*"]}
+    (tmp_path / "names.txt").write_text("a\nci*\ntmp_*\n")
+    chosen = {"features": [f"@{tmp_path / 'names.txt'}", "i?"], "drop": ["id", "tmp_[0-9]"]}
     filters = {"where": "id >= 100", "valid_where": "\"day\" >= DATE '1970-01-25'"}
     result = engine.train(engine.read(write(tmp_path / "all", frame, 3)), **chosen, **filters, **BINARY_JOB)
     assert result.model == model
