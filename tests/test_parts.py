@@ -186,6 +186,14 @@ def test_no_rows_give_an_empty_table(bench, job, table):
     assert pa.ipc.open_file(arrow).read_all().shape == (0, 3)
 
 
+def test_parts_have_the_rows_that_a_filter_leaves(bench, job):
+    run = bench.start("predict", **job, where="id < 300 OR id BETWEEN 650 AND 1999", workers=2).finish()
+    assert pa.concat_tables(in_order(run.out))["id"].to_pylist() == [*range(300), *range(650, 2000)]
+    for out in (job["out"], bench.dir / "single.parquet"):
+        none = bench.predict(**{**job, "out": out}, where="id < 0", workers=2)
+        assert (none.column_names, len(none)) == (["id", "prediction"], 0)
+
+
 def test_agents_write_only_under_their_output_roots(bench, job):
     (bench.dir / "allowed").mkdir()
     agents = [bench.agent(output_root=bench.dir / "allowed", cwd="/") for _ in range(2)]

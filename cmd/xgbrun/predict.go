@@ -43,7 +43,8 @@ func predictCommand(p *process) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&j.Model, "model", "", "use the model in `FILE`")
 	flags.StringArrayVar(&j.Data.Paths, "data", nil, "score the file, folder or glob at `PATH`; repeatable")
-	flags.StringVar(&j.Out, "out", "", "save the results as `OUT`, ending in .parquet, .arrow or .csv, or in / for a folder of Parquet files")
+	flags.StringVar(&j.Out, "out", "",
+		"save the results as `OUT`, ending in .parquet, .arrow or .csv, or in / for a folder of Parquet files")
 	flags.StringArrayVar(&j.PartitionBy, "partition-by", nil, "divide the folder OUT into one for each value of `COL`; repeatable")
 	flags.StringArrayVar(&j.Keep, "keep", nil, "copy the input column `COL`; repeatable")
 	flags.StringVar((*string)(&j.Output), "output", string(job.OutputValue), "compute `KIND`: value, margin, contribs or leaf")

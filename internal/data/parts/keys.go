@@ -49,7 +49,8 @@ func subfolderOf(batch arrow.RecordBatch, keys []int, row int) (string, error) {
 		}
 		name := escapeColumn(column) + "=" + value
 		if len(name) > maxNameBytes {
-			return "", fault.Cell(column, row, "column %q gives a folder name of %d bytes, and the limit is %d", column, len(name), maxNameBytes)
+			return "", fault.Cell(column, row,
+				"column %q gives a folder name of %d bytes, and the limit is %d", column, len(name), maxNameBytes)
 		}
 		subfolder += name + "/"
 	}
