@@ -50,6 +50,8 @@ type Scorer struct {
 	inputs []dmatrix.Column // the features, then the base margins
 	width  int              // numbers that the library gives for a row
 	schema *arrow.Schema
+	// maxInputs is the most values that are encoded at once.
+	maxInputs int64
 	// sparsePlaces maps the feature numbers of sparse rows to the model's features. It is built on first use.
 	sparsePlaces func() dmatrix.SparsePlaces
 	// classOf picks a row's class from its scores. It is nil if there is no class column.
@@ -66,7 +68,7 @@ func (m *Model) Scorer(options ScoreOptions) (*Scorer, error) {
 	if !ok {
 		return nil, fault.Input("unknown output %q; use value, margin, contribs or leaf", options.Output)
 	}
-	s := &Scorer{model: m, kind: kind}
+	s := &Scorer{model: m, kind: kind, maxInputs: 1 << 24}
 	if err := s.configure(options); err != nil {
 		return nil, err
 	}
@@ -178,8 +180,7 @@ func (s *Scorer) Score(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
 
 // predictInSlices is predict with a bound on the memory for inputs: a few bytes of sparse vectors may stand for any number of them.
 func (s *Scorer) predictInSlices(batch arrow.RecordBatch) (scores []float32, err error) {
-	const maxInputs = 1 << 24
-	step := max(maxInputs/int64(len(s.inputs)), 1)
+	step := max(s.maxInputs/int64(len(s.inputs)), 1)
 	if batch.NumRows() <= step || layout.IsSparse(batch.Schema()) {
 		return s.predict(batch)
 	}
