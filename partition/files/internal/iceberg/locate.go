@@ -24,6 +24,9 @@ const (
 // numberedName matches v7.metadata.json, of a table without a catalog, and 00007-UUID.metadata.json, of one with a catalog.
 var numberedName = regexp.MustCompile(`^v?(\d{1,18})(-[^.]*)?(\.gz)?\.metadata\.json(\.gz)?$`)
 
+// draftName matches UUID.metadata.json, which a writer renames to commit it. Its UUID may start with a number.
+var draftName = regexp.MustCompile(`^\w{8}(-\w{4}){3}-\w{12}\.`)
+
 // IsMetadataFile reports whether a path has the name of a table's metadata file.
 func IsMetadataFile(path string) bool {
 	return strings.HasSuffix(strings.TrimSuffix(path, ".gz"), ".metadata.json")
@@ -91,7 +94,7 @@ func chooseMetadataFile(names []string, hint string) (string, error) {
 	byNumber := map[int64][]string{}
 	highest := int64(-1)
 	for _, name := range slices.Sorted(slices.Values(names)) {
-		if parts := numberedName.FindStringSubmatch(name); parts != nil {
+		if parts := numberedName.FindStringSubmatch(name); parts != nil && !draftName.MatchString(name) {
 			number, _ := strconv.ParseInt(parts[1], 10, 64)
 			byNumber[number] = append(byNumber[number], name)
 			highest = max(highest, number)
