@@ -39,13 +39,15 @@ type catalog struct {
 	timeout, firstPause time.Duration
 }
 
-// newCatalog parses a path that table.InCatalog accepts. Its errors do not repeat the path, which may wrongly hold a secret.
+// newCatalog parses a path that table.InCatalog accepts.
 func newCatalog(path string, search storage.Search) (*catalog, error) {
+	scheme, _, _ := strings.Cut(path, ":")
+	shown := scheme + "://..." // The rest may wrongly hold a secret.
 	if search.Confined {
-		return nil, fault.Input("an Iceberg catalog is outside the agent's data roots %q; "+
+		return nil, fault.File(shown, "", "an Iceberg catalog is outside the agent's data roots %q; "+
 			"name the table's folder or metadata file, or see xgbrun worker --data-root", search.Roots)
 	}
-	misspelled := fault.Input("write a table in an Iceberg catalog as %s", catalogSpelling)
+	misspelled := fault.File(shown, "", "write a table in an Iceberg catalog as %s", catalogSpelling)
 	address, err := url.Parse(strings.TrimPrefix(path, "iceberg+"))
 	if err != nil || address.Host == "" || address.Fragment != "" {
 		return nil, misspelled
@@ -54,7 +56,7 @@ func newCatalog(path string, search storage.Search) (*catalog, error) {
 	warehouse := query.Get("warehouse")
 	query.Del("warehouse")
 	if err != nil || address.User != nil || len(query) > 0 {
-		return nil, fault.Input("the URL of an Iceberg catalog takes no credentials, and no parameter but warehouse; set %s or %s",
+		return nil, fault.File(shown, "", "the URL of a catalog takes no credentials, and no parameter but warehouse; set %s or %s",
 			tokenVariable, credentialVariable)
 	}
 
@@ -134,7 +136,9 @@ func (c *catalog) secret() string { return c.credential[strings.IndexByte(c.cred
 
 // tableURL asks the catalog how it spells its URLs.
 func (c *catalog) tableURL(ctx context.Context) (string, error) {
-	configure := call{action: "get its configuration", method: http.MethodGet, url: c.api + "/config", ifMissing: "check the URL and the warehouse"}
+	configure := call{
+		action: "give its configuration", method: http.MethodGet, url: c.api + "/config", ifMissing: "check the URL and the warehouse",
+	}
 	if c.warehouse != "" {
 		configure.url += "?" + url.Values{"warehouse": {c.warehouse}}.Encode()
 	}

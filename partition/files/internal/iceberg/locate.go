@@ -94,10 +94,15 @@ func chooseMetadataFile(names []string, hint string) (string, error) {
 	byNumber := map[int64][]string{}
 	highest := int64(-1)
 	for _, name := range slices.Sorted(slices.Values(names)) {
-		if parts := numberedName.FindStringSubmatch(name); parts != nil && !draftName.MatchString(name) {
+		parts := numberedName.FindStringSubmatch(name)
+		switch {
+		case !IsMetadataFile(name), storage.Hidden(name), draftName.MatchString(name):
+		case parts != nil:
 			number, _ := strconv.ParseInt(parts[1], 10, 64)
 			byNumber[number] = append(byNumber[number], name)
 			highest = max(highest, number)
+		case hint == "":
+			return "", fault.Input("%s has no number, and may be the latest; %s", name, nameTheFile)
 		}
 	}
 	if isNumber && hinted > highest {

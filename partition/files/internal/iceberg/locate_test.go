@@ -26,6 +26,7 @@ func TestTheCurrentMetadataFileIsChosen(t *testing.T) {
 		{names: "00001-a# 00001-b#", hint: "00001-a#", want: "00001-a#"},
 		{names: "00000-a# 00001-b# 00001-c#", refusal: "both 00001-b# and 00001-c# may be the latest"},
 		{names: "00000-a# 00000-b# 00001-c#", refusal: "more than one table"},
+		{names: "v1# vfinal#", refusal: "vfinal# has no number"},
 		{names: "snap-1.avro", refusal: "name the table's current metadata file, or its catalog"},
 	} {
 		got, err := chooseMetadataFile(strings.Fields(expand(c.names)), expand(c.hint))

@@ -218,11 +218,13 @@ func partitionNames(manifestSchema *avro.Schema, s spec) ([]string, error) {
 	return names, nil
 }
 
-// innerFields returns the fields of the record of a name.
+// innerFields returns the fields of the record of a name, which some writers make optional.
 func innerFields(fields []avro.SchemaField, name string) []avro.SchemaField {
 	for _, f := range fields {
-		if f.Name == name {
-			return f.Type.Fields
+		for _, branch := range append(f.Type.Branches, f.Type) {
+			if f.Name == name && branch.Type == "record" {
+				return branch.Fields
+			}
 		}
 	}
 	return nil
