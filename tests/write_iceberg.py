@@ -299,7 +299,9 @@ def write_vectors():
     # pyiceberg reads format version 3, but does not write it.
     metadata = Path(table.metadata_location.removeprefix("file://"))
     upgraded = json.loads(metadata.read_text()) | {"format-version": 3, "next-row-id": 0}
-    upgraded["schemas"][0]["fields"].append({"id": 6, "name": "tier", "type": "int", "required": False, "initial-default": 7})
+    upgraded["schemas"][0]["fields"].append(
+        {"id": 6, "name": "tier", "type": "int", "required": False, "initial-default": 7}
+    )
     metadata.write_text(json.dumps(upgraded | {"last-column-id": 6}))
     record("deletion vectors", StaticTable.from_metadata(table.metadata_location))
 

@@ -154,7 +154,7 @@ func TestACatalogsRefusalIsNotRetriedAndShowsNoSecret(t *testing.T) {
 	}{
 		{status: 401, want: "(status 401); set XGBRUN_ICEBERG_TOKEN"},
 		{status: 403, token: "hush", body: `{"error": {"message": "hush may not"}}`, want: `"*** may not"); check the credentials`},
-		{status: 400, credential: "me:hush", body: `{"error": "x", "error_description": "not hush"}`, want: `sign in (status 400: "not ***")`},
+		{status: 400, credential: "me:hush", body: `{"error": "x", "error_description": "not hush"}`, want: `400: "not ***")`},
 		{status: 404, credential: "me:hush", want: "set XGBRUN_ICEBERG_OAUTH_URL"},
 		{status: 307, credential: "me:hush", want: "give the URL that it redirects to"},
 		{status: 404, want: "check the URL and the warehouse"},

@@ -54,7 +54,7 @@ func (m *metadata) stateOfVersion(version string) (state, error) {
 	}
 	number, err := strconv.Atoi(schemaID)
 	if err != nil || m.schema(number) == nil {
-		return state{}, fault.Input("the Iceberg table has no schema %s; give the snapshot id alone to use that snapshot's schema", schemaID)
+		return state{}, fault.Input("the Iceberg table has no schema %s; give the snapshot id alone to use its own", schemaID)
 	}
 	return state{snapshot: found, schema: m.schema(number)}, nil
 }

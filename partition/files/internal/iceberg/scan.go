@@ -66,7 +66,9 @@ func (s *scan) dataFiles(ctx context.Context, chosen *snapshot) ([]table.File, e
 		}
 	}
 
-	deleteFiles, err := collect(ctx, s, ofDeletes, func(e *entry) (*deleteFile, bool, error) { return newDeleteFile(e, s.files), true, nil })
+	deleteFiles, err := collect(ctx, s, ofDeletes, func(e *entry) (*deleteFile, bool, error) {
+		return newDeleteFile(e, s.files), true, nil
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/scalar"
@@ -132,7 +131,7 @@ func TestManifestsThatKeepRefusesAreNotRead(t *testing.T) {
 	// region >= 'south' AND at >= '1970-01-04'
 	keep := func(_ *arrow.Schema, bounds func(string) filter.Bounds) bool {
 		region, at := bounds("region").Max, bounds("at").Max
-		return (region == nil || region.String() >= "south") && (at == nil || !at.(*scalar.Timestamp).ToTime().Before(time.Unix(3*86400, 0)))
+		return (region == nil || region.String() >= "south") && (at == nil || at.(*scalar.Timestamp).Value >= 3*86400e6)
 	}
 	expect(t, fileNames(x.mustRead(table.Request{Keep: keep})), []string{"d", "f"})
 	_, err := x.read(table.Request{})
@@ -178,7 +177,8 @@ func TestADamagedTableIsNeverReadInPart(t *testing.T) {
 	made := x.commit(1)
 	made["summary"] = object{"total-data-files": "2"}
 	x.mustRead(table.Request{})
-	request := table.Request{Path: x.folder, Keep: func(_ *arrow.Schema, bounds func(string) filter.Bounds) bool { return !bounds("id").NoNaN }}
+	keep := func(_ *arrow.Schema, bounds func(string) filter.Bounds) bool { return !bounds("id").OnlyNulls }
+	request := table.Request{Path: x.folder, Keep: keep}
 
 	for _, location := range []any{x.folder + "/metadata/v1.metadata.json", made["manifest-list"], listed["manifest_path"]} {
 		path := storagePath(location.(string))

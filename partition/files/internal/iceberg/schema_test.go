@@ -55,7 +55,8 @@ func TestTypesAndDefaults(t *testing.T) {
 		{`{"type": "list", "element": "int"}`, `[1, null]`, "list<element: int32, nullable>", `[1,null]`},
 		{
 			`{"type": "map", "key": "string", "value": {"type": "struct", "fields": [{"id": 9, "name": "n", "type": "int"}]}}`,
-			`{"keys": ["a"], "values": [{"9": 1}]}`, "map<utf8, struct<n: int32 nullable>, items_nullable>", `[{"key":"a","value":{"n":1}}]`,
+			`{"keys": ["a"], "values": [{"9": 1}]}`, "map<utf8, struct<n: int32 nullable>, items_nullable>",
+			`[{"key":"a","value":{"n":1}}]`,
 		},
 	} {
 		x.setFields(fmt.Sprintf(`{"id": 1, "name": "c", "type": %s, "initial-default": %s}`, c.icebergType, c.given))
