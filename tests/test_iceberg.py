@@ -132,15 +132,13 @@ def test_a_table_that_was_moved_is_read_where_it_lies(bench, states, model):
         moved.rename(state.folder)
 
 
-@pytest.mark.hosts  # The AWS clients must find nothing but this server.
+@pytest.mark.hosts  # The clouds' clients must find nothing but their servers.
+@pytest.mark.parametrize("cloud", ["s3", "gcs", "azure"])
 @pytest.mark.parametrize("name", ["position deletes", "deletion vectors"])
-def test_a_table_in_a_bucket(bench, states, s3, name):
-    state, folder = states[name], f"data/{name.split()[0]}"
-    for path in Path(state.folder).rglob("*"):
-        if path.is_file():
-            s3.put(f"{folder}/{path.relative_to(state.folder)}", path.read_bytes())
-    version = f"{state.snapshot}/{state.schema}"
-    check_model(bench, state.rows, data=f"s3a://{folder}", as_of=version, env=s3.env, workers=[3])
+def test_a_table_in_a_bucket(bench, states, request, cloud, name):
+    state, store = states[name], request.getfixturevalue(cloud)
+    data = store.upload(Path(state.folder), f"data/iceberg-{name.split()[0]}")
+    check_model(bench, state.rows, data=data, as_of=f"{state.snapshot}/{state.schema}", env=store.env, workers=[3])
 
 
 def test_tables_that_cannot_be_trained_on(bench, states):
