@@ -113,7 +113,7 @@ func TestAFunctionGetsItsRowsAndWithALabelABooster(t *testing.T) {
 		return out.Bytes(), nil
 	}
 	s := setup{config: Config{Functions: map[string]Function{"describe": describe}}}
-	rows := table("x: 3,1,2", "y: 1,0,1")
+	rows := sampleTable("x: 3,1,2", "y: 1,0,1")
 	j := job.Job{Valid: oneValidSet, Params: job.Params{"eval_metric": "auc,ams@0.5"}} // The booster is not given auc.
 	task := protocol.Function{Name: "describe", Argument: []byte("x: "), Train: new(taskOf(j))}
 	for matrices, want := range map[bool]string{false: "x: [3 1 2]", true: "x: [3 1 2] ams@0.5"} {

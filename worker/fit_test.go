@@ -105,8 +105,8 @@ func TestACandidateDoesAsWellAmongOthersAsAlone(t *testing.T) {
 var exactSteps = job.Params{"eta": 1, "lambda": 0, "min_child_weight": 0}
 
 func TestTrainingGoesFromRowsToAModelAndItsMetrics(t *testing.T) {
-	train := table("x: 1,2,3,4,null,null", `city: "b","b","b","a","a","a"`, "y: 1,1,1,5,9,9")
-	valid := table(`city: "a","b","a"`, "x: 4,2,null", "y: 5,4,9")
+	train := sampleTable("x: 1,2,3,4,null,null", `city: "b","b","b","a","a","a"`, "y: 1,1,1,5,9,9")
+	valid := sampleTable(`city: "a","b","a"`, "x: 4,2,null", "y: 5,4,9")
 	o := setup{}.run(t, taskOf(job.Job{Valid: oneValidSet, Rounds: 1, Params: exactSteps}), train, valid)
 	if rmse := o.Summary.Metrics["valid"]["rmse"]; math.Abs(rmse-math.Sqrt(3)) > 1e-5 { // One of three rows is off by 3.
 		t.Errorf("the rmse is %v", rmse)
@@ -119,7 +119,7 @@ func TestTrainingGoesFromRowsToAModelAndItsMetrics(t *testing.T) {
 }
 
 func TestSoftmaxIsMeasuredByItsProbabilities(t *testing.T) {
-	rows := table("x: 1,2,3,4,5,6", `y: "c","c","a","a","b","b"`)
+	rows := sampleTable("x: 1,2,3,4,5,6", `y: "c","c","a","a","b","b"`)
 	given := job.Params{"objective": "multi:softmax", "eval_metric": "auc", "min_child_weight": 0}
 	o := setup{}.run(t, taskOf(job.Job{Valid: oneValidSet, Params: given}), rows, rows)
 	expectEqual(t, o.Summary.Metrics, job.Metrics{"valid": {"auc": 1}})

@@ -64,9 +64,9 @@ func expectError(t *testing.T, err error, kind job.ErrorKind, want string) {
 	}
 }
 
-// table makes a batch of columns, each written as `name: values`. The values are in JSON, and are text if the first is.
+// sampleTable makes a batch of columns, each written as `name: values`. The values are in JSON, and are text if the first is.
 // A column whose name starts with "query" holds integers, and other numbers are floats.
-func table(columns ...string) arrow.RecordBatch {
+func sampleTable(columns ...string) arrow.RecordBatch {
 	var fields []arrow.Field
 	var arrays []arrow.Array
 	for _, column := range columns {
@@ -104,7 +104,7 @@ func noisyTable() arrow.RecordBatch {
 		labels = append(labels, fmt.Sprint(label))
 	}
 	column := func(name string, cells []string) string { return name + ": " + strings.Join(cells, ",") }
-	return table(column("a", as), column("b", bs), column("city", cities), column("y", labels))
+	return sampleTable(column("a", as), column("b", bs), column("city", cities), column("y", labels))
 }
 
 // taskOf returns a job as a driver sends it. Unless it says otherwise, it has the label y and trains 3 rounds.

@@ -17,7 +17,7 @@ func firstFeatures(w *worker) (train, valid []float32) {
 }
 
 func TestEachRowIsInOneFoldAndEachFoldHasItsPartOfEachClass(t *testing.T) {
-	w := scannedWorker(t, table("row: 0,1,2,3,4,5,6,7,8", "y: 0,0,0,0,0,0,1,1,1"), job.Job{}, holdout.Rule{Folds: 3})
+	w := scannedWorker(t, sampleTable("row: 0,1,2,3,4,5,6,7,8", "y: 0,0,0,0,0,0,1,1,1"), job.Job{}, holdout.Rule{Folds: 3})
 	expectEqual(t, must(w.countStrata(protocol.CountStrataRequest{})).Counts, []int64{9})
 	expectEqual(t, must(w.countStrata(protocol.CountStrataRequest{ByClass: true})).Counts, []int64{6, 3})
 	whole := must(w.survey(protocol.SurveyRequest{})).Sets[0].Fingerprints
@@ -41,7 +41,7 @@ func TestEachRowIsInOneFoldAndEachFoldHasItsPartOfEachClass(t *testing.T) {
 func TestAWorkerHoldsOutTheRowsThatALoneOneWould(t *testing.T) {
 	rule := holdout.Rule{Fraction: 0.4}
 	heldOf := func(rows, labels string, before int64) []float32 {
-		w := scannedWorker(t, table("row: "+rows, "y: "+labels), job.Job{}, rule)
+		w := scannedWorker(t, sampleTable("row: "+rows, "y: "+labels), job.Job{}, rule)
 		must(w.split(protocol.SplitRequest{Rule: rule, Before: []int64{before}}))
 		if w.dataset.whole != nil {
 			t.Error("the rows as they were read are kept, though no other split follows")
@@ -55,7 +55,7 @@ func TestAWorkerHoldsOutTheRowsThatALoneOneWould(t *testing.T) {
 }
 
 func TestQueriesAreHeldOutWholeAndOnlyRankingKeepsThem(t *testing.T) {
-	rows := table("size: 1,2,3,2,3,3", "query: 7,8,9,8,9,9", "y: 0,0,0,0,0,0")
+	rows := sampleTable("size: 1,2,3,2,3,3", "query: 7,8,9,8,9,9", "y: 0,0,0,0,0,0")
 	for _, j := range []job.Job{{Group: "query"}, {SplitBy: "query"}} {
 		w := scannedWorker(t, rows, j, holdout.Rule{Folds: 3})
 		for fold := range 3 {

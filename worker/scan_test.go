@@ -31,29 +31,29 @@ func TestABadRowIsNamed(t *testing.T) {
 			`partition 0, row 3: weight "w" is 3, but 1 earlier in the same query; ranking takes one weight for each query`,
 		},
 	} {
-		_, err := setup{}.try(t, taskOf(c.job), table(append(c.columns, "x: 1,2,3")...))
+		_, err := setup{}.try(t, taskOf(c.job), sampleTable(append(c.columns, "x: 1,2,3")...))
 		expectError(t, err, job.ErrorInput, c.want)
 	}
 }
 
 func TestValidationRowsAreReadByTheCategoriesAndClassesOfTraining(t *testing.T) {
-	train := table(`city: "b","a"`, `y: "yes","no"`)
+	train := sampleTable(`city: "b","a"`, `y: "yes","no"`)
 	task := taskOf(job.Job{Valid: oneValidSet})
-	o := setup{}.run(t, task, train, table(`city: "c","a","d"`, `y: "no","no","yes"`))
+	o := setup{}.run(t, task, train, sampleTable(`city: "c","a","d"`, `y: "no","no","yes"`))
 	expectEqual(t, o.messages(job.EventWarning),
 		[]string{`values of categories unseen in training count as missing: 2 in all (2 in "city")`})
-	_, err := setup{}.try(t, task, train, table(`city: "a","a"`, `y: "no","maybe"`))
+	_, err := setup{}.try(t, task, train, sampleTable(`city: "a","a"`, `y: "no","maybe"`))
 	expectError(t, err, job.ErrorInput, `partition 0, row 2: label "y"`)
 }
 
 func TestCategoriesAreRenumberedAsAgreed(t *testing.T) {
-	w := scannedWorker(t, table(`city: "c","a","b","c"`, "y: 0,0,0,0"), job.Job{}, holdout.Rule{})
+	w := scannedWorker(t, sampleTable(`city: "c","a","b","c"`, "y: 0,0,0,0"), job.Job{}, holdout.Rule{})
 	expectEqual(t, w.dataset.sets[0].Spool.Column(0), []float32{2, 0, 1, 2})
 }
 
 func TestASurveyCountsMissingValuesAndTellsRowsApart(t *testing.T) {
 	statsOf := func(x, query string) protocol.SetStats {
-		w := scannedWorker(t, table("x: "+x, "z: 1,1,1", "query: "+query, "y: 0,0,0"), job.Job{Group: "query"}, holdout.Rule{})
+		w := scannedWorker(t, sampleTable("x: "+x, "z: 1,1,1", "query: "+query, "y: 0,0,0"), job.Job{Group: "query"}, holdout.Rule{})
 		return must(w.survey(protocol.SurveyRequest{})).Sets[0]
 	}
 	usual := statsOf("1,null,3", "7,7,8")

@@ -44,33 +44,33 @@ func scoresOf(t *testing.T, o *outcome) (columns []string) {
 
 // cityModel returns a model that gives 1 for the city "a", and 5 for "b".
 func cityModel(t *testing.T) []byte {
-	return setup{}.run(t, taskOf(job.Job{Rounds: 1, Params: exactSteps}), table(`city: "a","b"`, "y: 1,5")).Model
+	return setup{}.run(t, taskOf(job.Job{Rounds: 1, Params: exactSteps}), sampleTable(`city: "a","b"`, "y: 1,5")).Model
 }
 
 func TestScoresKeepTheOrderOfTheRowsOnAnyNumberOfWorkers(t *testing.T) {
 	task := protocol.Predict{Model: cityModel(t), Job: job.PredictJob{Keep: []string{"id"}}}
 	for _, workers := range []int{1, 3, 5} {
-		o := setup{cluster: job.Cluster{Workers: workers}}.run(t, task, table(`id: "p","q","r","s"`, `city: "b","a","a","b"`))
+		o := setup{cluster: job.Cluster{Workers: workers}}.run(t, task, sampleTable(`id: "p","q","r","s"`, `city: "b","a","a","b"`))
 		expectEqual(t, scoresOf(t, o), []string{"id: p q r s", "prediction: 5 1 1 5"})
 	}
 }
 
 func TestUnseenCategoriesAreCountedOverAllWorkers(t *testing.T) {
-	o := setup{cluster: job.Cluster{Workers: 2}}.run(t, protocol.Predict{Model: cityModel(t)}, table(`city: "c","a","d","c"`))
+	o := setup{cluster: job.Cluster{Workers: 2}}.run(t, protocol.Predict{Model: cityModel(t)}, sampleTable(`city: "c","a","d","c"`))
 	expectEqual(t, o.messages(job.EventWarning),
 		[]string{`values of categories unseen in training count as missing: 3 in all (3 in "city")`})
 }
 
 func TestDataThatCannotBeScoredIsRefusedBeforeAnyRowIsRead(t *testing.T) {
 	model := cityModel(t)
-	rows := layout.OfSchema("data", table(`city: "a"`, "prediction: 1", "id: 1").Schema())
+	rows := layout.OfSchema("data", sampleTable(`city: "a"`, "prediction: 1", "id: 1").Schema())
 	for _, c := range []struct {
 		job     job.PredictJob
 		columns layout.Layout
 		want    string
 	}{
 		{job.PredictJob{Data: job.Data{Paths: []string{"empty.csv"}}}, layout.Layout{}, "empty.csv: the data has neither rows nor columns"},
-		{job.PredictJob{}, layout.OfSchema("data", table("id: 1").Schema()), `"city"`},
+		{job.PredictJob{}, layout.OfSchema("data", sampleTable("id: 1").Schema()), `"city"`},
 		{job.PredictJob{Keep: []string{"name"}}, rows, `"name"`},
 		{job.PredictJob{BaseMargin: []string{"offset"}}, rows, `"offset"`},
 		{job.PredictJob{Keep: []string{"prediction"}}, rows, `column "prediction" cannot be kept, because the output has one of that name`},
@@ -83,7 +83,7 @@ func TestDataThatCannotBeScoredIsRefusedBeforeAnyRowIsRead(t *testing.T) {
 
 func TestTextFilesThatWouldBeReadOtherwiseThanInTrainingGetWarnings(t *testing.T) {
 	training := taskOf(job.Job{Text: job.TextFormat{Missing: []string{"-999"}}})
-	model := setup{}.run(t, training, table(`region: "NA","EU"`, "code: 1,2", "y: 1,5")).Model
+	model := setup{}.run(t, training, sampleTable(`region: "NA","EU"`, "code: 1,2", "y: 1,5")).Model
 	columns := layout.OfSchema("data.csv", arrow.NewSchema([]arrow.Field{
 		layout.Traits{Loose: true}.Field("region", arrow.BinaryTypes.String),
 		layout.Traits{Loose: true, Verbatim: true}.Field("code", arrow.PrimitiveTypes.Int64),
@@ -110,7 +110,7 @@ func (damaged) Read(context.Context, []string, int64, int64) iter.Seq2[arrow.Rec
 
 func TestAFailureInScoringWaitsForItsTurnButNotForLong(t *testing.T) {
 	request := protocol.ScoreRequest{Model: cityModel(t), Threads: 1, Share: partition.Share{{End: 1}}, Direct: true}
-	frame := partition.Frame{damaged{partition.FrameOf(table(`city: "a"`))[0]}}
+	frame := partition.Frame{damaged{partition.FrameOf(sampleTable(`city: "a"`))[0]}}
 	synctest.Test(t, func(t *testing.T) {
 		w, stream := openedWorker(t, frame)
 		upstream := wire.New(stream)
