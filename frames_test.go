@@ -65,6 +65,20 @@ func TestFramesReadersAndFilesGiveOneModel(t *testing.T) {
 	}
 }
 
+func TestFiltersApplyToFramesToo(t *testing.T) {
+	copied := sampleJob(frame(t, 100, 900), 1)
+	copied.Valid = []xgbrun.Data{frame(t, 900, 1100)}
+	want := train(t, copied)
+
+	filtered := sampleJob(frame(t, 0, 50, 700, 1200), 3)
+	filtered.Where = "id BETWEEN 100 AND 1099"
+	filtered.ValidWhere = "id >= 900"
+	got := train(t, filtered)
+	if !bytes.Equal(got.Model, want.Model) || got.Summary.Metrics["valid"]["logloss"] != want.Summary.Metrics["valid"]["logloss"] {
+		t.Errorf("got another model, or the metrics %v in place of %v", got.Summary.Metrics, want.Summary.Metrics)
+	}
+}
+
 // watched counts how often each value is read.
 type watched struct {
 	partition.Partition

@@ -11,6 +11,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/storage"
+	"github.com/xgbrun/xgbrun/internal/train/roles"
 )
 
 // setInput says how workers are to read the data of a job, and returns its format with all that means missing.
@@ -18,7 +19,7 @@ func (r *run) setInput(j Job) (TextFormat, error) {
 	format := j.Text
 	format.Missing = slices.Concat(format.Missing, j.Missing)
 	r.Input = protocol.Input{
-		PlainFiles: j.PlainFiles, Where: j.Where, ValidWhere: j.ValidWhere,
+		Columns: roles.ChoiceOf(j), PlainFiles: j.PlainFiles, Where: j.Where, ValidWhere: j.ValidWhere,
 		AsOf: j.AsOf, TableVersions: j.TableVersions, AllowMissingColumns: j.AllowMissingColumns,
 	}
 	r.Input.Text, _ = json.Marshal(format) // It holds only plain values.

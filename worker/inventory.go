@@ -47,7 +47,7 @@ func (w *worker) open(request protocol.OpenRequest) (reply protocol.OpenReply, e
 	}
 	w.frames = nil
 	for i, frame := range frames {
-		frame = dmatrix.Flatten(ctx, frame)
+		frame = dmatrix.FlattenExcept(ctx, frame, w.session.Order().Columns.UnusedLists(frame))
 		w.frames = append(w.frames, frame)
 		if !request.ChecksumOnly {
 			reply.Sets = append(reply.Sets, listingOf(ctx, frame, w.sources[0].opened[i]))

@@ -3,12 +3,15 @@ package protocol
 import (
 	"github.com/xgbrun/xgbrun/internal/data/filter"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/train/roles"
 )
 
 // Input says how the job's sets are read.
 type Input struct {
 	// Text is how the job's text files are written. It is in JSON, since gob would lose a pointer to false.
 	Text []byte
+	// Columns tells which lists and vectors need not be read.
+	Columns roles.Choice
 	// The rest is as in job.Job.
 	PlainFiles          bool
 	Where, ValidWhere   string
