@@ -25,7 +25,8 @@ func TestFilesOfNamesAreReadAsPeopleSaveThem(t *testing.T) {
 	windows := strings.ReplaceAll(plain, "\n", "\r\n")
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
 	names := []string{"größe", "unit price", "user.*", "@names.txt"}
-	for _, content := range []string{plain, "\ufeff" + windows, utf16, strings.ReplaceAll(plain, "\n", " \r\r\t"), strings.TrimSpace(plain)} {
+	spaced := strings.ReplaceAll(plain, "\n", " \r\r\t")
+	for _, content := range []string{plain, "\ufeff" + windows, utf16, spaced, strings.TrimSpace(plain)} {
 		j, err := expandNames(t, content)
 		want := slices.Concat([]string{"a"}, names, []string{"@type", "@id", "@"})
 		if err != nil || !slices.Equal(j.Features, want) || !slices.Equal(j.Drop, names) {
@@ -38,7 +39,8 @@ func TestAFileWithoutNamesIsRefused(t *testing.T) {
 	for content, want := range map[string]string{
 		"": "has no names", "\ufeff \r\n": "has no names", "gr\xf6\xdfe": "is not plain text", "a\x00b\x00": "is not plain text",
 	} {
-		if _, err := expandNames(t, content); !fault.IsInput(err) || !strings.Contains(err.Error(), "names.txt: the file for --features "+want) {
+		_, err := expandNames(t, content)
+		if !fault.IsInput(err) || !strings.Contains(err.Error(), "names.txt: the file for --features "+want) {
 			t.Errorf("%q gave %v", content, err)
 		}
 	}

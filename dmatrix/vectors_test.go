@@ -81,8 +81,9 @@ func TestWideSparseVectorsComeInSmallBatches(t *testing.T) {
 	for i := range width {
 		names = append(names, fmt.Sprint("a_", i))
 	}
+	frame := Flatten(t.Context(), partition.Frame{part("one", rows, vectors(cells...))})
 	row := 0
-	for batch, err := range Flatten(t.Context(), partition.Frame{part("one", rows, vectors(cells...))})[0].Read(t.Context(), names, 0, rows) {
+	for batch, err := range frame[0].Read(t.Context(), names, 0, rows) {
 		if err != nil || batch.NumRows()*width > maxElements {
 			t.Fatalf("got a batch that is too large, or %v", err)
 		}

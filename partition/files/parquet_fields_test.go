@@ -59,7 +59,8 @@ func expectUsers(t *testing.T, p partition.Partition) {
 			features = append(features, c.Name)
 		}
 	}
-	if diff := cmp.Diff([]string{"user.age", "user.home.city", "user.home.zip", "user.v", "user.paid", "user.hidden"}, features); diff != "" {
+	want = []string{"user.age", "user.home.city", "user.home.zip", "user.v", "user.paid", "user.hidden"}
+	if diff := cmp.Diff(want, features); diff != "" {
 		t.Errorf("columns (-want +got):\n%s", diff)
 	}
 	if layout.WithFields(p) != p {
@@ -89,7 +90,9 @@ func TestStructsKeepTheirFieldIDs(t *testing.T) {
 }
 
 func TestAFieldOfParquetIsReadWithoutItsSiblings(t *testing.T) {
-	user := arrow.StructOf(arrow.Field{Name: "bio", Type: arrow.BinaryTypes.String}, arrow.Field{Name: "age", Type: arrow.PrimitiveTypes.Int32})
+	user := arrow.StructOf(
+		arrow.Field{Name: "bio", Type: arrow.BinaryTypes.String}, arrow.Field{Name: "age", Type: arrow.PrimitiveTypes.Int32},
+	)
 	schema := arrow.NewSchema([]arrow.Field{{Name: "user", Type: user, Nullable: true}}, nil)
 	data := encodings["parquet"]([]arrow.RecordBatch{fromJSON(schema, `[{"age": 1, "bio": "`+strings.Repeat("x", 1<<20)+`"}]`)})
 	counter := &countingReader{ReaderAt: bytes.NewReader(data)}

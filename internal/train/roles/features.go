@@ -50,7 +50,8 @@ func (r *Roles) inheritFeatures(p featurePicker, inherited []signature.Feature) 
 	}
 	for _, c := range p.layout.Columns {
 		if p.features.exact[c.Name] && p.isFree(c) && !isInherited[c.Name] {
-			return fault.File("", c.Name, "column %q is among the --features, but the initial model lacks it, and cannot gain a feature", c.Name)
+			return fault.File("", c.Name,
+				"column %q is among the --features, but the initial model lacks it, and cannot gain a feature", c.Name)
 		}
 	}
 	return Match(p.layout, inherited, nil)
@@ -85,7 +86,8 @@ func (r *Roles) chooseFeatures(p featurePicker) error {
 	case n == 0:
 		return fault.File(l.First, "", "no column is left to be a feature")
 	case n > layout.MaxColumns && !l.Sparse:
-		return fault.File(l.First, "", "it has %d features; the limit is %d, so choose some with --features or --drop", n, layout.MaxColumns)
+		return fault.File(l.First, "",
+			"it has %d features; the limit is %d, so choose some with --features or --drop", n, layout.MaxColumns)
 	}
 	return fault.All(append(problems, checkSparse(l, r.Features))...)
 }
