@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from engines import dask_client
-from support import BINARY_JOB, LONG_JOB, PATIENCE, Watcher, cli_train, killer, rows, stock_scores, write
+from support import BINARY_JOB, LONG_JOB, PATIENCE, Watcher, append_to_delta, cli_train, killer, rows, stock_scores, write
 
 import xgbrun
 from xgbrun.dask import train
@@ -157,6 +157,23 @@ def test_persisted_partitions_of_a_killed_worker_are_computed_again(client, tmp_
     data = client.persist(dd.read_parquet(write(tmp_path / "train", rows(1000), parts=4)))
     job = {**LONG_JOB, "progress": False, "join_timeout": PATIENCE}
     assert train(client, data, **job, on_event=killer("engine")).model == train(client, data, **job).model
+
+
+@pytest.mark.cluster
+def test_a_restart_stays_on_the_version_of_a_table_that_has_grown(client, tmp_path):
+    first, later = write(tmp_path / "first", rows(1000)), write(tmp_path / "later", rows(300, 1))
+    append_to_delta(tmp_path / "table", first)
+
+    def append_and_kill(processes):
+        processes["rank"].suspend()
+        append_to_delta(tmp_path / "table", later)
+        processes["rank"].kill()
+
+    job = {**LONG_JOB, "progress": False, "heartbeat_timeout": PATIENCE}
+    with pytest.warns(UserWarning, match="version"):
+        result = train(client, tmp_path / "table", **job, on_event=Watcher(append_and_kill))
+    assert (result.restarts, result.lineage["inputs"][0]["version"]) == (1, "0")
+    assert result.model == train(client, first, **job).model
 
 
 CLIENT = """
