@@ -37,7 +37,7 @@ def test_summary_events_and_plain_lines(bench):
     for worker, reported in zip(workers, summary["workers"], strict=True):
         worker |= {"storage": "memory", "usage": reported["usage"]}
         assert set(reported["usage"]["phases"]) == {"scan", "agree", "build", "boost"}
-    assert summary == {**expected, **{key: summary[key] for key in ("seconds", "driver_peak_memory")}}
+    assert summary == {**expected, **{key: summary[key] for key in ("seconds", "driver_peak_memory", "lineage")}}
     assert set(summary["seconds"]) >= {"join", "plan", "scan", "agree", "build", "boost", "report", "total"}
     kinds = [e["event"] for e in run.events() if e["event"] != "checkpoint"]
     assert kinds == ["worker", "worker", "storage", "storage", "round", "round", "round", "done"]

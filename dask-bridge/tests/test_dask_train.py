@@ -13,7 +13,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from engines import dask_client
-from support import BINARY_JOB, LONG_JOB, PATIENCE, Watcher, append_to_delta, cli_train, killer, rows, stock_scores, write
+from support import (
+    BINARY_JOB,
+    LONG_JOB,
+    PATIENCE,
+    Watcher,
+    append_to_delta,
+    cli_train,
+    killer,
+    rows,
+    stock_scores,
+    write,
+)
 
 import xgbrun
 from xgbrun.dask import train
