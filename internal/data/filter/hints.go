@@ -8,6 +8,8 @@ import (
 const (
 	noArithmetic = "arithmetic is not supported; compare a column with a value, and put a name that has this sign in double quotes"
 	noSubquery   = "subqueries are not supported; list the values, as in IN (1, 2)"
+	noWhere      = "leave out the word WHERE"
+	noConditions = "a condition cannot be compared; write IS TRUE or IS FALSE after it"
 	noRegexp     = "regular expressions are not supported; use LIKE"
 	straighten   = "this is a typographic quote; write ' around text, and \" around a name"
 	noBrackets   = "brackets are not supported; write a list as (1, 2), and put a name that has brackets in double quotes"
@@ -37,14 +39,12 @@ func (p *parser) unexpected(wanted string) error {
 	if hint, ok := hints[strings.ToUpper(t.text)]; ok && t.is(t.text) {
 		return t.errorf("%s", hint)
 	}
-	if p.next == 0 || t.kind == symbolToken || isReserved(t) {
-		return t.errorf("expected %s, but found %s", wanted, t.written())
-	}
-	switch previous := p.tokens[p.next-1]; {
+	switch previous := p.tokens[max(p.next-1, 0)]; {
+	case t.kind == symbolToken || isReserved(t): // The word before it is a column, whatever its name.
 	case previous.is("SELECT"):
 		return previous.errorf(noSubquery)
 	case previous.is("WHERE"):
-		return previous.errorf("leave out the word WHERE")
+		return previous.errorf(noWhere)
 	case previous.is("CASE"):
 		return previous.errorf("CASE is not supported; write it with AND and OR")
 	case previous.is("INTERVAL"):

@@ -123,7 +123,8 @@ func (l *likeness) bind(b *binder) (test, error) {
 	case c.family == nullFamily || l.pattern == nil:
 		return constant(isNull), nil
 	case c.family != textFamily:
-		return nil, l.subject.columnErrorf(c.field.Name, "LIKE needs text, but column %q has %s; use =, < or BETWEEN", c.field.Name, c.holds())
+		return nil, l.subject.columnErrorf(c.field.Name, "LIKE needs text, but column %q has %s; use =, < or BETWEEN",
+			c.field.Name, c.holds())
 	}
 	return &likeTest{column: c.number, pattern: l.pattern}, nil
 }

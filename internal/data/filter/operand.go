@@ -35,7 +35,7 @@ func (p *parser) rightOperand() (*operand, error) {
 	}
 	o, ok := parsed.(*operand)
 	if !ok {
-		return nil, start.errorf("a condition cannot be compared; write IS TRUE or IS FALSE after it")
+		return nil, start.errorf(noConditions)
 	}
 	o.mayBeText = o.isColumn
 	return o, nil
@@ -105,12 +105,12 @@ func (p *parser) column() (*operand, error) {
 		at.end = part.end
 		parts = append(parts, part.text)
 	}
-	if p.peek().is("(") && !first.is("WHERE") {
-		return nil, at.errorf("functions such as %s() are not supported; compare the column itself, with =, <, IN, BETWEEN, LIKE or IS NULL",
+	switch {
+	case p.peek().is("(") && first.is("WHERE"):
+		return nil, at.errorf(noWhere)
+	case p.peek().is("("):
+		return nil, at.errorf("functions such as %s() are not supported; test the column itself, with =, <, BETWEEN, LIKE or IS NULL",
 			at.written())
-	}
-	if p.peek().is("(") {
-		return nil, at.errorf("leave out the word WHERE")
 	}
 	return &operand{place: at, isColumn: true, name: strings.Join(parts, ".")}, nil
 }

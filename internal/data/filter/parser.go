@@ -158,7 +158,7 @@ func (p *parser) relation() (expression, error) {
 	}
 	left, ok := first.(*operand)
 	if !ok {
-		return nil, next.errorf("a condition cannot be compared; write IS TRUE or IS FALSE after it")
+		return nil, next.errorf(noConditions)
 	}
 	p.take()
 	result, err := parseRest(left)
