@@ -159,6 +159,18 @@ def struct_of(*fields):
     return {"type": "struct", "fields": fields}
 
 
+def metadata(columns, partition_by=(), mode="none"):
+    return {
+        "metaData": {
+            "id": "by hand",
+            "format": {"provider": "parquet", "options": {}},
+            "schemaString": json.dumps(struct_of(*columns)),
+            "partitionColumns": partition_by,
+            "configuration": {"delta.columnMapping.mode": mode},
+        }
+    }
+
+
 def deletion_vector(table, rows, inline):
     """Stores the numbers of some rows, all below 65,536, as a Roaring bitmap of one array."""
     data = struct.pack(f"<IQIIIHHI{len(rows)}H", 1681511377, 1, 0, 12346, 1, 0, len(rows) - 1, 16, *rows)
@@ -177,17 +189,6 @@ def z85(data):
 
 def write_mapped(table, mode):
     """Writes a table whose columns were renamed, widened, dropped and added again, and returns the rows it has left."""
-
-    def metadata(*columns):
-        return {
-            "metaData": {
-                "id": "mapped",
-                "format": {"provider": "parquet", "options": {}},
-                "schemaString": json.dumps(struct_of(column("shop", "string", 1), column("y", "double", 2), *columns)),
-                "partitionColumns": ["shop"],
-                "configuration": {"delta.columnMapping.mode": mode},
-            }
-        }
 
     def stored(number, kind):
         name = f"col-{number}" if mode == "name" else f"only-the-id-counts-{number}"
@@ -219,9 +220,13 @@ def write_mapped(table, mode):
     before = column("old", "float", 3), column("who", struct_of(column("years", "byte", 5)), 4), column("b", "float", 6)
     user = column("user", struct_of(column("age", "long", 5, was="byte")), 4)
     after = column("a", "double", 3, was="float"), user, column("b", "float", 7)
+    before, after = (
+        metadata([column("shop", "string", 1), column("y", "double", 2), *more], ["shop"], mode)
+        for more in (before, after)
+    )
     features = protocol("columnMapping", "deletionVectors", "typeWidening")
-    commit(table, 0, features, metadata(*before), *({"add": file} for file in reversed(files[:3])))
-    commit(table, 1, metadata(*after), {"add": files[3]})
+    commit(table, 0, features, before, *({"add": file} for file in reversed(files[:3])))
+    commit(table, 1, after, {"add": files[3]})
     for n, (gone, _) in enumerate(left[:3]):
         vector = deletion_vector(table, gone, inline=n == 0)
         commit(table, 2 + n, {"remove": files[n]}, {"add": files[n] | {"deletionVector": vector}})
@@ -238,6 +243,21 @@ def test_deletion_vectors_column_mapping_and_widened_types(bench, read, mode):
     run.same_as(bench.train(data=bench.write("copy", rows), **job))
     assert_even(run, 200 + 90 + 300)
     read(table, rows.filter(pc.field("a") > 0), where="a > 0")
+
+
+def test_a_spark_vector_is_features_and_an_unused_variant_does_no_harm(bench):
+    values = np.random.default_rng(0).standard_normal((200, 3))
+    parts = {"type": pa.int8(), "size": pa.int32(), "indices": pa.list_(pa.int32()), "values": pa.list_(pa.float64())}
+    rows = pa.table({"x": pa.array([(1, None, None, list(v)) for v in values], pa.struct(parts)), "y": values.sum(1)})
+    table = bench.write("vectors", rows.append_column("v", pa.array([{"metadata": b"1", "value": b"2"}] * 200)))
+    integers, doubles = ({"type": "array", "elementType": kind} for kind in ("integer", "double"))
+    stored = struct_of(
+        *({"name": n, "type": t} for n, t in zip(parts, ["byte", "integer", integers, doubles], strict=True))
+    )
+    columns = [column("x", {"type": "udt", "sqlType": stored}, 1), column("y", "double", 2), column("v", "variant", 3)]
+    commit(table, 0, protocol("variantType"), metadata(columns), {"add": {"path": "part-0.parquet"}})
+    bench.train(data=table, drop="v").same_as(bench.train(data=bench.write("copy", rows)))
+    assert re.search('"v".*variant', bench.refuse(data=table))
 
 
 def test_a_table_is_never_read_in_part(bench):

@@ -20,7 +20,7 @@ from deltalake import DeltaTable, QueryBuilder, write_deltalake
 
 FOLDER = Path(sys.argv[1])
 STEPS = {}
-REGIONS = ["eu", "a b/c=d%20", "Zürich", None]
+REGIONS = ["eu", "us-2", "us-10", None]
 rng = random.Random(0)
 
 
@@ -99,6 +99,7 @@ def write_kinds():
         "ratio": pa.array([0.1, 0.2, 0.3], pa.float32()),
         "price": pa.array(map(decimal.Decimal, ["0.07", "1.10", "1234567890123456789.01"]), pa.decimal128(22, 2)),
         "flag": [True, False, True],
+        "place": ["a b/c=d%20", "Zürich", "1+1:2"],
         "note": ["x" * 70 + end for end in "abc"],
         "at": pa.array(times, pa.timestamp("us", "UTC")),
         "local": pa.array(times, pa.timestamp("us")),
