@@ -257,7 +257,7 @@ def test_a_spark_vector_is_features_and_an_unused_variant_does_no_harm(bench):
     columns = [column("x", {"type": "udt", "sqlType": stored}, 1), column("y", "double", 2), column("v", "variant", 3)]
     commit(table, 0, protocol("variantType"), metadata(columns), {"add": {"path": "part-0.parquet"}})
     bench.train(data=table, drop="v").same_as(bench.train(data=bench.write("copy", rows)))
-    assert re.search('"v".*variant', bench.refuse(data=table))
+    assert "has the unsupported type" in bench.refuse(data=table)
 
 
 def test_a_table_is_never_read_in_part(bench):

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/data/table"
 )
 
@@ -91,14 +92,19 @@ func (s *tableSchema) addFields(fields []field, mapping, prefix string, parents 
 			return nil, fmt.Errorf("column %q %w", name, err)
 		}
 		path := slices.Concat(parents, column.StoredNames)
-		if f.Type.Name == "struct" {
-			if column.Fields, err = s.addFields(f.Type.Fields, mapping, name+".", path); err != nil {
-				return nil, err
-			}
-		} else {
+		switch stored := f.Type.SQLType; {
+		case f.Type.Name == "struct":
+			column.Fields, err = s.addFields(f.Type.Fields, mapping, name+".", path)
+		case stored != nil && stored.Name == "struct" && !layout.IsSparkVector(stored.arrowType()):
+			// Column mapping does not reach into a user-defined type.
+			column.Fields, err = s.addFields(stored.Fields, "none", name+".", path)
+		default:
 			column.Type = f.Type.arrowType()
 			wasFloat32 := slices.ContainsFunc(f.Metadata.TypeChanges, func(c typeChange) bool { return c.FromType == "float" })
 			s.addLeaf(&leaf{name: name, dataType: column.Type, physicalPath: path, wasFloat32: wasFloat32})
+		}
+		if err != nil {
+			return nil, err
 		}
 		columns[i] = column
 	}

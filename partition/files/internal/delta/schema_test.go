@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/scalar"
 
+	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/data/table"
 )
 
@@ -38,17 +39,20 @@ func TestColumnMappingTellsWhereColumnsAreStored(t *testing.T) {
 	}
 }
 
-func TestNestedTypesAreLeaves(t *testing.T) {
-	doubles := object{"type": "array", "elementType": "double", "containsNull": false}
+func TestOnlyStructsHaveFields(t *testing.T) {
+	arrayOf := func(element string) object { return object{"type": "array", "elementType": element} }
+	storedAs := func(fields ...object) object { return object{"type": "udt", "sqlType": structOf(fields...)} }
 	d := newTable(t, describe(nil, nil,
-		column("vector", object{"type": "udt", "sqlType": structOf(column("type", "byte"), column("values", doubles))}),
+		column("vector", storedAs(
+			column("type", "byte"), column("size", "integer"), column("indices", arrayOf("integer")), column("values", arrayOf("double")))),
+		column("point", storedAs(column("x", "double"))),
 		column("tags", object{"type": "map", "keyType": "string", "valueType": "timestamp_ntz"}),
 		column("anything", "variant"),
 	))
 	schema := table.Schema(d.snapshot("").Columns)
-	vector := record("type", arrow.PrimitiveTypes.Int8, "values", arrow.ListOf(arrow.PrimitiveTypes.Float64))
 	tags := arrow.MapOf(arrow.BinaryTypes.String, &arrow.TimestampType{Unit: arrow.Microsecond})
-	if schema.NumFields() != 3 || !arrow.TypeEqual(schema.Field(0).Type, vector) || !arrow.TypeEqual(schema.Field(1).Type, tags) {
+	if schema.NumFields() != 4 || !layout.IsSparkVector(schema.Field(0).Type) || schema.Field(1).Name != "point.x" ||
+		!arrow.TypeEqual(schema.Field(2).Type, tags) {
 		t.Errorf("got %s", schema)
 	}
 }
