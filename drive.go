@@ -78,10 +78,8 @@ func (r *run) drive(ctx context.Context, sets ...Data) (protocol.Done, error) {
 	source, release := frames.Gather(ctx, sets, r.Cluster.Scratch)
 	defer release()
 	r.Sets = source
+	r.Conclude = r.conclude
 	done, err := driver.Run(ctx, r.Config)
-	if err == nil {
-		r.completeLineage(&done.Summary)
-	}
 	if r.unsaved != nil { // Of a job that was stopped, the driver says only that.
 		return done, r.unsaved
 	}

@@ -41,7 +41,7 @@ func (w *worker) open(request protocol.OpenRequest) (reply protocol.OpenReply, e
 	if err := w.openSets(request.Skimmed); err != nil {
 		return protocol.OpenReply{Err: fault.From(err)}, nil
 	}
-	frames, err := applyFilters(ctx, w.sources[0].opened, request.Counts)
+	frames, err := applyFilters(ctx, w.opened, request.Counts)
 	if err != nil {
 		return protocol.OpenReply{Err: fault.From(err)}, nil
 	}
@@ -50,7 +50,7 @@ func (w *worker) open(request protocol.OpenRequest) (reply protocol.OpenReply, e
 		frame = dmatrix.FlattenExcept(ctx, frame, w.session.Order().Columns.UnusedLists(frame))
 		w.frames = append(w.frames, frame)
 		if !request.ChecksumOnly {
-			reply.Sets = append(reply.Sets, listingOf(ctx, frame, w.sources[0].opened[i]))
+			reply.Sets = append(reply.Sets, listingOf(ctx, frame, w.opened[i]))
 		}
 	}
 	reply.Checksum = checksumOf(w.frames)
@@ -66,9 +66,9 @@ type openedSet struct {
 	selectors []*subset.Selector
 }
 
-// openSets fills w.sources[0].opened, unless that has been done.
+// openSets fills w.opened, unless that has been done.
 func (w *worker) openSets(surveys map[string][]byte) (err error) {
-	if w.sources[0].opened != nil {
+	if w.opened != nil {
 		return nil
 	}
 	input := w.session.Order().Input
@@ -88,7 +88,7 @@ func (w *worker) openSets(surveys map[string][]byte) (err error) {
 		}
 		sets[i] = set
 	}
-	w.sources[0].opened, err = withFilters(sets, input)
+	w.opened, err = withFilters(sets, input)
 	return err
 }
 

@@ -20,8 +20,6 @@ type source struct {
 	store partition.Store
 	pin   []byte
 	files int
-	// opened is set on the first source, for all sets.
-	opened []openedSet
 }
 
 // pinningStore is a store that can keep to the files that it has once listed, as files.Store does.
@@ -34,6 +32,7 @@ type pinningStore interface {
 func (w *worker) list(request protocol.ListRequest) (reply protocol.ListReply, err error) {
 	w.session.WatchReads(request.Worker)
 	if w.sources == nil || request.Recall != nil {
+		w.opened = nil
 		if w.sources, err = w.findSources(request); err != nil {
 			return protocol.ListReply{Err: fault.From(err), Missing: errors.Is(err, fs.ErrNotExist)}, nil
 		}

@@ -113,7 +113,7 @@ func countStretches(ctx context.Context, stretches []stretch, into protocol.Coun
 func (w *worker) count(request protocol.CountRequest) (protocol.CountReply, error) {
 	reply := protocol.CountReply{Counts: protocol.Counts{}}
 	_ = w.openSets(request.Skimmed)
-	for n, set := range w.sources[0].opened {
+	for n, set := range w.opened {
 		share := parallel.Share(stretchesOf(n, set), func(s stretch) int64 { return s.rows }, request.Part, request.Parts)
 		_ = countStretches(w.session.Context(), share, reply.Counts)
 	}

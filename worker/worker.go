@@ -54,7 +54,7 @@ type worker struct {
 	meter   meter
 
 	sources  []source          // from List: the files of each set, in a store that holds the footers which it has read
-	opened   []partition.Frame // from Count: the partitions of each set, before any filter
+	opened   []openedSet       // from Count or Open: the partitions of each set, before any filter
 	frames   []partition.Frame // from Open: the partitions of each set
 	dataset  *dataset          // from Scan: decoded rows
 	matrices *matrices         // from Build

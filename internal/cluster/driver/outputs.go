@@ -25,6 +25,8 @@ type Outputs struct {
 	Part func(parts.Part) error
 	// Deliver, if set, stores the outputs.
 	Deliver func(protocol.Done) error
+	// Conclude, if set, completes the summary. splitMatters says that the model depends on the number of workers.
+	Conclude func(summary *job.Summary, splitMatters bool)
 
 	// delivering says that the job has got as far as Deliver.
 	delivering bool
@@ -55,6 +57,9 @@ func (d *driver) deliver(done *protocol.Done) (err error) {
 	}
 	done.Summary.Restarts = d.restarts.spent
 	done.Summary.Seconds["total"] = time.Since(d.start).Seconds()
+	if d.Conclude != nil {
+		d.Conclude(&done.Summary, d.splitMatters)
+	}
 	return err
 }
 

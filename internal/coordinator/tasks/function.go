@@ -70,7 +70,7 @@ func prepareMatrices(g *group.Group, task protocol.Train, services Services) (sh
 // prepareShares divides the data of a job without a label, if task is not nil, and forms a ring of all workers.
 func prepareShares(g *group.Group, task *protocol.Train) (rows shares, tickets []*protocol.Ticket, err error) {
 	if task != nil {
-		if rows, err = divideUnlabelled(g, task.Job.Group); err != nil {
+		if rows, err = divideUnlabelled(g, *task); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -84,8 +84,9 @@ func prepareShares(g *group.Group, task *protocol.Train) (rows shares, tickets [
 }
 
 // divideUnlabelled shares out the job's data among all workers.
-func divideUnlabelled(g *group.Group, groupColumn string) (shares, error) {
-	inv, err := takeInventory(g)
+func divideUnlabelled(g *group.Group, task protocol.Train) (shares, error) {
+	groupColumn := task.Job.Group
+	inv, err := takeInventory(g, task)
 	if err != nil {
 		return nil, err
 	}

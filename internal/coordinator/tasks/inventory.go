@@ -61,10 +61,8 @@ func (p pool) rows(set int) int64 {
 }
 
 // takeInventory has every worker open the job's sets, and checks that they agree on what is there.
-func takeInventory(g *group.Group) (inventory, error) { return takeInventoryFor(g, protocol.Train{}) }
-
-// takeInventoryFor is takeInventory for a task that may have validation sets, and a checkpoint.
-func takeInventoryFor(g *group.Group, task protocol.Train) (inv inventory, err error) {
+// task gives the names of the validation sets, and any checkpoint. A job that has neither may pass the zero value.
+func takeInventory(g *group.Group, task protocol.Train) (inv inventory, err error) {
 	pins, err := pinFiles(g, versionsToResume(task))
 	if err != nil {
 		return inv, err

@@ -48,7 +48,7 @@ func TestWorkersMustSeeTheSameFiles(t *testing.T) {
 		"b.parquet: rank 1 on b sees this file, but rank 0 on a does not":            {viewOf(fileA), viewOf(fileA, fileB)},
 		"b.parquet: rank 0 on a and rank 1 on b see different files under this name": {viewOf(fileB), viewOf(rewritten)},
 	} {
-		_, err := takeInventory(assemble(t, job.Cluster{}, []string{"a", "b"}, seeing(views...)).Group)
+		_, err := takeInventory(assemble(t, job.Cluster{}, []string{"a", "b"}, seeing(views...)).Group, protocol.Train{})
 		expectRefusal(t, err, want+advice)
 	}
 }
@@ -70,7 +70,7 @@ func TestOneWorkerOnEachDiskSendsTheListings(t *testing.T) {
 			}
 			return reply
 		})
-		_, err := takeInventory(g.Group)
+		_, err := takeInventory(g.Group, protocol.Train{})
 		succeed(t, err)
 		expectEqual(t, sent, c.want)
 	}
@@ -84,14 +84,14 @@ func TestAnUnreadableFileNamesItsHostUnlessAllHostsAgree(t *testing.T) {
 		"a.parquet: there is no such file (on b)": {viewOf(fileA), missing},
 		"a.parquet: permission denied (on a)":     {denied, missing},
 	} {
-		_, err := takeInventory(assemble(t, job.Cluster{}, []string{"a", "b"}, seeing(views...)).Group)
+		_, err := takeInventory(assemble(t, job.Cluster{}, []string{"a", "b"}, seeing(views...)).Group, protocol.Train{})
 		expectRefusal(t, err, want)
 	}
 }
 
 func TestLocalDataMakesAPoolOfEachHost(t *testing.T) {
 	g := assemble(t, localData, []string{"a", "a", "b"}, seeing(viewOf(fileA), viewOf(fileA), viewOf(fileB)))
-	inv, err := takeInventory(g.Group)
+	inv, err := takeInventory(g.Group, protocol.Train{})
 	succeed(t, err)
 	var pools []string
 	for _, p := range inv.pools {
@@ -104,7 +104,7 @@ func TestLocalDataMakesAPoolOfEachHost(t *testing.T) {
 
 func TestHostsThatHoldTheSameFilesGetOneWarning(t *testing.T) {
 	g := assemble(t, localData, []string{"a", "b"}, seeing(viewOf(fileA, fileB), viewOf(fileA, fileB)))
-	_, err := takeInventory(g.Group)
+	_, err := takeInventory(g.Group, protocol.Train{})
 	succeed(t, err)
 	expectEqual(t, g.messages(job.EventWarning), []string{"rank 0 on a and rank 1 on b seem to hold the same a.parquet, " +
 		"so its rows count twice; if the hosts share their files, leave out --local-data"})
@@ -140,7 +140,7 @@ func TestWorkersDivideTheSkimmingOfEachDiskAndShareWhatTheyFind(t *testing.T) {
 			got[rank] = fmt.Sprint(slices.Sorted(maps.Keys(request.(protocol.OpenRequest).Skimmed)))
 			return viewOf()
 		})
-		_, err := takeInventory(g.Group)
+		_, err := takeInventory(g.Group, protocol.Train{})
 		succeed(t, err)
 		expectEqual(t, got, c.want)
 	}

@@ -25,7 +25,7 @@ type Output struct {
 
 // predict has all workers score at once.
 func predict(g *group.Group, task protocol.Predict, driver Driver, services Services) (done protocol.Done, err error) {
-	inv, err := takeInventory(g)
+	inv, err := takeInventory(g, protocol.Train{})
 	if err != nil {
 		return done, err
 	}

@@ -39,7 +39,7 @@ func previewShares(g *group.Group, task *protocol.Train) (*job.Preview, error) {
 
 // previewTraining is for a job with a label.
 func previewTraining(g *group.Group, task protocol.Train, services Services) (*job.Preview, error) {
-	inv, err := takeInventoryFor(g, task)
+	inv, err := takeInventory(g, task)
 	if err != nil {
 		return nil, err
 	}

@@ -21,6 +21,10 @@ func divide(g *group.Group, inv inventory, set int, groupColumn string) (shares,
 	for _, p := range inv.pools {
 		takers := slices.DeleteFunc(slices.Clone(p.members), func(m *group.Member) bool { return m.Standby })
 		if len(takers) == 0 {
+			if p.rows(set) > 0 && g.Input().ValidWhere != "" {
+				return nil, fault.Input("all rows that %v holds satisfy --valid-where, and without training rows it cannot take part; "+
+					"give those rows as --valid instead", p.members[0])
+			}
 			if p.rows(set) > 0 {
 				return nil, fault.Input("%s has validation rows but no training rows, so it cannot take part; move some of either",
 					p.members[0].Host)

@@ -64,7 +64,7 @@ func train(g *group.Group, task protocol.Train, driver Driver, services Services
 
 // load goes from a job to decoded rows on every worker.
 func load(g *group.Group, j trainingJob, services Services) (dataset, error) {
-	inv, err := takeInventoryFor(g, j.Train)
+	inv, err := takeInventory(g, j.Train)
 	if err != nil {
 		return dataset{}, err
 	}
