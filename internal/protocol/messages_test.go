@@ -12,6 +12,7 @@ import (
 	"reflect"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -26,6 +27,10 @@ import (
 func fill(t *testing.T, v reflect.Value) {
 	if v.Type() == reflect.TypeFor[layout.Type]() {
 		v.Set(reflect.ValueOf(layout.Type{DataType: arrow.PrimitiveTypes.Int32}))
+		return
+	}
+	if v.Type() == reflect.TypeFor[time.Time]() {
+		v.Set(reflect.ValueOf(time.Date(2024, 5, 6, 7, 8, 9, 0, time.UTC)))
 		return
 	}
 	switch kind := v.Kind(); {

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/xgbrun/xgbrun/internal/data/subset"
-	lake "github.com/xgbrun/xgbrun/internal/data/table"
+	"github.com/xgbrun/xgbrun/internal/data/table"
 	"github.com/xgbrun/xgbrun/internal/data/text"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/storage"
@@ -34,7 +34,7 @@ type Store struct {
 	plainFiles bool
 	warn       func(string)
 	// choice is as WithChoice takes it. firstVersions has, by its table.Key, the version at which a table was first read.
-	choice        lake.Choice
+	choice        table.Choice
 	firstVersions map[string]string
 	// pinned, if set, has the files that the store keeps to; see Pin.
 	pinned *listing

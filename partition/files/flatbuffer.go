@@ -56,29 +56,29 @@ const (
 	blockSize  = 24
 )
 
-// table is a FlatBuffers table. Its methods take the place of a field.
-type table struct{ *flatbuffers.Table }
+// flatTable is a FlatBuffers table. Its methods take the place of a field.
+type flatTable struct{ *flatbuffers.Table }
 
-func root(data []byte) table {
-	return table{&flatbuffers.Table{Bytes: data, Pos: flatbuffers.GetUOffsetT(data)}}
+func root(data []byte) flatTable {
+	return flatTable{&flatbuffers.Table{Bytes: data, Pos: flatbuffers.GetUOffsetT(data)}}
 }
 
 func slot(field int) flatbuffers.VOffsetT { return flatbuffers.VOffsetT(4 + 2*field) }
 
-func (t table) offset(field int) flatbuffers.UOffsetT {
+func (t flatTable) offset(field int) flatbuffers.UOffsetT {
 	return flatbuffers.UOffsetT(t.Offset(slot(field)))
 }
 
-func (t table) int64(field int) int64 { return t.GetInt64Slot(slot(field), 0) }
+func (t flatTable) int64(field int) int64 { return t.GetInt64Slot(slot(field), 0) }
 
-func (t table) at(position flatbuffers.UOffsetT) table {
-	return table{&flatbuffers.Table{Bytes: t.Bytes, Pos: t.Indirect(position)}}
+func (t flatTable) at(position flatbuffers.UOffsetT) flatTable {
+	return flatTable{&flatbuffers.Table{Bytes: t.Bytes, Pos: t.Indirect(position)}}
 }
 
-func (t table) table(field int) table { return t.at(t.Pos + t.offset(field)) }
+func (t flatTable) table(field int) flatTable { return t.at(t.Pos + t.offset(field)) }
 
 // vector returns the bytes of a vector's elements.
-func (t table) vector(field, size int) []byte {
+func (t flatTable) vector(field, size int) []byte {
 	o := t.offset(field)
 	if o == 0 {
 		return nil
@@ -86,8 +86,8 @@ func (t table) vector(field, size int) []byte {
 	return t.Bytes[t.Vector(o):][:size*t.VectorLen(o)]
 }
 
-func (t table) tables(field int) []table {
-	tables := make([]table, len(t.vector(field, offsetSize))/offsetSize)
+func (t flatTable) tables(field int) []flatTable {
+	tables := make([]flatTable, len(t.vector(field, offsetSize))/offsetSize)
 	for i := range tables {
 		tables[i] = t.at(t.Vector(t.offset(field)) + flatbuffers.UOffsetT(i*offsetSize))
 	}
@@ -95,14 +95,14 @@ func (t table) tables(field int) []table {
 }
 
 // shrink overwrites a vector with fewer elements.
-func (t table) shrink(field, size int, elements []byte) {
+func (t flatTable) shrink(field, size int, elements []byte) {
 	if o := t.offset(field); o != 0 {
 		copy(t.vector(field, size), elements)
 		t.MutateUint32(t.Vector(o)-4, uint32(len(elements)/size))
 	}
 }
 
-func headerOf(meta []byte) (ipc.MessageType, table) {
+func headerOf(meta []byte) (ipc.MessageType, flatTable) {
 	message := root(meta)
 	return ipc.MessageType(message.GetByteSlot(slot(messageKind), 0)), message.table(messageHeader)
 }
@@ -137,7 +137,7 @@ func projectSchema(meta []byte, columns []int) ([]byte, map[int64]bool) {
 	return meta, dictionaries
 }
 
-func collectDictionaries(ids map[int64]bool, fields ...table) {
+func collectDictionaries(ids map[int64]bool, fields ...flatTable) {
 	for _, field := range fields {
 		if field.offset(fieldDictionary) != 0 {
 			ids[field.table(fieldDictionary).int64(dictionaryID)] = true
@@ -256,7 +256,7 @@ func bufferRange(buffer []byte) (offset, n int64) {
 
 // checkSizes checks what the compressed buffers of one column claim to unpack to, for the entries of batch between
 // from and to. Arrow would allocate that much, and running out of memory cannot be recovered from.
-func checkSizes(column string, batch table, from, to extent, body []byte) error {
+func checkSizes(column string, batch flatTable, from, to extent, body []byte) error {
 	const maxRatio = 1 << 16 // No codec achieves more.
 	if batch.offset(batchCompression) == 0 {
 		return nil

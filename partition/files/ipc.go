@@ -261,7 +261,7 @@ func (c *ipcCursor) next() (*ipc.Message, error) {
 	return nil, io.ErrUnexpectedEOF
 }
 
-func (c *ipcCursor) readDictionary(m ipcMessage, header table) (*ipc.Message, error) {
+func (c *ipcCursor) readDictionary(m ipcMessage, header flatTable) (*ipc.Message, error) {
 	body, err := readAt(c.source, m.bodyAt, m.size)
 	if err != nil {
 		return nil, err

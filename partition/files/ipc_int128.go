@@ -27,7 +27,7 @@ func disguiseInt128(meta []byte) (columns int128Columns) {
 }
 
 // disguiseField reports whether the field itself was changed, rather than one of its children.
-func disguiseField(field table) bool {
+func disguiseField(field flatTable) bool {
 	const integer, fixedSizeBinary, width = 2, 15, 0 // Both types have their width first: in bits, and in bytes.
 	for _, child := range field.tables(fieldChildren) {
 		disguiseField(child)

@@ -72,7 +72,7 @@ func (d *ipcDecoder) divideAmongFields(sizes map[string]int64) {
 }
 
 // addTextBuffers adds the text in one batch to the columns that it belongs to.
-func addTextBuffers(columns map[string]*textBuffers, m ipcMessage, batch table, fields []arrow.Field) {
+func addTextBuffers(columns map[string]*textBuffers, m ipcMessage, batch flatTable, fields []arrow.Field) {
 	buffers := batch.vector(batchBuffers, bufferSize)
 	var at extent
 	for _, field := range fields {
@@ -98,8 +98,8 @@ func addTextBuffers(columns map[string]*textBuffers, m ipcMessage, batch table, 
 // dictionaryColumns returns, by the id of each dictionary, the name of its top-level column and the type of its entries.
 func (d *ipcDecoder) dictionaryColumns() map[int64]arrow.Field {
 	columns := map[int64]arrow.Field{}
-	var visit func(name string, field table, t arrow.DataType)
-	visit = func(name string, field table, t arrow.DataType) {
+	var visit func(name string, field flatTable, t arrow.DataType)
+	visit = func(name string, field flatTable, t arrow.DataType) {
 		t = storageOf(t)
 		if dictionary, ok := t.(*arrow.DictionaryType); ok {
 			t = storageOf(dictionary.ValueType)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	lake "github.com/xgbrun/xgbrun/internal/data/table"
+	"github.com/xgbrun/xgbrun/internal/data/table"
 	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/partition"
 )
@@ -20,7 +20,7 @@ func (s Store) WithListing(plainFiles bool, warn func(message string)) partition
 
 // WithChoice is for workers. It returns a store that reads the snapshots of tables that a job asks for, and leaves out
 // files that its filter rules out. That store and those that derive from it read a table at one version, however often.
-func (s Store) WithChoice(choice lake.Choice) partition.Store {
+func (s Store) WithChoice(choice table.Choice) partition.Store {
 	s.choice = choice
 	s.firstVersions = map[string]string{}
 	return s
@@ -42,9 +42,9 @@ type listing struct {
 
 // source is one path of a set.
 type source struct {
-	lake.Origin
+	table.Origin
 	// columns is set for a table.
-	columns []lake.Column
+	columns []table.Column
 }
 
 // listedFile is a file that a path stands for.
@@ -53,7 +53,7 @@ type listedFile struct {
 	// source is the place of that path in the listing.
 	source int
 	// inTable is what the log says of it, if the path is a table.
-	inTable *lake.File
+	inTable *table.File
 }
 
 // list returns what some files, folders, globs and tables stand for, or else what the store is pinned to.
@@ -88,7 +88,7 @@ func (l *listing) addFiles(path string, matches []storage.Match) {
 	for _, match := range matches {
 		l.files = append(l.files, listedFile{match: match, source: len(l.sources)})
 	}
-	l.sources = append(l.sources, source{Origin: lake.Origin{Path: path}})
+	l.sources = append(l.sources, source{Origin: table.Origin{Path: path}})
 }
 
 func (s Store) search() storage.Search {

@@ -12,7 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/scalar"
 
 	"github.com/xgbrun/xgbrun/internal/data/layout"
-	lake "github.com/xgbrun/xgbrun/internal/data/table"
+	"github.com/xgbrun/xgbrun/internal/data/table"
 )
 
 // mapping says where the files of one schema store a table's columns, which may have been renamed, added or widened since.
@@ -25,7 +25,7 @@ type mapping struct {
 
 // mappedColumn is a table's column, or a field of one, in some files.
 type mappedColumn struct {
-	lake.Column
+	table.Column
 	// readAs is the type that it is given.
 	readAs arrow.DataType
 	// storedType is nil if the files lack it. Otherwise storedName is its full name there, and place is that within its struct.
@@ -36,7 +36,7 @@ type mappedColumn struct {
 }
 
 // newMapping maps a table's columns to those of a file. stored is nil for a file without any.
-func newMapping(columns []lake.Column, stored *arrow.Schema) *mapping {
+func newMapping(columns []table.Column, stored *arrow.Schema) *mapping {
 	var storedFields []arrow.Field
 	if stored != nil {
 		storedFields = slices.DeleteFunc(stored.Fields(), func(f arrow.Field) bool { return layout.TraitsOf(f).Structs != nil })
@@ -59,7 +59,7 @@ func (m *mapping) index(columns []*mappedColumn, prefix string) {
 }
 
 // mapColumns finds some columns among stored ones, whose full names start with prefix.
-func mapColumns(columns []lake.Column, stored []arrow.Field, prefix string, byID bool) []*mappedColumn {
+func mapColumns(columns []table.Column, stored []arrow.Field, prefix string, byID bool) []*mappedColumn {
 	placeOfID, placeOfName := map[int]int{}, map[string]int{}
 	for i, field := range stored {
 		placeOfID[fieldID(field)] = i

@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/xgbrun/xgbrun/internal/data/layout"
-	lake "github.com/xgbrun/xgbrun/internal/data/table"
+	"github.com/xgbrun/xgbrun/internal/data/table"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
@@ -43,12 +43,12 @@ func expectColumns(t *testing.T, p partition.Partition, want map[string][]string
 
 func TestATableFindsItsColumnsByIDOrElseByName(t *testing.T) {
 	long := arrow.PrimitiveTypes.Int64
-	columns := []lake.Column{
+	columns := []table.Column{
 		{Name: "renamed", Type: long, ID: 1, StoredNames: []string{"renamed", "old"}},
 		{Name: "again", Type: long, ID: 9, StoredNames: []string{"again"}},
 		{Name: "added", Type: long, ID: 10, Default: scalar.NewInt64Scalar(7)},
 		{Name: "region", Type: arrow.BinaryTypes.String, ID: 11},
-		{Name: "user", ID: 3, StoredNames: []string{"person"}, Fields: []lake.Column{
+		{Name: "user", ID: 3, StoredNames: []string{"person"}, Fields: []table.Column{
 			{Name: "height", Type: long, ID: 12},
 			{Name: "age", Type: long, ID: 4, StoredNames: []string{"years"}},
 		}},
@@ -93,7 +93,7 @@ func TestATableWidensTheTypesOfOlderFiles(t *testing.T) {
 	} {
 		schema := arrow.NewSchema([]arrow.Field{storedField("x", 0, c.from)}, nil)
 		file := layout.WithFields(partition.FromBatches("file", fromJSON(schema, "[null,"+c.stored+",null]")))
-		m := newMapping([]lake.Column{{Name: "x", Type: c.to, StoredNames: []string{"x"}}}, schema)
+		m := newMapping([]table.Column{{Name: "x", Type: c.to, StoredNames: []string{"x"}}}, schema)
 		expectColumns(t, newTableFile(file, m, nil), map[string][]string{"x": {c.want, "(null)"}})
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/xgbrun/xgbrun/internal/data/layout"
-	lake "github.com/xgbrun/xgbrun/internal/data/table"
+	"github.com/xgbrun/xgbrun/internal/data/table"
 	"github.com/xgbrun/xgbrun/internal/data/text"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/storage"
@@ -32,7 +32,7 @@ func (s Store) Open(ctx context.Context, paths []string) (partition.Frame, error
 }
 
 // OpenWithOrigins is for workers. It is Open, and also tells what each path has turned out to be.
-func (s Store) OpenWithOrigins(ctx context.Context, paths []string) (partition.Frame, []lake.Origin, error) {
+func (s Store) OpenWithOrigins(ctx context.Context, paths []string) (partition.Frame, []table.Origin, error) {
 	l, err := s.list(ctx, paths)
 	if err != nil {
 		return nil, nil, err
@@ -111,7 +111,7 @@ func agreeOnTextTypes(files []described) {
 }
 
 // assemble gives described files the columns that their folders or their tables add.
-func (l listing) assemble(files []described) (frame partition.Frame, origins []lake.Origin) {
+func (l listing) assemble(files []described) (frame partition.Frame, origins []table.Origin) {
 	_, keyColumns := keysOfAll(l.files)
 	for i, source := range l.sources {
 		end := slices.IndexFunc(files, func(f described) bool { return f.source != i })

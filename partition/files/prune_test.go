@@ -5,12 +5,12 @@ import (
 	"testing"
 
 	"github.com/xgbrun/xgbrun/internal/data/filter"
-	lake "github.com/xgbrun/xgbrun/internal/data/table"
+	"github.com/xgbrun/xgbrun/internal/data/table"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
 func storeWhere(text string) Store {
-	return Store{}.WithChoice(lake.Choice{Where: must(filter.Parse(text))}).(Store)
+	return Store{}.WithChoice(table.Choice{Where: must(filter.Parse(text))}).(Store)
 }
 
 func TestKeysPruneFiles(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/xgbrun/xgbrun/internal/data/filter"
-	lake "github.com/xgbrun/xgbrun/internal/data/table"
+	"github.com/xgbrun/xgbrun/internal/data/table"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/sorting"
 	"github.com/xgbrun/xgbrun/internal/storage"
@@ -19,14 +19,14 @@ import (
 
 // addTable adds a table's snapshot to a listing: that of a pinned version, or else the one that the job has chosen.
 func (s Store) addTable(ctx context.Context, l *listing, path string, format *tableFormat, pinnedVersion string) error {
-	origin := lake.Origin{Path: path, Format: format.id, Key: lake.Key(ctx, path)}
-	request := lake.Request{Path: path, Files: lake.Files{Search: s.search()}}
+	origin := table.Origin{Path: path, Format: format.id, Key: table.Key(ctx, path)}
+	request := table.Request{Path: path, Files: table.Files{Search: s.search()}}
 	request.AsOf, origin.Resumed = s.choice.For(origin.Key)
 	if first := s.firstVersions[origin.Key]; first != "" {
-		request.AsOf = lake.AsOf{Version: first}
+		request.AsOf = table.AsOf{Version: first}
 	}
 	if pinnedVersion != "" {
-		request.AsOf = lake.AsOf{Version: pinnedVersion}
+		request.AsOf = table.AsOf{Version: pinnedVersion}
 	}
 	if where := s.choice.Where; where != nil {
 		request.Keep = func(schema *arrow.Schema, bounds func(string) filter.Bounds) bool {
@@ -53,12 +53,12 @@ func (s Store) addTable(ctx context.Context, l *listing, path string, format *ta
 }
 
 // readSnapshot returns a snapshot with its files in natural order, and a match for each of those.
-func (s Store) readSnapshot(ctx context.Context, format *tableFormat, request lake.Request) (*lake.Snapshot, []storage.Match, *job.Error) {
+func (s Store) readSnapshot(ctx context.Context, format *tableFormat, request table.Request) (*table.Snapshot, []storage.Match, *job.Error) {
 	snapshot, err := format.read(ctx, request)
 	if err != nil {
 		return nil, nil, blameTable(request.Path, err)
 	}
-	slices.SortFunc(snapshot.Files, func(a, b lake.File) int { return sorting.ComparePaths(a.Path, b.Path) })
+	slices.SortFunc(snapshot.Files, func(a, b table.File) int { return sorting.ComparePaths(a.Path, b.Path) })
 	matches, err := storage.Refind(ctx, toFind(snapshot.Files), s.search())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, fault.File(fault.From(err).File, "", "the table %s has this file at version %s, but it is gone, "+
@@ -83,7 +83,7 @@ func blameTable(path string, err error) *job.Error {
 
 // toFind returns a table's files as storage.Refind takes them. In a bucket, that lists all below each file's Base.
 // If a filter has left few folders, it is each of those, and otherwise the one that holds them all.
-func toFind(files []lake.File) []storage.Match {
+func toFind(files []table.File) []storage.Match {
 	const fewFolders = 32
 	folders := map[string]bool{}
 	var common string

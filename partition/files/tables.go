@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	lake "github.com/xgbrun/xgbrun/internal/data/table"
+	"github.com/xgbrun/xgbrun/internal/data/table"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/resources/parallel"
 	"github.com/xgbrun/xgbrun/internal/storage"
@@ -28,7 +28,7 @@ type tableFormat struct {
 	// logFile matches a file that the log has. It is nil if the folder's name leaves no doubt.
 	logFile *regexp.Regexp
 	// read is nil for a format that is only recognized.
-	read func(context.Context, lake.Request) (*lake.Snapshot, error)
+	read func(context.Context, table.Request) (*table.Snapshot, error)
 }
 
 var (
@@ -58,7 +58,7 @@ func (f tableFinder) formatsOfPaths(ctx context.Context, paths []string) ([]*tab
 	folders := make([]string, len(paths))
 	for i, path := range paths {
 		switch {
-		case lake.InCatalog(path), iceberg.IsMetadataFile(path):
+		case table.InCatalog(path), iceberg.IsMetadataFile(path):
 			formats[i] = icebergFormat
 		case !f.plainFiles:
 			absolute, _ := storage.Abs(path) // Finding the files will say what is wrong.

@@ -39,7 +39,7 @@ func vetMessage(meta []byte) error {
 
 // vetFields checks fields and their children. budget is how many more fields the header has room for: a damaged one may
 // point at the same field again and again.
-func vetFields(fields []table, depth int, budget *int) error {
+func vetFields(fields []flatTable, depth int, budget *int) error {
 	const maxDepth = 64
 	*budget -= len(fields)
 	if *budget < 0 || depth > maxDepth {
@@ -54,7 +54,7 @@ func vetFields(fields []table, depth int, budget *int) error {
 	return nil
 }
 
-func vetBatch(batch table) error {
+func vetBatch(batch flatTable) error {
 	if batch.int64(batchLength) < 0 {
 		return errors.New("a batch has a negative length")
 	}

@@ -82,7 +82,7 @@ func (s *Spec) adviseOnPositions() {
 		}
 		return
 	}
-	used := slices.Concat(s.Roles.Columns(), s.Roles.LeftOut(), []string{s.Roles.Group})
+	used := slices.Concat(s.Roles.Columns(), s.Roles.LeftOut, []string{s.Roles.Group})
 	surplus := train.Surplus(len(features), used)
 	if len(surplus) > 0 && layout.NumberOf(features[0].Name) >= 0 {
 		s.warn(fmt.Sprintf("the initial model has no feature for %s, so its features may have moved in the data; "+

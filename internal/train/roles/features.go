@@ -35,7 +35,7 @@ func (p featurePicker) isActive(c layout.Column) bool {
 func (r *Roles) inheritFeatures(p featurePicker, inherited []signature.Feature) error {
 	r.Features = inherited
 	isLeftOut := map[string]bool{}
-	for _, name := range r.leftOut {
+	for _, name := range r.LeftOut {
 		isLeftOut[name] = true
 	}
 	isInherited := map[string]bool{}

@@ -38,8 +38,8 @@ type Roles struct {
 	Kinds map[string]layout.Kind
 	// Lists gives the length of each list that has a feature among its elements.
 	Lists map[string]int
-
-	leftOut []string
+	// LeftOut has the columns that --features and --drop keep from being features.
+	LeftOut []string
 }
 
 // FieldOrder is the order in which the columns of fields follow the features.
@@ -66,13 +66,13 @@ func Assign(j job.Job, l layout.Layout, inherited []signature.Feature) (Roles, e
 	problems := []error{fieldsErr, choiceErr, r.checkCategorical(j, picker)}
 	for _, c := range l.Columns {
 		if !picker.allows(c) {
-			r.leftOut = append(r.leftOut, c.Name)
+			r.LeftOut = append(r.LeftOut, c.Name)
 		}
 	}
 	switch {
 	case inherited != nil:
 		problems = append(problems, r.inheritFeatures(picker, inherited))
-	case choiceErr == nil || len(r.leftOut) < len(l.Columns): // Otherwise it is no news that no feature is left.
+	case choiceErr == nil || len(r.LeftOut) < len(l.Columns): // Otherwise it is no news that no feature is left.
 		problems = append(problems, r.chooseFeatures(picker))
 	}
 	return r, fault.All(problems...)
@@ -95,9 +95,6 @@ func (r Roles) checkCategorical(j job.Job, picker featurePicker) error {
 	}
 	return fault.All(problems...)
 }
-
-// LeftOut returns the columns that --features and --drop keep from being features. It is known only to the caller of Assign.
-func (r Roles) LeftOut() []string { return r.leftOut }
 
 // fieldsOf returns the columns of each field that a job has.
 func fieldsOf(j job.Job) map[signature.Field][]string {
