@@ -104,7 +104,10 @@ func (c *mappedColumn) chooseType() arrow.DataType {
 	if c.storedType == nil || layout.KindOf(c.storedType) != layout.KindOf(c.Type) {
 		return c.Type
 	}
-	// Text in any encoding, and lists of any numbers, give the same features. So do the narrow decimals that Arrow cannot convert.
+	if list, ok := c.Type.(*arrow.ListType); ok && c.storedType.ID() == arrow.LIST && !arrow.IsNested(list.Elem().ID()) {
+		return c.Type // Its elements may have been widened or made optional since.
+	}
+	// Text in any encoding gives the same features. So do Spark's vectors, and the narrow decimals that Arrow cannot convert.
 	if id := c.storedType.ID(); layout.KindOf(c.Type) >= layout.Text || id == arrow.DECIMAL32 || id == arrow.DECIMAL64 {
 		return c.storedType
 	}

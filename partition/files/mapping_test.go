@@ -88,6 +88,7 @@ func TestATableWidensTheTypesOfOlderFiles(t *testing.T) {
 		{&arrow.Decimal32Type{Precision: 4, Scale: 1}, wide, `"1.5"`, "1.5"},
 		{types.Date32, &arrow.TimestampType{Unit: arrow.Microsecond}, `"1969-02-03"`, "1969-02-03T00:00:00"},
 		{arrow.FixedWidthTypes.Timestamp_ns, arrow.FixedWidthTypes.Timestamp_us, "1001", "1970-01-01T00:00:00.000001Z"},
+		{arrow.ListOfNonNullable(types.Int32), arrow.ListOf(types.Int64), "[1,2]", "[1,2]"},
 		{arrow.BinaryTypes.Binary, arrow.BinaryTypes.String, `"aGk="`, "hi"},
 		{&arrow.DictionaryType{IndexType: types.Int8, ValueType: types.Int32}, types.Int64, "7", "7"},
 	} {
