@@ -84,9 +84,9 @@ func TestADamagedHeaderDoesNotHideItsBatch(t *testing.T) {
 	last := must(openIPCStream(io.NewSectionReader(bytes.NewReader(sound), 0, int64(len(sound))))).(*ipcDecoder).messages[2]
 	for want, damage := range map[string]func(message, batch flatTable){
 		"differ in length": func(_, batch flatTable) { batch.MutateInt64Slot(slot(batchLength), 3) },
-		"unknown kind":     func(message, _ table) { message.MutateByteSlot(slot(messageKind), 0) },
-		"damaged":          func(message, _ table) { message.MutateByteSlot(slot(messageKind), byte(ipc.MessageDictionaryBatch)) },
-		"match the schema": func(_, batch table) { batch.MutateInt32(batch.Pos, 0) },
+		"unknown kind":     func(message, _ flatTable) { message.MutateByteSlot(slot(messageKind), 0) },
+		"damaged":          func(message, _ flatTable) { message.MutateByteSlot(slot(messageKind), byte(ipc.MessageDictionaryBatch)) },
+		"match the schema": func(_, batch flatTable) { batch.MutateInt32(batch.Pos, 0) },
 	} {
 		data := slices.Clone(sound)
 		meta := data[int(last.bodyAt)-len(last.meta):]

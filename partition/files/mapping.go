@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -60,20 +61,12 @@ func (m *mapping) index(columns []*mappedColumn, prefix string) {
 
 // mapColumns finds some columns among stored ones, whose full names start with prefix.
 func mapColumns(columns []table.Column, stored []arrow.Field, prefix string, byID bool) []*mappedColumn {
-	placeOfID, placeOfName := map[int]int{}, map[string]int{}
-	for i, field := range stored {
-		placeOfID[fieldID(field)] = i
-		placeOfName[field.Name] = i
-	}
+	places := newPlaces(stored)
 	mapped := make([]*mappedColumn, len(columns))
 	for i, column := range columns {
 		c := &mappedColumn{Column: column}
-		found := false
-		if byID && column.ID != 0 {
-			c.place, found = placeOfID[column.ID]
-		} else if at := slices.IndexFunc(column.StoredNames, func(name string) bool { _, has := placeOfName[name]; return has }); at >= 0 {
-			c.place, found = placeOfName[column.StoredNames[at]], true
-		}
+		var found bool
+		c.place, found = places.find(column, byID)
 		var storedFields []arrow.Field
 		if found {
 			c.storedName = prefix + stored[c.place].Name
@@ -87,6 +80,39 @@ func mapColumns(columns []table.Column, stored []arrow.Field, prefix string, byI
 		mapped[i] = c
 	}
 	return mapped
+}
+
+// places has the place of each of some stored columns, by its field id, its name, and its name in lower case.
+type places struct {
+	ofID                map[int]int
+	ofName, ofLowerName map[string]int
+}
+
+func newPlaces(stored []arrow.Field) places {
+	p := places{ofID: map[int]int{}, ofName: map[string]int{}, ofLowerName: map[string]int{}}
+	for i, field := range stored {
+		p.ofID[fieldID(field)] = i
+		p.ofName[field.Name] = i
+		p.ofLowerName[strings.ToLower(field.Name)] = i
+	}
+	return p
+}
+
+// find returns where a column is stored. byID says that the file has field ids.
+func (p places) find(column table.Column, byID bool) (place int, found bool) {
+	if byID && column.ID != 0 {
+		place, found = p.ofID[column.ID]
+		return place, found
+	}
+	for _, name := range column.StoredNames {
+		if place, found = p.ofName[name]; found {
+			return place, true
+		}
+		if place, found = p.ofLowerName[strings.ToLower(name)]; found && column.AnyCase {
+			return place, true
+		}
+	}
+	return 0, false
 }
 
 // fieldID returns the Parquet field id of a stored column, or a number below 1 if it has none.
@@ -103,6 +129,9 @@ func (c *mappedColumn) chooseType() arrow.DataType {
 	}
 	if c.storedType == nil || layout.KindOf(c.storedType) != layout.KindOf(c.Type) {
 		return c.Type
+	}
+	if c.storedType.ID() == arrow.STRUCT && !layout.IsSparkVector(c.storedType) {
+		return c.Type // It is a variant or the like, whose stored fields are not the table's.
 	}
 	if list, ok := c.Type.(*arrow.ListType); ok && c.storedType.ID() == arrow.LIST && !arrow.IsNested(list.Elem().ID()) {
 		return c.Type // Its elements may have been widened or made optional since.

@@ -46,6 +46,8 @@ func TestATableFindsItsColumnsByIDOrElseByName(t *testing.T) {
 	columns := []table.Column{
 		{Name: "renamed", Type: long, ID: 1, StoredNames: []string{"renamed", "old"}},
 		{Name: "again", Type: long, ID: 9, StoredNames: []string{"again"}},
+		{Name: "OLD", Type: long, StoredNames: []string{"OLD"}, AnyCase: true},
+		{Name: "Old", Type: long, StoredNames: []string{"Old"}},
 		{Name: "added", Type: long, ID: 10, Default: scalar.NewInt64Scalar(7)},
 		{Name: "region", Type: arrow.BinaryTypes.String, ID: 11},
 		{Name: "user", ID: 3, StoredNames: []string{"person"}, Fields: []table.Column{
@@ -63,6 +65,7 @@ func TestATableFindsItsColumnsByIDOrElseByName(t *testing.T) {
 		constants := map[string]scalar.Scalar{"region": scalar.NewStringScalar("eu")}
 		want := map[string][]string{
 			"renamed": {"5", "6"}, "again": {"(null)", "(null)"}, "added": {"7", "7"}, "region": {"eu", "eu"},
+			"OLD": {"5", "6"}, "Old": {"(null)", "(null)"},
 			"user.age": {"(null)", "30"}, "user.height": {"(null)", "(null)"}, "user": {"(null)", `{"age":30,"height":null}`},
 		}
 		if ids == 0 { // Only its id tells a column from a dropped one of the same name.
@@ -96,5 +99,14 @@ func TestATableWidensTheTypesOfOlderFiles(t *testing.T) {
 		file := layout.WithFields(partition.FromBatches("file", fromJSON(schema, "[null,"+c.stored+",null]")))
 		m := newMapping([]table.Column{{Name: "x", Type: c.to, StoredNames: []string{"x"}}}, schema)
 		expectColumns(t, newTableFile(file, m, nil), map[string][]string{"x": {c.want, "(null)"}})
+	}
+}
+
+func TestTheStoredFieldsOfAColumnThatIsNoStructAreNoColumns(t *testing.T) {
+	variant := arrow.StructOf(storedField("metadata", 0, arrow.BinaryTypes.Binary), storedField("value", 0, arrow.BinaryTypes.Binary))
+	stored := layout.Expand(arrow.NewSchema([]arrow.Field{storedField("v", 0, variant)}, nil)).Schema
+	m := newMapping([]table.Column{{Name: "v", Type: arrow.BinaryTypes.Binary, StoredNames: []string{"v"}}}, stored)
+	if m.schema.NumFields() != 1 {
+		t.Errorf("the table has the columns %v", m.schema)
 	}
 }

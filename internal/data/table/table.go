@@ -35,6 +35,8 @@ type Column struct {
 	// Otherwise, and in a file without ids, the column is stored under any of StoredNames.
 	ID          int
 	StoredNames []string
+	// AnyCase says that a stored name may differ from those in case.
+	AnyCase bool
 	// Default, if set, is the value in files that lack the column. Otherwise that is null.
 	Default scalar.Scalar
 }

@@ -126,7 +126,7 @@ func (f field) mapped(mapping string) (table.Column, error) {
 			return table.Column{}, fmt.Errorf("was changed from %s to %s, which xgbrun cannot read", change.FromType, change.ToType)
 		}
 	}
-	column := table.Column{Name: f.Name, StoredNames: []string{f.Name}}
+	column := table.Column{Name: f.Name, StoredNames: []string{f.Name}, AnyCase: true}
 	if mapping == "none" {
 		return column, nil
 	}
