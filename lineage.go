@@ -19,8 +19,6 @@ type origin struct {
 	started time.Time
 	// modelSHA256 is the checksum of the model that the job has read, if any.
 	modelSHA256 string
-	// splitMatters says that the model depends on the number of workers.
-	splitMatters bool
 }
 
 // describe notes the start of a Job, CVJob or PredictJob, as the caller gave it but with the files of names expanded.
@@ -36,14 +34,9 @@ func (r *run) describeModel(model []byte) {
 	}
 }
 
-// conclude is called by the driver that delivers the outputs, before any other rank is told the summary.
+// conclude adds what the driver knows to the lineage that the coordinator has reported. Under a scheduler, only the first
+// rank's driver does that, and the others are then told its summary.
 func (r *run) conclude(summary *Summary, splitMatters bool) {
-	r.origin.splitMatters = splitMatters
-	r.completeLineage(summary)
-}
-
-// completeLineage adds what the driver knows to what the coordinator has reported, unless the first rank's driver has.
-func (r *run) completeLineage(summary *Summary) {
 	if r.origin.job == nil {
 		summary.Lineage = nil
 		return
@@ -51,9 +44,6 @@ func (r *run) completeLineage(summary *Summary) {
 	var lineage Lineage
 	if summary.Lineage != nil {
 		lineage = *summary.Lineage
-	}
-	if lineage.Run != "" {
-		return
 	}
 	lineage.Run = strings.ToLower(rand.Text())
 	lineage.Started = r.origin.started
@@ -63,7 +53,7 @@ func (r *run) completeLineage(summary *Summary) {
 	maps.Copy(versions, lineage.Versions)
 	lineage.Versions = versions
 
-	again := rerun{summary: *summary, inputs: lineage.Inputs, splitMatters: r.origin.splitMatters}
+	again := rerun{summary: *summary, inputs: lineage.Inputs, splitMatters: splitMatters}
 	lineage.Job = again.encode(r.origin.job)
 	lineage.Caveats = again.caveats
 	summary.Lineage = &lineage
