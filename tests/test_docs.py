@@ -1,5 +1,6 @@
 """Only docs/guarantees.md names tests, the tests that it names exist, and the commands in the docs run."""
 
+import json
 import os
 import re
 import subprocess
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
+import xgboost
 from harness import FLIGHTS, ROOT, SOAK, environment
 
 GUARANTEES = ROOT / "docs" / "guarantees.md"
@@ -61,9 +63,36 @@ def test_the_first_command_of_the_readme_prints_the_lines_that_it_shows(tmp_path
     assert wording(shown) <= wording(printed)
 
 
+WRITE_ORDERS = """
+import datetime, deltalake, pyarrow
+orders = [
+    {
+        "day": datetime.date(2023, 12, 1) + datetime.timedelta(n // 2),
+        "country": ["DE", "FR"][n % 2],
+        "customer": {"age": 20 + n % 50, "tier": "abc"[n % 3]},
+        "price": float(n % 17),
+        "returned": n % 17 > 11,
+    }
+    for n in range(600)
+]
+deltalake.write_deltalake("lake/orders", pyarrow.Table.from_pylist(orders), partition_by=["country"])
+"""
+
+
+def test_the_readme_goes_from_a_delta_table_to_a_model(tmp_path):
+    subprocess.run([ROOT / ".tools/delta/bin/python", "-c", WRITE_ORDERS], cwd=tmp_path, check=True)
+    command = re.search(r"^xgbrun train --data lake/orders[^`]*", (ROOT / "README.md").read_text(), re.M)[0]
+    env = environment(PATH=f"{ROOT / 'bin'}:{os.environ['PATH']}")
+    summary = subprocess.check_output(["bash", "-c", command.strip() + " --json"], cwd=tmp_path, env=env)
+    days = {entry["set"]: entry["rows"] for entry in json.loads(summary)["lineage"]["inputs"]}
+    assert days == {"data": 31 + 29 + 31 + 30 + 31, "valid": 30}
+    features = xgboost.Booster(model_file=tmp_path / "returns.ubj").feature_names
+    assert features == ["customer.age", "customer.tier", "price"]
+
+
 @pytest.mark.soak
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/workflow.md", "docs/cli.md", "docs/prediction.md", "docs/same-model.md"]
+    "page", ["README.md", *(f"docs/{name}.md" for name in ("workflow", "cli", "selecting", "prediction", "same-model"))]
 )
 def test_the_commands_on_the_sample_data_run(tmp_path, page):
     (tmp_path / "bin").symlink_to(ROOT / "bin")

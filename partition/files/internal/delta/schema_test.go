@@ -16,8 +16,8 @@ import (
 func TestColumnMappingTellsWhereColumnsAreStored(t *testing.T) {
 	long := arrow.PrimitiveTypes.Int64
 	want := func(outer, inner string, outerID, innerID int) table.Column {
-		age := table.Column{Name: "age", Type: long, ID: innerID, StoredNames: []string{inner}}
-		return table.Column{Name: "user", ID: outerID, StoredNames: []string{outer}, Fields: []table.Column{age}}
+		age := table.Column{Name: "age", Type: long, ID: innerID, StoredNames: []string{inner}, AnyCase: true}
+		return table.Column{Name: "user", ID: outerID, StoredNames: []string{outer}, AnyCase: true, Fields: []table.Column{age}}
 	}
 	for _, c := range []struct {
 		protocol object
