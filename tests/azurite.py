@@ -44,7 +44,7 @@ class Azure(Store):
         self.files.create_dir("data")
 
     def connection(self, secret):
-        """Return settings with a connection string. They keep DefaultAzureCredential from looking for a machine's identity."""
+        """Return settings with a connection string, under which nothing looks for a machine's identity."""
         return {
             "AZURE_STORAGE_CONNECTION_STRING": f"AccountName={ACCOUNT};BlobEndpoint={self.endpoint};{secret}",
             **{"AZURE_TOKEN_CREDENTIALS": "EnvironmentCredential", "AZURE_TENANT_ID": ""},

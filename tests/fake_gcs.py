@@ -1,4 +1,4 @@
-"""fake-gcs-server, an emulator of Google Cloud Storage. It checks no credentials, so its proxy hands out and checks tokens."""
+"""fake-gcs-server, an emulator of Google Cloud Storage. It takes no credentials, so its proxy deals with tokens."""
 
 import json
 import urllib.parse

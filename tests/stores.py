@@ -61,7 +61,8 @@ class Store:
     port              where the server itself listens
     part_mark         what is in the URL of each part of a large upload
     files             pyarrow's client, which goes past the proxy
-    env               settings that lead xgbrun to the proxy; wrong_env has wrong_secret, and anonymous_env no credentials
+    env               settings that lead xgbrun to the proxy
+    wrong_env         the same with wrong_secret; anonymous_env has no credentials at all
     refusal           the status, headers and body of an error in its protocol
     make_public_bucket
     """

@@ -1,5 +1,6 @@
 """What only S3 has, and what is the same for all stores and too slow to try on each. See also test_stores.py."""
 
+import concurrent.futures
 import itertools
 import threading
 from pathlib import Path
@@ -31,6 +32,13 @@ def test_each_footer_is_fetched_about_once(bench, s3, workers):
         ranges = [(path.split("?")[0].split("/")[-1], span) for _, path, span in s3.proxy.log if span]
         footers = sum(span.endswith(last_bytes[name]) for name, span in ranges)
         assert files <= footers < files + workers, (command, options)  # Two workers may share a file.
+
+
+def test_a_listing_of_several_pages(bench, s3):
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda i: s3.put(f"data/many/part-{i}.csv", f"a,y\n{i},1\n".encode()), range(1010)))
+    assert bench.train(data="s3://data/many", rounds=1, env=s3.env).summary["rows"] == 1010
+    assert any("continuation-token" in path for _, path, _ in s3.proxy.log)
 
 
 def test_a_bucket_with_object_lock(bench, s3):

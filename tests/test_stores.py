@@ -1,18 +1,18 @@
 """Data, models, predictions and checkpoints in a bucket, on each of the three kinds of store."""
 
-import concurrent.futures
 import io
 import itertools
 import json
 import re
 import signal
+import subprocess
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from azurite import ACCOUNT, KEY, sas_token
-from harness import ENDLESS_JOB, SOAK, binary, matrix, put, wait_for, write_ipc
+from harness import ENDLESS_JOB, ROOT, SOAK, binary, matrix, put, wait_for, write_ipc
 
 pytestmark = pytest.mark.hosts  # The clouds' clients must find nothing but these servers.
 
@@ -61,6 +61,41 @@ def test_a_job_file_in_a_bucket(bench, store):
     assert run.model.read_bytes() == bench.train(data=local).model.read_bytes()
 
 
+@pytest.fixture(scope="module")
+def delta_table(shared_bench):
+    """A table whose first rows were overwritten, and a plain copy of those that replaced them."""
+    parts = [put(binary(300, seed), day=["a b:c"] * 300) for seed in (0, 1)]
+    plain, table = shared_bench.write("plain", parts), shared_bench.dir / "table"
+    script = """
+import sys, deltalake, pyarrow.parquet as pq
+for part in sys.argv[2:]:
+    deltalake.write_deltalake(sys.argv[1], pq.read_table(part), mode="overwrite", partition_by=["day"])
+"""
+    python = ROOT / ".tools" / "delta" / "bin" / "python"
+    subprocess.run([python, "-c", script, table, plain / "part-0.parquet", plain / "part-1.parquet"], check=True)
+    return table, plain / "part-1.parquet"
+
+
+def test_a_delta_table_in_a_bucket(bench, store, delta_table):
+    table, plain = delta_table
+    run = bench.train(data=store.upload(table, "data/delta"), workers=2, env=store.env)
+    assert run.model.read_bytes() == bench.train(data=plain).model.read_bytes()
+
+
+def test_a_folder_of_predictions_in_a_bucket(bench, store):
+    data = bench.write("data", binary(600), [300])
+    trained = bench.train(data=data)
+    job = {"model": trained.model, "data": data, "workers": 2, "env": store.env}
+    bench.start("predict", **job, out=f"{store.scheme}://data/scores/").finish()
+    # SeaweedFS shows a folder for a while after its last file is gone.
+    success, *parts = (
+        name for name in store.names("data/scores") if store.files.get_file_info(f"data/scores/{name}").is_file
+    )
+    assert success == "_SUCCESS"
+    scores = pa.concat_tables(pq.read_table(io.BytesIO(store.get(f"data/scores/{name}"))) for name in parts)
+    np.testing.assert_array_equal(matrix(scores), bench.scores(trained, data))
+
+
 def test_a_large_output_goes_in_parts(bench, store):
     table = put(binary(2000), note=[f"{i:20000}" for i in range(2000)])
     data = bench.write("data", table)
@@ -86,14 +121,6 @@ def test_each_byte_that_is_needed_is_fetched_once(bench, store):
         counts = fetched[start + 4 : start + chunk.total_compressed_size]  # The first bytes come with the magic.
         assert set(counts) == {0 if chunk.path_in_schema == "junk" else 1}
     assert fetched[8:].max() == 3  # Each worker reads the footer.
-
-
-@pytest.mark.parametrize("store", ["s3", "gcs"], indirect=True)  # Azure's pages are five times as long. See below.
-def test_a_listing_of_several_pages(bench, store):
-    with concurrent.futures.ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda i: store.put(f"data/many/part-{i}.csv", f"a,y\n{i},1\n".encode()), range(1010)))
-    assert bench.train(data=f"{store.scheme}://data/many", rounds=1, env=store.env).summary["rows"] == 1010
-    assert any(re.search("continuation-token|pageToken", path) for _, path, _ in store.proxy.log)
 
 
 def test_a_server_that_fails_now_and_then(bench, store):
@@ -256,8 +283,18 @@ def test_another_spelling_names_the_same_files(bench, store, other):
     overwriting = bench.start(
         "predict", **job, model=f"{usual}/spelled/model.ubj", out=f"{usual}/spelled/rows/part-0.parquet"
     )
-    assert "part-0.parquet" in overwriting.error()
+    assert "the output would replace the input" in overwriting.error()
     assert store.get("data/spelled/rows/part-0.parquet") == (local / "part-0.parquet").read_bytes()
+
+
+def test_a_listing_of_gcs_has_every_page(bench, gcs):
+    def shorten_pages(request):
+        request.path = request.path.replace("maxResults=1000", "maxResults=2")
+
+    gcs.proxy.spoil = shorten_pages
+    data = gcs.upload(bench.write("data", binary(500), [100, 200, 300, 400]), "data/paged")
+    assert bench.train(data=data, env=gcs.env).summary["rows"] == 500
+    assert any("pageToken" in path for _, path, _ in gcs.proxy.log)
 
 
 def test_an_object_of_gcs_that_is_stored_with_gzip_encoding(bench, gcs):
