@@ -34,8 +34,8 @@ func CheckScheme(path string) error {
 func refuseScheme(path string) error {
 	scheme, rest, _ := strings.Cut(path, ":")
 	if name, optional := optionalStores[scheme]; optional && strings.HasPrefix(rest, "//") {
-		return fault.File(path, "", `the scheme %q is not supported by this program; add import _ "github.com/xgbrun/xgbrun/store/%s" to it`,
-			scheme, name)
+		return fault.File(path, "",
+			`the scheme %q is not supported by this program; add import _ "github.com/xgbrun/xgbrun/store/%s" to it`, scheme, name)
 	}
 	var known []string
 	for _, b := range buckets {

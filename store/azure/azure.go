@@ -131,8 +131,9 @@ func (s store) List(ctx context.Context, prefix string) ([]storage.Object, error
 			if strings.HasSuffix(name, "/") || isDirectory(item.Metadata) || valueOf(properties.ResourceType) == "directory" {
 				continue
 			}
-			path := cloud.PathOf(prefix, name)
-			objects = append(objects, storage.Object{Path: path, Size: valueOf(properties.ContentLength), Version: versionOf(properties.ETag)})
+			objects = append(objects, storage.Object{
+				Path: cloud.PathOf(prefix, name), Size: valueOf(properties.ContentLength), Version: versionOf(properties.ETag),
+			})
 		}
 		if valueOf(page.NextMarker) == "" {
 			return objects, nil

@@ -120,7 +120,8 @@ func TestAnAzureIdentityThatFailsIsBadInputOnlyAtTheStart(t *testing.T) {
 	defer blobs.Close()
 	// Go reads the file once, at the first use of TLS. No other test here has one.
 	trusted := filepath.Join(t.TempDir(), "trusted.pem")
-	if err := os.WriteFile(trusted, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: blobs.Certificate().Raw}), 0o600); err != nil {
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: blobs.Certificate().Raw})
+	if err := os.WriteFile(trusted, certificate, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	setOnly(t, "AZURE_TOKEN_CREDENTIALS=ManagedIdentityCredential", "IDENTITY_ENDPOINT="+tokens, "IDENTITY_HEADER=tests",

@@ -93,7 +93,8 @@ func (s store) putInParts(ctx context.Context, path string, data *io.SectionRead
 func (s store) CheckPut(ctx context.Context, path string) error {
 	return s.callBlob(ctx, path, func(b *blockblob.Client) error {
 		_, err := b.CommitBlockList(ctx, []string{newBlockID()}, nil)
-		if bloberror.HasCode(err, bloberror.InvalidBlockList, bloberror.InvalidBlockID, bloberror.InvalidBlobOrBlock, bloberror.BlobNotFound) {
+		if bloberror.HasCode(err,
+			bloberror.InvalidBlockList, bloberror.InvalidBlockID, bloberror.InvalidBlobOrBlock, bloberror.BlobNotFound) {
 			return nil
 		}
 		return err

@@ -131,16 +131,17 @@ func (c *client) explain(path string, status int, reason string) error {
 		return cloud.Missing(path)
 	case status == http.StatusGone:
 		return cloud.UploadDropped(path, reason)
-	case status == http.StatusPreconditionFailed, status == http.StatusRequestedRangeNotSatisfiable: // Only ranges that it had are asked for.
-		return cloud.Changed(path)
+	case status == http.StatusPreconditionFailed, status == http.StatusRequestedRangeNotSatisfiable:
+		return cloud.Changed(path) // Only ranges that the object had are asked for.
 	case c.tokens == nil && (status == http.StatusUnauthorized || status == http.StatusForbidden):
-		return cloud.BadCredentials(fault.File(path, "", "found no Google credentials, and the server refuses a request without them (%s); "+
-			"set GOOGLE_APPLICATION_CREDENTIALS, or run gcloud auth application-default login", reason))
+		return cloud.BadCredentials(fault.File(path, "",
+			"found no Google credentials, and the server refuses a request without them (%s); "+
+				"set GOOGLE_APPLICATION_CREDENTIALS, or run gcloud auth application-default login", reason))
 	case status == http.StatusUnauthorized:
 		return cloud.BadCredentials(fault.File(path, "", "the server refuses (%s); check the credentials", reason))
 	case strings.Contains(strings.ToLower(reason), "requester pays"):
-		return fault.File(path, "", "the server refuses (%s); to accept the bucket's charges, name your project in GOOGLE_CLOUD_QUOTA_PROJECT",
-			reason)
+		return fault.File(path, "",
+			"the server refuses (%s); to accept the bucket's charges, name your project in GOOGLE_CLOUD_QUOTA_PROJECT", reason)
 	}
 	return fault.File(path, "", "the server refuses (%s); check the credentials and the permissions", reason)
 }

@@ -99,7 +99,8 @@ func TestADownloadFromGCSNeverGivesOtherBytes(t *testing.T) {
 		_, _ = io.WriteString(w, "the whole object")
 	})
 	for _, version := range []string{"6", "7"} {
-		if err := s.ReadAt(t.Context(), storage.Object{Path: path, Version: version}, make([]byte, 1), 0); !errors.Is(err, storage.ErrChanged) {
+		err := s.ReadAt(t.Context(), storage.Object{Path: path, Version: version}, make([]byte, 1), 0)
+		if !errors.Is(err, storage.ErrChanged) {
 			t.Errorf("the version %s gave %v", version, err)
 		}
 	}

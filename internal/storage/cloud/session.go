@@ -33,7 +33,10 @@ type Session[Client any] struct {
 func NewSession[Client any](
 	limits Limits, placeOf func(path string) string, connect func(ctx context.Context, path string) (*Client, error),
 ) *Session[Client] {
-	return &Session[Client]{limits: limits, connect: connect, placeOf: placeOf, turn: semaphore.NewWeighted(1), clients: map[string]*Client{}}
+	return &Session[Client]{
+		limits: limits, connect: connect, placeOf: placeOf,
+		turn: semaphore.NewWeighted(1), clients: map[string]*Client{},
+	}
 }
 
 // Call runs a request about a path. It runs it again after an error that is Temporary, up to Attempts times, and
