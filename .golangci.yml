@@ -172,6 +172,8 @@ linters:
             - {pkg: github.com/xgbrun/xgbrun/worker, desc: imports point one way}
         root-is-on-top:
           files: ["$all", "!${config-path}/cmd/**", "!${config-path}/examples/**", "!${config-path}/tests/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/xgbrun/xgbrun/partition/files/internal]
           deny:
             - {pkg: "github.com/xgbrun/xgbrun$", desc: only programs import the driver}
             - {pkg: github.com/xgbrun/xgbrun/partition/files, desc: workers are handed their readers}

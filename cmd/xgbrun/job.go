@@ -18,7 +18,7 @@ import (
 
 // addJobFlags adds the flags that train and cv share. param is called for each -p other than eval_metric.
 func addJobFlags(flags *pflag.FlagSet, j *job.Job, param func(key, value string)) {
-	flags.StringArrayVar(&j.Data.Paths, "data", nil, "train on the file, folder, glob or table at `PATH`, on a disk or in a bucket; repeatable")
+	flags.StringArrayVar(&j.Data.Paths, "data", nil, "train on the file, folder, glob or table at `PATH`, which may be a URL; repeatable")
 	flags.StringArrayVar(&j.Labels, "label", nil, "predict the column `COL`; repeat it for several targets")
 	flags.Var(countFlag(&j.Rounds, fmt.Sprint(job.DefaultRounds)), "rounds", "boost `N` rounds")
 	flags.VarP(funcFlag{set: func(text string) error {

@@ -53,9 +53,7 @@ func Find(ctx context.Context, path string, search Search) (matches []Match, err
 		return nil, err
 	}
 	watchAll(matches)
-	slices.SortFunc(matches, func(a, b Match) int {
-		return slices.CompareFunc(strings.Split(a.Path, "/"), strings.Split(b.Path, "/"), sorting.CompareNatural)
-	})
+	slices.SortFunc(matches, func(a, b Match) int { return sorting.ComparePaths(a.Path, b.Path) })
 	// A glob such as d/** reaches a file once by itself, and once through each folder above it.
 	return slices.CompactFunc(matches, func(a, b Match) bool { return a.Path == b.Path }), nil
 }

@@ -85,7 +85,9 @@ func TestADamagedHeaderDoesNotHideItsBatch(t *testing.T) {
 	for want, damage := range map[string]func(message, batch flatTable){
 		"differ in length": func(_, batch flatTable) { batch.MutateInt64Slot(slot(batchLength), 3) },
 		"unknown kind":     func(message, _ flatTable) { message.MutateByteSlot(slot(messageKind), 0) },
-		"damaged":          func(message, _ flatTable) { message.MutateByteSlot(slot(messageKind), byte(ipc.MessageDictionaryBatch)) },
+		"damaged": func(message, _ flatTable) {
+			message.MutateByteSlot(slot(messageKind), byte(ipc.MessageDictionaryBatch))
+		},
 		"match the schema": func(_, batch flatTable) { batch.MutateInt32(batch.Pos, 0) },
 	} {
 		data := slices.Clone(sound)

@@ -32,6 +32,7 @@ func readDerived(
 			stored = append(stored, *derivations[i].stored)
 		}
 	}
+	name := file.Info().Name
 	batches := emptyBatches(end - start)
 	if len(stored) > 0 {
 		batches = file.Read(ctx, stored, start, end)
@@ -39,7 +40,7 @@ func readDerived(
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		for batch, err := range batches {
 			if err == nil {
-				batch, err = deriveBatch(file, batch, columns, derivations)
+				batch, err = deriveBatch(name, batch, columns, derivations)
 			}
 			if err != nil {
 				yield(nil, err)
@@ -66,7 +67,7 @@ func emptyBatches(rows int64) iter.Seq2[arrow.RecordBatch, error] {
 }
 
 // deriveBatch returns a new batch of some columns. stored has the stored column of each derivation that names one.
-func deriveBatch(file partition.Partition, stored arrow.RecordBatch, columns []string, derivations []derivation) (arrow.RecordBatch, error) {
+func deriveBatch(file string, stored arrow.RecordBatch, columns []string, derivations []derivation) (arrow.RecordBatch, error) {
 	fields := make([]arrow.Field, len(columns))
 	arrays := make([]arrow.Array, len(columns))
 	unused := slices.Clone(stored.Columns())
@@ -77,7 +78,7 @@ func deriveBatch(file partition.Partition, stored arrow.RecordBatch, columns []s
 		if d.make != nil {
 			made, err := d.make(arrays[i], int(stored.NumRows()))
 			if err != nil {
-				return nil, fault.File(file.Info().Name, columns[i], "column %q does not have the table's type: %v", columns[i], err)
+				return nil, fault.File(file, columns[i], "column %q does not have the table's type: %v", columns[i], err)
 			}
 			defer made.Release()
 			arrays[i] = made

@@ -53,8 +53,8 @@ func (s Store) addTable(ctx context.Context, l *listing, path string, format *ta
 }
 
 // readSnapshot returns a snapshot with its files in natural order, and a match for each of those.
-func (s Store) readSnapshot(ctx context.Context, format *tableFormat, request table.Request) (*table.Snapshot, []storage.Match, *job.Error) {
-	snapshot, err := format.read(ctx, request)
+func (s Store) readSnapshot(ctx context.Context, f *tableFormat, request table.Request) (*table.Snapshot, []storage.Match, *job.Error) {
+	snapshot, err := f.read(ctx, request)
 	if err != nil {
 		return nil, nil, blameTable(request.Path, err)
 	}

@@ -221,7 +221,7 @@ func compareCells(column arrow.Array, i, j int) int {
 		return a.Value(i).Cmp(a.Value(j))
 	case *array.Float16:
 		return cmp.Compare(a.Value(i).Float32(), a.Value(j).Float32())
-	case *array.Boolean, *array.Dictionary, array.StringLike, *array.StringView:
+	case *array.Boolean, *array.Dictionary, array.StringLike:
 		return strings.Compare(a.ValueStr(i), a.ValueStr(j))
 	}
 	cell := func(row int) reflect.Value {

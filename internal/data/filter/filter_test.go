@@ -26,7 +26,7 @@ func must[T any](v T, err error) T {
 }
 
 func fromJSON(t arrow.DataType, cells string) arrow.Array {
-	values, _, err := array.FromJSON(memory.DefaultAllocator, t, strings.NewReader(cells), array.WithUseNumber())
+	values, _, err := array.FromJSON(memory.DefaultAllocator, t, strings.NewReader(cells))
 	return must(values, err)
 }
 

@@ -154,7 +154,8 @@ func (s summarized) Bounds(context.Context, []string) (map[string][]filter.Bound
 	var bounds []filter.Bounds
 	var start int64
 	for _, rows := range s.Info().Blocks {
-		bounds = append(bounds, filter.Bounds{Min: scalar.NewInt64Scalar(start), Max: scalar.NewInt64Scalar(start + rows - 1), NoNulls: true})
+		first, last := scalar.NewInt64Scalar(start), scalar.NewInt64Scalar(start+rows-1)
+		bounds = append(bounds, filter.Bounds{Min: first, Max: last, NoNulls: true})
 		start += rows
 	}
 	return map[string][]filter.Bounds{"c0": bounds}, nil

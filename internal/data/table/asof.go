@@ -31,7 +31,8 @@ func ParseAsOf(text string) (AsOf, error) {
 			return AsOf{Time: at}, nil
 		}
 	}
-	return AsOf{}, fault.Input("--as-of %q is neither a version or snapshot id, nor a time such as 2024-06-01 or 2024-06-01T12:00:00Z", text)
+	return AsOf{}, fault.Input("--as-of %q is neither a version or snapshot id, "+
+		"nor a time such as 2024-06-01 or 2024-06-01T12:00:00Z", text)
 }
 
 // InCatalog reports whether a path names a table in an Iceberg REST catalog, and so is no file.
