@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/xgbrun/xgbrun/internal/data/table"
+	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -118,20 +121,28 @@ func (r *rerun) set(data Data) Data {
 }
 
 func (r *rerun) dataPath(path string) string {
-	if r.localData {
+	whole, err := storage.AbsGlob(path)
+	if r.localData || table.InCatalog(path) || err != nil {
 		return path
 	}
-	return absolute(path)
+	return whole
 }
 
-// tableVersions returns the version that was read of each table.
+// tableVersions returns the version that was read of each table. It leaves out a path under which hosts have different versions.
 func (r *rerun) tableVersions() map[string]string {
 	versions := map[string]string{}
 	for _, input := range r.inputs {
-		if (input.Format == "delta" || input.Format == "iceberg") && input.Version != "" {
-			versions[r.dataPath(input.Path)] = input.Version
+		if input.Format != "delta" && input.Format != "iceberg" {
+			continue
 		}
+		path, version := r.dataPath(input.Path), input.Version
+		if other, seen := versions[path]; seen && other != version {
+			r.caveat("the hosts have read different versions of " + path + ", so the job names none; see the inputs")
+			version = ""
+		}
+		versions[path] = version
 	}
+	maps.DeleteFunc(versions, func(_, version string) bool { return version == "" })
 	return versions
 }
 
@@ -157,7 +168,7 @@ func (r *rerun) caveat(text string) {
 
 // absolute returns a path that does not depend on the working folder, if there is one. A final slash stays.
 func absolute(path string) string {
-	whole, err := absoluteDataPath(path)
+	whole, err := storage.Abs(path)
 	if path == "" || err != nil {
 		return path
 	}

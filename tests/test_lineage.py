@@ -9,13 +9,17 @@ import subprocess
 
 import pytest
 import xgboost
-from harness import BINARY, ROOT, SECRET, binary, environment, put
+from harness import BINARY, ROOT, SECRET, binary, environment, listing, put
 
 APPEND = """
 import sys, deltalake, pyarrow.parquet
 deltalake.write_deltalake(sys.argv[1], pyarrow.parquet.read_table(sys.argv[2]), mode="append")
 """
 SAMPLED = {"objective": "binary:logistic", "subsample": 0.7, "max_depth": 3}
+
+
+def append_to(table, rows):
+    subprocess.run([ROOT / ".tools/delta/bin/python", "-c", APPEND, table, rows], check=True)
 
 
 def rerun(bench, lineage, command="train", **options):
@@ -32,8 +36,7 @@ def data(shared_bench):
 
 def test_a_job_on_a_table_gives_the_same_bytes_after_an_append(bench):
     def append(name, seed):
-        rows = bench.write(name, put(binary(1000, seed), id=list(range(1000))))
-        subprocess.run([ROOT / ".tools/delta/bin/python", "-c", APPEND, bench.dir / "sales", rows], check=True)
+        append_to(bench.dir / "sales", bench.write(name, put(binary(1000, seed), id=list(range(1000)))))
 
     append("monday", 1)
     (bench.dir / "names").write_text("a\nci*\n")
@@ -69,6 +72,32 @@ def test_a_job_on_a_table_gives_the_same_bytes_after_an_append(bench):
     assert len(scored.table) == 10
     assert rerun(bench, scored.summary["lineage"], "predict").table == scored.table
     assert scored.summary["lineage"]["input_model_sha256"] == hashlib.sha256(first.model.read_bytes()).hexdigest()
+
+
+def test_relative_paths_mean_what_they_do_in_the_shell(bench, data):
+    real, link = bench.dir / "run[1]", bench.dir / "link"
+    (real / "deep").mkdir(parents=True)
+    link.symlink_to(real / "deep")
+    append_to(bench.dir / "sales", data)
+    (bench.dir / "sales").rename(real / "sales")  # deltalake cannot write to such a name.
+    bench.write("run[1]/later", binary(100))
+    inside = {"cwd": link, "env": {"PWD": str(link)}}
+
+    first = bench.train(data="../sales", valid="../later/*.parquet", **inside)
+    assert [each["format"] for each in first.summary["lineage"]["inputs"]] == ["delta", "files"]
+    rerun(bench, first.summary["lineage"]).same_as(first)
+    bench.start("predict", model=first.model, data="../later", out="../scores/", **inside).finish()
+    assert (real / "scores/_SUCCESS").exists()
+
+
+def test_tables_of_the_hosts_at_different_versions_are_not_given_one(bench, data):
+    for host in ("a", "b", "b"):
+        append_to(bench.dir / host / "sales", data)
+    agents = [bench.agent(cwd=bench.dir / host, node=host) for host in "ab"]
+    lineage = bench.train(data="sales", hosts=listing(*agents), local_data=True).summary["lineage"]
+    assert [each["version"] for each in lineage["inputs"]] == ["0", "1"]
+    assert "table_versions" not in lineage["job"]
+    assert any("different versions of sales" in caveat for caveat in lineage["caveats"])
 
 
 def test_the_job_runs_as_it_is_with_its_parameters_and_its_first_model(bench, data):

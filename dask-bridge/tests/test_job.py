@@ -59,6 +59,14 @@ def test_paths_and_versions(tmp_path, monkeypatch, version, text):
     assert (job["as_of"], job["table_versions"]) == (text, {str(tmp_path / "c"): text})
 
 
+def test_a_relative_path_keeps_its_meaning(tmp_path, monkeypatch):
+    (tmp_path / "run[1]" / "day[2]").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "run[1]")
+    assert paths_of([["*.csv", "day[2]", "link/../a"]]) == [
+        [rf"{tmp_path}/run\[1\]/*.csv", f"{tmp_path}/run[1]/day[2]", f"{tmp_path}/run[1]/link/../a"]
+    ]
+
+
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [

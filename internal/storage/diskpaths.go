@@ -17,15 +17,40 @@ import (
 	"github.com/xgbrun/xgbrun/internal/storage/stall"
 )
 
-func (disk) Abs(path string) (string, error) { return filepath.Abs(path) }
+// Abs keeps the links in a path, unless ".." follows one. The working folder may have been entered through a link too.
+func (d disk) Abs(path string) (string, error) {
+	if !filepath.IsAbs(path) {
+		dir, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		path = dir + "/" + path
+	}
+	return filepath.Clean(d.safeToClean(path)), nil
+}
+
+var globEscaper = strings.NewReplacer("*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
+
+// AbsGlob is Abs for a path that Find is to take. If that is a glob, the working folder's name does not become a part of the pattern.
+func AbsGlob(path string) (string, error) {
+	if For(path) != (disk{}) || filepath.IsAbs(path) || !strings.ContainsAny(path, globCharacters) {
+		return Abs(path)
+	}
+	if _, err := os.Stat(path); err == nil {
+		return Abs(path)
+	}
+	base, pattern := doublestar.SplitPattern(path)
+	base, err := Abs(base)
+	return filepath.Join(globEscaper.Replace(base), pattern), err
+}
 
 func (disk) Join(folder, name string) string { return filepath.Join(folder, name) }
 
-func (disk) Root(folder string) (string, error) {
+func (d disk) Root(folder string) (string, error) {
 	if _, err := os.Stat(folder); err != nil {
 		return "", Reason(err)
 	}
-	return filepath.Abs(folder)
+	return d.Abs(folder)
 }
 
 func (d disk) Contains(root, path string) bool {

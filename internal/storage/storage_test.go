@@ -221,6 +221,33 @@ func TestAnAbsolutePathLeadsToTheSameFileFromAnyWorkingFolder(t *testing.T) {
 	})
 }
 
+func TestAnAbsolutePathClimbsOutOfWhereALinkLeads(t *testing.T) {
+	top := Resolve(t.Context(), t.TempDir())
+	succeed(t, os.MkdirAll(top+"/real/deep", 0o777))
+	succeed(t, os.Symlink(top+"/real/deep", top+"/link"))
+	t.Chdir(top + "/link") // As a shell does, it puts the link into $PWD.
+	for path, want := range map[string]string{
+		"../x": "/real/x", "..": "/real", "x/../y/": "/link/y", ".": "/link", top + "/link/../x": "/real/x",
+	} {
+		if got, err := Abs(path); err != nil || got != top+want {
+			t.Errorf("%s gave %s, %v", path, got, err)
+		}
+	}
+}
+
+func TestTheWorkingFolderIsNoPartOfAGlob(t *testing.T) {
+	folder := t.TempDir() + "/run[1]"
+	fill(t, folder, "d/a.csv", "b[2].csv")
+	t.Chdir(folder)
+	for path, want := range map[string]string{"d/*.csv": "/d/a.csv", "*/a.csv": "/d/a.csv", "b[2].csv": "/b[2].csv", "d": "/d/a.csv"} {
+		absolute, err := AbsGlob(path)
+		succeed(t, err)
+		if found := findOne(t, absolute); found.Path != folder+want {
+			t.Errorf("%s gave %s", path, found.Path)
+		}
+	}
+}
+
 func TestAFolderCanBeLockedAgainOnceItIsUnlocked(t *testing.T) {
 	eachBackend(t, func(t *testing.T, folder string) {
 		for range 2 {

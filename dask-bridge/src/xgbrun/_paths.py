@@ -1,6 +1,7 @@
 """Sets that are paths or tables. The xgbrun workers read those themselves, and the engine only holds the ranks."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -24,4 +25,9 @@ def paths_of(sets: Iterable[Any]) -> list[list[str]]:
 def absolute(path: Path) -> str:
     """Workers have working folders of their own, so a relative path is resolved in the caller's."""
     text = os.fspath(path)
-    return text if not text or "://" in text else os.path.abspath(text)
+    if not text or "://" in text or os.path.isabs(text):
+        return text
+    folder = os.getcwd()
+    if re.search(r"[*?\[{]", text) and not os.path.exists(text):  # The folder's name is no part of a glob.
+        folder = re.sub(r"[*?\[\]{}]", r"\\\g<0>", folder)
+    return os.path.join(folder, text)  # abspath would take "link/.." for ".".
