@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 
 	"github.com/xgbrun/xgbrun/internal/storage"
+	"github.com/xgbrun/xgbrun/internal/storage/cloud"
 	"github.com/xgbrun/xgbrun/internal/storage/storagetest"
 )
 
@@ -213,4 +214,29 @@ func TestAnOutputMustLieApartFromTheInputs(t *testing.T) {
 	expectError(t, CheckApart(p.ctx, parent+"link/new/", nil, []string{p.folder}), "the output would become part of the input")
 	bucket := inBucket(t)
 	expectError(t, CheckApart(bucket.ctx, bucket.folder, nil, []string{"memory://bucket"}), "the output would become part of the input")
+}
+
+// twoNames is a bucket with a second scheme, as S3 has, that holds an earlier output.
+type twoNames struct{ storage.ObjectStore }
+
+func init() {
+	storage.Register("one://", twoNames{})
+	storage.Register("other://", twoNames{})
+}
+
+func (twoNames) Canonical(path string) string { return strings.Replace(path, "other://", "one://", 1) }
+
+func (twoNames) Stat(_ context.Context, path string) (storage.Object, error) {
+	return storage.Object{}, cloud.Missing(path)
+}
+
+func (twoNames) List(_ context.Context, prefix string) ([]storage.Object, error) {
+	return []storage.Object{{Path: prefix + fileName(0), Size: 1}}, nil
+}
+
+func TestAnInputIsKnownUnderAnotherSchemeOfItsBucket(t *testing.T) {
+	for input, want := range map[string]string{"other://b/scores": "part of the input", "other://b/scores/k=a": "holds the input"} {
+		expectError(t, CheckApart(t.Context(), "one://b/scores/", nil, []string{input}), want)
+	}
+	succeed(t, CheckApart(t.Context(), "one://b/scores/", nil, []string{"other://b/scores2"}))
 }

@@ -13,9 +13,9 @@ import (
 // CheckApart refuses an output folder that holds one of the inputs, or whose parts would become inputs of the next run.
 // It leaves errors in the inputs for the workers to find.
 func CheckApart(ctx context.Context, out string, partitionBy, inputs []string) error {
-	backend := storage.For(out)
-	folder := backend.Resolve(out)
-	sample := folder + "/"
+	// Resolved paths can be compared as text, also where one bucket has two schemes.
+	folder := strings.TrimSuffix(storage.For(out).Resolve(out), "/") + "/"
+	sample := folder
 	for _, column := range partitionBy {
 		sample += escapeColumn(column) + "=" + nullValue + "/"
 	}
@@ -24,7 +24,7 @@ func CheckApart(ctx context.Context, out string, partitionBy, inputs []string) e
 	// Only a folder that has files can hold an input. Otherwise the inputs, which may be many, need no listing.
 	existing, _ := storage.Find(ctx, out, storage.Search{Skip: storage.Hidden})
 	for _, input := range inputs {
-		if storage.For(input) == backend && covers(backend.Resolve(input), sample) {
+		if covers(storage.For(input).Resolve(input), sample) {
 			return fault.File(out, "", "the output would become part of the input %s; give --out a folder outside it", input)
 		}
 		if len(existing) == 0 {
@@ -32,7 +32,7 @@ func CheckApart(ctx context.Context, out string, partitionBy, inputs []string) e
 		}
 		files, _ := storage.Find(ctx, input, storage.Search{Skip: storage.Hidden})
 		for _, file := range files {
-			if storage.For(file.Path) == backend && backend.Contains(out, file.Path) {
+			if strings.HasPrefix(storage.For(file.Path).Resolve(file.Path), folder) {
 				return fault.File(out, "", "the folder holds the input %s; give --out another one", file.Path)
 			}
 		}
