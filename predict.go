@@ -85,7 +85,9 @@ func checkPredictJob(j PredictJob) error {
 	if j.Model == "" && j.ModelBytes == nil {
 		problems = append(problems, fault.Input("--model must name a file"))
 	}
-	if j.Out != "" && !parts.IsFolder(j.Out) && checkExtension(j.Out, ".parquet", ".arrow", ".csv") != nil {
+	if err := storage.CheckScheme(j.Out); err != nil {
+		problems = append(problems, err)
+	} else if j.Out != "" && !parts.IsFolder(j.Out) && checkExtension(j.Out, ".parquet", ".arrow", ".csv") != nil {
 		problems = append(problems,
 			fault.File(j.Out, "", "the name must end in .parquet or .arrow or .csv, or in a slash for a folder of Parquet files"))
 	}
@@ -99,7 +101,7 @@ func checkPredictJob(j PredictJob) error {
 			problems = append(problems, fault.File("", name, "--partition-by names column %q twice", name))
 		}
 	}
-	return fault.All(append(problems, checkSchemes(append([]string{j.Model, j.Out}, storedPaths(j.Data.Paths)...)...))...)
+	return fault.All(append(problems, checkSchemes(j.Model), checkDataPaths(j.Data.Paths))...)
 }
 
 // storedPaths leaves out the tables that are named in a catalog, whose files only the workers find.

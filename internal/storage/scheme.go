@@ -19,14 +19,22 @@ var signedURL = regexp.MustCompile(`^(\w+://[^?]*)\?(?i:(?:.*&)?(?:sig|x-amz-sig
 var optionalStores = map[string]string{"gs": "gcs", "az": "azure", "abfs": "azure", "abfss": "azure"}
 
 // CheckScheme refuses a URL whose scheme has no backend. On a disk it would become a folder such as "hdfs:".
-// It also refuses one that holds a credential, which would be taken for part of a name, and show wherever that does.
+// It also refuses one that holds a credential.
 func CheckScheme(path string) error {
-	if found := signedURL.FindStringSubmatch(path); found != nil {
-		return fault.File(found[1], "", "the URL ends in a signature; leave that out, and give credentials in the environment, "+
-			"such as a SAS token in AZURE_STORAGE_SAS_TOKEN")
+	if err := checkUnsigned(path); err != nil {
+		return err
 	}
 	if _, unknown := For(path).(unknownScheme); unknown {
 		return refuseScheme(path)
+	}
+	return nil
+}
+
+// checkUnsigned refuses a URL that holds a credential, which would be taken for part of a name, and show wherever that does.
+func checkUnsigned(path string) error {
+	if found := signedURL.FindStringSubmatch(path); found != nil {
+		return fault.File(found[1], "", "the URL ends in a signature; leave that out, and give credentials in the environment, "+
+			"such as a SAS token in AZURE_STORAGE_SAS_TOKEN")
 	}
 	return nil
 }

@@ -41,9 +41,11 @@ func TestASchemeOfAStoreThatIsNotLinkedNamesItsImport(t *testing.T) {
 
 func TestASignedURLIsRefusedWithoutShowingItsSignature(t *testing.T) {
 	for _, url := range []string{"az://c/k?sv=2024-11-04&sig=secret&sp=r", "s3://b/k?X-Amz-Signature=secret", "https://host/k?sig=secret"} {
-		err := CheckScheme(url)
-		if !fault.IsInput(err) || !strings.Contains(err.Error(), "/k: the URL ends in") || strings.Contains(err.Error(), "secret") {
-			t.Errorf("%s gave %v", url, err)
+		_, readErr := Read(t.Context(), url)
+		for _, err := range []error{CheckScheme(url), Check(t.Context(), url), Unreadable(url, "the model", readErr)} {
+			if !fault.IsInput(err) || !strings.Contains(err.Error(), "/k: the URL ends in") || strings.Contains(err.Error(), "secret") {
+				t.Errorf("%s gave %v", url, err)
+			}
 		}
 	}
 }

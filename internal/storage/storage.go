@@ -82,7 +82,12 @@ func For(path string) Backend {
 func Abs(path string) (string, error) { return For(path).Abs(path) }
 
 // Read returns a whole file.
-func Read(ctx context.Context, path string) ([]byte, error) { return For(path).Read(ctx, path) }
+func Read(ctx context.Context, path string) ([]byte, error) {
+	if err := checkUnsigned(path); err != nil {
+		return nil, err
+	}
+	return For(path).Read(ctx, path)
+}
 
 // Write stores a file, which appears whole or not at all.
 func Write(ctx context.Context, path string, data []byte) error {
@@ -94,6 +99,9 @@ func Create(ctx context.Context, path string) (*Output, error) { return For(path
 
 // Check reports whether path can be written, and leaves no trace.
 func Check(ctx context.Context, path string) error {
+	if err := checkUnsigned(path); err != nil {
+		return err
+	}
 	output, err := Create(ctx, path)
 	if err != nil {
 		return err
@@ -107,6 +115,9 @@ func Check(ctx context.Context, path string) error {
 func Unreadable(path, what string, err error) error {
 	if known, ok := errors.AsType[*job.Error](err); ok && known.Kind != job.ErrorInput {
 		return known
+	}
+	if err := checkUnsigned(path); err != nil {
+		return err
 	}
 	return fault.File(path, "", "cannot read %s: %v", what, Reason(err))
 }
