@@ -32,7 +32,8 @@ type Input struct {
 	Path string `json:"path"`
 	// Format is "delta" or "iceberg" for a table, and otherwise "files" or "frame".
 	Format string `json:"format"`
-	// Version is that of a table, as AsOf takes it. For files it is a checksum of their names, sizes and footers.
+	// Version is that of a table, as AsOf takes it. For files it is a checksum of their sizes and
+	// their metadata, or the first and last KiB of text. It does not cover their names or all of their rows.
 	Version string `json:"version"`
 	// Rows counts those that the job's filters and the table's deletes have left.
 	Rows int64 `json:"rows"`
