@@ -96,13 +96,19 @@ func withElements(stored *arrow.Schema, widths map[string]int) *arrow.Schema {
 	var fields []arrow.Field
 	changed := false
 	for _, field := range stored.Fields() {
-		width := widths[field.Name]
-		if width == 0 || !mayHaveElements(field.Type) {
+		width, isList := widths[field.Name]
+		if !isList || !mayHaveElements(field.Type) {
 			fields = append(fields, field)
 			continue
 		}
 		changed = true
-		structs := layout.TraitsOf(field).Structs
+		traits := layout.TraitsOf(field)
+		structs := traits.Structs
+		if width == 0 {
+			traits.NoLength = true
+			fields = append(fields, traits.AddTo(field))
+			continue
+		}
 		if width > layout.MaxColumns {
 			tooWide := fault.File("", field.Name, "%q has %d values in a row, but the limit is %d features; "+
 				"make it shorter, save the rows as LIBSVM, or leave it out with --drop", field.Name, width, layout.MaxColumns)
@@ -146,12 +152,23 @@ func (f *flattened) Retype(reading layout.Reading) partition.Partition {
 	return newFlattened(inner, f.widths, f.info.Schema)
 }
 
+// widthsFor returns the lengths of the lists. One that no row has shown ends with the last of its elements among the columns.
+func (f *flattened) widthsFor(columns []string) map[string]int {
+	widths := namedWidths(f.inner.Info().Schema, columns)
+	for list, width := range f.widths {
+		if width > 0 {
+			widths[list] = width
+		}
+	}
+	return widths
+}
+
 // maxElements is the most elements that a batch gets. A few bytes of sparse vectors may stand for any number of them.
 const maxElements = 1 << 23
 
 func (f *flattened) Read(ctx context.Context, columns []string, start, end int64) iter.Seq2[arrow.RecordBatch, error] {
 	return func(yield func(arrow.RecordBatch, error) bool) {
-		picker := newPicker(f.inner.Info().Schema, columns, f.widths)
+		picker := newPicker(f.inner.Info().Schema, columns, f.widthsFor(columns))
 		step := int64(max(maxElements/max(picker.elements(), 1), 1))
 		row := start
 		for batch, err := range f.inner.Read(ctx, picker.stored, start, end) {

@@ -13,12 +13,7 @@ import (
 // as Flatten names them. Each list must end with the last of its elements that is named.
 func Pick(batch arrow.RecordBatch, names []string) (arrow.RecordBatch, error) {
 	columns := layout.Expand(batch.Schema())
-	widths := map[string]int{}
-	for _, name := range names {
-		if list, index, ok := elementOf(columns.Schema, name); ok && index < layout.MaxColumns {
-			widths[list] = max(widths[list], index+1)
-		}
-	}
+	widths := namedWidths(columns.Schema, names)
 	picker := newPicker(columns.Schema, names, widths)
 	needed := make([]int, len(picker.stored))
 	for i, name := range picker.stored {
@@ -37,6 +32,17 @@ func Pick(batch arrow.RecordBatch, names []string) (arrow.RecordBatch, error) {
 	}
 	defer stored.Release()
 	return picker.pick(stored)
+}
+
+// namedWidths returns the least length that each list must have for some columns to be its elements.
+func namedWidths(schema *arrow.Schema, names []string) map[string]int {
+	widths := map[string]int{}
+	for _, name := range names {
+		if list, index, ok := elementOf(schema, name); ok && index < layout.MaxColumns {
+			widths[list] = max(widths[list], index+1)
+		}
+	}
+	return widths
 }
 
 // elementOf splits a name such as v_3 into its list and index. ok is false if

@@ -111,6 +111,51 @@ def test_files_that_lack_a_column_need_a_flag(bench):
     run.same_as(bench.train(data=bench.write("copy", kept), workers=1, **JOB))
 
 
+def test_a_column_keeps_its_type_if_the_filter_leaves_only_files_that_lack_it(bench):
+    old, new = TABLE.slice(0, 1000), TABLE.slice(1000)
+    bench.write("data/month=1", old.drop_columns("city"))
+    bench.write("data/month=2", new)
+    old = put(old.drop_columns("city"), city=pa.nulls(1000, pa.string()), month=np.full(1000, 1))
+    plain, valid = bench.write("old", old), bench.write("new", put(new, month=np.full(2000, 2)))
+    given = {"data": bench.dir / "data", "allow_missing_columns": True, "workers": 2}
+    expected = bench.train(data=plain, workers=1, **JOB)
+    for where in ("month = 1", "day < '2024-01-21'"):
+        bench.train(where=where, **given, **JOB).same_as(expected)
+    bench.train(valid_where="month = 2", **given, **JOB).same_as(bench.train(data=plain, valid=valid, workers=1, **JOB))
+    scoring = {"model": expected.model, "keep": ["city"]}
+    assert bench.predict(where="month = 1", **given, **scoring) == bench.predict(data=plain, **scoring)
+
+
+def test_a_list_that_is_null_in_all_selected_rows_has_missing_elements(bench):
+    x = np.random.default_rng(0).standard_normal((300, 2))
+    rows = {"id": np.arange(300), "y": x.sum(axis=1)}
+    data = bench.write("data", pa.table(rows | {"v": [None] * 100 + x[100:].tolist()}))
+    x[:100] = np.nan
+    plain = bench.write("plain", pa.table(rows | {"v_0": x[:, 0], "v_1": x[:, 1]}))
+    job = {"valid_where": "id < 100", "rounds": 3}
+    run = bench.train(data=data, workers=2, **job)
+    run.same_as(bench.train(data=plain, workers=1, **job))
+    for where, count in (("id < 100", 100), ("id < 0", 0)):
+        scores = bench.predict(model=run.model, data=data, where=where)
+        assert len(scores) == count and scores == bench.predict(model=run.model, data=plain, where=where)
+    assert "no row to train on shows its length" in bench.refuse(data=data, where="id < 100")
+    assert "cannot look at the elements of lists" in bench.refuse(data=data, where="v_1 > 0")
+
+
+def test_libsvm_in_folders_with_keys(bench):
+    lines = [f"{row % 3} 1:{row} 3:{row % 7}\n" for row in range(90)]
+    for month in (1, 2):
+        (bench.dir / f"data/month={month}").mkdir(parents=True)
+        (bench.dir / f"data/month={month}/rows.svm").write_text("".join(lines))
+    data, plain = bench.dir / "data", bench.dir / "plain.svm"
+    plain.write_text("".join(line for line in lines if line[0] != "1"))
+    where, job = "month = 2 AND label <> 1", {"label": "label", "rounds": 3}
+    run = bench.train(data=data, where=where, drop="month", workers=2, **job)
+    run.same_as(bench.train(data=plain, workers=1, **job))
+    assert bench.predict(model=run.model, data=data, where=where) == bench.predict(model=run.model, data=plain)
+    assert "nor at the features of LIBSVM" in bench.refuse(data=plain, where="f3 > 0", **job)
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [

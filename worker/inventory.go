@@ -107,6 +107,9 @@ func checksumOf(sets []partition.Frame) string {
 func listingOf(ctx context.Context, frame partition.Frame, opened openedSet) protocol.Listing {
 	set := protocol.Listing{Layout: layout.Of(frame), TextBytes: map[string]int64{}, Files: make([]string, len(frame))}
 	set.Origins = opened.origins
+	if opened.selectors != nil {
+		set.Layout.TypeNullsAs(layout.Of(opened.frame))
+	}
 	for i, p := range frame {
 		info := p.Info()
 		set.Partitions = append(set.Partitions, protocol.Partition{Name: info.Name, Digest: info.Digest, Rows: info.Rows()})

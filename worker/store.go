@@ -53,7 +53,7 @@ func (w *worker) openFiles(set source, surveys map[string][]byte) (partition.Fra
 // choice returns what the job wants of its paths. resumed is as in the result.
 func (w *worker) choice(resumed map[string]string) (c table.Choice, err error) {
 	input := w.session.Order().Input
-	c = table.Choice{Resumed: resumed, Versions: map[string]table.AsOf{}}
+	c = table.Choice{Resumed: resumed, Versions: map[string]table.AsOf{}, AllColumns: input.AllowMissingColumns}
 	if c.Where, _, err = input.Predicates(); err != nil {
 		return c, err
 	}

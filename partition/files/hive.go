@@ -3,16 +3,15 @@ package files
 import (
 	"context"
 	"iter"
-	"maps"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/xgbrun/xgbrun/internal/data/derive"
 	"github.com/xgbrun/xgbrun/internal/data/filter"
 	"github.com/xgbrun/xgbrun/internal/data/layout"
-	"github.com/xgbrun/xgbrun/internal/data/subset"
 	"github.com/xgbrun/xgbrun/internal/data/text"
 	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/partition"
@@ -153,30 +152,24 @@ func (k *keyed) Retype(reading layout.Reading) partition.Partition {
 }
 
 func (k *keyed) Read(ctx context.Context, columns []string, start, end int64) iter.Seq2[arrow.RecordBatch, error] {
-	derive := func(name string) derivation {
+	columnOf := func(name string) derive.Column {
 		c, isKey := k.findKey(name)
 		if !isKey {
-			return derivation{stored: &name}
+			return derive.Column{Stored: &name}
 		}
-		return derivation{make: func(_ arrow.Array, rows int) (arrow.Array, error) { return c.repeat(c.value, c.field.Type, rows), nil }}
+		return derive.Column{Make: func(_ arrow.Array, rows int) (arrow.Array, error) { return c.repeat(c.value, c.field.Type, rows), nil }}
 	}
-	return readDerived(ctx, k.file, columns, derive, start, end)
+	return derive.Read(ctx, k.file, columns, columnOf, start, end)
 }
 
 // Bounds implements filter.Summarizer.
 func (k *keyed) Bounds(ctx context.Context, columns []string) (map[string][]filter.Bounds, error) {
-	bounds := map[string][]filter.Bounds{}
-	var stored []string
-	for _, name := range columns {
+	return derive.Bounds(ctx, k.file, columns, func(name string) (filter.Bounds, bool) {
 		if c, isKey := k.findKey(name); isKey {
-			bounds[name] = slices.Repeat([]filter.Bounds{c.bounds()}, len(k.info.Blocks))
-		} else {
-			stored = append(stored, name)
+			return c.bounds(), true
 		}
-	}
-	ofStored, err := subset.BoundsOf(ctx, k.file, stored)
-	maps.Copy(bounds, ofStored)
-	return bounds, err
+		return filter.Bounds{}, false
+	})
 }
 
 func (k *keyed) findKey(name string) (c constant, found bool) {

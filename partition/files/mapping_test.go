@@ -102,6 +102,21 @@ func TestATableWidensTheTypesOfOlderFiles(t *testing.T) {
 	}
 }
 
+func TestAPartitionValueNeedNotHaveTheEncodingOfItsFile(t *testing.T) {
+	encoded := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: arrow.BinaryTypes.String}
+	schema := arrow.NewSchema([]arrow.Field{storedField("region", 1, encoded)}, nil)
+	m := newMapping([]table.Column{{Name: "region", Type: arrow.BinaryTypes.String, ID: 1}}, schema)
+	constants := map[string]scalar.Scalar{"region": scalar.NewStringScalar("eu")}
+	file := newTableFile(partition.FromBatches("file", fromJSON(schema, `["eu"]`)), m, constants)
+	var got []string
+	for batch, err := range file.Read(t.Context(), []string{"region"}, 0, 1) {
+		got = append(got, must(batch, err).Column(0).ValueStr(0))
+	}
+	if diff := cmp.Diff([]string{"eu"}, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
 func TestTheStoredFieldsOfAColumnThatIsNoStructAreNoColumns(t *testing.T) {
 	variant := arrow.StructOf(storedField("metadata", 0, arrow.BinaryTypes.Binary), storedField("value", 0, arrow.BinaryTypes.Binary))
 	stored := layout.Expand(arrow.NewSchema([]arrow.Field{storedField("v", 0, variant)}, nil)).Schema

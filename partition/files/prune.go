@@ -14,7 +14,7 @@ import (
 // pruneByKeys returns the files that the job's filter may want rows of, as far as the keys of their folders tell, and the
 // keys that it went by. One file is left in any case, to give the columns. A table's reader has pruned its files already.
 func (s Store) pruneByKeys(files []listedFile) (wanted []*listedFile, usedKeys []string) {
-	if s.choice.Where == nil {
+	if s.choice.Where == nil || s.choice.AllColumns {
 		return pointersTo(files), nil
 	}
 	keys, columns := keysOfAll(files)

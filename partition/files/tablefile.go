@@ -8,8 +8,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/scalar"
 
+	"github.com/xgbrun/xgbrun/internal/data/derive"
 	"github.com/xgbrun/xgbrun/internal/data/filter"
-	"github.com/xgbrun/xgbrun/internal/data/subset"
+	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/partition"
 )
 
@@ -38,28 +39,28 @@ func newTableFile(file partition.Partition, m *mapping, constants map[string]sca
 func (t *tableFile) Info() partition.Info { return t.info }
 
 func (t *tableFile) Read(ctx context.Context, columns []string, start, end int64) iter.Seq2[arrow.RecordBatch, error] {
-	derive := func(name string) derivation {
+	columnOf := func(name string) derive.Column {
 		c, known := t.mapping.byName[name]
 		if !known {
-			return derivation{stored: new("\x00" + name)} // The file then refuses it, even if it has a dropped column of that name.
+			return derive.Column{Stored: new("\x00" + name)} // The file then refuses it, even if it has a dropped column of that name.
 		}
 		if value, isConstant := t.constants[name]; isConstant {
-			return derivation{make: func(_ arrow.Array, rows int) (arrow.Array, error) {
-				values, err := repeat(value, c.Type, rows)
-				if err != nil {
-					return nil, err
-				}
-				defer values.Release()
-				return c.convert(ctx, values, rows)
-			}}
+			// It keeps the table's type, since Arrow cannot convert to each encoding in which the file may store it too.
+			return derive.Column{Make: func(_ arrow.Array, rows int) (arrow.Array, error) { return repeat(value, c.Type, rows) }}
 		}
-		d := derivation{make: func(stored arrow.Array, rows int) (arrow.Array, error) { return c.convert(ctx, stored, rows) }}
+		column := derive.Column{Make: func(stored arrow.Array, rows int) (arrow.Array, error) {
+			values, err := c.convert(ctx, stored, rows)
+			if err != nil {
+				return nil, fault.File(t.info.Name, name, "column %q does not have the table's type: %v", name, err)
+			}
+			return values, nil
+		}}
 		if c.storedType != nil {
-			d.stored = &c.storedName
+			column.Stored = &c.storedName
 		}
-		return d
+		return column
 	}
-	return readDerived(ctx, t.file, columns, derive, start, end)
+	return derive.Read(ctx, t.file, columns, columnOf, start, end)
 }
 
 // Bounds implements filter.Summarizer.
@@ -81,7 +82,7 @@ func (t *tableFile) Bounds(ctx context.Context, columns []string) (map[string][]
 			stored = append(stored, c.storedName)
 		}
 	}
-	ofStored, err := subset.BoundsOf(ctx, t.file, stored)
+	ofStored, err := filter.BoundsOf(ctx, t.file, stored)
 	for storedName, ofBlocks := range ofStored {
 		bounds[nameOfStored[storedName]] = ofBlocks
 	}
@@ -94,5 +95,5 @@ type emptyTable struct{ info partition.Info }
 func (t emptyTable) Info() partition.Info { return t.info }
 
 func (emptyTable) Read(context.Context, []string, int64, int64) iter.Seq2[arrow.RecordBatch, error] {
-	return emptyBatches(0)
+	return func(func(arrow.RecordBatch, error) bool) {}
 }

@@ -91,6 +91,8 @@ func (b *binder) noColumn(o *operand) error {
 	switch {
 	case firstField >= 0:
 		hint = "; name one of its fields, such as " + names[firstField]
+	case b.isElement(o.name):
+		hint = "; a filter cannot look at the elements of lists and vectors, nor at the features of LIBSVM"
 	case slices.Contains([]string{"current_date", "current_timestamp"}, strings.ToLower(o.name)):
 		hint = "; write the date out, such as '2024-01-31'"
 	case o.mayBeText:
@@ -99,6 +101,14 @@ func (b *binder) noColumn(o *operand) error {
 	err := o.columnErrorf(o.name, "there is no column %q%s", shorten(o.name), hint)
 	err.Err = ErrNoColumn
 	return err
+}
+
+// isElement reports whether a name is that of a feature which is only a part of a column, such as v_3 or f3.
+func (b *binder) isElement(name string) bool {
+	list, _, isNumbered := layout.SplitElement(name)
+	lists, _ := b.schema.FieldsByName(list)
+	inList := isNumbered && len(lists) > 0 && layout.HasElements(lists[0].Type)
+	return inList || layout.Layout{Sparse: layout.IsSparse(b.schema)}.Implies(name)
 }
 
 // refuseQuotedName is for the first operand of a test without columns. SQL has 'region' <> 'eu' true for all rows, which

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/apache/arrow-go/v18/arrow/scalar"
+
+	"github.com/xgbrun/xgbrun/partition"
 )
 
 // Bounds is what statistics tell of one column in some rows, such as a file or a row group. The zero value tells nothing.
@@ -43,3 +45,11 @@ const (
 	None
 	All
 )
+
+// BoundsOf returns the statistics of a partition's blocks, or none if it is no Summarizer.
+func BoundsOf(ctx context.Context, p partition.Partition, columns []string) (map[string][]Bounds, error) {
+	if summarizer, ok := p.(Summarizer); ok && len(columns) > 0 {
+		return summarizer.Bounds(ctx, columns)
+	}
+	return nil, nil
+}

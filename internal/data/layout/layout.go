@@ -185,6 +185,7 @@ func (c *Column) merge(other Column) {
 	fitsAsText := (c.Loose && other.Kind == Text) || (other.Loose && c.Kind == Text)
 	c.Passive = c.Passive || other.Passive
 	c.Loose = c.Loose && other.Loose
+	c.NoLength = c.NoLength && other.NoLength
 	c.Verbatim = c.Verbatim || other.Verbatim
 	c.Doubt = cmp.Or(c.Doubt, other.Doubt)
 	kind, ok := common(c.Kind, other.Kind)
@@ -208,6 +209,18 @@ func (c *Column) missingFrom(file string) {
 	if c.Conflict == nil {
 		c.Conflict = fault.File(file, c.Name,
 			"column %q is missing, though %s has it; give --allow-missing-columns if its values are unknown here", c.Name, c.Source)
+	}
+}
+
+// TypeNullsAs gives each column of only nulls the type that it has in whole, the layout before a filter left out rows.
+func (l *Layout) TypeNullsAs(whole Layout) {
+	index := whole.index()
+	for i := range l.Columns {
+		c := &l.Columns[i]
+		if typed, ok := index[c.Name]; ok && c.Kind == Null && typed.Conflict == nil {
+			c.Kind, c.Type, c.Mixed, c.Dictionary = typed.Kind, typed.Type, typed.Mixed, typed.Dictionary
+			c.Loose, c.Verbatim = typed.Loose, typed.Verbatim
+		}
 	}
 }
 
@@ -253,8 +266,9 @@ func (l Layout) Finder() func(role, name string) (Column, error) {
 	index := l.index()
 	return func(role, name string) (Column, error) {
 		c, ok := index[name]
+		list, place, isElement := SplitElement(name)
 		switch {
-		case !ok && l.Implies(name):
+		case !ok && (l.Implies(name) || isElement && index[list].NoLength && place < MaxColumns):
 			return Column{Name: name, Type: Type{arrow.Null}, Source: l.First}, nil
 		case !ok:
 			return c, l.Missing(role, name)

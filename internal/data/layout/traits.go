@@ -26,6 +26,8 @@ type Traits struct {
 	Key bool `json:",omitempty"`
 	// Parent names the list that this column is an element of.
 	Parent string `json:",omitempty"`
+	// NoLength marks a list or vector that has values in no row. It has no elements among the columns, but any can be read.
+	NoLength bool `json:",omitempty"`
 	// Structs names the structs that this column is inside of, from the outermost: a and a.b for a.b.c.
 	Structs []string `json:",omitempty"`
 	// Width is set only on SparseColumn: it is the number of features that the column stands for.

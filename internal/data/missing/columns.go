@@ -3,13 +3,13 @@ package missing
 import (
 	"context"
 	"iter"
-	"maps"
 	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/xgbrun/xgbrun/internal/data/derive"
 	"github.com/xgbrun/xgbrun/internal/data/filter"
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/partition"
@@ -133,68 +133,17 @@ func (p *padded) isAdded(name string) bool { return p.all.seen[name] && !p.store
 
 // Bounds implements filter.Summarizer.
 func (p *padded) Bounds(ctx context.Context, columns []string) (map[string][]filter.Bounds, error) {
-	bounds := map[string][]filter.Bounds{}
-	stored := slices.DeleteFunc(slices.Clone(columns), p.isAdded)
-	if inner, ok := p.inner.(filter.Summarizer); ok && len(stored) > 0 {
-		known, err := inner.Bounds(ctx, stored)
-		if err != nil {
-			return nil, err
-		}
-		maps.Copy(bounds, known)
-	}
-	for _, name := range columns {
-		if p.isAdded(name) {
-			bounds[name] = slices.Repeat([]filter.Bounds{{OnlyNulls: true}}, len(p.info.Blocks))
-		}
-	}
-	return bounds, nil
+	return derive.Bounds(ctx, p.inner, columns, func(name string) (filter.Bounds, bool) {
+		return filter.Bounds{OnlyNulls: true}, p.isAdded(name)
+	})
 }
 
 func (p *padded) Read(ctx context.Context, columns []string, start, end int64) iter.Seq2[arrow.RecordBatch, error] {
-	stored := slices.DeleteFunc(slices.Clone(columns), p.isAdded)
-	return func(yield func(arrow.RecordBatch, error) bool) {
-		yieldPadded := func(batch arrow.RecordBatch, rows int64) bool {
-			whole := p.pad(columns, batch, rows)
-			defer whole.Release()
-			return yield(whole, nil)
+	columnOf := func(name string) derive.Column {
+		if !p.isAdded(name) {
+			return derive.Column{Stored: &name}
 		}
-		if len(stored) == 0 {
-			const batchRows = 1 << 16
-			for row := start; row < end; row += batchRows {
-				if !yieldPadded(nil, min(end-row, batchRows)) {
-					return
-				}
-			}
-			return
-		}
-		for batch, err := range p.inner.Read(ctx, stored, start, end) {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			if !yieldPadded(batch, batch.NumRows()) {
-				return
-			}
-		}
+		return derive.Column{Make: func(_ arrow.Array, rows int) (arrow.Array, error) { return array.NewNull(rows), nil }}
 	}
-}
-
-// pad returns a batch of the given columns. Those that are not added come from stored, in order.
-func (p *padded) pad(columns []string, stored arrow.RecordBatch, rows int64) arrow.RecordBatch {
-	nulls := array.NewNull(int(rows))
-	defer nulls.Release()
-	fields := make([]arrow.Field, len(columns))
-	arrays := make([]arrow.Array, len(columns))
-	nextStored := 0
-	for i, name := range columns {
-		if p.isAdded(name) {
-			fields[i] = arrow.Field{Name: name, Type: arrow.Null, Nullable: true}
-			arrays[i] = nulls
-			continue
-		}
-		fields[i] = stored.Schema().Field(nextStored)
-		arrays[i] = stored.Column(nextStored)
-		nextStored++
-	}
-	return array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, rows)
+	return derive.Read(ctx, p.inner, columns, columnOf, start, end)
 }

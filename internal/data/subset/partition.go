@@ -52,7 +52,7 @@ func (p *selected) Retype(reading layout.Reading) partition.Partition {
 
 // Bounds implements filter.Summarizer. What holds for all rows of a block holds for some of them.
 func (p *selected) Bounds(ctx context.Context, columns []string) (map[string][]filter.Bounds, error) {
-	return BoundsOf(ctx, p.source, columns)
+	return filter.BoundsOf(ctx, p.source, columns)
 }
 
 // sourceRow is for a row that has been read, so any mask that it needs is known.

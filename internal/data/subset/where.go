@@ -73,17 +73,9 @@ func newFilter(source partition.Partition, predicate *filter.Predicate, conditio
 	return s
 }
 
-// BoundsOf returns the statistics of a partition's blocks, or none if it is no filter.Summarizer.
-func BoundsOf(ctx context.Context, p partition.Partition, columns []string) (map[string][]filter.Bounds, error) {
-	if summarizer, ok := p.(filter.Summarizer); ok && len(columns) > 0 {
-		return summarizer.Bounds(ctx, columns)
-	}
-	return nil, nil
-}
-
 // judgeBlocks returns what the statistics of some columns say of each block.
 func judgeBlocks(ctx context.Context, source partition.Partition, predicate *filter.Predicate, columns []string) ([]filter.Verdict, error) {
-	bounds, err := BoundsOf(ctx, source, columns)
+	bounds, err := filter.BoundsOf(ctx, source, columns)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,8 @@ import (
 type Choice struct {
 	// Where, if set, lets a store leave out files in which no row can satisfy it.
 	Where *filter.Predicate
+	// AllColumns says that a set has the columns of any of its plain files, so Where must leave none of those out.
+	AllColumns bool
 	// Of Versions, AsOf and Resumed, the first that has something for a table selects its snapshot.
 	// The maps are by Key. Resumed has the versions that a checkpoint was trained on.
 	Versions map[string]AsOf

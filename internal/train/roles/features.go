@@ -101,6 +101,9 @@ func featureOf(c layout.Column, declared bool) (signature.Feature, error) {
 		return feature, c.Conflict
 	case c.Doubt != nil && !declared:
 		return feature, undeclared(c)
+	case c.NoLength:
+		return feature, fault.File(c.Source, c.Name,
+			"column %q has the type %v, but no row to train on shows its length; leave it out with --drop", c.Name, c.Type)
 	case c.Kind == layout.Unsupported:
 		return feature, fault.File(c.Source, c.Name,
 			"column %q has the unsupported type %v; convert it, or leave it out with --drop", c.Name, c.Type)
