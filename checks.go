@@ -76,7 +76,7 @@ const secondLook = 5 * time.Second
 // and touches no rows that the caller holds.
 func (r *run) withOtherProblems(ctx context.Context, j Job, task protocol.Train, found error) error {
 	sets := append([]Data{j.Data}, j.Valid...)
-	lacksPaths := slices.ContainsFunc(sets, func(set Data) bool { return len(set.Paths) == 0 })
+	lacksPaths := slices.ContainsFunc(sets, func(set Data) bool { return len(set.Paths) == 0 || checkDataPaths(set.Paths) != nil })
 	local := r.Mode.RequireAllWorkers("") == nil && !driver.Remote(r.Cluster)
 	if !fault.IsInput(found) || !local || lacksPaths || checkSets(j) != nil || checkInput(r.Input) != nil {
 		return found

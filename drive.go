@@ -141,6 +141,9 @@ func readModel(ctx context.Context, path string, model []byte) (_ []byte, err er
 }
 
 func checkExtension(path string, allowed ...string) error {
+	if err := storage.CheckScheme(path); err != nil { // The next message would show a URL's signature.
+		return err
+	}
 	if !slices.Contains(allowed, strings.ToLower(filepath.Ext(path))) {
 		return fault.File(path, "", "the name must end in %s", strings.Join(allowed, " or "))
 	}

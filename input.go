@@ -73,7 +73,7 @@ func absoluteDataPath(path string) (string, error) {
 	if table.InCatalog(path) {
 		return path, nil
 	}
-	return storage.Abs(path)
+	return storage.AbsGlob(path)
 }
 
 // inputOf returns a job that reads its data as a prediction does.

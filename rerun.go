@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/xgbrun/xgbrun/internal/data/table"
 	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/job"
@@ -121,8 +120,8 @@ func (r *rerun) set(data Data) Data {
 }
 
 func (r *rerun) dataPath(path string) string {
-	whole, err := storage.AbsGlob(path)
-	if r.localData || table.InCatalog(path) || err != nil {
+	whole, err := absoluteDataPath(path)
+	if r.localData || err != nil {
 		return path
 	}
 	return whole

@@ -180,3 +180,10 @@ def test_workers_ask_for_huge_pages_and_their_programs_do_not(bench, own):
     prefix = ["env", f"GLIBC_TUNABLES={own}"] if own else ["env", "-u", "GLIBC_TUNABLES"]
     run = bench.start("exec", "--", "sh", "-c", script, prefix=prefix).finish()
     assert run.stdout.splitlines() == [f"[0] {own or 'unset'}", "[0] 1"]
+
+
+@pytest.mark.parametrize("flag", ["data", "valid", "model", "report", "init_model", "config"])
+def test_no_error_shows_the_signature_of_a_url(bench, flag):
+    options = {"data": bench.dir / "none", flag: "signed://container/name?sv=1&sig=SECRET"}
+    message = bench.refuse(**options)
+    assert "ends in a signature" in message and "SECRET" not in message

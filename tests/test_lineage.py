@@ -86,6 +86,7 @@ def test_relative_paths_mean_what_they_do_in_the_shell(bench, data):
     first = bench.train(data="../sales", valid="../later/*.parquet", **inside)
     assert [each["format"] for each in first.summary["lineage"]["inputs"]] == ["delta", "files"]
     rerun(bench, first.summary["lineage"]).same_as(first)
+    bench.train(data="../sales", valid="../later/*.parquet", hosts=listing(bench.agent()), **inside).same_as(first)
     bench.start("predict", model=first.model, data="../later", out="../scores/", **inside).finish()
     assert (real / "scores/_SUCCESS").exists()
 

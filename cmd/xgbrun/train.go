@@ -75,6 +75,9 @@ func trainCommand(p *process) *cobra.Command {
 }
 
 func train(s *session, j job.Job, page string) error {
+	if err := storage.CheckScheme(page); err != nil {
+		return err
+	}
 	switch {
 	case j.Model == "":
 		return fault.Input("--model must name the file to save the model as")
