@@ -185,3 +185,9 @@ def test_columns_that_some_files_lack(bench):
     np.testing.assert_array_equal(matrix(scores), bench.scores(run, bench.dir / "flat"))
     assert [scores[name].to_pylist() for name in ("u.city", "n")] == [plain["u.city"], plain["n"]]
     assert scores["v"].to_pylist() == only(vectors(x).to_pylist(), 2)
+
+
+def test_a_dry_run_shows_structs_and_lists_by_their_parts(bench):
+    table = pa.table({"user": [{"age": 30, "visits": [1, 2]}] * 4, "y": [0, 1, 0, 1]})
+    preview = bench.start("train", data=bench.write("data", table), label="y", dry_run=True).finish().summary
+    assert [column["name"] for column in preview["columns"]] == ["user.age", "user.visits_0", "user.visits_1", "y"]
