@@ -12,6 +12,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/dmatrix"
+	"github.com/xgbrun/xgbrun/internal/data/derive"
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/data/missing"
 	"github.com/xgbrun/xgbrun/internal/fault"
@@ -98,33 +99,20 @@ type unweighted struct {
 }
 
 func (u unweighted) Read(ctx context.Context, columns []string, start, end int64) iter.Seq2[arrow.RecordBatch, error] {
-	at := slices.Index(columns, u.column)
-	if at < 0 {
+	if !slices.Contains(columns, u.column) {
 		return u.Partition.Read(ctx, columns, start, end)
 	}
-	return func(yield func(arrow.RecordBatch, error) bool) {
-		yieldWithOnes := func(fields []arrow.Field, arrays []arrow.Array, rows int64) bool {
-			builder := array.NewFloat32Builder(memory.DefaultAllocator)
-			builder.AppendValues(slices.Repeat([]float32{1}, int(rows)), nil)
-			ones := builder.NewArray()
-			defer ones.Release()
-			fields = slices.Insert(fields, at, arrow.Field{Name: u.column, Type: ones.DataType()})
-			batch := array.NewRecordBatch(arrow.NewSchema(fields, nil), slices.Insert(arrays, at, ones), rows)
-			defer batch.Release()
-			return yield(batch, nil)
+	columnOf := func(name string) derive.Column {
+		if name == u.column {
+			return derive.Column{Make: ones}
 		}
-		if len(columns) == 1 {
-			yieldWithOnes(nil, nil, end-start)
-			return
-		}
-		for batch, err := range u.Partition.Read(ctx, slices.Delete(slices.Clone(columns), at, at+1), start, end) {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			if !yieldWithOnes(batch.Schema().Fields(), slices.Clone(batch.Columns()), batch.NumRows()) {
-				return
-			}
-		}
+		return derive.Column{Stored: &name}
 	}
+	return derive.Read(ctx, u.Partition, columns, columnOf, start, end)
+}
+
+func ones(_ arrow.Array, rows int) (arrow.Array, error) {
+	builder := array.NewFloat32Builder(memory.DefaultAllocator)
+	builder.AppendValues(slices.Repeat([]float32{1}, rows), nil)
+	return builder.NewArray(), nil
 }
