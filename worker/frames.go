@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/arrow/scalar"
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/dmatrix"
@@ -112,7 +112,5 @@ func (u unweighted) Read(ctx context.Context, columns []string, start, end int64
 }
 
 func ones(_ arrow.Array, rows int) (arrow.Array, error) {
-	builder := array.NewFloat32Builder(memory.DefaultAllocator)
-	builder.AppendValues(slices.Repeat([]float32{1}, rows), nil)
-	return builder.NewArray(), nil
+	return scalar.MakeArrayFromScalar(scalar.NewFloat32Scalar(1), rows, memory.DefaultAllocator)
 }

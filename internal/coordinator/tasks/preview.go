@@ -82,15 +82,10 @@ func previewColumns(columns layout.Layout, r roles.Roles) []job.PreviewColumn {
 			uses[name] = roles.Describe(field)
 		}
 	}
-	hasParts := map[string]bool{}
-	for _, c := range columns.Columns {
-		for _, whole := range c.Wholes() {
-			hasParts[whole] = true
-		}
-	}
+	wholes := columns.Wholes()
 	var previews []job.PreviewColumn
 	for _, c := range columns.Columns {
-		if hasParts[c.Name] && c.Kind == layout.Unsupported { // A struct or list is shown by its parts.
+		if wholes.StandsForParts(c) {
 			continue
 		}
 		previews = append(previews, job.PreviewColumn{Name: c.Name, Holds: r.Kinds[c.Name].String(), Role: cmp.Or(uses[c.Name], "unused")})

@@ -1,6 +1,7 @@
 package roles
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -42,21 +43,17 @@ func (e *entries) matching(names []string) (globs []*glob) {
 // chooser applies --features and --drop to the columns of a set.
 type chooser struct {
 	features, drop *entries
-	// wholes has the names of the structs, lists and vectors that have parts among the columns.
-	wholes map[string]bool
-	// names has those, and the name of each column.
+	wholes         layout.Wholes
+	// names has the name of each whole and of each column.
 	names map[string]bool
 }
 
 func newChooser(features, drop []string, l layout.Layout) chooser {
-	ch := chooser{wholes: map[string]bool{}, names: map[string]bool{}}
-	for _, c := range l.Columns {
-		if len(features)+len(drop) > 0 { // LIBSVM may have millions of columns.
+	ch := chooser{wholes: l.Wholes()}
+	ch.names = maps.Clone(ch.wholes)
+	if len(features)+len(drop) > 0 { // LIBSVM may have millions of columns.
+		for _, c := range l.Columns {
 			ch.names[c.Name] = true
-		}
-		for _, whole := range c.Wholes() {
-			ch.wholes[whole] = true
-			ch.names[whole] = true
 		}
 	}
 	ch.features = newEntries("--features", features, ch.names)
@@ -66,11 +63,6 @@ func newChooser(features, drop []string, l layout.Layout) chooser {
 
 // namesOf returns all that a column can be called by: the names of the structs and the list that it is in, then its own.
 func namesOf(c layout.Column) []string { return append(slices.Clip(c.Wholes()), c.Name) }
-
-// standsForParts reports whether a column is a struct, list or vector whose parts are columns too.
-func (ch chooser) standsForParts(c layout.Column) bool {
-	return ch.wholes[c.Name] && c.Passive && (c.Kind == layout.Unsupported || c.Kind == layout.Null)
-}
 
 // allows reports whether the flags let a column be a feature. The innermost of its names that a flag has exactly decides.
 // Without one, --drop wins.

@@ -23,7 +23,7 @@ type featurePicker struct {
 // isFree reports whether a column has values of its own, and no other role.
 func (p featurePicker) isFree(c layout.Column) bool {
 	_, isTaken := p.taken[c.Name]
-	return !isTaken && !p.standsForParts(c)
+	return !isTaken && !p.wholes.StandsForParts(c)
 }
 
 // isActive reports whether a column is a feature by default, or has been named as one.
