@@ -29,6 +29,8 @@ type (
 	ExecJob       = job.ExecJob
 	CVJob         = job.CVJob
 	CVResult      = job.CVResult
+	TuneJob       = job.TuneJob
+	TuneResult    = job.TuneResult
 	Preview       = job.Preview
 	TextFormat    = job.TextFormat
 	Data          = job.Data

@@ -12,6 +12,14 @@ type CVJob struct {
 	Folds int `json:"folds,omitempty"`
 	// Search gives several values for some parameters. Every combination is tried.
 	Search map[string][]any `json:"search,omitempty"`
+	// Time names a column of dates, times or numbers, which is no feature. The folds then roll: each
+	// validates on a later stretch than it trains on. Rows with equal times are never split.
+	Time string `json:"time,omitempty"`
+	// Gap is the time that each fold leaves out before its stretch, such as "7d" or "12h", or a number if Time has numbers.
+	Gap string `json:"gap,omitempty"`
+	// Rings is the most fits that run side by side, each on a part of the workers that holds all rows.
+	// 0 means as many as the workers' memory allows. It does not change the result.
+	Rings int `json:"rings,omitempty"`
 }
 
 // CVResult is what cross-validation gives.
@@ -21,7 +29,22 @@ type CVResult struct {
 	Folds  int    `json:"folds"`
 	// Candidates has one entry for each combination of parameters, the best first.
 	Candidates []Candidate `json:"candidates"`
-	Summary    Summary     `json:"summary"`
+	// Periods has that of each fold, if the job has a Time.
+	Periods []Period `json:"periods,omitempty"`
+	Summary Summary  `json:"summary"`
+}
+
+// Period is the rows of one rolling fold.
+type Period struct {
+	Train Stretch `json:"train"`
+	Valid Stretch `json:"valid"`
+}
+
+// Stretch is the rows from one time to another, both included. The times are text, such as "2024-03-01".
+type Stretch struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+	Rows int64  `json:"rows"`
 }
 
 // Candidate is the outcome of one combination of parameters.

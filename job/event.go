@@ -16,6 +16,8 @@ const (
 	EventRound EventKind = "round"
 	// EventFold ends a model in cross-validation: its last Round and Metrics, and a Message that says which it was.
 	EventFold EventKind = "fold"
+	// EventTrial reports how far a trial has come: Trial. Each is reported when it is proposed, now and then, and when it ends.
+	EventTrial EventKind = "trial"
 	// EventCheckpoint reports that the work up to Round is safe.
 	EventCheckpoint EventKind = "checkpoint"
 	// EventResume reports that the job goes on after Round, from a checkpoint in its folder.
@@ -44,6 +46,7 @@ type Event struct {
 	Cause   string  `json:"cause,omitempty"`
 	Message string  `json:"message,omitempty"`
 	// Stream is "stdout" or "stderr".
-	Stream  string   `json:"stream,omitempty"`
-	Summary *Summary `json:"summary,omitempty"`
+	Stream  string       `json:"stream,omitempty"`
+	Summary *Summary     `json:"summary,omitempty"`
+	Trial   *TrialReport `json:"trial,omitempty"`
 }

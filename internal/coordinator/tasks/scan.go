@@ -6,6 +6,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
+	"github.com/xgbrun/xgbrun/job"
 )
 
 // dataset is rows that the workers have decoded, with the same categories and classes on all.
@@ -15,6 +16,8 @@ type dataset struct {
 	specs []*modelspec.Spec
 	// strataBefore has the Before of each working member's protocol.SplitRequest, if the job holds rows out.
 	strataBefore [][]int64
+	// periods has that of each fold, if the folds roll.
+	periods []job.Period
 }
 
 // scan has the workers read their rows, and agrees on the categories and classes.

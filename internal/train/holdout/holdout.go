@@ -15,6 +15,8 @@ import (
 type Rule struct {
 	Fraction    float64
 	Fold, Folds int
+	// Time and Gap are as in job.CVJob.
+	Time, Gap string
 }
 
 // Share returns the part of the units that is held out.
