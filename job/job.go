@@ -61,6 +61,8 @@ type Job struct {
 	Positive string `json:"positive,omitempty"`
 	// Weight names a column of non-negative weights. In a validation set that lacks it, all weights are 1.
 	Weight string `json:"weight,omitempty"`
+	// ClassWeight gives each training row a weight by its class, which multiplies that from Weight. No metric is weighted by it.
+	ClassWeight ClassWeight `json:"class_weight,omitempty"`
 	// Group names the integer or text column that tells the queries of a ranking job apart.
 	Group string `json:"group,omitempty"`
 	// BaseMargin names the columns that boosting starts from, one for each output.
@@ -72,6 +74,9 @@ type Job struct {
 	// Categorical names numeric columns whose values are categories. Text and
 	// dictionary columns are categorical anyway. If it names the label, each of its values is a class.
 	Categorical []string `json:"categorical,omitempty"`
+	// FeatureWeights gives, by name, how likely colsample_bytree and the like are to draw a feature. Others have the weight 1.
+	// The name of a struct or a list stands for each of its parts.
+	FeatureWeights map[string]float64 `json:"feature_weights,omitempty"`
 
 	// Params holds XGBoost's parameters.
 	Params Params `json:"params,omitempty"`
@@ -81,11 +86,17 @@ type Job struct {
 	CustomObjective string `json:"custom_objective,omitempty"`
 	// CustomMetrics names worker.Metric values, which follow the metrics in Params.
 	CustomMetrics []string `json:"custom_metrics,omitempty"`
+	// TrainMetrics computes the metrics on the training rows too, as the set TrainSet. Early stopping never watches that.
+	TrainMetrics bool `json:"train_metrics,omitempty"`
+	// EtaSchedule multiplies eta by a factor that changes from round to round.
+	EtaSchedule Schedule `json:"eta_schedule,omitempty"`
 	// Rounds is the number of boosting rounds; 0 means DefaultRounds.
 	Rounds int `json:"rounds,omitempty"`
 	// EarlyStopping ends the job once the last metric of the last validation set
 	// has not improved for this many rounds, and keeps the best model.
 	EarlyStopping int `json:"early_stopping,omitempty"`
+	// MinDelta is by how much a round must beat the best one so far for EarlyStopping to count it as an improvement.
+	MinDelta float64 `json:"min_delta,omitempty"`
 	// MaxTime ends training this long after the job has started, and keeps the best model so far; 0 means no limit.
 	MaxTime Duration `json:"max_time,omitempty"`
 	// Sketch selects who cuts numeric features into bins, computes the gradients and samples the rows.
@@ -138,6 +149,25 @@ const (
 	// SketchLibrary leaves them to libxgboost, as Python's xgboost does.
 	SketchLibrary Sketch = "library"
 )
+
+// TrainSet is the name under which Job.TrainMetrics reports the metrics of the training rows.
+const TrainSet = "train"
+
+// ClassWeight is a way to weight the classes.
+type ClassWeight string
+
+// ClassWeightBalanced gives the rows of each class the weight rows / (classes * rows of that class), as scikit-learn does.
+const ClassWeightBalanced ClassWeight = "balanced"
+
+// Schedule gives a factor for each round. It depends only on the round's number, which counts from the job's first round,
+// and not on how many rounds the job has. It takes one of these forms:
+//
+//	exponential:factor=0.99      0.99 times that of the round before; min=0.1 sets a floor
+//	step:factor=0.5,every=100    halved after every 100 rounds; min=0.1 sets a floor
+//	linear:rounds=500,to=0.1     from 1 to 0.1 over 500 rounds, and 0.1 after that; from=0.2 sets the start
+//	cosine:rounds=500,to=0.1     the same, along half a cosine wave
+//	1,1,0.5,0.25                 one for each round; the last one stays
+type Schedule string
 
 // PredictJob describes scoring a set of rows with a model.
 type PredictJob struct {

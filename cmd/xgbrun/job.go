@@ -40,6 +40,12 @@ func addJobFlags(flags *pflag.FlagSet, j *job.Job, param func(key, value string)
 		return nil
 	}}, "param", "p", "set the XGBoost parameter `KEY=VALUE`; repeatable, also for eval_metric")
 	flags.IntVar(&j.EarlyStopping, "early-stopping", 0, "stop when the last metric of the last set has not improved for `N` rounds")
+	flags.Float64Var(&j.MinDelta, "min-delta", 0, "for early stopping, count only an improvement of more than `D`")
+	flags.BoolVar(&j.TrainMetrics, "train-metrics", false, "compute the metrics on the training rows too, as the set train")
+	flags.StringVar((*string)(&j.EtaSchedule), "eta-schedule", "", "multiply eta in each round by `SCHEDULE`: exponential:factor=F, "+
+		"step:factor=F,every=N, linear:rounds=N,to=F, cosine:rounds=N,to=F, or a list F,F,F")
+	flags.StringVar((*string)(&j.ClassWeight), "class-weight", "", "weight rows by their class; the `KIND` balanced evens the classes out")
+	flags.Var(featureWeightFlag(j), "feature-weight", "by `COL=W`, have colsample_* draw a feature with the weight W and not 1; repeatable")
 	flags.StringVar(&j.Positive, "positive", "", "of two classes, predict the probability of `CLASS` (default: the second in sorted order)")
 	flags.StringVar(&j.Weight, "weight", "", "weight rows by `COL`")
 	flags.StringVar(&j.Group, "group", "", "rank within the queries that `COL` tells apart")
@@ -53,6 +59,22 @@ func addJobFlags(flags *pflag.FlagSet, j *job.Job, param func(key, value string)
 	flags.StringVar(&j.InitModel, "init-model", "", "add the rounds to the model in `FILE`")
 	flags.StringVar((*string)(&j.Sketch), "sketch", string(job.SketchGlobal),
 		"find bins, gradients and samples by `KIND`: global (the same for any split) or library (as Python's xgboost)")
+}
+
+// featureWeightFlag is the flag for COL=W. A column's name may have an equals sign of its own.
+func featureWeightFlag(j *job.Job) funcFlag {
+	return funcFlag{set: func(text string) error {
+		separator := strings.LastIndex(text, "=")
+		weight, err := strconv.ParseFloat(strings.TrimSpace(text[separator+1:]), 64)
+		if separator < 1 || err != nil {
+			return errors.New("it must have the form COL=NUMBER")
+		}
+		if j.FeatureWeights == nil {
+			j.FeatureWeights = map[string]float64{}
+		}
+		j.FeatureWeights[text[:separator]] = weight
+		return nil
+	}}
 }
 
 // addInputFlags adds the flags that say how data is read.

@@ -59,6 +59,12 @@ def test_paths_and_versions(tmp_path, monkeypatch, version, text):
     assert (job["as_of"], job["table_versions"]) == (text, {str(tmp_path / "c"): text})
 
 
+def test_schedules_and_weights_may_be_of_numpy():
+    options = {"eta_schedule": np.array([1, 0.5, 1e-5]), "feature_weights": {"f1": np.int64(3)}}
+    job = json.loads(Job(options, [], COLUMNS).task.job)
+    assert (job["eta_schedule"], job["feature_weights"]) == ("1.0,0.5,1e-05", {"f1": 3})
+
+
 def test_a_relative_path_keeps_its_meaning(tmp_path, monkeypatch):
     (tmp_path / "run[1]" / "day[2]").mkdir(parents=True)
     monkeypatch.chdir(tmp_path / "run[1]")
@@ -73,6 +79,10 @@ def test_a_relative_path_keeps_its_meaning(tmp_path, monkeypatch):
         ({"as_of": 3}, xgbrun.InputError, "given by its path"),
         ({"features": []}, xgbrun.InputError, "names no column"),
         ({"where": np.array([True])}, TypeError, "SQL predicate"),
+        ({"eta_schedule": lambda round: 0.5}, TypeError, "a list of factors"),
+        ({"class_weight": {0: 1, 1: 5}}, TypeError, 'only "balanced"'),
+        ({"feature_weights": [1, 2]}, TypeError, "a weight for each name"),
+        ({"feature_weights": {"f1": np.nan}}, xgbrun.InputError, "must be finite"),
     ],
 )
 def test_refusals(options, error, message):

@@ -31,6 +31,11 @@ class Options(TypedDict, total=False):
     params: Mapping[str, Any] | None
     rounds: int | None
     early_stopping: int | None
+    min_delta: float | None
+    train_metrics: bool | None
+    eta_schedule: str | Sequence[float] | None
+    class_weight: Literal["balanced"] | None
+    feature_weights: Mapping[str, float] | None
     valid_fraction: float | None
     valid_where: str | None
     split_by: str | None
@@ -228,6 +233,10 @@ def _encode(given: Mapping[str, Any], valid: Sequence[str], paths: Sequence[list
     job |= pick("valid_fraction", "split_by") | durations("max_time", "checkpoint_every")
     job |= {key: names(given.get(key), key) for key in ("base_margin", "features", "drop", "categorical")}
     job |= pick("where", "valid_where", "allow_missing_columns", "plain_files")
+    job |= pick("min_delta", "train_metrics")
+    job |= {key: _schedule(value) for key, value in pick("eta_schedule").items()}
+    job |= {key: _class_weight(value) for key, value in pick("class_weight").items()}
+    job |= {key: _feature_weights(value) for key, value in pick("feature_weights").items()}
     job |= {key: str(value) for key, value in pick("positive").items()}
     job |= {key: _version(value) for key, value in pick("as_of").items()}
     job |= {
@@ -246,6 +255,27 @@ def _encode(given: Mapping[str, Any], valid: Sequence[str], paths: Sequence[list
         return json.dumps(job, default=_plain, allow_nan=False)
     except ValueError as error:
         raise InputError(f"options and parameters must be finite: {error}") from None
+
+
+def _schedule(given: Any) -> str:
+    """Take a schedule as text, or as a factor for each round."""
+    if isinstance(given, str):
+        return given
+    if not isinstance(given, Iterable) or isinstance(given, Mapping):
+        raise TypeError('eta_schedule takes text such as "exponential:factor=0.99", or a list of factors of eta')
+    return ",".join(repr(float(factor)) for factor in given)
+
+
+def _class_weight(given: Any) -> str:
+    if not isinstance(given, str):
+        raise TypeError('class_weight takes only "balanced"; give other weights for each row')
+    return given
+
+
+def _feature_weights(given: Any) -> dict[str, float]:
+    if not hasattr(given, "items"):  # A pandas Series has that too.
+        raise TypeError('feature_weights takes a weight for each name, such as {"price": 3}')
+    return {str(name): float(weight) for name, weight in given.items()}
 
 
 def _version(version: Version) -> str:

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 # xgboost's estimators take these keywords, which are not for the library. xgbrun always does what the first asks for.
 _NOT_PARAMETERS = ("enable_categorical", "missing")
+# These options of `train` may stand among the parameters, where scikit-learn's searches can set them.
+_OPTIONS = ("min_delta", "train_metrics", "eta_schedule", "class_weight", "feature_weights")
 _RENAMED = {"n_jobs": "nthread", "random_state": "seed"}
 
 
@@ -137,7 +139,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         params = {
             _RENAMED.get(name, name): value
             for name, value in self._params.items()
-            if name not in _NOT_PARAMETERS and value is not None
+            if name not in (*_NOT_PARAMETERS, *_OPTIONS) and value is not None
         }
         if params.get("nthread", 1) < 1:  # scikit-learn's way to ask for all cores
             del params["nthread"]
@@ -147,7 +149,14 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return (self.options or {}).get("missing", self._params.get("missing"))
 
     def _train_options(self, X: Any) -> dict[str, Any]:
-        return dict(self.options or {})
+        options = {name: self._params[name] for name in _OPTIONS if name in self._params} | dict(self.options or {})
+        weights = options.get("feature_weights")
+        if weights is not None and not hasattr(weights, "items"):  # xgboost's estimators take them by position.
+            columns = as_frame(X, "X").columns
+            if len(weights) != len(columns):
+                raise InputError(f"X has {len(columns)} columns, but feature_weights has {len(weights)} weights")
+            options["feature_weights"] = dict(zip(columns, weights, strict=True))
+        return options
 
     def _inspect_labels(self, y: Any, initial: Model | None) -> dict[str, Any]:
         """Learn what fitting needs from the labels, and return default parameters."""
