@@ -7,6 +7,7 @@
 package dmatrix
 
 import (
+	"iter"
 	"math"
 	"strconv"
 
@@ -31,6 +32,9 @@ type Column struct {
 	// Observe, if set, is called with each array and its encoded values, once those have passed. It must keep neither,
 	// and may be called from several goroutines at once. Its error ends the encoding.
 	Observe func(values arrow.Array, encoded []float32) error
+	// Divert, if set, makes Fill pass the column's arrays to it instead of encoding them. rows yields the index of each
+	// selected value, and its row in the spool. It may be called from several goroutines at once.
+	Divert func(values arrow.Array, rows iter.Seq2[int, int]) error
 }
 
 // Encode fills dst, which must be as long as values. An error about a value is

@@ -3,6 +3,7 @@ package dmatrix
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 	"sync"
 
@@ -25,7 +26,7 @@ const (
 
 // Fill decodes the selected rows into the spool, which must have their number and
 // that of columns, on up to threads goroutines. Of several bad values it reports
-// the first, whatever the timing.
+// the first, whatever the timing. Columns with Divert come last, and the spool has no room for them.
 func (s *Spool) Fill(ctx context.Context, selection Selection, columns []Column, threads int) error {
 	var places SparsePlaces
 	if s.sparse > 0 {
@@ -44,7 +45,7 @@ func (s *Spool) Fill(ctx context.Context, selection Selection, columns []Column,
 		for from := s.sparse; from < len(columns) && !first.before(p); from += width {
 			to := min(from+width, len(columns))
 			task := fillTask{
-				piece: piece, columns: columns[from:to], dst: s.columns[from:to],
+				piece: piece, columns: columns[from:to], dst: s.columns[min(from, len(s.columns)):],
 				sparseFeatures: s.sparse, places: places, runs: &runs[p],
 			}
 			group.Go(func() error {
@@ -63,7 +64,7 @@ func (s *Spool) Fill(ctx context.Context, selection Selection, columns []Column,
 	if s.sparse > 0 {
 		s.byColumn = transposed(slices.Concat(runs...), s.sparse, s.rows)
 	}
-	for i, column := range columns {
+	for i, column := range columns[:len(s.columns)] {
 		column.Dictionary.unknownToMissing(s.columns[i])
 		s.Rest()
 	}
@@ -82,7 +83,7 @@ func columnsPerTask(columns int, pieceRows int64, pieces, threads int) int {
 type fillTask struct {
 	piece
 	columns []Column
-	// dst has the spool's room for each of columns.
+	// dst has the spool's room for each of columns that is not diverted.
 	dst [][]float32
 	// buffer holds one column of a batch, from which the piece's picks are taken.
 	buffer []float32
@@ -132,20 +133,16 @@ func (t *fillTask) store(batch arrow.RecordBatch, offset int) (bad *job.Error) {
 	inBatch, _ := slices.BinarySearchFunc(t.picks, offset+n, func(p pick, end int) int { return cmp.Compare(int(p.from), end) })
 	picks := t.picks[:inBatch]
 	for i, column := range t.columns {
-		var values []float32
-		if t.picks == nil {
-			values = t.dst[i][t.spoolRow+offset:][:n]
+		var err error
+		if column.Divert != nil {
+			err = column.Divert(batch.Column(i), t.selected(picks, offset, n))
 		} else {
-			t.buffer = slices.Grow(t.buffer[:0], n)[:n]
-			values = t.buffer
+			err = t.storeColumn(i, batch.Column(i), picks, offset)
 		}
-		if err := column.encode(values, batch.Column(i)); err != nil {
+		if err != nil {
 			if cell := fault.From(err); bad == nil || cell.Row < bad.Row {
 				bad = cell
 			}
-		}
-		for _, p := range picks {
-			t.dst[i][p.to] = values[int(p.from)-offset]
 		}
 	}
 	if t.sparseFeatures > 0 {
@@ -156,16 +153,44 @@ func (t *fillTask) store(batch arrow.RecordBatch, offset int) (bad *job.Error) {
 	return bad
 }
 
+// storeColumn encodes the i-th column of a batch. picks are those among its rows.
+func (t *fillTask) storeColumn(i int, values arrow.Array, picks []pick, offset int) error {
+	n := values.Len()
+	if t.picks == nil {
+		return t.columns[i].encode(t.dst[i][t.spoolRow+offset:][:n], values)
+	}
+	t.buffer = slices.Grow(t.buffer[:0], n)[:n]
+	err := t.columns[i].encode(t.buffer, values)
+	for _, p := range picks {
+		t.dst[i][p.to] = t.buffer[int(p.from)-offset]
+	}
+	return err
+}
+
+// selected yields, for each selected one of n rows from offset on, its index among those and its row in the spool.
+// picks are those among these rows.
+func (t *fillTask) selected(picks []pick, offset, n int) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		if t.picks == nil {
+			for i := range n {
+				if !yield(i, t.spoolRow+offset+i) {
+					return
+				}
+			}
+		}
+		for _, p := range picks {
+			if !yield(int(p.from)-offset, int(p.to)) {
+				return
+			}
+		}
+	}
+}
+
 // spoolRows returns the row of the spool, or nowhere, for each of n rows from offset on. picks are those among these rows.
 func (t *fillTask) spoolRows(picks []pick, offset, n int) []uint32 {
 	rows := slices.Repeat([]uint32{nowhere}, n)
-	if t.picks == nil {
-		for i := range rows {
-			rows[i] = uint32(t.spoolRow + offset + i)
-		}
-	}
-	for _, p := range picks {
-		rows[int(p.from)-offset] = p.to
+	for i, row := range t.selected(picks, offset, n) {
+		rows[i] = uint32(row)
 	}
 	return rows
 }

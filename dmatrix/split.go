@@ -2,6 +2,7 @@ package dmatrix
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/xgbrun/xgbrun/internal/resources/parallel"
 )
@@ -9,14 +10,23 @@ import (
 // Split copies the rows into two new spools: first those that are not held out, then those that are.
 // If last is set it closes s, a column at a time, so that the rows are never there twice.
 func (s *Spool) Split(held []bool, last bool, options SpoolOptions, threads int) (parts [2]*Spool, err error) {
+	return s.SplitExcept(held, nil, last, options, threads)
+}
+
+// SplitExcept is Split, but copies the rows that are left out to neither spool. leftOut may be nil.
+func (s *Spool) SplitExcept(held, leftOut []bool, last bool, options SpoolOptions, threads int) (parts [2]*Spool, err error) {
 	// For each side, places has where each row of s goes in that part, or nowhere.
 	var places [2][]uint32
 	var counts [2]int
-	for _, isHeld := range held {
-		side := zeroOrOne(isHeld)
-		places[side] = append(places[side], uint32(counts[side]))
-		places[1-side] = append(places[1-side], nowhere)
-		counts[side]++
+	for side := range places {
+		places[side] = slices.Repeat([]uint32{nowhere}, len(held))
+	}
+	for row, isHeld := range held {
+		if leftOut == nil || !leftOut[row] {
+			side := zeroOrOne(isHeld)
+			places[side][row] = uint32(counts[side])
+			counts[side]++
+		}
 	}
 	options.Sparse = s.sparse
 	for side := range parts {
@@ -36,7 +46,9 @@ func (s *Spool) Split(held []bool, last bool, options SpoolOptions, threads int)
 	parallel.For(len(s.columns), threads, func(c int) {
 		for row, v := range s.columns[c] {
 			side := zeroOrOne(held[row])
-			parts[side].columns[c][places[side][row]] = v
+			if place := places[side][row]; place != nowhere {
+				parts[side].columns[c][place] = v
+			}
 		}
 		if last && c >= s.sparse {
 			s.shrink(c, 0)
