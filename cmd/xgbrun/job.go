@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -16,7 +17,7 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-// addJobFlags adds the flags that train and cv share. param is called for each -p other than eval_metric.
+// addJobFlags adds the flags that train, cv and tune share. param is called for each -p other than eval_metric.
 func addJobFlags(flags *pflag.FlagSet, j *job.Job, param func(key, value string)) {
 	flags.StringArrayVar(&j.Data.Paths, "data", nil, "train on the file, folder, glob or table at `PATH`, which may be a URL; repeatable")
 	flags.StringArrayVar(&j.Labels, "label", nil, "predict the column `COL`; repeat it for several targets")
@@ -75,6 +76,46 @@ func featureWeightFlag(j *job.Job) funcFlag {
 		j.FeatureWeights[text[:separator]] = weight
 		return nil
 	}}
+}
+
+// addModelFlags adds the flags of a command that saves a model: what that is validated on, and where it goes. page is the report's path.
+func addModelFlags(flags *pflag.FlagSet, j *job.Job, page *string) {
+	flags.Var(funcFlag{set: func(text string) error {
+		j.Valid = addValid(j.Valid, text)
+		return nil
+	}}, "valid", "evaluate on `[NAME=]PATH` after each round; repeatable")
+	flags.Float64Var(&j.ValidFraction, "valid-fraction", 0, "evaluate on a `PART` of the rows, such as 0.2, and train on the rest")
+	flags.StringVar(&j.ValidWhere, "valid-where", "", "evaluate on the rows that satisfy `EXPR`, a SQL predicate, and train on the rest")
+	flags.StringVar(&j.Model, "model", "", "save the model as `OUT`, ending in .ubj or .json")
+	flags.StringVar(page, "report", "", "save a page about the run as `OUT`, ending in .html")
+	flags.StringVar(&j.Checkpoint, "checkpoint", "", "keep checkpoints in `DIR`; the same command resumes from them")
+	flags.DurationVar((*time.Duration)(&j.CheckpointEvery), "checkpoint-every", time.Duration(job.DefaultCheckpointEvery),
+		"write a checkpoint at least this often")
+}
+
+// overrideValidation removes a job file's validation sets if a flag names others, and reports whether one does.
+func overrideValidation(j *job.Job, given func(flag string) bool) bool {
+	overridden := given("valid") || given("valid-fraction") || given("valid-where")
+	if overridden {
+		j.Valid, j.ValidFraction, j.ValidWhere = nil, 0, ""
+	}
+	return overridden
+}
+
+// addSettingFlags adds the flags that say which rows a job trains on, how they are read, and where it runs.
+func addSettingFlags(flags *pflag.FlagSet, j *job.Job) {
+	addSelectionFlags(flags, &j.Where, &j.AsOf, &j.AllowMissingColumns)
+	addInputFlags(flags, &j.Text, &j.Missing, &j.PlainFiles)
+	addPlacementFlags(flags, &j.Cluster)
+	addDataFlags(flags, &j.Cluster)
+	addMemoryFlags(flags, &j.Cluster)
+}
+
+// overrideSetting removes from a job file what the flags of addSettingFlags replace.
+func overrideSetting(j *job.Job, given func(flag string) bool) {
+	overrideVersions(j.TableVersions, given)
+	overrideMissing(&j.Text, given)
+	overrideWorkers(&j.Cluster, given)
 }
 
 // addInputFlags adds the flags that say how data is read.

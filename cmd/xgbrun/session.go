@@ -19,8 +19,8 @@ type session struct {
 	*process
 	events      string
 	json, quiet bool
-	// folds says that the job trains many models.
-	folds bool
+	// display says what kind of progress the job makes. run adds the rounds and --quiet.
+	display console.Options
 	// programs says that the job runs the user's programs, whose output is its result.
 	programs bool
 	// given holds the flags --rank, --world-size and so on.
@@ -59,7 +59,9 @@ func (s *session) run(rounds int, run func(context.Context, ...xgbrun.Option) (a
 			return err
 		}
 	}
-	s.screen = console.New(s.stderr.standardFile(), console.Options{Rounds: rounds, Quiet: s.quiet, Folds: s.folds})
+	s.display.Rounds = rounds
+	s.display.Quiet = s.quiet
+	s.screen = console.New(s.stderr.standardFile(), s.display)
 	summary, err := run(ctx, xgbrun.WithRank(s.rank), xgbrun.WithEvents(func(event job.Event) { s.handle(ctx, event) }))
 	s.show(0, s.screen.Close)
 	if summary != nil && s.json && s.leads() {

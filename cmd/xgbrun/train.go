@@ -40,38 +40,26 @@ func trainCommand(p *process) *cobra.Command {
 			return train(&s, j, page)
 		},
 	}
+	addTrainFlags(cmd, &j, &page)
 	flags := cmd.Flags()
-	addJobFlags(flags, &j, func(key, value string) { j.Params[key] = value })
-	flags.Var(funcFlag{set: func(text string) error {
-		j.Valid = addValid(j.Valid, text)
-		return nil
-	}}, "valid", "evaluate on `[NAME=]PATH` after each round; repeatable")
-	flags.Float64Var(&j.ValidFraction, "valid-fraction", 0, "evaluate on a `PART` of the rows, such as 0.2, and train on the rest")
-	flags.StringVar(&j.ValidWhere, "valid-where", "", "evaluate on the rows that satisfy `EXPR`, a SQL predicate, and train on the rest")
-	flags.StringVar(&j.Model, "model", "", "save the model as `OUT`, ending in .ubj or .json")
-	flags.StringVar(&page, "report", "", "save a page about the run as `OUT`, ending in .html")
-	flags.StringVar(&j.Checkpoint, "checkpoint", "", "keep checkpoints in `DIR`; the same command resumes from them")
-	flags.DurationVar((*time.Duration)(&j.CheckpointEvery), "checkpoint-every", time.Duration(job.DefaultCheckpointEvery),
-		"write a checkpoint at least this often")
-	flags.DurationVar((*time.Duration)(&j.MaxTime), "max-time", 0, "end training this long after the start, and save the best model so far")
 	flags.BoolVar(&dry, "dry-run", false, "show the columns, the workers and their memory, and train nothing")
-	addConfigFlag(cmd, &j, func(flagged job.Job, given func(string) bool) {
-		overrideParams(j.Params, flagged.Params)
-		if given("valid") || given("valid-fraction") || given("valid-where") {
-			j.Valid, j.ValidFraction, j.ValidWhere = nil, 0, ""
-		}
-		overrideVersions(j.TableVersions, given)
-		overrideMissing(&j.Text, given)
-		overrideWorkers(&j.Cluster, given)
-	})
-	addSelectionFlags(flags, &j.Where, &j.AsOf, &j.AllowMissingColumns)
-	addInputFlags(flags, &j.Text, &j.Missing, &j.PlainFiles)
-	addPlacementFlags(flags, &j.Cluster)
-	addDataFlags(flags, &j.Cluster)
-	addMemoryFlags(flags, &j.Cluster)
 	s.addRankFlags(flags)
 	s.addFlags(flags, true)
 	return cmd
+}
+
+// addTrainFlags adds the flags that describe a training job, and --config. page is the report's path.
+func addTrainFlags(cmd *cobra.Command, j *job.Job, page *string) {
+	flags := cmd.Flags()
+	addJobFlags(flags, j, func(key, value string) { j.Params[key] = value })
+	addModelFlags(flags, j, page)
+	flags.DurationVar((*time.Duration)(&j.MaxTime), "max-time", 0, "end training this long after the start, and save the best model so far")
+	addConfigFlag(cmd, j, func(flagged job.Job, given func(string) bool) {
+		overrideParams(j.Params, flagged.Params)
+		overrideValidation(j, given)
+		overrideSetting(j, given)
+	})
+	addSettingFlags(flags, j)
 }
 
 func train(s *session, j job.Job, page string) error {

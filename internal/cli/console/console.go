@@ -1,13 +1,15 @@
-// Package console shows a job's events to a person: with a progress bar on a terminal, and as plain lines otherwise.
+// Package console shows a job's events to a person: with a bar or a live table on a terminal, and as plain lines otherwise.
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/term"
 
@@ -16,12 +18,16 @@ import (
 
 // Options says what a Console shows.
 type Options struct {
-	// Rounds is the job's number of rounds, which may be 0.
+	// Rounds is the most rounds of a model, which may be 0.
 	Rounds int
 	// Quiet leaves only warnings and losses.
 	Quiet bool
-	// Folds says that the job trains many models. Their rounds then show in the progress bar, but not as lines.
-	Folds bool
+	// Fits is the number of models that cross-validation trains. Their rounds share one bar, and do not show as lines.
+	Fits int
+	// Tunes says that the job is a search, which ends after Trials or MaxTime. Either may be 0.
+	Tunes   bool
+	Trials  int
+	MaxTime time.Duration
 }
 
 // Console shows one job. It uses no colours.
@@ -29,12 +35,16 @@ type Console struct {
 	Options
 	stderr  *os.File
 	workers []job.Worker
-	bar     *bar
+	fits    fitCount
+	board   *board
+	// On a terminal, a search has a panel and any other job a bar.
+	panel *panel
+	bar   *bar
 }
 
 // New returns a console.
 func New(stderr *os.File, options Options) *Console {
-	return &Console{Options: options, stderr: stderr}
+	return &Console{Options: options, stderr: stderr, board: newBoard(options)}
 }
 
 // Show shows an event. A program's own output is left to the caller, since it may belong on standard output.
@@ -52,59 +62,126 @@ func (c *Console) Show(e job.Event) {
 	case job.EventRound:
 		c.showRound(e)
 	case job.EventFold:
-		c.Close()
+		c.fits.end(e.Round)
 		c.Printf("%s  round %d  %s\n", e.Message, e.Round, Metrics(e.Metrics))
+		c.showFits()
+	case job.EventTrial:
+		c.showTrial(*e.Trial)
 	case job.EventScheduler, job.EventNote:
 		c.Printf("%s\n", e.Message)
 	case job.EventStorage:
-		if (e.Rank == 0 && !c.Folds) || e.Storage != job.StorageMemory {
+		if (e.Rank == 0 && c.Fits == 0 && !c.Tunes) || e.Storage != job.StorageMemory {
 			c.Printf("%s\n", e.Message)
 		}
 	case job.EventResume:
-		c.Printf("resuming from the checkpoint of round %d\n", e.Round)
-	case job.EventRestart:
-		c.Close()
-		switch {
-		case e.Round > 0:
-			c.Printf("lost %s\nrestarting from the checkpoint of round %d\n", e.Cause, e.Round)
-		case c.Folds:
-			c.Printf("lost %s\nstarting this fold over\n", e.Cause)
-		default:
-			c.Printf("lost %s\nstarting over\n", e.Cause)
+		if c.Tunes {
+			c.Printf("resuming the search from its checkpoint\n")
+		} else {
+			c.Printf("resuming from the checkpoint of round %d\n", e.Round)
 		}
+	case job.EventRestart:
+		c.closeBar()
+		c.fits.openRounds = 0
+		c.Printf("lost %s\n%s\n", e.Cause, c.afterLoss(e))
 	case job.EventWarning:
 		c.Printf("warning: %s\n", e.Message)
-	case job.EventCheckpoint, job.EventDone, job.EventOutput:
+	case job.EventDone:
+		c.closePanel(false) // The table of the result takes its place.
+	case job.EventCheckpoint, job.EventOutput:
 	}
+}
+
+// afterLoss says how the job goes on.
+func (c *Console) afterLoss(restart job.Event) string {
+	switch {
+	case c.Tunes:
+		return "going on with the search; the trials that have ended are kept"
+	case c.Fits > 0:
+		return "starting the unfinished fits over"
+	case restart.Round > 0:
+		return fmt.Sprintf("restarting from the checkpoint of round %d", restart.Round)
+	}
+	return "starting over"
+}
+
+func (c *Console) onTerminal() bool {
+	return term.IsTerminal(int(c.stderr.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+// terminalSize returns the usual size for a terminal that does not tell its own.
+func (c *Console) terminalSize() (width, height int) {
+	width, height, _ = term.GetSize(int(c.stderr.Fd()))
+	return cmp.Or(max(width, 0), 80), cmp.Or(max(height, 0), 24)
 }
 
 func (c *Console) showRound(e job.Event) {
-	if !term.IsTerminal(int(c.stderr.Fd())) || os.Getenv("TERM") == "dumb" {
-		if !c.Folds {
-			c.Printf("%s\n", strings.TrimSpace(fmt.Sprintf("round %d/%d  %s", e.Round, c.Rounds, Metrics(e.Metrics))))
-		}
-		return
+	label := fmt.Sprintf("round %d/%d", e.Round, c.Rounds)
+	switch {
+	case c.Fits > 0:
+		c.fits.openRounds++
+		c.showFits()
+	case c.onTerminal():
+		c.advance(e.Round, c.Rounds, label, Metrics(e.Metrics))
+	default:
+		c.Printf("%s\n", strings.TrimSpace(label+"  "+Metrics(e.Metrics)))
 	}
-	if c.bar == nil {
-		c.bar = newBar(c.stderr, e.Round, c.Rounds)
-	}
-	c.bar.advance(e.Round, Metrics(e.Metrics))
 }
 
-// Printf writes whole lines, above the bar if there is one.
+func (c *Console) showFits() {
+	if c.onTerminal() {
+		// A fit that early stopping extends ends a second time.
+		label := fmt.Sprintf("fits %d/%d", min(c.fits.ended, c.Fits), c.Fits)
+		c.advance(c.fits.rounds(c.Options), c.Fits*c.Rounds, label, "")
+	}
+}
+
+func (c *Console) advance(round, total int, label, status string) {
+	if c.bar == nil {
+		c.bar = newBar(c.stderr, round, total)
+	}
+	c.bar.advance(round, label, status)
+}
+
+func (c *Console) showTrial(report job.TrialReport) {
+	ended := c.board.record(report)
+	switch {
+	case c.panel != nil:
+	case c.onTerminal():
+		c.panel = newPanel(c.stderr, c.terminalSize, c.board.lines)
+	case ended:
+		c.Printf("%s\n", c.board.endedLine(report.Trial))
+	}
+}
+
+// Printf writes whole lines, above the bar or the live table if there is one.
 func (c *Console) Printf(format string, args ...any) {
 	var out io.Writer = c.stderr
-	if c.bar != nil {
+	switch {
+	case c.panel != nil:
+		out = c.panel
+	case c.bar != nil:
 		out = c.bar.progress
 	}
 	_, _ = fmt.Fprintf(out, format, args...)
 }
 
-// Close ends the bar where it stands.
+// Close ends the bar or the live table where it stands.
 func (c *Console) Close() {
+	c.closeBar()
+	c.closePanel(true)
+}
+
+func (c *Console) closeBar() {
 	if c.bar != nil {
 		c.bar.close()
 		c.bar = nil
+	}
+}
+
+func (c *Console) closePanel(keep bool) {
+	if c.panel != nil {
+		c.panel.close(keep)
+		c.panel = nil
 	}
 }
 

@@ -92,7 +92,7 @@ restarting from the checkpoint of round 2
 
 func TestCrossValidationShowsFoldsInPlaceOfRounds(t *testing.T) {
 	metrics := job.Metrics{"valid": {"auc": 0.75}}
-	stderr := show(t, Options{Rounds: 1, Folds: true}, []job.Event{
+	stderr := show(t, Options{Rounds: 1, Fits: 2}, []job.Event{
 		{Kind: job.EventStorage, Worker: worker(0, 51, job.StorageMemory), Message: "rank 0 is in memory"},
 		{Kind: job.EventRound, Round: 1, Metrics: metrics},
 		{Kind: job.EventFold, Round: 1, Metrics: metrics, Message: "fold 1 of 2"},
@@ -101,7 +101,7 @@ func TestCrossValidationShowsFoldsInPlaceOfRounds(t *testing.T) {
 	expectText(t, stderr, `
 fold 1 of 2  round 1  valid-auc 0.750000
 lost rank 1
-starting this fold over
+starting the unfinished fits over
 `)
 }
 

@@ -107,6 +107,7 @@ func CV(result *job.CVResult, rounds int) string {
 	if len(searched) > 0 {
 		text += rankingTable(result, searched) + "\n"
 	}
+	text += periodsTable(result.Periods)
 	flags := []string{"--rounds", strconv.Itoa(best.BestRound)}
 	for _, name := range searched {
 		flags = append(flags, "-p", name+"="+best.Params[name])

@@ -61,6 +61,9 @@ func decode(text []byte, into any) error {
 	return json.Unmarshal(asJSON, into)
 }
 
+// size stands for the type of a field that counts bytes, and so takes a value such as 4GiB.
+type size int64
+
 func errorAt(node *yaml.Node, format string, args ...any) error {
 	return fmt.Errorf("line %d: "+format, append([]any{node.Line}, args...)...)
 }
@@ -86,12 +89,12 @@ func convert(node *yaml.Node, t reflect.Type) (any, error) {
 			return nil, errorAt(node, "%q is not a time such as 30s", node.Value)
 		}
 		return node.Value, nil
-	case t.Kind() == reflect.Int64: // Only sizes have that type.
-		size, err := humanize.ParseBytes(node.Value)
+	case t == reflect.TypeFor[size]():
+		count, err := humanize.ParseBytes(node.Value)
 		if err != nil {
 			return nil, errorAt(node, "%q is not a size such as 4GiB", node.Value)
 		}
-		return size, nil
+		return count, nil
 	case t.Kind() == reflect.String && scalar: // A column may be called 2024 or no.
 		return node.Value, nil
 	case t.Kind() == reflect.Slice:
@@ -100,7 +103,7 @@ func convert(node *yaml.Node, t reflect.Type) (any, error) {
 		return convertMapping(node, t)
 	}
 	value := reflect.New(t)
-	if node.Decode(value.Interface()) != nil || (t.Kind() == reflect.Int && node.Tag != "!!int") {
+	if node.Decode(value.Interface()) != nil || (value.Elem().CanInt() && node.Tag != "!!int") {
 		return nil, errorAt(node, "%q does not fit here, where a value of the type %s is expected",
 			node.Value, strings.TrimPrefix(t.String(), "*"))
 	}
@@ -141,6 +144,13 @@ func convertMapping(node *yaml.Node, t reflect.Type) (map[string]any, error) {
 		kind := fields[key]
 		if t.Kind() == reflect.Map {
 			kind = t.Elem()
+		}
+		if t == reflect.TypeFor[job.Cluster]() && key == "memory" {
+			kind = reflect.TypeFor[size]()
+		}
+		if kind == nil && t == reflect.TypeFor[job.Job]() && fieldsOf(reflect.TypeFor[job.TuneJob]())[key] != nil {
+			return nil, errorAt(pair[0], "the key %q belongs to a search, and train has none; "+
+				"xgbrun tune --config runs this file, and prints the train command for its best model", key)
 		}
 		if kind == nil {
 			return nil, errorAt(pair[0], "unknown key %q%s", key, hint(key, fields))

@@ -95,6 +95,9 @@ func TestOtherKindsOfJob(t *testing.T) {
 	expectJob(t, "label: y\nfolds: 3\nsearch: {eta: [0.1, 0.2]}", job.CVJob{
 		Job: job.Job{Labels: []string{"y"}}, Folds: 3, Search: map[string][]any{"eta": {0.1, 0.2}},
 	})
+	expectJob(t, "seed: -9007199254740993\ntrials: 9\ngap: 7\nsearch: {eta: 0.01..0.3:log, max_depth: 3..10}", job.TuneJob{
+		Seed: -9007199254740993, Trials: 9, Gap: "7", Search: map[string][]any{"eta": job.LogRange(0.01, 0.3), "max_depth": job.Range(3, 10)},
+	})
 	expectJob(t, "keep: id\noutput: margin", job.PredictJob{Keep: []string{"id"}, Output: job.OutputMargin})
 }
 
@@ -102,6 +105,7 @@ func TestMistakesAreExplained(t *testing.T) {
 	for text, want := range map[string]string{
 		"label: y\nround: 5\n":               `line 2: unknown key "round"; did you mean "rounds"?`,
 		"early-stopping: 5\n":                `did you mean "early_stopping"?`,
+		"label: y\ntrials: 5\n":              `line 2: the key "trials" belongs to a search`,
 		"workers: 2\n":                       `it belongs under "cluster"`,
 		"cluster: {wrokers: 2}\n":            `did you mean "workers"?`,
 		"rounds: many\n":                     `line 1: "many" does not fit`,
