@@ -35,7 +35,7 @@ func CV(ctx context.Context, j CVJob, options ...Option) (*CVResult, error) {
 }
 
 func (r *run) cv(ctx context.Context, j CVJob) (done protocol.Done, err error) {
-	task := protocol.CV{Folds: j.Folds}
+	task := protocol.CV{Folds: j.Folds, Time: j.Time, Gap: j.Gap}
 	if task.Folds == 0 {
 		task.Folds = job.DefaultFolds
 	}

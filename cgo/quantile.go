@@ -38,6 +38,7 @@ type Quantile struct {
 	// MaxBin must equal the booster's max_bin.
 	MaxBin int
 	// Ref, if set, is the quantile matrix whose cuts are used. Otherwise the library sketches.
+	// It may belong to another Thread, which is then held up until the new matrix stands.
 	Ref *Matrix
 	// Pages, if set, is a folder. The matrix then keeps each batch as a page of one
 	// file there, which it opens by name whenever it needs one.
@@ -59,10 +60,22 @@ func (t *Thread) NewPagedMatrix(pages string, batches int, batch func(i int) (Ba
 
 // iterate has the library build a matrix of the given kind, by calling back for q's batches.
 func (t *Thread) iterate(kind C.enum_xr_kind, q Quantile) (m *Matrix, err error) {
+	if q.Ref == nil || q.Ref.thread == t {
+		return t.iterateWithOpenRef(kind, q)
+	}
+	err = q.Ref.do(func(*arguments) (err error) { // Nothing can close it during a call on its own Thread.
+		m, err = t.iterateWithOpenRef(kind, q)
+		return err
+	})
+	return m, err
+}
+
+// iterateWithOpenRef is iterate, once no other thread can free q.Ref.
+func (t *Thread) iterateWithOpenRef(kind C.enum_xr_kind, q Quantile) (m *Matrix, err error) {
 	err = t.do(func(args *arguments) (err error) {
 		var ref, handle C.handle
 		if q.Ref != nil {
-			if ref, err = q.Ref.handleFor(t); err != nil {
+			if ref, err = q.Ref.handleFor(q.Ref.thread); err != nil {
 				return err
 			}
 		}

@@ -39,3 +39,17 @@ func TestABatchThatFailsInAnyPassIsAnError(t *testing.T) {
 		}
 	}
 }
+
+func TestAReferenceMayBelongToAnotherThread(t *testing.T) {
+	of := func(ref *Matrix, values ...float32) Quantile {
+		return Quantile{Batches: 1, MaxBin: 256, Ref: ref, Batch: func(int) (Batch, error) {
+			return Batch{Columns: []Column{{Values: values}}}, nil
+		}}
+	}
+	ref, thread := must(newThread(t).NewQuantileMatrix(of(nil, 0, 2))), newThread(t)
+	m := must(thread.NewQuantileMatrix(of(ref, 0, 1, 2, 3)))
+	ref.Close()
+	expectScores(t, fit(m, []float32{10, 20, 30, 40}, 1), Value, Dense{[]float32{0, 1, 2, 3}, 1}, 15, 15, 35, 35)
+	_, err := thread.NewQuantileMatrix(of(ref, 0))
+	expectError(t, err, "used after Close")
+}

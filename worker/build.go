@@ -40,7 +40,7 @@ func (m *matrices) all() []*cgo.Matrix {
 	return all
 }
 
-// build joins the ring, and turns the spools into matrices.
+// build turns the spools into matrices.
 func (w *worker) build(request protocol.BuildRequest) (reply protocol.BuildReply, err error) {
 	w.meter.endPhase("agree")
 	defer w.meter.endPhase("build")
@@ -51,34 +51,31 @@ func (w *worker) build(request protocol.BuildRequest) (reply protocol.BuildReply
 		return reply, err
 	}
 	reply.Storage = room.storage
-	thread, err := w.startLibrary(data.plan.Worker.Threads)
-	if err != nil {
+	if err := w.enterRing(request.Ticket); err != nil {
 		return reply, err
 	}
 
-	m := &matrices{
-		features: request.Twins.Extend(train.Features), maxBin: request.MaxBin,
-		peers: &ringPeers{thread: thread, worker: data.plan.Worker, alone: request.Ticket == nil},
-	}
-	// The reference is made outside the ring, in which making a matrix is a collective.
+	m := &matrices{features: request.Twins.Extend(train.Features), maxBin: request.MaxBin, peers: w.peers}
 	var reference *cgo.Matrix
 	if edges := request.Twins.Edges(request.Edges); edges != nil {
 		for _, twin := range request.Twins.Twins {
 			m.maxBin = max(m.maxBin, len(edges[twin.Feature]))
 		}
-		if reference, err = dmatrix.Reference(thread, m.features, edges, m.maxBin); err != nil {
+		// The reference is made on a thread outside the ring, in which making a matrix is a collective.
+		outside, err := cgo.NewThread(cgo.ThreadOptions{Threads: data.plan.Worker.Threads})
+		if err != nil {
 			return reply, err
 		}
-		defer reference.Close()
-	}
-	if err := w.joinRing(thread, request.Ticket); err != nil {
-		return reply, err
+		defer outside.Close()
+		if reference, err = dmatrix.Reference(outside, m.features, edges, m.maxBin); err != nil {
+			return reply, err
+		}
 	}
 	if !request.KeepFrames {
 		w.frames, w.sources = nil, nil // All rows are read, and the footers of many wide files take tens of MiB.
 	}
 	prepareSpools(data, request)
-	if err := w.fillMatrices(thread, m, reference, room); err != nil {
+	if err := w.fillMatrices(w.peers.thread, m, reference, room); err != nil {
 		return reply, err
 	}
 	w.matrices = m
@@ -90,6 +87,9 @@ func prepareSpools(data *dataset, request protocol.BuildRequest) {
 	for i, s := range data.sets {
 		*s = set{Table: s.Table}
 		s.Twins = request.Twins
+		if !data.plan.Ranks { // Its groups only kept rows together.
+			s.Groups = nil
+		}
 		if i > 0 || !slices.ContainsFunc(request.Fits, params.Values.SamplesRows) {
 			s.Hashes = nil
 		}

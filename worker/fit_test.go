@@ -29,7 +29,7 @@ func scannedWorker(t *testing.T, batch arrow.RecordBatch, j job.Job, rule holdou
 	j.Labels = []string{"y"}
 	plan := protocol.ScanRequest{
 		Worker: job.Worker{Threads: 1}, Roles: must(roles.Assign(j, layout.Of(frame), nil)), Memory: 1 << 32,
-		Holdout: rule, Ranks: j.Group != "",
+		Holdout: rule, Slots: min(rule.Folds, 1), Ranks: j.Group != "",
 	}
 	rows := protocol.Assignment{Share: partition.Share{{End: batch.NumRows()}}}
 	if plan.Roles.Group != "" {

@@ -220,7 +220,7 @@ func (h *goroutineHost) Start(context.Context) (io.ReadWriteCloser, error) {
 	h.running.Go(func() {
 		w := newWorker(h.config, theirs, h.slot)
 		w.session.Run(w.handlers())
-		w.stopLibrary()
+		stopLibrary(w)
 	})
 	return ours, nil
 }
@@ -235,7 +235,7 @@ func openedWorker(t *testing.T, frame partition.Frame) (*worker, net.Conn) {
 	w.frames = []partition.Frame{frame}
 	t.Cleanup(func() {
 		ours.Close()
-		w.stopLibrary()
+		stopLibrary(w)
 		restoreCollector()
 	})
 	return w, ours
@@ -244,3 +244,10 @@ func openedWorker(t *testing.T, frame partition.Frame) (*worker, net.Conn) {
 func (*goroutineHost) Confirm() {}
 
 func (*goroutineHost) Err() error { return nil }
+
+// stopLibrary frees what a worker's process would free by ending.
+func stopLibrary(w *worker) {
+	if thread := w.library.Swap(nil); thread != nil {
+		thread.Close()
+	}
+}

@@ -39,14 +39,43 @@ func (w *worker) countStrata(request protocol.CountStrataRequest) (protocol.Coun
 	return protocol.CountStrataReply{Counts: counts}, nil
 }
 
-// split makes a training and a validation set of the rows that were read. It keeps those only if there are folds.
-func (w *worker) split(request protocol.SplitRequest) (protocol.SplitReply, error) {
-	w.stopLibrary()
+// split makes the sets of the next build. The rows as they were read stay only if more builds may follow.
+func (w *worker) split(request protocol.SplitRequest) (reply protocol.SplitReply, err error) {
 	data := w.dataset
 	if data.whole == nil {
-		data.whole = data.sets[0]
+		data.whole = data.sets
 	}
 	whole := data.whole
+	if data.plan.Slots == 0 {
+		data.whole = nil
+	}
+	if request.Rule.Share() == 0 {
+		data.sets, err = data.copySets(whole)
+		return reply, err
+	}
+	if data.sets, err = data.holdOut(whole[0], request); err != nil {
+		return reply, err
+	}
+	return protocol.SplitReply{TrainRows: int64(data.sets[0].Spool.Rows()), ValidRows: int64(data.sets[1].Spool.Rows())}, nil
+}
+
+// copySets returns copies of some sets, for a build to use up.
+func (data *dataset) copySets(sets []*set) ([]*set, error) {
+	var copies []*set
+	for _, s := range sets {
+		spools, err := s.Spool.Split(make([]bool, s.Spool.Rows()), false, data.spools, data.plan.Worker.Threads)
+		if err != nil {
+			return nil, err
+		}
+		copied := s.withoutRows()
+		copied.Spool, copied.Groups, copied.Hashes = spools[0], s.Groups, slices.Clone(s.Hashes)
+		copies = append(copies, copied)
+	}
+	return copies, nil
+}
+
+// holdOut returns a training and a validation set, made of the rows of whole.
+func (data *dataset) holdOut(whole *set, request protocol.SplitRequest) ([]*set, error) {
 	train, valid := whole.withoutRows(), whole.withoutRows()
 	for i := range valid.columns { // The sets share their dictionaries, whose unseen values must count only once.
 		valid.columns[i].Dictionary = nil
@@ -70,17 +99,12 @@ func (w *worker) split(request protocol.SplitRequest) (protocol.SplitReply, erro
 		}
 	})
 
-	lastSplit := request.Rule.Folds == 0
-	spools, err := whole.Spool.Split(held, lastSplit, data.spools, data.plan.Worker.Threads)
+	spools, err := whole.Spool.Split(held, data.plan.Slots == 0, data.spools, data.plan.Worker.Threads)
 	if err != nil {
-		return protocol.SplitReply{}, err
-	}
-	if lastSplit {
-		data.whole = nil
+		return nil, err
 	}
 	train.Spool, valid.Spool = spools[0], spools[1]
-	data.sets = []*set{train, valid}
-	return protocol.SplitReply{TrainRows: int64(train.Spool.Rows()), ValidRows: int64(valid.Spool.Rows())}, nil
+	return []*set{train, valid}, nil
 }
 
 // withoutRows returns a set with the same columns, and no spool.

@@ -40,21 +40,28 @@ func (w *worker) startLibrary(threads int) (*cgo.Thread, error) {
 	return thread, err
 }
 
-// stopLibrary frees any matrices and booster, and leaves the ring.
-func (w *worker) stopLibrary() {
-	if thread := w.library.Swap(nil); thread != nil {
-		thread.Close()
-	}
-	w.matrices = nil
-	w.fit = nil
-}
-
 // libraryActivity tells whether a call of the library is in progress, and how much CPU time its threads have used.
 func (w *worker) libraryActivity() (calling bool, cpu time.Duration) {
 	if thread := w.library.Load(); thread != nil {
 		return thread.Activity()
 	}
 	return false, 0
+}
+
+// enterRing starts the library and joins the ring, unless an earlier Build has.
+func (w *worker) enterRing(ticket *protocol.Ticket) error {
+	if w.peers != nil {
+		return nil
+	}
+	thread, err := w.startLibrary(w.dataset.plan.Worker.Threads)
+	if err != nil {
+		return err
+	}
+	w.peers = &ringPeers{thread: thread, size: 1}
+	if ticket != nil {
+		w.peers.place, w.peers.size = ticket.Rank, ticket.Size
+	}
+	return w.joinRing(thread, ticket)
 }
 
 // joinRing makes the library's collectives reach the other workers. Without a ticket, the worker stays alone.

@@ -19,8 +19,8 @@ type dataset struct {
 	spools dmatrix.SpoolOptions
 	// sets has the training set, then the validation sets.
 	sets []*set
-	// whole is the rows as they were read, once sets have been split from them.
-	whole *set
+	// whole has the sets as they were read, once others have been made of them.
+	whole []*set
 	// missing is the values that the job lists as missing.
 	missing missing.Values
 	// watcher looks at the training rows as they are decoded.

@@ -14,11 +14,7 @@ import (
 func (w *worker) measure(request protocol.MeasureRequest) (protocol.MeasureReply, error) {
 	w.meter.endPhase("boost")
 	if request.Release {
-		w.fit.booster.Close()
-		for _, m := range w.matrices.all() {
-			m.Close()
-		}
-		w.fit, w.matrices = nil, nil
+		w.matrixSlot.empty()
 	}
 	return protocol.MeasureReply{Usage: w.meter.usage}, nil
 }

@@ -53,15 +53,20 @@ type worker struct {
 	session *session.Session
 	meter   meter
 
-	sources  []source          // from List: the files of each set, in a store that holds the footers which it has read
-	opened   []openedSet       // from Count or Open: the partitions of each set, before any filter
-	frames   []partition.Frame // from Open: the partitions of each set
-	dataset  *dataset          // from Scan: decoded rows
-	matrices *matrices         // from Build
-	staged   []byte            // from Stage: a model, until Start
-	fit      *fit              // from Start: a booster
-	scoring  *delivery         // from Score
-	folder   parts.Target      // from CheckFolder
+	sources []source          // from List: the files of each set, in a store that holds the footers which it has read
+	opened  []openedSet       // from Count or Open: the partitions of each set, before any filter
+	frames  []partition.Frame // from Open: the partitions of each set
+	dataset *dataset          // from Scan: decoded rows
+	staged  []byte            // from Stage: a model, until Start
+	scoring *delivery         // from Score
+	folder  parts.Target      // from CheckFolder
+
+	// matrixSlot has the matrices from Build and the fit from Start. ChooseSlot exchanges it for one of otherSlots.
+	matrixSlot
+	slotNumber int
+	otherSlots map[int]matrixSlot
+	// peers is the ring that the first Build has joined.
+	peers *ringPeers
 
 	// library is the thread that owns the matrices and boosters, and is in the ring. Heartbeats look at it too.
 	library atomic.Pointer[cgo.Thread]
@@ -72,7 +77,7 @@ func newWorker(config Config, driver io.ReadWriteCloser, slot launch.Slot) *work
 	if config.Store == nil {
 		config.Store = noStore{}
 	}
-	w := &worker{config: config, slot: slot}
+	w := &worker{config: config, slot: slot, otherSlots: map[int]matrixSlot{}}
 	w.session = session.New(driver, w.describeProcess())
 	return w
 }
@@ -92,6 +97,7 @@ func (w *worker) handlers() *protocol.Server {
 	protocol.Encode.Handle(server, w.encode)
 	protocol.CountStrata.Handle(server, w.countStrata)
 
+	protocol.ChooseSlot.Handle(server, w.chooseSlot)
 	protocol.Split.Handle(server, w.split)
 	protocol.Survey.Handle(server, w.survey)
 	protocol.Draw.Handle(server, w.draw)

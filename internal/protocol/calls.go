@@ -42,15 +42,17 @@ var (
 	CountStrata = declare[CountStrataRequest, CountStrataReply]("count strata").after(Encode)
 )
 
-// Turning rows into matrices. With folds, this repeats from Split on.
+// Turning rows into matrices. In a search, this repeats for each fold and each way to cut the bins.
 var (
-	// Split drops any matrices, and divides the scanned rows into a training and a validation set.
-	Split = declare[SplitRequest, SplitReply]("split").after(CountStrata)
+	// ChooseSlot says which matrices, and which booster on them, all later calls are about. Only a search has more than one.
+	ChooseSlot = declare[ChooseSlotRequest, Nothing]("choose slot").after(Encode)
+	// Split makes the sets of the next Build out of the scanned rows, by holding some out or else by copying them.
+	Split = declare[SplitRequest, SplitReply]("split").after(Encode)
 	// Survey describes the values in each set.
 	Survey = declare[SurveyRequest, SurveyReply]("survey").after(Encode)
 	// Draw samples the values of some features, for the coordinator to cut into bins.
 	Draw = declare[DrawRequest, DrawReply]("draw").after(Survey)
-	// Build joins the ring and makes the matrices.
+	// Build makes the matrices. The first one joins the ring.
 	Build = declare[BuildRequest, BuildReply]("build").after(Survey)
 )
 

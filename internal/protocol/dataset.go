@@ -28,6 +28,8 @@ type ScanRequest struct {
 	Sorts bool
 	// Holdout, if set, says that the validation set will be split from the one in Sets.
 	Holdout holdout.Rule
+	// Slots is 0 if one Build follows. Otherwise the rows stay for any number, and it is the most whose matrices are held at a time.
+	Slots int
 	// Ranks says that the queries are the library's to see. Otherwise they only keep rows together.
 	Ranks bool
 	// Binned says that the BuildRequest will have Edges.
@@ -57,7 +59,7 @@ type CountStrataRequest struct {
 // CountStrataReply counts a worker's units, which are rows or queries, in each stratum.
 type CountStrataReply struct{ Counts []int64 }
 
-// SplitRequest says which units to hold out.
+// SplitRequest says which units to hold out. The zero value holds out none.
 type SplitRequest struct {
 	Rule    holdout.Rule
 	ByClass bool

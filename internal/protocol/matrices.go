@@ -7,6 +7,13 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
+// ChooseSlotRequest names one of the ScanRequest's Slots. They count from 0.
+type ChooseSlotRequest struct {
+	Slot int
+	// Empty frees what it holds, to make room for a Build.
+	Empty bool
+}
+
 // SurveyRequest asks for the optional parts of a survey.
 type SurveyRequest struct {
 	// Profiles asks for those that serve to cut each feature into MaxBin bins.
@@ -42,7 +49,7 @@ type DrawReply struct{ Values []Floats }
 
 // BuildRequest describes the matrices to make.
 type BuildRequest struct {
-	// Ticket is nil for a lone worker.
+	// Ticket is nil for a lone worker, and for one that is in the ring already.
 	Ticket *Ticket
 	// MaxBin is the most bins of a feature. Edges has those bins, or is nil if the library is to sketch.
 	MaxBin int

@@ -45,7 +45,8 @@ func (r ScanRequest) Footprint(fit params.Values) footprint.Job {
 		Sorts:        r.Sorts,
 		Samples:      fit.SamplesRows(),
 		Binned:       r.Binned,
-		Kept:         r.Holdout.Folds > 0,
+		Kept:         r.Slots > 0,
+		OtherBuilds:  max(r.Slots-1, 0),
 	}
 }
 

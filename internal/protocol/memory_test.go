@@ -68,7 +68,7 @@ func TestFootprintDescribesTheRequest(t *testing.T) {
 
 func TestHeldOutRowsCountAsAValidationSet(t *testing.T) {
 	for rule, wantKept := range map[holdout.Rule]bool{{Fraction: 0.25}: false, {Folds: 4}: true} {
-		got := ScanRequest{Sets: []Assignment{rowsOf(1000)}, Holdout: rule}.Footprint(params.Values{})
+		got := ScanRequest{Sets: []Assignment{rowsOf(1000)}, Holdout: rule, Slots: min(rule.Folds, 1)}.Footprint(params.Values{})
 		if got.Train.Rows != 750 || len(got.Valid) != 1 || got.Valid[0].Rows != 250 || got.Kept != wantKept {
 			t.Errorf("%+v: got %+v", rule, got)
 		}

@@ -40,6 +40,8 @@ type Train struct {
 type CV struct {
 	Train Train
 	Folds int
+	// Time and Gap are as in job.CVJob.
+	Time, Gap string
 	// Candidates has the parameters in which each differs from Train.
 	Candidates []map[string]string
 	// Trials has those that earlier attempts finished. Of two for one candidate and fold, the later has more rounds.

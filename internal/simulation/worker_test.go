@@ -103,6 +103,7 @@ func (w *worker) handlers() *protocol.Server {
 
 	// These have nothing to do here, or are not made by the simulated jobs.
 	replyWithZero(server, protocol.Skim)
+	replyWithZero(server, protocol.ChooseSlot)
 	replyWithZero(server, protocol.Count)
 	replyWithZero(server, protocol.Census)
 	replyWithZero(server, protocol.CheckFolder)
@@ -188,9 +189,6 @@ func (w *worker) countStrata(protocol.CountStrataRequest) (protocol.CountStrataR
 }
 
 func (w *worker) split(request protocol.SplitRequest) (protocol.SplitReply, error) {
-	if w.ring != nil {
-		w.ring.leave()
-	}
 	w.train, w.valid = nil, nil
 	for i, row := range w.scanned {
 		if request.Rule.Holds(0, request.Before[0]+int64(i)) {

@@ -113,15 +113,15 @@ func (g *Group) collect(members []*Member, watch func([]*Member) error, accept f
 			}
 		case <-g.config.Interrupted:
 			return errors.New("the driver has ended the job")
-		case <-g.ctx.Done():
-			return context.Cause(g.ctx)
+		case <-g.asking.Done():
+			return context.Cause(g.asking)
 		}
 	}
 	return nil
 }
 
 func (g *Group) allIdle() bool {
-	for _, m := range g.members {
+	for _, m := range g.own {
 		if !m.conn.Idle() {
 			return false
 		}

@@ -106,6 +106,7 @@ func (g *Group) place() {
 	for _, m := range g.members {
 		go g.listen(m)
 	}
+	g.own = g.members
 	g.roster.announce(g.members)
 }
 

@@ -1,8 +1,8 @@
 // Package group is the coordinator's view of the workers: who they are, how to ask them something, and
 // which of them is to blame when that fails. It knows nothing of training.
 //
-// One goroutine uses a Group: first Assemble, and then Ask, one call at a time. After an error the
-// group is of no more use, since it fails and restarts as a whole.
+// One goroutine uses a Group: first Assemble, and then Ask, one call at a time. For calls side by side, Divide it.
+// After an error the group is of no more use, since it fails and restarts as a whole.
 package group
 
 import (
@@ -42,22 +42,31 @@ type Config struct {
 // Group is the workers of one attempt.
 type Group struct {
 	config Config
-	// ctx ends with the attempt.
-	ctx    context.Context
-	roster roster
+	// ctx ends with the attempt. asking may end sooner, in a part of a divided group.
+	ctx, asking context.Context
+	roster      roster
 
 	// joined is in the order of Nodes, with nil for a worker that is still missing. members is by rank.
 	joined, members []*Member
+	// own is those of the members that this part of a divided group has, and otherwise all.
+	own []*Member
+	// parts is what Divide has made of the group.
+	parts []*Group
 	// arrivals has all that the members say, except events.
 	arrivals chan arrival
-	// ring is the latest that was formed.
+	// ring is nil until one is formed.
 	ring *Ring
 
 	// inputs is for the lineage. It is nil for a task that reads no data.
 	inputs []job.Input
 
-	seconds    map[string]float64
-	phaseStart time.Time
+	phases *phases
+}
+
+// phases is the time of each phase so far, and the start of the present one.
+type phases struct {
+	seconds map[string]float64
+	start   time.Time
 }
 
 // Member is one worker.
@@ -79,14 +88,14 @@ func (m *Member) String() string { return fmt.Sprintf("rank %d on %s", m.Rank, m
 // New returns a group that nobody has joined yet. Its connections stay open until ctx ends.
 func New(ctx context.Context, config Config) *Group {
 	return &Group{
-		config: config, ctx: ctx, roster: newRoster(config),
+		config: config, ctx: ctx, asking: ctx, roster: newRoster(config),
 		joined: make([]*Member, len(config.Nodes)), arrivals: make(chan arrival),
-		seconds: map[string]float64{}, phaseStart: time.Now(),
+		phases: &phases{seconds: map[string]float64{}, start: time.Now()},
 	}
 }
 
-// Members returns all workers, by rank.
-func (g *Group) Members() []*Member { return g.members }
+// Members returns the group's workers, by rank.
+func (g *Group) Members() []*Member { return g.own }
 
 // Cluster returns the job's settings for its workers.
 func (g *Group) Cluster() job.Cluster { return g.config.Order.Cluster }
@@ -117,15 +126,21 @@ func (g *Group) Notef(format string, args ...any) {
 // EndPhase adds the time since it was last called to a phase of the summary.
 func (g *Group) EndPhase(name string) {
 	now := time.Now()
-	g.seconds[name] += now.Sub(g.phaseStart).Seconds()
-	g.phaseStart = now
+	g.phases.seconds[name] += now.Sub(g.phases.start).Seconds()
+	g.phases.start = now
 }
 
 // Summary returns the part of a job's summary that describes the workers, the inputs and the phases so far.
 func (g *Group) Summary() job.Summary {
-	summary := job.Summary{Seconds: maps.Clone(g.seconds)}
+	summary := job.Summary{Seconds: maps.Clone(g.phases.seconds)}
 	for _, m := range g.members {
 		summary.Workers = append(summary.Workers, m.Worker)
+	}
+	withAllRows := g
+	if len(g.parts) > 0 {
+		withAllRows = g.parts[0]
+	}
+	for _, m := range withAllRows.own {
 		summary.Rows += m.Rows
 	}
 	if g.inputs != nil {

@@ -33,9 +33,10 @@ type Ring struct {
 func (r *Ring) Arrived() int { return r.tracker.Arrived() }
 
 // Tickets forms a ring, and returns the ticket of each member. A lone member needs no ring, and gets nil.
+// So do all if the group has formed its ring before.
 func (g *Group) Tickets(members []*Member) ([]*protocol.Ticket, error) {
 	tickets := make([]*protocol.Ticket, len(members))
-	if len(members) == 1 {
+	if len(members) == 1 || g.ring != nil {
 		return tickets, nil
 	}
 	ring, err := g.formRing(members, peersOf)
@@ -52,13 +53,9 @@ func (g *Group) Tickets(members []*Member) ([]*protocol.Ticket, error) {
 func (g *Group) FormRingOfPrograms() (*Ring, error) { return g.formRing(g.members, peersInAnyVersion) }
 
 // formRing starts a tracker and checks that the members reach each other. The library would wait for an unreachable
-// peer without saying which. dialled lists the ranks that one may connect to. The members must have left any earlier ring.
+// peer without saying which. dialled lists the ranks that one may connect to.
 func (g *Group) formRing(members []*Member, dialled func(rank, size int) []int) (*Ring, error) {
 	ring := &Ring{secret: rand.Text()}
-	if g.ring != nil {
-		g.ring.tracker.Close()
-		ring.secret = g.ring.secret
-	}
 	if err := g.startTracker(ring, members); err != nil {
 		return nil, err
 	}
@@ -88,7 +85,7 @@ func (g *Group) formRing(members []*Member, dialled func(rank, size int) []int) 
 	return ring, err
 }
 
-// startTracker serves members until the next ring, or the end of the attempt.
+// startTracker serves members until the end of the attempt.
 func (g *Group) startTracker(ring *Ring, members []*Member) error {
 	bind, _ := network.Split(g.config.Listener.Addr())
 	own := g.ownAddress(bind)

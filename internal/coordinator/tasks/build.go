@@ -14,8 +14,9 @@ type matrices struct {
 	data dataset
 	// fingerprints identifies the rows in a checkpoint.
 	fingerprints map[string]string
-	// allRows is a fingerprint of the rows of all sets together, and so the same for each fold.
-	allRows uint64
+	// shape is that of the spec which they were built for. hasTwinsIfAllowed says whether its allowsTwins makes a difference.
+	shape             matrixShape
+	hasTwinsIfAllowed bool
 	// rows counts those of each set.
 	rows  []int64
 	twins densify.Plan
@@ -36,10 +37,14 @@ func shapeOf(j trainingJob, spec *modelspec.Spec) matrixShape {
 	}
 }
 
-// build has the workers make their matrices, in place of any earlier ones. If the job holds rows out,
-// fold says which. specs has the fits that will follow, which must all have one shape.
-func build(g *group.Group, data dataset, fold holdout.Rule, specs []*modelspec.Spec) (matrices, error) {
-	j, spec := data.plan.job, specs[0]
+// serves reports whether the matrices are just those that a build for some shape would make.
+func (m matrices) serves(shape matrixShape) bool {
+	return shape.maxBin == m.shape.maxBin && (shape.allowsTwins == m.shape.allowsTwins || !m.hasTwinsIfAllowed)
+}
+
+// build has the workers make the matrices for all specs with the shape of one. If the job holds rows out, fold says which.
+func build(g *group.Group, data dataset, fold holdout.Rule, spec *modelspec.Spec) (matrices, error) {
+	j := data.plan.job
 	shape := shapeOf(j, spec)
 	m, s, err := surveyRows(g, data, fold, spec)
 	if err != nil {
@@ -59,21 +64,25 @@ func build(g *group.Group, data dataset, fold holdout.Rule, specs []*modelspec.S
 	if j.Resume != nil {
 		m.startModel = j.Resume.Model // It starts with the initial one, so every attempt chooses the same twins.
 	}
-	if shape.allowsTwins {
-		m.twins, m.startModel = chooseTwins(spec, s, edges, m.startModel)
+	twins := densify.Plan{}
+	if edges != nil {
+		twins = densify.Choose(spec.Roles.Features, s.hasMissing(len(edges)), edges)
 	}
-	err = makeMatrices(g, m, edges, specs)
+	m.shape, m.hasTwinsIfAllowed = shape, len(twins.Twins) > 0
+	if shape.allowsTwins {
+		m.twins, m.startModel = adoptTwins(twins, m.startModel)
+	}
+	err = makeMatrices(g, m, edges, spec)
 	g.EndPhase("build")
 	return m, err
 }
 
 // surveyRows holds out the fold, if any, and learns what the sets hold. It checks them against any checkpoint.
 func surveyRows(g *group.Group, data dataset, fold holdout.Rule, spec *modelspec.Spec) (m matrices, s survey, err error) {
-	j, rows := data.plan.job, data.plan.rows
-	if fold.Share() > 0 {
-		if rows, err = holdOut(g, data, fold); err != nil {
-			return m, nil, err
-		}
+	j := data.plan.job
+	rows, err := makeSets(g, data, fold)
+	if err != nil {
+		return m, nil, err
 	}
 	request := protocol.SurveyRequest{Profiles: j.Job.Sketch != job.SketchLibrary, MaxBin: spec.Params.MaxBin()}
 	if s, err = group.AskAll(g, data.plan.working, protocol.Survey, request); err != nil {
@@ -86,17 +95,13 @@ func surveyRows(g *group.Group, data dataset, fold holdout.Rule, spec *modelspec
 			return m, nil, err
 		}
 	}
-	for set := range rows {
-		m.allRows += s.combinedFingerprint(set, len(spec.Roles.Columns()))
-	}
 	warnOfUnseen(g, s.unseen())
 	return m, s, nil
 }
 
-// chooseTwins returns the features to give twice, and the model to start from rewritten for them.
+// adoptTwins returns the features to give twice, and the model to start from rewritten for them.
 // There are none if that model cannot be rewritten.
-func chooseTwins(spec *modelspec.Spec, s survey, edges [][]float32, startModel []byte) (densify.Plan, []byte) {
-	twins := densify.Choose(spec.Roles.Features, s.hasMissing(len(edges)), edges)
+func adoptTwins(twins densify.Plan, startModel []byte) (densify.Plan, []byte) {
 	if startModel == nil {
 		return twins, nil
 	}
@@ -106,22 +111,22 @@ func chooseTwins(spec *modelspec.Spec, s survey, edges [][]float32, startModel [
 	return densify.Plan{}, startModel
 }
 
-// makeMatrices forms the ring and has the workers build.
-func makeMatrices(g *group.Group, m matrices, edges [][]float32, specs []*modelspec.Spec) error {
+// makeMatrices forms the ring, if there is none yet, and has the workers build.
+func makeMatrices(g *group.Group, m matrices, edges [][]float32, spec *modelspec.Spec) error {
 	j, working := m.data.plan.job, m.data.plan.working
 	tickets, err := g.Tickets(working)
 	if err != nil {
 		return err
 	}
 	// Among equal times, the library's gradient of Cox depends on the order of the rows.
-	libraryCox := specs[0].Params.Objective() == "survival:cox" && !specs[0].ExactGradients()
+	libraryCox := spec.Params.Objective() == "survival:cox" && !spec.ExactGradients()
 	request := protocol.BuildRequest{
-		MaxBin: specs[0].Params.MaxBin(), Edges: edges, Twins: m.twins,
+		MaxBin: spec.Params.MaxBin(), Edges: edges, Twins: m.twins,
 		Reorder:    !j.exposesMatrices && j.Job.CustomObjective == "" && !libraryCox,
 		KeepFrames: j.exposesMatrices,
 	}
-	for _, spec := range specs {
-		request.Fits = append(request.Fits, spec.InEffect())
+	for _, fit := range m.data.specs {
+		request.Fits = append(request.Fits, fit.InEffect())
 	}
 	replies, err := group.Ask(g, working, protocol.Build, func(i int) protocol.BuildRequest {
 		request.Ticket = tickets[i]

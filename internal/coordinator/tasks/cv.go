@@ -15,7 +15,8 @@ import (
 // Only candidates of different shapes, as with another max_bin, need matrices of their own.
 // With early stopping, it then returns to the folds that stopped before the mean over all did.
 func crossValidate(g *group.Group, task protocol.CV, driver Driver, services Services) (protocol.Done, error) {
-	j := trainingJob{Train: task.Train, candidates: task.Candidates, holdout: holdout.Rule{Folds: task.Folds}}
+	j := trainingJob{Train: task.Train, candidates: task.Candidates, slots: 1,
+		holdout: holdout.Rule{Folds: task.Folds, Time: task.Time, Gap: task.Gap}}
 	data, err := load(g, j, services)
 	if err != nil {
 		return protocol.Done{}, err
@@ -40,6 +41,7 @@ func crossValidate(g *group.Group, task protocol.CV, driver Driver, services Ser
 		data.plan.working[i].Rows = rows
 	}
 	result := s.rankCandidates()
+	result.Periods = data.periods
 	best := result.Candidates[0]
 	summary := job.Summary{Rounds: len(best.History), BestRound: best.BestRound, Metrics: best.History[best.BestRound-1]}
 	return protocol.Done{CV: result, Summary: summary}, nil

@@ -6,9 +6,7 @@ import (
 	"slices"
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
-	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/train/holdout"
 	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 	"github.com/xgbrun/xgbrun/job"
@@ -108,15 +106,17 @@ func (s *search) nextBatches(data dataset) []*batch {
 
 // runBatch builds the matrices of a fold, and trains its fits.
 func (s *search) runBatch(g *group.Group, data dataset, b *batch, driver Driver, custom map[string]Metric) error {
-	m, err := build(g, data, holdout.Rule{Fold: b.fold, Folds: s.task.Folds}, b.specs)
+	if _, err := group.AskAll(g, data.plan.working, protocol.ChooseSlot, protocol.ChooseSlotRequest{Empty: true}); err != nil {
+		return err
+	}
+	fold := data.plan.job.holdout
+	fold.Fold = b.fold
+	m, err := build(g, data, fold, b.specs[0])
 	if err != nil {
 		return err
 	}
-	if s.finished > 0 && m.allRows != s.data {
-		return fault.Input("the data changed while the job ran")
-	}
 	for i, spec := range b.specs {
-		trial := protocol.Trial{Candidate: b.candidates[i], Fold: b.fold, Data: m.allRows}
+		trial := protocol.Trial{Candidate: b.candidates[i], Fold: b.fold}
 		start, model := newFit(m, spec, custom), m.startModel
 		if b.rounds[i] > 0 {
 			model = s.extend(&start, model, trial, b.rounds[i])

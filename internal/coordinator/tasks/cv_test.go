@@ -24,10 +24,10 @@ func TestCandidatesOfOneShapeShareTheMatricesOfAFold(t *testing.T) {
 	done, g, err := w.run(t, threeCandidates(t))
 	succeed(t, err)
 	expectEqual(t, w.transcript, []string{
-		"split 0", "build 256 bins for 2", `start from "3"`, `start from "2"`,
-		"split 0", "build 16 bins for 1", `start from "1"`,
-		"split 1", "build 256 bins for 2", `start from "3"`, `start from "2"`,
-		"split 1", "build 16 bins for 1", `start from "1"`,
+		"split 0", "build 256 bins", `start from "3"`, `start from "2"`,
+		"split 0", "build 16 bins", `start from "1"`,
+		"split 1", "build 256 bins", `start from "3"`, `start from "2"`,
+		"split 1", "build 16 bins", `start from "1"`,
 	})
 	expectEqual(t, g.messages(job.EventFold), []string{
 		"1/6: fold 1 eta=3", "2/6: fold 1 eta=2", "3/6: fold 1 eta=1 max_bin=16",
@@ -48,8 +48,8 @@ func TestCandidatesOfOneShapeShareTheMatricesOfAFold(t *testing.T) {
 func TestSamplingColumnsNeedsMatricesWithoutTwins(t *testing.T) {
 	task := cvTask(t, nil, map[string]string{"colsample_bytree": "1"}, map[string]string{"colsample_bytree": "0.5"})
 	for sketch, want := range map[job.Sketch]string{
-		job.SketchGlobal:  "build 256 bins for 1",
-		job.SketchLibrary: "build 256 bins for 2", // It has no twins in any case.
+		job.SketchGlobal:  "build 256 bins",
+		job.SketchLibrary: "build 256 bins", // It has no twins in any case.
 	} {
 		task.Train.Job.Sketch = sketch
 		w := &loneWorker{}

@@ -56,7 +56,7 @@ func prepareMatrices(g *group.Group, task protocol.Train, services Services) (sh
 		return nil, fault.Input("only %d of %d workers would have rows, and each needs some for its matrix; use fewer workers",
 			len(working), len(g.Members()))
 	}
-	m, err := build(g, data, j.holdout, data.specs)
+	m, err := build(g, data, j.holdout, data.specs[0])
 	if err != nil {
 		return nil, err
 	}

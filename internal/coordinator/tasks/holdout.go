@@ -30,6 +30,17 @@ func countStrata(g *group.Group, p plan, byClass bool) ([][]int64, error) {
 	return before, nil
 }
 
+// makeSets has the workers make the sets of the next build, and returns the rows of each.
+func makeSets(g *group.Group, data dataset, rule holdout.Rule) (rows []int64, err error) {
+	if rule.Share() > 0 {
+		return holdOut(g, data, rule)
+	}
+	if data.plan.job.slots > 0 { // The build uses up its sets, so it gets copies.
+		_, err = group.AskAll(g, data.plan.working, protocol.Split, protocol.SplitRequest{})
+	}
+	return data.plan.scannedRows(), err
+}
+
 // holdOut has the workers split their rows into a training and a validation set, and returns the rows of those two.
 func holdOut(g *group.Group, data dataset, rule holdout.Rule) ([]int64, error) {
 	working := data.plan.working

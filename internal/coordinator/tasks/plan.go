@@ -27,6 +27,8 @@ type trainingJob struct {
 	candidates []map[string]string
 	// holdout, if set, makes the validation set out of the training set.
 	holdout holdout.Rule
+	// slots is as in protocol.ScanRequest.
+	slots int
 	// exposesMatrices says that the caller's code gets the matrices, so they must be just as the data is.
 	exposesMatrices bool
 	// tables has the version of each table that is read, by its table.Key. makePlan fills it in.
@@ -92,6 +94,9 @@ func (p plan) shares() []int64 {
 	return shares
 }
 
+// scannedRows counts the rows of each set that is read, as opposed to held out.
+func (p plan) scannedRows() []int64 { return p.rows[:len(p.scans[0].Sets)] }
+
 // inRowOrder returns the places of the working members, in the order of their rows. With local data, that is not the order of the ranks.
 func (p plan) inRowOrder() []int {
 	order := make([]int, len(p.working))
@@ -103,9 +108,21 @@ func (p plan) inRowOrder() []int {
 }
 
 // makePlan finds all that is wrong with a job before any row is read, and shares out its rows.
-func makePlan(g *group.Group, inv inventory, j trainingJob, library modelspec.Library) (p plan, err error) {
+func makePlan(g *group.Group, inv inventory, j trainingJob, library modelspec.Library) (plan, error) {
+	p, err := planModels(g, inv, j, library)
+	if err != nil {
+		return p, err
+	}
+	plans, err := planShares(g, []*group.Group{g}, inv, p)
+	if err != nil {
+		return p, err
+	}
+	return plans[0], nil
+}
+
+// planModels returns the part of a plan that does not depend on who reads which rows.
+func planModels(g *group.Group, inv inventory, j trainingJob, library modelspec.Library) (p plan, err error) {
 	g.EndPhase("join")
-	defer g.EndPhase("plan")
 	j.Job.Weight = weightColumn(g, inv.layouts, j.Job)
 	j.tables = inv.versions()
 	p.job = j
@@ -128,29 +145,57 @@ func makePlan(g *group.Group, inv inventory, j trainingJob, library modelspec.Li
 		return p, fault.File(j.Job.Checkpoint, "", "the checkpoint has %d rounds, and dropout has rescaled the first %d since; "+
 			"ask for at least as many rounds, or use an empty folder", j.Resume.Round(), j.Job.Rounds)
 	}
+	return p, nil
+}
+
+// planShares completes a plan once for each of the rings, which are g or its parts. Each ring holds all rows.
+func planShares(g *group.Group, rings []*group.Group, inv inventory, common plan) ([]plan, error) {
+	defer g.EndPhase("plan")
+	j, spec := common.job, common.specs[0]
+	plans := make([]plan, len(rings))
+	var working []*group.Member
 	var assignments [][]protocol.Assignment
-	if p.working, assignments, err = assignRows(g, inv, spec.Roles); err != nil {
-		return p, err
+	for i, ring := range rings {
+		members, rows, err := assignRows(ring, inv.within(ring), spec.Roles)
+		if err != nil {
+			return nil, err
+		}
+		plans[i] = common
+		plans[i].working = members
+		if err := checkRowLimits(plans[i], rows); err != nil {
+			return nil, err
+		}
+		working = append(working, members...)
+		assignments = append(assignments, rows...)
 	}
-	if err := checkRowLimits(p, assignments); err != nil {
-		return p, err
+	g.AllotThreads(working)
+	scans := scanRequests(common, working, assignments)
+	for i := range plans {
+		count := len(plans[i].working)
+		plans[i].scans, scans = scans[:count], scans[count:]
 	}
-	g.AllotThreads(p.working)
-	p.scans = scanRequests(p, assignments)
 
 	for s, share := range assignments[0] {
 		if share.Unweighted {
 			g.Notef("%s has no column %q, so its rows count equally in the metrics", j.describeSet(s), j.Job.Weight)
 		}
 	}
-	if idle := len(g.Members()) - len(p.working); idle > 0 {
+	if idle := len(g.Members()) - len(working); idle > 0 {
 		g.Warnf("%d of %d workers have no training rows, and stand by", idle, len(g.Members()))
 	}
-	if j.Resume != nil && !slices.Equal(j.Resume.Shares, p.shares()) && spec.DependsOnSplit() {
+	if j.Resume != nil && !slices.Equal(j.Resume.Shares, plans[0].shares()) && spec.DependsOnSplit() {
 		g.Warnf("the job goes on with %d workers instead of %d; as libxgboost draws its samples or finds its bins, "+
-			"the model will differ from that of an undisturbed run", len(p.working), len(j.Resume.Shares))
+			"the model will differ from that of an undisturbed run", len(working), len(j.Resume.Shares))
 	}
-	return p, nil
+	return plans, nil
+}
+
+// within returns the inventory as a part of the group sees it. Only a group with one pool is ever divided.
+func (inv inventory) within(ring *group.Group) inventory {
+	if len(inv.pools) == 1 {
+		inv.pools = []pool{{members: ring.Members(), sets: inv.pools[0].sets}}
+	}
+	return inv
 }
 
 // weightColumn returns the job's column of weights. Those that LIBSVM files give as LABEL:WEIGHT count unless they are dropped.
@@ -191,20 +236,25 @@ func countRows(inv inventory, j trainingJob) ([]int64, error) {
 func makeSpecs(g *group.Group, inv inventory, j trainingJob, library modelspec.Library) ([]*modelspec.Spec, error) {
 	var specs []*modelspec.Spec
 	for _, candidate := range j.candidates {
-		request := modelspec.Request{
-			Job: j.Job, Params: j.Params, InitModel: j.InitModel, Layouts: inv.layouts, Workers: len(g.Members()),
-			CallerBoosts: j.exposesMatrices, ResumesLibrary: j.Resume != nil && j.Resume.LibraryGradients,
-		}
-		for name, value := range candidate {
-			request.Params = request.Params.With(name, value)
-		}
-		spec, err := modelspec.New(request, library, g.Warn)
+		spec, err := makeSpec(g, inv, j, candidate, library)
 		if err != nil {
 			return nil, err
 		}
 		specs = append(specs, spec)
 	}
 	return specs, nil
+}
+
+// makeSpec checks the job against its columns, with a candidate's parameters.
+func makeSpec(g *group.Group, inv inventory, j trainingJob, candidate map[string]string, library modelspec.Library) (*modelspec.Spec, error) {
+	request := modelspec.Request{
+		Job: j.Job, Params: j.Params, InitModel: j.InitModel, Layouts: inv.layouts, Workers: len(g.Members()),
+		CallerBoosts: j.exposesMatrices, ResumesLibrary: j.Resume != nil && j.Resume.LibraryGradients,
+	}
+	for name, value := range candidate {
+		request.Params = request.Params.With(name, value)
+	}
+	return modelspec.New(request, library, g.Warn)
 }
 
 // assignRows returns the members that get training rows, and for each of them its rows of every set.
@@ -247,9 +297,9 @@ func checkRowLimits(p plan, assignments [][]protocol.Assignment) error {
 }
 
 // scanRequests returns what each working member is to read.
-func scanRequests(p plan, assignments [][]protocol.Assignment) []protocol.ScanRequest {
+func scanRequests(p plan, working []*group.Member, assignments [][]protocol.Assignment) []protocol.ScanRequest {
 	spec := p.specs[0]
-	memory := group.DivideMemory(p.working)
+	memory := group.DivideMemory(working)
 	fewestRounds := p.job.Job.Rounds
 	if patience := p.job.Job.EarlyStopping; patience > 0 && patience < fewestRounds {
 		fewestRounds = patience + 1
@@ -258,13 +308,13 @@ func scanRequests(p plan, assignments [][]protocol.Assignment) []protocol.ScanRe
 		fewestRounds = min(fewestRounds, job.DefaultRounds)
 	}
 	_, swept := spec.SplitMetrics()
-	requests := make([]protocol.ScanRequest, len(p.working))
-	for i, m := range p.working {
+	requests := make([]protocol.ScanRequest, len(working))
+	for i, m := range working {
 		requests[i] = protocol.ScanRequest{
 			Worker: m.Worker, Sets: assignments[i], Memory: memory[i], FewestRounds: fewestRounds,
 			Roles: spec.Roles, Params: spec.Params, Classes: spec.Classes, LabelsAreNames: spec.LabelsAreNames(),
 			Holdout: p.job.holdout, Ranks: p.job.Job.Group != "", Binned: p.job.Job.Sketch != job.SketchLibrary,
-			Sorts: len(swept) > 0,
+			Sorts: len(swept) > 0, Slots: p.job.slots,
 		}
 	}
 	return requests

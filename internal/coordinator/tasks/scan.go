@@ -14,6 +14,8 @@ type dataset struct {
 	plan plan
 	// specs has those of the plan, completed with what the rows hold.
 	specs []*modelspec.Spec
+	// found is what the rows of each working member hold. It is kept only for a search, which makes further specs.
+	found []modelspec.Found
 	// strataBefore has the Before of each working member's protocol.SplitRequest, if the job holds rows out.
 	strataBefore [][]int64
 	// periods has that of each fold, if the folds roll.
@@ -31,6 +33,9 @@ func scan(g *group.Group, p plan) (dataset, error) {
 		found[i] = reply.Found
 	}
 	data := dataset{plan: p}
+	if p.job.slots > 0 {
+		data.found = found
+	}
 	for _, spec := range p.specs {
 		agreed, err := spec.Agree(found, p.rows[0])
 		if err != nil {

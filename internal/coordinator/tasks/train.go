@@ -13,7 +13,7 @@ func train(g *group.Group, task protocol.Train, driver Driver, services Services
 	if err != nil {
 		return done, err
 	}
-	m, err := build(g, data, data.plan.job.holdout, data.specs)
+	m, err := build(g, data, data.plan.job.holdout, data.specs[0])
 	if err != nil {
 		return done, err
 	}

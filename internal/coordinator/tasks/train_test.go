@@ -58,7 +58,7 @@ func (w *loneWorker) answer(_ int, request any) any {
 	case protocol.DrawRequest:
 		return protocol.DrawReply{Values: make([]protocol.Floats, len(request.Rates))}
 	case protocol.BuildRequest:
-		w.note("build %d bins for %d", request.MaxBin, len(request.Fits))
+		w.note("build %d bins", request.MaxBin)
 		return protocol.BuildReply{}
 	case protocol.StageRequest:
 		w.staged = foresttest.Trees(request.Model)

@@ -57,6 +57,8 @@ type Job struct {
 	Binned bool
 	// Kept says that the rows as they were read stay too, for the next fold.
 	Kept bool
+	// OtherBuilds counts the matrices of other folds or bins that stay as well, each with a booster.
+	OtherBuilds int
 	// Resident says that the spools are in memory already, whatever the storage.
 	Resident bool
 }
@@ -196,6 +198,7 @@ func (j Job) Need(storage job.Storage) int64 {
 	if j.Kept {
 		kept = spool + 4*rows
 	}
+	kept += int64(j.OtherBuilds) * (matrices + j.boosting())
 	reading := spool + 4*rows + j.decodedText() + decoderBytes*int64(j.Threads)
 	building := spool - freed + matrices
 	return programBytes + CategoryCopies*j.CategoryText + kept + max(reading, building, matrices+j.boosting())
