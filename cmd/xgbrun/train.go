@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -15,7 +14,6 @@ import (
 	"github.com/xgbrun/xgbrun/internal/cli/console"
 	"github.com/xgbrun/xgbrun/internal/cli/report"
 	"github.com/xgbrun/xgbrun/internal/fault"
-	"github.com/xgbrun/xgbrun/internal/storage"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -63,26 +61,17 @@ func addTrainFlags(cmd *cobra.Command, j *job.Job, page *string) {
 }
 
 func train(s *session, j job.Job, page string) error {
-	if err := storage.CheckScheme(page); err != nil {
-		return err
-	}
-	switch {
-	case j.Model == "":
+	if j.Model == "" {
 		return fault.Input("--model must name the file to save the model as")
-	case page != "" && !strings.HasSuffix(strings.ToLower(page), ".html"):
-		return fault.File(page, "", "the name must end in .html")
 	}
 	if err := s.findRank(j.Cluster); err != nil {
 		return err
 	}
 	// Most of the driver's heap is the model. That stays, and gives the collector nothing to scan.
 	debug.SetGCPercent(30)
-	reports := page != "" && s.leads()
 	return s.run(cmp.Or(j.Rounds, job.DefaultRounds), func(ctx context.Context, options ...xgbrun.Option) (any, error) {
-		if reports {
-			if err := storage.Check(ctx, page); err != nil {
-				return nil, err
-			}
+		if err := s.checkReport(ctx, page); err != nil {
+			return nil, err
 		}
 		result, err := xgbrun.Train(ctx, j, options...)
 		if err != nil {
@@ -90,31 +79,14 @@ func train(s *session, j job.Job, page string) error {
 		}
 		s.saved = "the model is saved as " + j.Model
 		s.say(describeTraining(j.Model, result.Summary))
-		if reports {
-			s.noteUnwritten("the report", writeReport(ctx, s, page, j, result))
-		}
+		s.writeReport(ctx, page, func(origin report.Origin) ([]byte, error) {
+			run := report.Run{Model: j.Model, Summary: result.Summary, History: result.History, Origin: origin}
+			// A driver of agents may have no libxgboost. The page then has no description of the model.
+			run.Description, run.Undescribed = describe(result.Model)
+			return run.Page()
+		})
 		return result.Summary, nil
 	})
-}
-
-// reportWait bounds the writing of a report.
-const reportWait = 30 * time.Second
-
-func writeReport(ctx context.Context, s *session, path string, j job.Job, result *job.Result) error {
-	run := report.Run{Model: j.Model, Summary: result.Summary, History: result.History, Events: s.notable, Command: os.Args}
-	run.Folder, _ = os.Getwd() // Without one, the page leaves it out.
-	// A driver of agents may have no libxgboost. The page then has no description of the model.
-	run.Description, run.Undescribed = describe(result.Model)
-	page, err := run.Page()
-	if err == nil {
-		ctx, cancel := context.WithTimeoutCause(ctx, reportWait, fmt.Errorf("it did not finish in %v", reportWait))
-		defer cancel()
-		err = storage.Write(ctx, path, page)
-	}
-	if err == nil {
-		s.say("saved " + path)
-	}
-	return err
 }
 
 func dryRun(s *session, j job.Job) error {

@@ -1,24 +1,15 @@
-// Package report makes one page about a training run. The page has no script, and loads nothing.
 package report
 
 import (
-	"bytes"
-	_ "embed" // for the template
-	"encoding/json"
 	"fmt"
-	"html/template"
 	"maps"
 	"slices"
-	"strings"
-
-	"al.essio.dev/pkg/shellescape"
-	"github.com/dustin/go-humanize"
 
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/model"
 )
 
-// Run is what the page shows.
+// Run is what the page about a training run shows.
 type Run struct {
 	// Model is the model's path.
 	Model   string
@@ -27,64 +18,42 @@ type Run struct {
 	// Description describes the model. If that failed, it is empty and Undescribed is the error.
 	Description model.Description
 	Undescribed error
-	// Events has the restarts, resumptions and warnings.
-	Events []job.Event
-	// Command is the command line of the run, and Folder the folder in which it ran.
-	Command []string
-	Folder  string
+	Origin
 }
-
-//go:embed report.html
-var source string
 
 // Page returns the HTML.
-func (r Run) Page() ([]byte, error) {
-	page, err := template.New("").Funcs(template.FuncMap{
-		"bytes":   func(n int64) string { return humanize.IBytes(uint64(n)) },
-		"count":   humanize.Comma,
-		"percent": func(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) },
-	}).Parse(source)
-	if err != nil {
-		return nil, err
-	}
-	var out bytes.Buffer
-	err = page.Execute(&out, r)
-	return out.Bytes(), err
-}
+func (r Run) Page() ([]byte, error) { return render("report.html", r) }
 
-// Repeat returns the lines for a shell that repeat the run.
-func (r Run) Repeat() string {
-	if r.Folder == "" {
-		return shellescape.QuoteCommand(r.Command)
-	}
-	return "cd " + shellescape.Quote(r.Folder) + "\n" + shellescape.QuoteCommand(r.Command)
-}
-
-// JobFile returns the job of the lineage, laid out for reading.
-func (r Run) JobFile() (string, error) {
-	// Decoding and encoding again writes the < and > of a filter as they are.
-	var j any
-	if err := json.Unmarshal(r.Summary.Lineage.Job, &j); err != nil {
-		return "", err
-	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	err := encoder.Encode(j)
-	return text.String(), err
-}
+// Subcommand names the command that takes the run's job file.
+func (Run) Subcommand() string { return "train" }
 
 // Charts returns the learning curves, one chart for each metric.
-func (r Run) Charts() (charts []Chart) {
+func (r Run) Charts() (charts []Plot) {
 	sets := slices.Sorted(maps.Keys(r.Summary.Metrics))
 	if len(sets) == 0 {
 		return nil
 	}
 	for _, metric := range slices.Sorted(maps.Keys(r.Summary.Metrics[sets[0]])) {
-		charts = append(charts, newChart(metric, sets, r.History, r.Summary.BestRound))
+		charts = append(charts, learningCurves(metric, sets, r.History, r.Summary.BestRound))
 	}
 	return charts
+}
+
+// learningCurves draws one metric over the rounds, with a guide at the best.
+func learningCurves(metric string, sets []string, history []job.Metrics, best int) Plot {
+	const mostPoints = 1000
+	plot := Plot{Title: metric, X: Axis{Title: "round", High: float64(len(history)), Whole: true}, Vertical: []float64{float64(best)}}
+	for i, set := range sets {
+		line := Series{Name: fmt.Sprintf("%s %#.5g", set, history[best-1][set][metric]), Colour: i, Line: true}
+		for round, metrics := range history {
+			// A long history is thinned out, but keeps its best round and its last.
+			if round%(1+len(history)/mostPoints) == 0 || round+1 == best || round+1 == len(history) {
+				line.Points = append(line.Points, Point{X: float64(round + 1), Y: metrics[set][metric]})
+			}
+		}
+		plot.Series = append(plot.Series, line)
+	}
+	return plot
 }
 
 // Bar is a feature in the chart of importance. Length is a fraction of the longest bar.

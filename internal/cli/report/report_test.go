@@ -71,9 +71,11 @@ func TestThePageShowsTheRunAndEscapesItsNames(t *testing.T) {
 			{Name: "minor", Splits: 1, Gain: 1},
 			{Name: "<img>", Splits: 1, Gain: 4, Categories: []any{"<script>", "plain"}},
 		}},
-		Events:  []job.Event{{Kind: job.EventRestart, Cause: "rank 1", Round: 1}, {Kind: job.EventWarning, Message: "<b>"}},
-		Command: []string{"xgbrun", "train", "--data", "my data"},
-		Folder:  "/home/me",
+		Origin: Origin{
+			Events:  []job.Event{{Kind: job.EventRestart, Cause: "rank 1", Round: 1}, {Kind: job.EventWarning, Message: "<b>"}},
+			Command: []string{"xgbrun", "train", "--data", "my data"},
+			Folder:  "/home/me",
+		},
 	}.Page()
 	if err != nil {
 		t.Fatal(err)
