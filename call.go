@@ -30,10 +30,12 @@ func (r *run) call(ctx context.Context, j Job, task protocol.Function) (done pro
 		return done, err
 	}
 	setsRounds := j.Rounds != 0 || j.ValidFraction != 0 || j.EarlyStopping != 0 || j.MaxTime != 0
+	actsOnRounds := j.EtaSchedule != "" || j.TrainMetrics || j.MinDelta != 0
 	hasCustomCode := j.CustomObjective != "" || len(j.CustomMetrics) > 0
-	if setsRounds || hasCustomCode || j.Model != "" || j.Checkpoint != "" {
+	if setsRounds || actsOnRounds || hasCustomCode || j.Model != "" || j.Checkpoint != "" {
 		return done, fault.Input("the function does its own training, " +
-			"so rounds, held-out rows, early stopping, a time limit, custom code and outputs do not apply to Call")
+			"so rounds, their schedule and metrics, held-out rows, early stopping, a time limit, " +
+			"custom code and outputs do not apply to Call")
 	}
 	task.Matrices = namesLabel(j)
 	var sets []Data

@@ -2,6 +2,7 @@ package xgbrun
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -9,12 +10,13 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/storage"
+	"github.com/xgbrun/xgbrun/internal/train/schedule"
 	"github.com/xgbrun/xgbrun/job"
 )
 
 // checkJob reports all that is wrong with a job by itself, whatever its data and its parameters.
 func checkJob(j Job) error {
-	problems := []error{checkSets(j)}
+	problems := []error{checkSets(j), checkOptions(j)}
 	if j.Rounds < 0 || j.EarlyStopping < 0 {
 		problems = append(problems, fault.Input("--rounds and --early-stopping must not be negative"))
 	}
@@ -33,6 +35,25 @@ func checkJob(j Job) error {
 	problems = append(problems, checkSchemes(j.Model, j.InitModel, j.Checkpoint), checkDataPaths(j.Data.Paths))
 	for _, set := range j.Valid {
 		problems = append(problems, checkDataPaths(set.Paths))
+	}
+	return fault.All(problems...)
+}
+
+// checkOptions checks the options that shape training beside XGBoost's parameters.
+func checkOptions(j Job) error {
+	_, err := schedule.Parse(j.EtaSchedule)
+	problems := []error{err}
+	if !(j.MinDelta >= 0) || math.IsInf(j.MinDelta, 0) {
+		problems = append(problems, fault.Input("--min-delta must be finite and not negative"))
+	}
+	if j.MinDelta > 0 && j.EarlyStopping == 0 {
+		problems = append(problems, fault.Input("--min-delta needs --early-stopping"))
+	}
+	if j.ClassWeight != "" && j.ClassWeight != job.ClassWeightBalanced {
+		problems = append(problems, fault.Input("unknown class weight %q; use balanced, or give other weights with --weight", j.ClassWeight))
+	}
+	if j.TrainMetrics && slices.ContainsFunc(j.Valid, func(set Data) bool { return set.Name == job.TrainSet }) {
+		problems = append(problems, fault.Input("--train-metrics reports the set %q, so give that validation set another name", job.TrainSet))
 	}
 	return fault.All(problems...)
 }

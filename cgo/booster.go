@@ -76,6 +76,11 @@ func (b *Booster) Configure(params ...Param) (config Config, err error) {
 	return config, err
 }
 
+// Set changes parameters between rounds. It is faster than Configure, but a bad value may be reported only by the next call.
+func (b *Booster) Set(params ...Param) error {
+	return b.do(func(args *arguments) error { return b.setParams(args, params) })
+}
+
 func (b *Booster) setParams(args *arguments, params []Param) error {
 	// A library that has XGBoosterSetParams applies each XGBoosterSetParam at once,
 	// which fails for parameters that depend on each other. So it gets them all in one call.

@@ -118,6 +118,12 @@ func setField(args *arguments, matrix C.handle, field Field, d Dense) error {
 	return check(C.xr_XGDMatrixSetInfoFromInterface(matrix, args.text(string(field)), data))
 }
 
+// SetFeatureWeights gives each column of a training matrix its weight in the draws of colsample_bytree and the like.
+// All ranks must give the same weights. The library does not check that there is one for each column.
+func (m *Matrix) SetFeatureWeights(weights []float32) error {
+	return m.Set(map[Field]Dense{"feature_weights": {Values: weights, Columns: 1}})
+}
+
 // SetGroups divides the rows into consecutive queries of the given sizes.
 func (m *Matrix) SetGroups(sizes []uint32) error {
 	var rows uint64

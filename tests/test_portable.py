@@ -7,7 +7,7 @@ import pytest
 from harness import ROOT, environment
 
 TRAIN = ROOT / "internal" / "train"
-PACKAGES = [TRAIN / name for name in ("portable", "exact", "gradient", "objective", "metric", "cuts")]
+PACKAGES = [TRAIN / name for name in ("portable", "exact", "gradient", "objective", "metric", "cuts", "schedule")]
 # All that these functions of package math do is exact, or rounded as IEEE 754 prescribes.
 SAFE = "Abs Ceil Copysign Float32bits Float32frombits Float64bits Float64frombits Floor Frexp Inf IsInf IsNaN Ldexp NaN"
 

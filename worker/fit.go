@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"runtime/debug"
+	"slices"
 	"strconv"
 
 	"github.com/xgbrun/xgbrun/cgo"
@@ -18,7 +19,7 @@ type fit struct {
 	request protocol.StartRequest
 	booster *cgo.Booster
 	outputs int
-	// updater adds the rounds. evaluators has one for each validation set.
+	// updater adds the rounds. evaluators has one for each entry of a protocol.BoostReply.
 	updater    *updater
 	evaluators []*evaluator
 }
@@ -50,6 +51,11 @@ func (w *worker) prepareFit(f *fit) error {
 	if err != nil {
 		return err
 	}
+	if weights := f.request.FeatureWeights; weights != nil {
+		if err := f.train.SetFeatureWeights(weights); err != nil {
+			return err
+		}
+	}
 	if f.booster, err = w.library.Load().NewBooster(f.all()...); err != nil {
 		return err
 	}
@@ -66,8 +72,8 @@ func (w *worker) prepareFit(f *fit) error {
 	if err := f.booster.SetFeatures(f.features); err != nil {
 		return err
 	}
-	for _, valid := range f.valid {
-		e, err := newEvaluator(f, valid, w.config.Metrics)
+	for _, set := range f.measured() {
+		e, err := newEvaluator(f, set, w.config.Metrics)
 		if err != nil {
 			return err
 		}
@@ -75,6 +81,14 @@ func (w *worker) prepareFit(f *fit) error {
 	}
 	f.updater, err = newUpdater(f, w.config.Objectives)
 	return err
+}
+
+// measured returns the sets whose metrics are computed after each round.
+func (f *fit) measured() []*matrix {
+	if !f.request.TrainMetrics {
+		return f.valid
+	}
+	return append(slices.Clip(f.valid), f.train)
 }
 
 // libraryParams returns the parameters of the booster. It is a collective if the base score is to be estimated.
@@ -100,7 +114,7 @@ func (f *fit) samplesRows() bool {
 	return f.request.ExactGradients && p.Subsample() < 1 && !p.SamplesForest()
 }
 
-// boost trains one round, and evaluates it on each validation set.
+// boost trains one round, and evaluates it on each measured set.
 func (w *worker) boost(protocol.BoostRequest) (protocol.BoostReply, error) {
 	reply, err := w.fit.round()
 	return reply, cmp.Or(w.fit.peers.err, err)

@@ -23,6 +23,8 @@ type updater struct {
 	pairs  gradient.Pairs
 	// added counts the rounds that this booster has trained.
 	added int
+	// rate is the learning rate that the schedule has last given the booster.
+	rate string
 }
 
 // newUpdater prepares the fit's objective. That may be a collective.
@@ -56,13 +58,16 @@ func newUpdater(f *fit, custom map[string]Objective) (*updater, error) {
 // addRound trains one round.
 func (u *updater) addRound() error {
 	defer func() { u.added++ }()
-	if u.derive == nil {
-		return u.booster.Update(u.added, u.train.Matrix)
-	}
-	// All that is drawn follows from the seed and the rounds in the model, so a job that resumes draws the same.
+	// The learning rate and all that is drawn follow from the rounds in the model, so a job that resumes gets the same.
 	rounds, err := u.booster.Rounds()
 	if err != nil {
 		return err
+	}
+	if err := u.followSchedule(rounds - u.request.InitialRounds); err != nil {
+		return err
+	}
+	if u.derive == nil {
+		return u.booster.Update(u.added, u.train.Matrix)
 	}
 	p := u.request.Params
 	random := rowhash.Random(p.Seed()).For(uint64(rounds))
@@ -85,6 +90,19 @@ func (u *updater) addRound() error {
 		return u.peers.err
 	}
 	return u.booster.UpdateFrom(u.added, u.train.Matrix, u.outputs, u.pairs.Grad, u.pairs.Hess)
+}
+
+// followSchedule sets the learning rate of one of the job's rounds, if that changes.
+func (u *updater) followSchedule(round int) error {
+	if !u.request.Schedule.IsSet() {
+		return nil
+	}
+	rate := u.request.Schedule.Rate(u.request.Params.Eta(), round)
+	if rate == u.rate {
+		return nil
+	}
+	u.rate = rate
+	return u.booster.Set(cgo.Param{Name: "eta", Value: rate})
 }
 
 // seedDropout seeds the library's generator as seed_per_iteration would. That comes too late for

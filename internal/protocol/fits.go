@@ -3,6 +3,7 @@ package protocol
 import (
 	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/internal/train/params"
+	"github.com/xgbrun/xgbrun/internal/train/schedule"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -18,18 +19,24 @@ type StartRequest struct {
 	BaseScore, ExactGradients bool
 	// Tallied names the metrics to tally in each round.
 	Tallied []string
-	// CustomObjective and CustomMetrics are as in job.Job.
+	// These are as in job.Job.
 	CustomObjective string
 	CustomMetrics   []string
+	TrainMetrics    bool
+	// Schedule multiplies eta. Its first round is the one after the InitialRounds, which the job's initial model has.
+	Schedule      schedule.Schedule
+	InitialRounds int
+	// FeatureWeights, if set, has one for each feature. Matrices with twins take none.
+	FeatureWeights []float32
 }
 
 // BoostRequest is the request of Boost.
 type BoostRequest struct{}
 
-// BoostReply has an entry for each validation set.
+// BoostReply has an entry for each validation set, and then one for the training set if the fit has TrainMetrics.
 type BoostReply struct{ Sets []Evaluation }
 
-// Evaluation is how a round did on a worker's rows of one validation set.
+// Evaluation is how a round did on a worker's rows of one set.
 type Evaluation struct {
 	// Tallies has one for each of StartRequest.Tallied.
 	Tallies []metric.Tally
@@ -39,7 +46,7 @@ type Evaluation struct {
 
 // SortedRequest asks for up to so many further Rows.
 type SortedRequest struct {
-	// Start has the worker first sort its rows of a validation Set by an Output of the latest round.
+	// Start has the worker first sort its rows of a Set, which is a place in BoostReply.Sets, by an Output of the latest round.
 	Start       bool
 	Set, Output int
 	Rows        int

@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
@@ -93,7 +94,8 @@ func startStaged(g *group.Group, m matrices, spec *modelspec.Spec, hasModel bool
 	request := protocol.StartRequest{
 		Params: p, ExactGradients: spec.ExactGradients(),
 		BaseScore: !hasModel && p.ByName["base_score"] == "" && !asInPython,
-		Tallied:   tallied, CustomObjective: j.Job.CustomObjective, CustomMetrics: j.Job.CustomMetrics,
+		Tallied:   tallied, CustomObjective: j.Job.CustomObjective, CustomMetrics: j.Job.CustomMetrics, TrainMetrics: j.Job.TrainMetrics,
+		Schedule: spec.Schedule(), InitialRounds: spec.InitialRounds(), FeatureWeights: spec.FeatureWeights(),
 	}
 	if j.exposesMatrices { // The caller evaluates with the library, which only approximates the areas of a whole set.
 		request.Tallied = nil
@@ -108,7 +110,7 @@ func startStaged(g *group.Group, m matrices, spec *modelspec.Spec, hasModel bool
 
 // stoppingRule returns the rule for early stopping. It follows the last metric, which is a custom one if there are any.
 func stoppingRule(j job.Job, spec *modelspec.Spec, custom map[string]Metric) metric.Stopping {
-	stopping := metric.Stopping{Patience: j.EarlyStopping, Metric: spec.Watched()}
+	stopping := metric.Stopping{Patience: j.EarlyStopping, MinDelta: j.MinDelta, Metric: spec.Watched()}
 	if len(j.CustomMetrics) > 0 {
 		stopping.Maximize = new(custom[stopping.Metric].Maximize)
 	}
@@ -123,6 +125,9 @@ func announceStopping(g *group.Group, rule metric.Stopping, where string) {
 	direction := "fallen"
 	if rule.Compare(1, 0) < 0 {
 		direction = "risen"
+	}
+	if rule.MinDelta > 0 {
+		direction += fmt.Sprintf(" by more than %g", rule.MinDelta)
 	}
 	g.Notef("early stopping watches %s %s, and stops when that has not %s for %d rounds", rule.Metric, where, direction, rule.Patience)
 }

@@ -10,6 +10,26 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
+// measuredSet is a set whose metrics are computed after each round.
+type measuredSet struct {
+	name string
+	rows int64
+	// place is that of its entry in a protocol.BoostReply.
+	place int
+}
+
+// measuredSets returns the validation sets, and then the training set if the job asks for its metrics.
+func measuredSets(m matrices) (sets []measuredSet) {
+	j := m.data.plan.job.Job
+	for v, valid := range j.Valid {
+		sets = append(sets, measuredSet{name: valid.Name, rows: m.rows[1+v], place: v})
+	}
+	if j.TrainMetrics {
+		sets = append(sets, measuredSet{name: job.TrainSet, rows: m.rows[0], place: len(sets)})
+	}
+	return sets
+}
+
 // combineMetrics returns the metrics of a round, from the replies of the working members.
 func combineMetrics(
 	g *group.Group, m matrices, spec *modelspec.Spec, custom map[string]Metric, replies []protocol.BoostReply,
@@ -17,14 +37,14 @@ func combineMetrics(
 	j := m.data.plan.job.Job
 	tallied, swept := spec.SplitMetrics()
 	metrics := job.Metrics{}
-	for v, set := range j.Valid {
+	for _, set := range measuredSets(m) {
 		parts := make([]protocol.Evaluation, len(replies))
 		for i, reply := range replies {
-			parts[i] = reply.Sets[v]
+			parts[i] = reply.Sets[set.place]
 		}
 		values := talliedMetrics(tallied, parts)
 		if len(swept) > 0 {
-			more, err := sweepOf(g, m, spec, v, swept).Run()
+			more, err := sweepOf(g, m, spec, set, swept).Run()
 			if err != nil {
 				return nil, err
 			}
@@ -36,7 +56,7 @@ func combineMetrics(
 				return nil, err
 			}
 		}
-		metrics[set.Name] = values
+		metrics[set.name] = values
 	}
 	return metrics, nil
 }
@@ -54,8 +74,8 @@ func talliedMetrics(names []string, parts []protocol.Evaluation) map[string]floa
 	return values
 }
 
-// sweepOf returns the sweep over a validation set, which fetches its rows from the working members.
-func sweepOf(g *group.Group, m matrices, spec *modelspec.Spec, set int, metrics []string) metric.Sweep {
+// sweepOf returns the sweep over a set, which fetches its rows from the working members.
+func sweepOf(g *group.Group, m matrices, spec *modelspec.Spec, set measuredSet, metrics []string) metric.Sweep {
 	p := m.data.plan
 	var members []*group.Member
 	for _, i := range p.inRowOrder() {
@@ -63,10 +83,10 @@ func sweepOf(g *group.Group, m matrices, spec *modelspec.Spec, set int, metrics 
 	}
 	return metric.Sweep{
 		Metrics: metrics, Params: spec.InEffect(), Streams: len(members),
-		Rows: m.rows[1+set], Targets: len(p.job.Job.Labels), Outputs: spec.Outputs(),
+		Rows: set.rows, Targets: len(p.job.Job.Labels), Outputs: spec.Outputs(),
 		Fetch: func(output int, start bool, wanted []int) ([]metric.Scored, error) {
 			replies, err := group.Ask(g, members, protocol.Sorted, func(i int) protocol.SortedRequest {
-				return protocol.SortedRequest{Start: start, Set: set, Output: output, Rows: wanted[i]}
+				return protocol.SortedRequest{Start: start, Set: set.place, Output: output, Rows: wanted[i]}
 			})
 			parts := make([]metric.Scored, len(replies))
 			for i, reply := range replies {

@@ -7,6 +7,8 @@ import "cmp"
 type Stopping struct {
 	// Patience is the number of rounds without improvement after which to stop; 0 never stops.
 	Patience int
+	// MinDelta is by how much a value must beat the best so far to be an improvement.
+	MinDelta float64
 	// Maximize says whether higher is better. If it is nil, that follows from the name in Metric.
 	Metric   string
 	Maximize *bool
@@ -16,21 +18,32 @@ type Stopping struct {
 	Score        float64
 }
 
-// Observe takes the value of the next round. Only a strict improvement counts.
+// Observe takes the value of the next round.
 func (s *Stopping) Observe(value float64) {
 	s.Rounds++
-	if s.Patience == 0 || s.Best == 0 || s.Compare(value, s.Score) < 0 {
+	if s.Patience == 0 || s.Best == 0 || s.improves(value) {
 		s.Best, s.Score = s.Rounds, value
 	}
 }
 
+// improves reports whether a value is better than the best so far by more than MinDelta. It rounds as XGBoost's EarlyStopping does.
+func (s *Stopping) improves(value float64) bool {
+	if s.maximizes() {
+		return s.Compare(value-s.MinDelta, s.Score) < 0
+	}
+	return s.Compare(value, s.Score-s.MinDelta) < 0
+}
+
+func (s Stopping) maximizes() bool {
+	if s.Maximize != nil {
+		return *s.Maximize
+	}
+	return higherIsBetter(s.Metric)
+}
+
 // Compare orders values from the best to the worst. NaN is the worst.
 func (s Stopping) Compare(a, b float64) int {
-	maximize := higherIsBetter(s.Metric)
-	if s.Maximize != nil {
-		maximize = *s.Maximize
-	}
-	if maximize {
+	if s.maximizes() {
 		return cmp.Compare(b, a)
 	}
 	return cmp.Compare(-b, -a) // cmp.Compare(a, b) would put NaN first.

@@ -29,6 +29,28 @@ func TestEarlyStopping(t *testing.T) {
 	}
 }
 
+func TestAnImprovementMustExceedMinDelta(t *testing.T) {
+	for name, c := range map[string]struct {
+		metric       string
+		values       []float64
+		rounds, best int
+	}{
+		"small steps are no improvement": {"rmse", []float64{9, 7, 6.75, 6.5, 6.25, 1}, 5, 2},
+		"exactly MinDelta is none":       {"rmse", []float64{9, 8, 8, 8, 1}, 4, 1},
+		"small steps add up":             {"rmse", []float64{9, 8.5, 8, 7.5, 7.5, 7.5, 7.5, 1}, 7, 4},
+		"a metric that rises":            {"auc", []float64{1, 3, 4, 2, 3.5, 9}, 5, 2},
+		"any value beats NaN":            {"auc", []float64{math.NaN(), 0, 0, 0, 0, 9}, 5, 2},
+	} {
+		s := Stopping{Patience: 3, MinDelta: 1, Metric: c.metric}
+		for i := 0; !s.Stopped(); i++ {
+			s.Observe(c.values[i])
+		}
+		if s.Rounds != c.rounds || s.Best != c.best || s.Score != c.values[c.best-1] {
+			t.Errorf("%s: got %+v, want round %d of %d", name, s, c.best, c.rounds)
+		}
+	}
+}
+
 func TestTheMetricsNameGivesItsDirection(t *testing.T) {
 	for best, names := range map[int][]string{
 		1: {"rmse", "mape", "error@0.7", "logloss", "aft-nloglik", "tweedie-nloglik@1.5"},

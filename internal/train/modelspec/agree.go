@@ -62,13 +62,14 @@ func (s *Spec) complete(found []Found, rows int64) error {
 			}
 		}
 	}
-	if err := fault.All(append(problems, s.agreeClasses(found))...); err != nil {
+	if err := fault.All(append(problems, s.agreeClasses(found), s.agreeClassWeight(found))...); err != nil {
 		return err
 	}
 	s.agreeKinds(found)
 	s.adviseOnColumns(found)
 	s.adviseOnPositions()
 	s.adviseOnScale(found, rows, weight)
+	s.adviseOnSchedule()
 	s.describeInheritance()
 	s.describeExactness()
 	return nil

@@ -45,8 +45,9 @@ func (s *Spec) rehearse(p params.Values, final bool) error {
 	if err := p.CheckRoundSize(p.Outputs(len(s.request.Job.Labels))); err != nil {
 		return err
 	}
+	j := s.request.Job
 	outcome, err := s.library.Rehearse(Rehearsal{
-		Roles: s.Roles, Params: p, Ranks: s.request.Job.Group != "", Evaluates: len(s.request.Job.Valid) > 0,
+		Roles: s.Roles, Params: p, Ranks: j.Group != "", Evaluates: len(j.Valid) > 0 || j.TrainMetrics,
 	})
 	for _, name := range outcome.Unused {
 		warning, err := p.Unused(name)
@@ -144,6 +145,8 @@ func (s *Spec) checkOutcome(outputs int) error {
 		return fault.Input("the custom metrics %q must not share a name with the library's %q", j.CustomMetrics, s.metrics)
 	case j.EarlyStopping > 0 && s.Watched() == "":
 		return fault.Input("early stopping needs a metric; set eval_metric")
+	case j.TrainMetrics && s.Watched() == "":
+		return fault.Input("--train-metrics needs a metric; set eval_metric")
 	}
 	return nil
 }

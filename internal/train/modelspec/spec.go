@@ -18,6 +18,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/train/objective"
 	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/internal/train/roles"
+	"github.com/xgbrun/xgbrun/internal/train/schedule"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -56,6 +57,9 @@ type Spec struct {
 	// metrics has the library's names for the metrics of each round, in order.
 	metrics []string
 	outputs int
+	// schedule and featureWeights are the job's, once they are checked.
+	schedule       schedule.Schedule
+	featureWeights []float32
 	// kinds is what the model is to store of its features. Agree sets it.
 	kinds map[string]annotation.Kind
 }
@@ -95,7 +99,7 @@ func (s *Spec) plan() (err error) {
 	for _, valid := range request.Layouts[1:] {
 		problems = append(problems, s.Roles.CheckValid(valid))
 	}
-	problems = append(problems, s.inherit(), s.chooseObjective(), s.checkPositive(), s.dropShape())
+	problems = append(problems, s.inherit(), s.chooseObjective(), s.checkPositive(), s.dropShape(), s.planOptions())
 	if request.Workers > 1 {
 		problems = append(problems, s.checkDistributed())
 	}
@@ -244,6 +248,7 @@ func (s *Spec) Settings() map[string]string {
 	if s.initial != nil {
 		settings["the initial model"] = fmt.Sprintf("#%x", sha256.Sum256(s.request.InitModel))
 	}
+	s.addOptionSettings(settings)
 	return settings
 }
 

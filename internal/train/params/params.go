@@ -159,6 +159,9 @@ func (p Values) Bool(name string, fallback bool) bool {
 // MaxBin returns the most bins that a numeric feature may have.
 func (p Values) MaxBin() int { return int(p.Float("max_bin", 256)) }
 
+// Eta returns the learning rate.
+func (p Values) Eta() float64 { return p.Float("eta", 0.3) }
+
 // OnGPU reports whether a device other than the CPU is asked for.
 func (p Values) OnGPU() bool { return p.ByName["device"] != "" && p.ByName["device"] != "cpu" }
 
@@ -213,15 +216,16 @@ func (p Values) VectorLeaves() bool { return p.ByName["multi_strategy"] == "mult
 func (p Values) DropsTrees() bool { return p.Float("rate_drop", 0) > 0 || p.Bool("one_drop", false) }
 
 // Draws reports whether training uses random numbers.
-func (p Values) Draws() bool { return p.SamplesRows() || p.samplesColumns() || p.DropsTrees() }
+func (p Values) Draws() bool { return p.SamplesRows() || p.SamplesColumns() || p.DropsTrees() }
 
-func (p Values) samplesColumns() bool {
+// SamplesColumns reports whether training draws the features to split on.
+func (p Values) SamplesColumns() bool {
 	return min(p.Float("colsample_bytree", 1), p.Float("colsample_bylevel", 1), p.Float("colsample_bynode", 1)) != 1
 }
 
 // TreatsFeaturesAlike reports whether every split is chosen among all features, on the CPU.
 func (p Values) TreatsFeaturesAlike() bool {
-	return !p.samplesColumns() && p.ByName["monotone_constraints"] == "" && p.ByName["interaction_constraints"] == "" && !p.OnGPU()
+	return !p.SamplesColumns() && p.ByName["monotone_constraints"] == "" && p.ByName["interaction_constraints"] == "" && !p.OnGPU()
 }
 
 // Same reports whether two names are those of one parameter.

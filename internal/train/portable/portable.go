@@ -166,3 +166,14 @@ func LogGamma(x float64) float64 {
 	correction := mulAdd(mulAdd(inverseSquare, 1.0/1260, -1.0/360), inverseSquare, 1.0/12) / x
 	return mulAdd(x-0.5, Log(x), -x) + halfLogTwoPi + correction - Log(product)
 }
+
+// CosPi returns the cosine of π times x, for x from 0 to 1.
+func CosPi(x float64) float64 {
+	// That is the sine of an angle of at most π/2, whose Taylor series is summed from its small end.
+	angle := math.Pi * (0.5 - x)
+	series := 1.0
+	for n := 23.0; n > 1; n -= 2 {
+		series = mulAdd(series, -angle*angle/(n*(n-1)), 1)
+	}
+	return float64(angle * series)
+}

@@ -32,6 +32,7 @@ func TestFunctionsAgreeWithPackageMath(t *testing.T) {
 		"Tanh near 0":   {Tanh, math.Tanh, ofAnySize(-30, 0), 1e-10, 0},
 		"Erf":           {Erf, math.Erf, between(-3, 3), 1e-14, 0},
 		"Erf in a tail": {Erf, math.Erf, between(3, 30), 2e-16, 0},
+		"CosPi":         {CosPi, func(x float64) float64 { return math.Cos(math.Pi * x) }, between(0, 1), 0, 1e-15},
 		"LogGamma":      {LogGamma, logGamma, ofAnySize(-5, 20), 1e-14, 1e-10},
 	} {
 		for range 20_000 {
