@@ -31,41 +31,76 @@ func (c client) StartTracker(ctx context.Context, options TrackerOptions) (Env, 
 	return Env{Tracker: env.GetTracker(), Secret: env.GetSecret()}, fromStatus(ctx, err)
 }
 
-func (c client) RunRank(ctx context.Context, r job.Rank, task Task) (*job.Result, error) {
-	return train(ctx, c.rpc.RunRank, task, &pb.Rank{
-		Index: int32(r.Index), WorldSize: int32(r.WorldSize), Env: &pb.Env{Tracker: r.Tracker, Secret: r.Secret},
-		Node: r.Node, Advertise: r.Advertise, Cores: int32(r.Cores),
-	})
+func (c client) RunRank(ctx context.Context, rank job.Rank, task Task) (*job.Result, error) {
+	return train(ctx, c.rpc.RunRank, task, &rank)
 }
 
 func (c client) Submit(ctx context.Context, task Task) (*job.Result, error) {
 	return train(ctx, c.rpc.Submit, task, nil)
 }
 
-func train(ctx context.Context, method method, task Task, rank *pb.Rank) (*job.Result, error) {
+func train(ctx context.Context, method method, task Task, rank *job.Rank) (*job.Result, error) {
 	result := &job.Result{}
-	e := &exchange{job: task.Job, start: &pb.Start{Rank: rank}, result: result, onEvent: task.OnEvent}
-	e.addBytes(pb.Kind_KIND_MODEL, task.Job.InitModelBytes)
-	e.addBytes(pb.Kind_KIND_CHECKPOINT, task.Resume)
-	e.addSets(append([]job.Data{task.Job.Data}, task.Job.Valid...))
-	err := e.run(ctx, method, func(output *pb.Output, data []byte) error {
-		switch {
-		case output.Kind == pb.Kind_KIND_MODEL:
-			result.Model = data
-		case output.Kind == pb.Kind_KIND_CHECKPOINT && task.OnCheckpoint != nil:
-			task.OnCheckpoint(int(output.Round), data)
-		}
-		return nil
-	})
+	e := newExchange(task.Job, rank, result, task.OnEvent)
+	e.addTraining(task.Job, task.Resume)
+	err := e.run(ctx, method, takeTraining(&result.Model, task.OnCheckpoint))
 	if err != nil && result.Model == nil {
 		return nil, err
 	}
 	return result, err
 }
 
+func (c client) Tune(ctx context.Context, task TuneTask) (*job.TuneResult, error) {
+	result := &job.TuneResult{}
+	e := newExchange(task.Job, task.Rank, result, task.OnEvent)
+	e.addTraining(task.Job.Job, task.Resume)
+	err := e.run(ctx, c.rpc.Tune, takeTraining(&result.Model, task.OnCheckpoint))
+	if err != nil && result.Model == nil {
+		return nil, err
+	}
+	return result, err
+}
+
+// takeTraining handles the outputs of a job that makes a model. onCheckpoint may be nil.
+func takeTraining(model *[]byte, onCheckpoint func(round int, data []byte)) func(*pb.Output, []byte) error {
+	return func(output *pb.Output, data []byte) error {
+		switch {
+		case output.Kind == pb.Kind_KIND_MODEL:
+			*model = data
+		case output.Kind == pb.Kind_KIND_CHECKPOINT && onCheckpoint != nil:
+			onCheckpoint(int(output.Round), data)
+		}
+		return nil
+	}
+}
+
+func (c client) CV(ctx context.Context, task CVTask) (*job.CVResult, error) {
+	result := &job.CVResult{}
+	e := newExchange(task.Job, task.Rank, result, task.OnEvent)
+	e.addTraining(task.Job.Job, nil)
+	if err := e.run(ctx, c.rpc.CV, ignoreOutput); err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+func (c client) Evaluate(ctx context.Context, task EvalTask) (*job.EvalResult, error) {
+	result := &job.EvalResult{}
+	e := newExchange(task.Job, task.Rank, result, task.OnEvent)
+	e.addBytes(pb.Kind_KIND_MODEL, task.Job.ModelBytes)
+	e.addBytes(pb.Kind_KIND_AGAINST, task.Job.AgainstBytes)
+	e.addSets([]job.Data{task.Job.Data})
+	if err := e.run(ctx, c.rpc.Evaluate, ignoreOutput); err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+func ignoreOutput(*pb.Output, []byte) error { return nil }
+
 func (c client) Predict(ctx context.Context, task PredictTask) (*job.PredictResult, error) {
 	result := &job.PredictResult{}
-	e := &exchange{job: task.Job, start: &pb.Start{}, result: result, onEvent: task.OnEvent}
+	e := newExchange(task.Job, nil, result, task.OnEvent)
 	e.addBytes(pb.Kind_KIND_MODEL, task.Job.ModelBytes)
 	e.addSets([]job.Data{task.Job.Data})
 	err := e.run(ctx, c.rpc.Predict, func(output *pb.Output, data []byte) (err error) {
@@ -84,13 +119,25 @@ func (c client) Predict(ctx context.Context, task PredictTask) (*job.PredictResu
 
 type method func(context.Context, ...grpc.CallOption) (grpc.BidiStreamingClient[pb.Request, pb.Update], error)
 
-// exchange is the host's end of RunRank, Submit or Predict.
+// exchange is the host's end of a call that runs a job.
 type exchange struct {
 	job     any
 	start   *pb.Start
 	writers []func(context.Context, io.Writer) error // one for each of start.Inputs
 	result  any
 	onEvent func(job.Event)
+}
+
+// newExchange prepares a call whose result is decoded into result. rank is nil for a whole job.
+func newExchange(j any, rank *job.Rank, result any, onEvent func(job.Event)) *exchange {
+	return &exchange{job: j, start: &pb.Start{Rank: encodeRank(rank)}, result: result, onEvent: onEvent}
+}
+
+// addTraining adds the inputs of a job that trains. resume may be nil.
+func (e *exchange) addTraining(j job.Job, resume []byte) {
+	e.addBytes(pb.Kind_KIND_MODEL, j.InitModelBytes)
+	e.addBytes(pb.Kind_KIND_CHECKPOINT, resume)
+	e.addSets(append([]job.Data{j.Data}, j.Valid...))
 }
 
 func (e *exchange) add(input *pb.Input, write func(context.Context, io.Writer) error) {

@@ -63,6 +63,8 @@ func fromStatus(ctx context.Context, err error) error {
 		return fault.Cancelled(ctx)
 	case s.Code() == codes.Unavailable || s.Code() == codes.Canceled:
 		return fault.Lost("the plugin is gone: %s", s.Message())
+	case s.Code() == codes.Unimplemented:
+		return fault.Failed("the plugin cannot run this kind of job (%s); use a newer xgbrun", s.Message())
 	default:
 		failed := fault.Failed("%s", s.Message())
 		for kind, names := range errorKinds {

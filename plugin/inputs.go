@@ -2,13 +2,14 @@ package plugin
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"io"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
+	"github.com/xgbrun/xgbrun/internal/cluster/hostlist"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/transport/chunks"
 	"github.com/xgbrun/xgbrun/job"
@@ -21,12 +22,44 @@ func (c call) receiveStart(j any) (*pb.Start, error) {
 	if err != nil || start == nil {
 		return nil, fault.Input("a call must begin with a Start")
 	}
-	decoder := json.NewDecoder(strings.NewReader(start.Job))
+	text, err := expandHosts([]byte(start.Job))
+	if err != nil {
+		return nil, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(j); err != nil {
 		return nil, fault.Input("cannot read the job: %v", err)
 	}
 	return start, nil
+}
+
+// expandHosts returns a job's JSON with a list in place of hosts that are given as text, as --hosts takes them.
+// Any other JSON comes back as it is, for the decoder to judge.
+func expandHosts(text []byte) ([]byte, error) {
+	var keys, cluster map[string]json.RawMessage
+	var given string
+	isText := json.Unmarshal(text, &keys) == nil && json.Unmarshal(keys["cluster"], &cluster) == nil &&
+		json.Unmarshal(cluster["hosts"], &given) == nil && given != ""
+	if !isText {
+		return text, nil
+	}
+	hosts, err := hostlist.Read(given)
+	if err != nil {
+		return nil, err
+	}
+	cluster["hosts"], _ = json.Marshal(hosts) // Plain values and valid JSON always encode.
+	keys["cluster"], _ = json.Marshal(cluster)
+	return json.Marshal(keys)
+}
+
+// setsOf lists the sets of a job in the order of Input.set.
+func setsOf(j *job.Job) []*job.Data {
+	sets := []*job.Data{&j.Data}
+	for i := range j.Valid {
+		sets = append(sets, &j.Valid[i])
+	}
+	return sets
 }
 
 // receiveInputs reads the inputs that are plain bytes, such as a model, into blobs. Each may come once, before any

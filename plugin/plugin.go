@@ -4,7 +4,7 @@
 // A scheduler that places ranks itself starts one plugin on each slot, calls
 // StartTracker on the first, and then RunRank on all. If that ends in a
 // job.ErrorLost, it does both again, with the last checkpoint. A scheduler that
-// only wants a job done calls Submit.
+// only wants a job done calls Submit. An Evaluator runs its jobs in both ways too.
 //
 // runner.proto has the same contract for other languages.
 package plugin
@@ -33,6 +33,20 @@ type Runner interface {
 	Submit(context.Context, Task) (*job.Result, error)
 	// Predict runs a whole scoring job.
 	Predict(context.Context, PredictTask) (*job.PredictResult, error)
+}
+
+// Evaluator is a slot that judges models and parameters. A Process is one, and so are the Runners that
+// Dispense and xgbrun.NewRunner give. A plugin that serves any other Runner refuses these calls.
+//
+// Without a Rank, a task is a whole job, as in Submit. With one, it is that rank of a job, as in RunRank.
+// Methods will be added, so embed an Evaluator in an implementation of your own.
+type Evaluator interface {
+	// Evaluate judges a model, and compares it with another if the job has one.
+	Evaluate(context.Context, EvalTask) (*job.EvalResult, error)
+	// CV cross-validates.
+	CV(context.Context, CVTask) (*job.CVResult, error)
+	// Tune searches for the parameters that give the best model.
+	Tune(context.Context, TuneTask) (*job.TuneResult, error)
 }
 
 // Slot describes where a plugin runs.
@@ -72,4 +86,28 @@ type Task struct {
 type PredictTask struct {
 	Job     job.PredictJob
 	OnEvent func(job.Event)
+}
+
+// EvalTask is the judging of a model, and how its caller follows it.
+type EvalTask struct {
+	Job     job.EvalJob
+	Rank    *job.Rank
+	OnEvent func(job.Event)
+}
+
+// CVTask is a cross-validation, and how its caller follows it.
+type CVTask struct {
+	Job     job.CVJob
+	Rank    *job.Rank
+	OnEvent func(job.Event)
+}
+
+// TuneTask is a search, and how its caller follows it.
+type TuneTask struct {
+	Job  job.TuneJob
+	Rank *job.Rank
+	// These are as in Task, but a checkpoint's round is only a count that grows as the search goes on.
+	Resume       []byte
+	OnEvent      func(job.Event)
+	OnCheckpoint func(round int, data []byte)
 }

@@ -20,7 +20,7 @@ import (
 const name = "runner"
 
 // Handshake and Plugins configure a go-plugin client, for a host that manages its
-// plugins itself. Dispense("runner") then gives a Runner.
+// plugins itself. Dispense("runner") then gives a Runner, which is an Evaluator too.
 func Handshake() goplugin.HandshakeConfig {
 	return goplugin.HandshakeConfig{ProtocolVersion: 1, MagicCookieKey: "XGBRUN_PLUGIN", MagicCookieValue: name}
 }
@@ -91,6 +91,7 @@ func newStoppingServer(stopping context.Context, options []grpc.ServerOption) *g
 // Process is a running plugin.
 type Process struct {
 	Runner
+	Evaluator
 	client *goplugin.Client
 }
 
@@ -111,6 +112,7 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 		p.Close()
 		return nil, fault.Failed("%v did not start as a plugin: %v", cmd, err)
 	}
+	p.Evaluator = p.Runner.(Evaluator)
 	return p, nil
 }
 

@@ -35,7 +35,7 @@ func (s server) StartTracker(ctx context.Context, options *pb.TrackerOptions) (*
 	return &pb.Env{Tracker: env.Tracker, Secret: env.Secret}, toStatus(err)
 }
 
-// call is the plugin's end of RunRank, Submit or Predict.
+// call is the plugin's end of a call that runs a job.
 type call struct {
 	grpc.BidiStreamingServer[pb.Request, pb.Update]
 	// ctx is the job's. It ends when the call does, or when stopping does.
@@ -62,53 +62,54 @@ func (s server) newCall(stream grpc.BidiStreamingServer[pb.Request, pb.Update]) 
 func (s server) RunRank(stream grpc.BidiStreamingServer[pb.Request, pb.Update]) error {
 	c, end := s.newCall(stream)
 	defer end()
-	return c.train(func(r *pb.Rank, task Task) (*job.Result, error) {
-		if r == nil {
+	return c.train(func(rank *job.Rank, task Task) (*job.Result, error) {
+		if rank == nil {
 			return nil, fault.Input("RunRank needs a rank")
 		}
-		return s.runner.RunRank(c.ctx, job.Rank{
-			Index: int(r.Index), WorldSize: int(r.WorldSize), Tracker: r.Env.GetTracker(), Secret: r.Env.GetSecret(),
-			Node: r.Node, Advertise: r.Advertise, Cores: int(r.Cores),
-		}, task)
+		return s.runner.RunRank(c.ctx, *rank, task)
 	})
 }
 
 func (s server) Submit(stream grpc.BidiStreamingServer[pb.Request, pb.Update]) error {
 	c, end := s.newCall(stream)
 	defer end()
-	return c.train(func(r *pb.Rank, task Task) (*job.Result, error) {
-		if r != nil {
+	return c.train(func(rank *job.Rank, task Task) (*job.Result, error) {
+		if rank != nil {
 			return nil, fault.Input("Submit takes no rank")
 		}
 		return s.runner.Submit(c.ctx, task)
 	})
 }
 
-func (c call) train(run func(*pb.Rank, Task) (*job.Result, error)) error {
+func (c call) train(run func(*job.Rank, Task) (*job.Result, error)) error {
 	task := Task{OnEvent: c.postEvent, OnCheckpoint: c.postCheckpoint}
 	start, err := c.receiveStart(&task.Job)
 	if err != nil {
 		return c.fail(err)
 	}
-	sets := []*job.Data{&task.Job.Data}
-	for i := range task.Job.Valid {
-		sets = append(sets, &task.Job.Valid[i])
-	}
 	blobs := map[pb.Kind]*[]byte{pb.Kind_KIND_MODEL: &task.Job.InitModelBytes, pb.Kind_KIND_CHECKPOINT: &task.Resume}
-	if err := c.receiveInputs(start.Inputs, blobs, sets); err != nil {
+	if err := c.receiveInputs(start.Inputs, blobs, setsOf(&task.Job)); err != nil {
 		return c.fail(err)
 	}
-	result, err := run(start.Rank, task)
+	result, err := run(decodeRank(start.Rank), task)
+	if result == nil {
+		return c.finish(nil, nil, err)
+	}
+	return c.finish(result.Model, result, err)
+}
+
+// finish sends what is left of a job that has ended. A model is sent even with an error, such as one in saving it.
+func (c call) finish(model []byte, result any, jobErr error) error {
 	if err := c.flush(); err != nil {
 		return err
 	}
-	if result != nil && result.Model != nil {
-		if err := c.sendBytes(pb.Kind_KIND_MODEL, 0, result.Model); err != nil {
+	if model != nil {
+		if err := c.sendBytes(pb.Kind_KIND_MODEL, 0, model); err != nil {
 			return err
 		}
 	}
-	if err != nil {
-		return c.fail(err)
+	if jobErr != nil {
+		return c.fail(jobErr)
 	}
 	return c.sendResult(result)
 }

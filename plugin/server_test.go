@@ -88,6 +88,8 @@ func TestBadRequestsAreRefused(t *testing.T) {
 		"an unknown key":            {submit, requests{start(`{"round": 3}`)}, `unknown field "round"`},
 		"an unknown nested key":     {submit, requests{start(`{"cluster": {"worker": 3}}`)}, `unknown field "worker"`},
 		"a training key in Predict": {host.rpc.Predict, requests{start(`{"early_stopping": 3}`)}, `unknown field "early_stopping"`},
+		"a bad worker list":         {submit, requests{start(`{"cluster": {"hosts": "a slot=2"}}`)}, `unknown option "slot=2"`},
+		"a second model in Submit":  {submit, requests{start("{}", &pb.Input{Kind: pb.Kind_KIND_AGAINST})}, misplaced},
 		"a rank in Submit":          {submit, requests{withRank}, "Submit takes no rank"},
 		"no rank in RunRank":        {host.rpc.RunRank, requests{start("{}")}, "RunRank needs a rank"},
 		"a set that is not there":   {submit, requests{start("{}", partitionOf(0), partitionOf(1))}, misplaced},
@@ -105,6 +107,16 @@ func TestBadRequestsAreRefused(t *testing.T) {
 			t.Errorf("%s: got %v and %v, want %q", name, code, reported, c.want)
 		}
 	}
+}
+
+func TestHostsMayBeTheTextOfTheFlag(t *testing.T) {
+	host, _ := connect(t, fakeRunner{train: func(_ context.Context, _ *job.Rank, task Task) (*job.Result, error) {
+		expect(t, "cluster", task.Job.Cluster, job.Cluster{Threads: 3, Hosts: []job.Host{{Address: "a", Slots: 2}, {Address: "b", Slots: 1}}})
+		expect(t, "rounds", task.Job.Rounds, 7)
+		return &job.Result{}, nil
+	}})
+	_, code := send(t, host.rpc.Submit, start(`{"rounds": 7, "cluster": {"threads": 3, "hosts": "a slots=2, b"}}`))
+	expect(t, "status", code, codes.OK)
 }
 
 func TestAPartitionMayComeInAnyPiecesOrHaveNoBytes(t *testing.T) {

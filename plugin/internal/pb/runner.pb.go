@@ -16,12 +16,11 @@
 package pb
 
 import (
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -36,14 +35,17 @@ type Kind int32
 
 const (
 	Kind_KIND_UNSPECIFIED Kind = 0
-	// An XGBoost model: the one to add to or score with, or the one that was trained.
+	// An XGBoost model: the one to add to, score with or evaluate, or the one that was trained.
 	Kind_KIND_MODEL Kind = 1
 	// Opaque bytes. Keep the last one that is complete, and send it to rank 0 to resume.
 	Kind_KIND_CHECKPOINT Kind = 2
 	// An Arrow IPC stream. Predict gives one for each partition of its input, unless the job has an "out".
 	Kind_KIND_PARTITION Kind = 3
-	// JSON with "summary", and for training "history". It is the last output of a call that succeeds.
+	// JSON with "summary", and for training "history". Evaluate, CV and Tune give what the command
+	// line's --json prints. It is the last output of a call that succeeds.
 	Kind_KIND_RESULT Kind = 4
+	// The XGBoost model that Evaluate compares with.
+	Kind_KIND_AGAINST Kind = 5
 )
 
 // Enum value maps for Kind.
@@ -54,6 +56,7 @@ var (
 		2: "KIND_CHECKPOINT",
 		3: "KIND_PARTITION",
 		4: "KIND_RESULT",
+		5: "KIND_AGAINST",
 	}
 	Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
@@ -61,6 +64,7 @@ var (
 		"KIND_CHECKPOINT":  2,
 		"KIND_PARTITION":   3,
 		"KIND_RESULT":      4,
+		"KIND_AGAINST":     5,
 	}
 )
 
@@ -537,11 +541,11 @@ func (*Request_Chunk) isRequest_Message() {}
 
 type Start struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A training or scoring job as JSON. A set without paths is made of the inputs
-	// that name it. In RunRank, those are that rank's own rows, and may be none.
+	// The method's kind of job, as JSON. A set without paths is made of the inputs
+	// that name it. With a rank, those are that rank's own rows, and may be none.
 	Job  string `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
 	Rank *Rank  `protobuf:"bytes,2,opt,name=rank,proto3" json:"rank,omitempty"`
-	// A model and a checkpoint come first, and then partitions in the order of their sets.
+	// Models and a checkpoint come first, and then partitions in the order of their sets.
 	Inputs        []*Input `protobuf:"bytes,3,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -819,7 +823,7 @@ type Output struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  Kind                   `protobuf:"varint,1,opt,name=kind,proto3,enum=xgbrun.plugin.v1.Kind" json:"kind,omitempty"`
 	Chunk *Chunk                 `protobuf:"bytes,2,opt,name=chunk,proto3" json:"chunk,omitempty"`
-	// For a checkpoint: the rounds that it holds.
+	// For a checkpoint: the rounds that it holds. In Tune, a count that grows with the progress.
 	Round         int32 `protobuf:"varint,3,opt,name=round,proto3" json:"round,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1035,20 +1039,24 @@ const file_plugin_runner_proto_rawDesc = "" +
 	"KIND_INPUT\x10\x01\x12\r\n" +
 	"\tKIND_LOST\x10\x02\x12\x12\n" +
 	"\x0eKIND_CANCELLED\x10\x03\x12\x0f\n" +
-	"\vKIND_FAILED\x10\x04*f\n" +
+	"\vKIND_FAILED\x10\x04*x\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
 	"KIND_MODEL\x10\x01\x12\x13\n" +
 	"\x0fKIND_CHECKPOINT\x10\x02\x12\x12\n" +
 	"\x0eKIND_PARTITION\x10\x03\x12\x0f\n" +
-	"\vKIND_RESULT\x10\x042\xe3\x02\n" +
+	"\vKIND_RESULT\x10\x04\x12\x10\n" +
+	"\fKIND_AGAINST\x10\x052\xa8\x04\n" +
 	"\x06Runner\x12E\n" +
 	"\bDescribe\x12!.xgbrun.plugin.v1.DescribeRequest\x1a\x16.xgbrun.plugin.v1.Slot\x12G\n" +
 	"\fStartTracker\x12 .xgbrun.plugin.v1.TrackerOptions\x1a\x15.xgbrun.plugin.v1.Env\x12B\n" +
 	"\aRunRank\x12\x19.xgbrun.plugin.v1.Request\x1a\x18.xgbrun.plugin.v1.Update(\x010\x01\x12A\n" +
 	"\x06Submit\x12\x19.xgbrun.plugin.v1.Request\x1a\x18.xgbrun.plugin.v1.Update(\x010\x01\x12B\n" +
-	"\aPredict\x12\x19.xgbrun.plugin.v1.Request\x1a\x18.xgbrun.plugin.v1.Update(\x010\x01B-Z+github.com/xgbrun/xgbrun/plugin/internal/pbb\x06proto3"
+	"\aPredict\x12\x19.xgbrun.plugin.v1.Request\x1a\x18.xgbrun.plugin.v1.Update(\x010\x01\x12C\n" +
+	"\bEvaluate\x12\x19.xgbrun.plugin.v1.Request\x1a\x18.xgbrun.plugin.v1.Update(\x010\x01\x12=\n" +
+	"\x02CV\x12\x19.xgbrun.plugin.v1.Request\x1a\x18.xgbrun.plugin.v1.Update(\x010\x01\x12?\n" +
+	"\x04Tune\x12\x19.xgbrun.plugin.v1.Request\x1a\x18.xgbrun.plugin.v1.Update(\x010\x01B-Z+github.com/xgbrun/xgbrun/plugin/internal/pbb\x06proto3"
 
 var (
 	file_plugin_runner_proto_rawDescOnce sync.Once
@@ -1097,13 +1105,19 @@ var file_plugin_runner_proto_depIdxs = []int32{
 	7,  // 13: xgbrun.plugin.v1.Runner.RunRank:input_type -> xgbrun.plugin.v1.Request
 	7,  // 14: xgbrun.plugin.v1.Runner.Submit:input_type -> xgbrun.plugin.v1.Request
 	7,  // 15: xgbrun.plugin.v1.Runner.Predict:input_type -> xgbrun.plugin.v1.Request
-	3,  // 16: xgbrun.plugin.v1.Runner.Describe:output_type -> xgbrun.plugin.v1.Slot
-	5,  // 17: xgbrun.plugin.v1.Runner.StartTracker:output_type -> xgbrun.plugin.v1.Env
-	11, // 18: xgbrun.plugin.v1.Runner.RunRank:output_type -> xgbrun.plugin.v1.Update
-	11, // 19: xgbrun.plugin.v1.Runner.Submit:output_type -> xgbrun.plugin.v1.Update
-	11, // 20: xgbrun.plugin.v1.Runner.Predict:output_type -> xgbrun.plugin.v1.Update
-	16, // [16:21] is the sub-list for method output_type
-	11, // [11:16] is the sub-list for method input_type
+	7,  // 16: xgbrun.plugin.v1.Runner.Evaluate:input_type -> xgbrun.plugin.v1.Request
+	7,  // 17: xgbrun.plugin.v1.Runner.CV:input_type -> xgbrun.plugin.v1.Request
+	7,  // 18: xgbrun.plugin.v1.Runner.Tune:input_type -> xgbrun.plugin.v1.Request
+	3,  // 19: xgbrun.plugin.v1.Runner.Describe:output_type -> xgbrun.plugin.v1.Slot
+	5,  // 20: xgbrun.plugin.v1.Runner.StartTracker:output_type -> xgbrun.plugin.v1.Env
+	11, // 21: xgbrun.plugin.v1.Runner.RunRank:output_type -> xgbrun.plugin.v1.Update
+	11, // 22: xgbrun.plugin.v1.Runner.Submit:output_type -> xgbrun.plugin.v1.Update
+	11, // 23: xgbrun.plugin.v1.Runner.Predict:output_type -> xgbrun.plugin.v1.Update
+	11, // 24: xgbrun.plugin.v1.Runner.Evaluate:output_type -> xgbrun.plugin.v1.Update
+	11, // 25: xgbrun.plugin.v1.Runner.CV:output_type -> xgbrun.plugin.v1.Update
+	11, // 26: xgbrun.plugin.v1.Runner.Tune:output_type -> xgbrun.plugin.v1.Update
+	19, // [19:27] is the sub-list for method output_type
+	11, // [11:19] is the sub-list for method input_type
 	11, // [11:11] is the sub-list for extension type_name
 	11, // [11:11] is the sub-list for extension extendee
 	0,  // [0:11] is the sub-list for field type_name

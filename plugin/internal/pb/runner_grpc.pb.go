@@ -17,7 +17,6 @@ package pb
 
 import (
 	context "context"
-
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
@@ -34,6 +33,9 @@ const (
 	Runner_RunRank_FullMethodName      = "/xgbrun.plugin.v1.Runner/RunRank"
 	Runner_Submit_FullMethodName       = "/xgbrun.plugin.v1.Runner/Submit"
 	Runner_Predict_FullMethodName      = "/xgbrun.plugin.v1.Runner/Predict"
+	Runner_Evaluate_FullMethodName     = "/xgbrun.plugin.v1.Runner/Evaluate"
+	Runner_CV_FullMethodName           = "/xgbrun.plugin.v1.Runner/CV"
+	Runner_Tune_FullMethodName         = "/xgbrun.plugin.v1.Runner/Tune"
 )
 
 // RunnerClient is the client API for Runner service.
@@ -52,6 +54,12 @@ type RunnerClient interface {
 	Submit(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Request, Update], error)
 	// Predict runs a whole scoring job.
 	Predict(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Request, Update], error)
+	// Evaluate judges a model, and compares it with another if there is one.
+	Evaluate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Request, Update], error)
+	// CV cross-validates.
+	CV(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Request, Update], error)
+	// Tune searches for the best parameters. It takes and gives models and checkpoints as training does.
+	Tune(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Request, Update], error)
 }
 
 type runnerClient struct {
@@ -121,6 +129,45 @@ func (c *runnerClient) Predict(ctx context.Context, opts ...grpc.CallOption) (gr
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Runner_PredictClient = grpc.BidiStreamingClient[Request, Update]
 
+func (c *runnerClient) Evaluate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Request, Update], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Runner_ServiceDesc.Streams[3], Runner_Evaluate_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[Request, Update]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Runner_EvaluateClient = grpc.BidiStreamingClient[Request, Update]
+
+func (c *runnerClient) CV(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Request, Update], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Runner_ServiceDesc.Streams[4], Runner_CV_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[Request, Update]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Runner_CVClient = grpc.BidiStreamingClient[Request, Update]
+
+func (c *runnerClient) Tune(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Request, Update], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Runner_ServiceDesc.Streams[5], Runner_Tune_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[Request, Update]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Runner_TuneClient = grpc.BidiStreamingClient[Request, Update]
+
 // RunnerServer is the server API for Runner service.
 // All implementations must embed UnimplementedRunnerServer
 // for forward compatibility.
@@ -137,6 +184,12 @@ type RunnerServer interface {
 	Submit(grpc.BidiStreamingServer[Request, Update]) error
 	// Predict runs a whole scoring job.
 	Predict(grpc.BidiStreamingServer[Request, Update]) error
+	// Evaluate judges a model, and compares it with another if there is one.
+	Evaluate(grpc.BidiStreamingServer[Request, Update]) error
+	// CV cross-validates.
+	CV(grpc.BidiStreamingServer[Request, Update]) error
+	// Tune searches for the best parameters. It takes and gives models and checkpoints as training does.
+	Tune(grpc.BidiStreamingServer[Request, Update]) error
 	mustEmbedUnimplementedRunnerServer()
 }
 
@@ -161,6 +214,15 @@ func (UnimplementedRunnerServer) Submit(grpc.BidiStreamingServer[Request, Update
 }
 func (UnimplementedRunnerServer) Predict(grpc.BidiStreamingServer[Request, Update]) error {
 	return status.Error(codes.Unimplemented, "method Predict not implemented")
+}
+func (UnimplementedRunnerServer) Evaluate(grpc.BidiStreamingServer[Request, Update]) error {
+	return status.Error(codes.Unimplemented, "method Evaluate not implemented")
+}
+func (UnimplementedRunnerServer) CV(grpc.BidiStreamingServer[Request, Update]) error {
+	return status.Error(codes.Unimplemented, "method CV not implemented")
+}
+func (UnimplementedRunnerServer) Tune(grpc.BidiStreamingServer[Request, Update]) error {
+	return status.Error(codes.Unimplemented, "method Tune not implemented")
 }
 func (UnimplementedRunnerServer) mustEmbedUnimplementedRunnerServer() {}
 func (UnimplementedRunnerServer) testEmbeddedByValue()                {}
@@ -240,6 +302,27 @@ func _Runner_Predict_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Runner_PredictServer = grpc.BidiStreamingServer[Request, Update]
 
+func _Runner_Evaluate_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(RunnerServer).Evaluate(&grpc.GenericServerStream[Request, Update]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Runner_EvaluateServer = grpc.BidiStreamingServer[Request, Update]
+
+func _Runner_CV_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(RunnerServer).CV(&grpc.GenericServerStream[Request, Update]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Runner_CVServer = grpc.BidiStreamingServer[Request, Update]
+
+func _Runner_Tune_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(RunnerServer).Tune(&grpc.GenericServerStream[Request, Update]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Runner_TuneServer = grpc.BidiStreamingServer[Request, Update]
+
 // Runner_ServiceDesc is the grpc.ServiceDesc for Runner service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -272,6 +355,24 @@ var Runner_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Predict",
 			Handler:       _Runner_Predict_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Evaluate",
+			Handler:       _Runner_Evaluate_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "CV",
+			Handler:       _Runner_CV_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Tune",
+			Handler:       _Runner_Tune_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},
