@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -36,7 +38,9 @@ A parameter with several values, repeated or with commas, is searched. The files
 			if file.Seed != 0 {
 				s.stderr.printf("warning: cv ignores the key seed, which picks the trials of tune; the folds follow the seed under params\n")
 			}
-			values.divide(j.Params, &j.Search)
+			if err := values.divide(j.Params, &j.Search); err != nil {
+				return err
+			}
 			return crossValidate(&s, *j)
 		},
 	}
@@ -58,8 +62,11 @@ A parameter with several values, repeated or with commas, is searched. The files
 
 func crossValidate(s *session, j job.CVJob) error {
 	s.display.Fits = cmp.Or(j.Folds, job.DefaultFolds)
-	for _, values := range j.Search {
-		s.display.Fits *= len(values)
+	for _, key := range slices.Sorted(maps.Keys(j.Search)) {
+		if err := refuseRange("cv tries only lists of values", key, j.Search[key]...); err != nil {
+			return err
+		}
+		s.display.Fits *= len(j.Search[key])
 	}
 	rounds := cmp.Or(j.Rounds, job.DefaultRounds)
 	return s.run(rounds, func(ctx context.Context, options ...xgbrun.Option) (any, error) {

@@ -1,13 +1,20 @@
 package main
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/train/params"
+	"github.com/xgbrun/xgbrun/internal/train/search"
 	"github.com/xgbrun/xgbrun/job"
 )
+
+// brackets open a value that is a list or a map.
+const brackets = "[({"
 
 // paramValues has the values of each -p, for a command that searches those with several.
 type paramValues map[string][]any
@@ -15,7 +22,7 @@ type paramValues map[string][]any
 // add takes one -p. Commas separate values, unless they are within brackets or the parameter itself is a list.
 func (p paramValues) add(key, text string) {
 	several := []string{text}
-	if !strings.ContainsAny(text, "[({") && !params.TakesList(key) {
+	if !strings.ContainsAny(text, brackets) && !params.TakesList(key) {
 		several = strings.Split(text, ",")
 	}
 	for _, value := range several {
@@ -30,8 +37,9 @@ func (p paramValues) override(fixed job.Params, searched map[string][]any) {
 	clear(p)
 }
 
-// divide puts the parameters with one value into fixed, and the others into searched.
-func (p paramValues) divide(fixed job.Params, searched *map[string][]any) {
+// divide adds the values to the parameters of a job. Those with several values or a range end up in searched,
+// and the others in fixed. A job file may have a range among the fixed ones, as -p does.
+func (p paramValues) divide(fixed job.Params, searched *map[string][]any) error {
 	if *searched == nil {
 		*searched = map[string][]any{}
 	}
@@ -42,6 +50,31 @@ func (p paramValues) divide(fixed job.Params, searched *map[string][]any) {
 			(*searched)[key] = given
 		}
 	}
+	for _, key := range slices.Sorted(maps.Keys(fixed)) {
+		if !isRange(fixed[key]) {
+			continue
+		}
+		if _, twice := (*searched)[key]; twice {
+			return fault.Input("parameter %s is searched under both params and search; give only one", key)
+		}
+		(*searched)[key] = []any{fixed[key]}
+		delete(fixed, key)
+	}
+	return nil
+}
+
+// isRange reports whether a parameter's value is a range. Within the brackets of a constraint, a column may be called a..b.
+func isRange(value any) bool {
+	text, _ := value.(string)
+	return search.IsRange(text) && !strings.ContainsAny(text, brackets)
+}
+
+// refuseRange returns an error if one of a parameter's values is a range. takes says what the command takes instead.
+func refuseRange(takes, key string, values ...any) error {
+	if i := slices.IndexFunc(values, isRange); i >= 0 {
+		return fault.Input("%s=%s is a range, and %s; xgbrun tune searches ranges", key, values[i], takes)
+	}
+	return nil
 }
 
 // addSearchFlags adds the flags that cv and tune share, and that train lacks.

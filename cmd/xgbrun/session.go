@@ -117,6 +117,13 @@ func (s *session) say(line string) {
 	}
 }
 
+// warnAfterJob shows a warning about a job's result, and keeps it for the report. --events has ended with the job.
+func (s *session) warnAfterJob(message string) {
+	event := job.Event{Kind: job.EventWarning, Message: message}
+	s.notable = append(s.notable, event)
+	s.show(len(message), func() { s.screen.Show(event) })
+}
+
 // print ends the progress bar and writes a result to standard output.
 func (s *session) print(text string) {
 	s.show(0, s.screen.Close)

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,6 +34,11 @@ func trainCommand(p *process) *cobra.Command {
 			"      -p objective=binary:logistic -p eval_metric=auc --workers 3 --model model.ubj",
 		Args: noArguments,
 		RunE: func(*cobra.Command, []string) error {
+			for _, key := range slices.Sorted(maps.Keys(j.Params)) {
+				if err := refuseRange("train takes one value", key, j.Params[key]); err != nil {
+					return err
+				}
+			}
 			if dry {
 				return dryRun(&s, j)
 			}
