@@ -1,47 +1,22 @@
 """The page of --report, as Chromium shows it."""
 
-import html
-import json
 import os
 import re
 import shlex
 import signal
-import subprocess
 
 import numpy as np
 import pytest
-from harness import PATIENCE, binary, put
+from browser import look
+from harness import binary, put
 
 pytestmark = pytest.mark.hosts  # Chromium looks for its makers' servers.
 
 NAME, CATEGORY = '</td><img src=x onerror="document.title=1">', "<script>document.title=2</script> & 'more'"
-# The page allows no script, so one that frames it reads what the browser has made of it.
-READER = """<iframe src="run.html" width="1000" onload="
-  const page = contentDocument, all = selector => [...page.querySelectorAll(selector)];
-  const rows = id => all(`#${id} tr`).slice(1).map(row => [...row.cells].map(cell => cell.innerText));
-  document.querySelector('pre').textContent = JSON.stringify({
-    title: page.title, foreign: all('script, img, link, iframe, [src], [href]').length,
+FIELDS = """
     curves: all('polyline').map(line => [line.points.length, line.getBBox().height]),
     bars: all('#importance .bar').map(bar => bar.offsetWidth), importance: rows('importance'), workers: rows('workers'),
-    events: all('#events li').map(item => item.innerText), command: page.querySelector('#command').innerText,
-    overflows: page.documentElement.scrollWidth > page.documentElement.clientWidth })"></iframe><pre></pre>"""
-
-
-def look(folder):
-    (folder / "reader.html").write_text(READER)
-    quiet = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-    words = [
-        "chromium",
-        "--headless",
-        *quiet,
-        f"--user-data-dir={folder / 'profile'}",
-        "--allow-file-access-from-files",
-    ]
-    words += ["--no-sandbox"] if os.geteuid() == 0 else []
-    dom = subprocess.check_output(
-        [*words, "--dump-dom", (folder / "reader.html").as_uri()], text=True, timeout=PATIENCE
-    )
-    return json.loads(html.unescape(re.search(r"<pre>(.*)</pre>", dom, re.S)[1]))
+    events: all('#events li').map(item => item.innerText), command: page.querySelector('#command').innerText"""
 
 
 def test_the_page(bench):
@@ -53,7 +28,7 @@ def test_the_page(bench):
     os.kill(run.pid(1), signal.SIGKILL)
     run.finish()
 
-    page = look(bench.dir)
+    page = look(bench.dir, FIELDS)
     assert (page["title"], page["foreign"], page["overflows"]) == (f"{run.model} · xgbrun", 0, False)
     assert [(points, height > 100) for points, height in page["curves"]] == [(200, True)] * 2
     assert (page["importance"][0][0], page["importance"][0][-1]) == (NAME, f"2: {CATEGORY}, plain")
