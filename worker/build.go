@@ -121,10 +121,14 @@ func (w *worker) fillMatrices(thread *cgo.Thread, m *matrices, reference *cgo.Ma
 			}
 		}
 		made := &matrix{}
-		if i == 0 {
+		switch {
+		case i == 0 && s.Spool.Rows() == 0:
+			m.train = made
+			made.Matrix, err = w.dataset.paddingMatrix(thread, s.Table, m.maxBin, reference)
+		case i == 0:
 			m.train = made
 			made.Matrix, err = s.Quantile(thread, m.maxBin, reference)
-		} else {
+		default:
 			m.valid = append(m.valid, made)
 			made.Matrix, err = s.Plain(thread)
 		}

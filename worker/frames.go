@@ -23,8 +23,12 @@ import (
 
 // prepareFrames makes the partitions give their columns as training is to see them, now that their roles are known.
 func (w *worker) prepareFrames(plan protocol.ScanRequest) (err error) {
-	w.retype(layout.Reading{Text: plan.Roles.Texts()})
-	notFeatures := slices.Concat(plan.Roles.Columns()[len(plan.Roles.Features):], []string{plan.Roles.Group})
+	texts := plan.Roles.Texts()
+	if plan.Roles.Kinds[plan.Holdout.Time] == layout.Instant { // As timestamps, those of text files would lose their nanoseconds.
+		texts[plan.Holdout.Time] = true
+	}
+	w.retype(layout.Reading{Text: texts})
+	notFeatures := slices.Concat(plan.Roles.Columns()[len(plan.Roles.Features):], []string{plan.Roles.Group, plan.Holdout.Time})
 	if w.dataset.missing, err = w.markMissing(notFeatures); err != nil {
 		return err
 	}

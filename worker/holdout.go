@@ -42,10 +42,8 @@ func (w *worker) countStrata(request protocol.CountStrataRequest) (protocol.Coun
 // split makes the sets of the next build. The rows as they were read stay only if more builds may follow.
 func (w *worker) split(request protocol.SplitRequest) (reply protocol.SplitReply, err error) {
 	data := w.dataset
-	if data.whole == nil {
-		data.whole = data.sets
-	}
-	whole := data.whole
+	whole := data.scanned()
+	data.whole = whole
 	if data.plan.Slots == 0 {
 		data.whole = nil
 	}
@@ -81,11 +79,24 @@ func (data *dataset) holdOut(whole *set, request protocol.SplitRequest) ([]*set,
 		valid.columns[i].Dictionary = nil
 	}
 
-	held := make([]bool, 0, whole.Spool.Rows())
+	held, leftOut := make([]bool, 0, whole.Spool.Rows()), make([]bool, whole.Spool.Rows())
 	nextUnit := slices.Clone(request.Before)
 	whole.eachUnit(request.ByClass, func(stratum, rows int) {
-		holds := request.Rule.Holds(stratum, nextUnit[stratum])
-		nextUnit[stratum]++
+		var holds bool
+		if request.Rule.Time == "" {
+			holds = request.Rule.Holds(stratum, nextUnit[stratum])
+			nextUnit[stratum]++
+		} else {
+			at := data.times[len(held)]
+			holds = request.Window.Validates(at)
+			if !holds && !request.Window.Trains(at) {
+				for range rows {
+					leftOut[len(held)] = true
+					held = append(held, false)
+				}
+				return
+			}
+		}
 		side := train
 		if holds {
 			side = valid
@@ -99,12 +110,14 @@ func (data *dataset) holdOut(whole *set, request protocol.SplitRequest) ([]*set,
 		}
 	})
 
-	spools, err := whole.Spool.Split(held, data.plan.Slots == 0, data.spools, data.plan.Worker.Threads)
+	spools, err := whole.Spool.SplitExcept(held, leftOut, data.plan.Slots == 0, data.spools, data.plan.Worker.Threads)
 	if err != nil {
 		return nil, err
 	}
 	train.Spool, valid.Spool = spools[0], spools[1]
-	return []*set{train, valid}, nil
+	sets := []*set{train, valid}
+	keepCategories(sets, request.Categories, data.plan.Worker.Threads)
+	return sets, nil
 }
 
 // withoutRows returns a set with the same columns, and no spool.

@@ -9,7 +9,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/data/missing"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/roles"
-	"github.com/xgbrun/xgbrun/internal/train/rowhash"
+	"github.com/xgbrun/xgbrun/internal/train/rolling"
 )
 
 // dataset is the rows that a worker has read for training.
@@ -21,10 +21,20 @@ type dataset struct {
 	sets []*set
 	// whole has the sets as they were read, once others have been made of them.
 	whole []*set
+	// times has that of each row that was read, if the folds roll.
+	times []rolling.Time
 	// missing is the values that the job lists as missing.
 	missing missing.Values
 	// watcher looks at the training rows as they are decoded.
 	watcher *watcher
+}
+
+// scanned returns the sets as they were read.
+func (data *dataset) scanned() []*set {
+	if data.whole != nil {
+		return data.whole
+	}
+	return data.sets
 }
 
 // scan decodes the training rows, and describes their categories and classes.
@@ -109,13 +119,20 @@ func (w *worker) readSet(i int) (s *set, err error) {
 	if s.Spool, err = dmatrix.NewSpool(s.selection.Rows(), len(s.columns), options); err != nil {
 		return nil, err
 	}
-	s.Hashes = rowhash.Range(assigned.First, s.selection.Rows())
+	s.Hashes = assigned.Hashes()
 	columns := s.columns
 	if w.dataset.watcher != nil {
 		columns = w.dataset.watcher.watch(columns)
 	}
-	if err := s.Spool.Fill(w.session.Context(), s.selection, w.refuseMissing(columns), plan.Worker.Threads); err != nil {
+	columns = w.refuseMissing(columns)
+	if plan.Holdout.Time != "" {
+		columns = append(columns, w.dataset.timeColumn(s.selection.Rows()))
+	}
+	if err := s.Spool.Fill(w.session.Context(), s.selection, columns, plan.Worker.Threads); err != nil {
 		return nil, err
+	}
+	if plan.Holdout.Time != "" {
+		keepQueriesWhole(w.dataset.times, s.Groups)
 	}
 	debug.FreeOSMemory() // The decoders' buffers would otherwise stay while the spools are at their largest.
 

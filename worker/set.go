@@ -48,6 +48,9 @@ func (s *set) copyRows(peers exact.Peers, team parallel.Team) *objective.Rows {
 		Count: s.Spool.Rows(), Weights: slices.Clone(s.weights()), Queries: s.Groups, Hashes: s.Hashes,
 		Peers: peers, Team: team,
 	}
+	if s.Fields[cgo.Weight] != nil && rows.Count == 0 { // Whether there are weights decides which collectives follow.
+		rows.Weights = []float32{}
+	}
 	for _, labels := range s.field(cgo.Label) {
 		rows.Labels = append(rows.Labels, slices.Clone(labels))
 	}

@@ -34,6 +34,9 @@ func newUpdater(f *fit, custom map[string]Objective) (*updater, error) {
 	case name != "":
 		truth := truthOf(rows, f.outputs)
 		u.derive = func(margins []float32, _ rowhash.Random) error {
+			if rows.Count == 0 {
+				return nil
+			}
 			return custom[name].derive(name, margins, truth, u.pairs)
 		}
 	case f.request.ExactGradients:
@@ -76,7 +79,9 @@ func (u *updater) addRound() error {
 			return err
 		}
 	}
-	err = u.booster.ReadMargins(u.train.Matrix, true, func(margins []float32) error { return u.derive(margins, random.For(forObjective)) })
+	err = u.booster.ReadMargins(u.train.Matrix, true, func(margins []float32) error {
+		return u.derive(margins[:len(u.pairs.Grad)], random.For(forObjective)) // That leaves out any row of padding.
+	})
 	if err != nil {
 		return err
 	}
@@ -88,6 +93,10 @@ func (u *updater) addRound() error {
 	}
 	if u.peers.err != nil { // The library's own collectives could hang on the broken ring.
 		return u.peers.err
+	}
+	if u.train.rows.Count == 0 { // See paddingMatrix.
+		zeros := make([]float32, u.outputs)
+		return u.booster.UpdateFrom(u.added, u.train.Matrix, u.outputs, zeros, zeros)
 	}
 	return u.booster.UpdateFrom(u.added, u.train.Matrix, u.outputs, u.pairs.Grad, u.pairs.Hess)
 }

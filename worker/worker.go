@@ -96,8 +96,10 @@ func (w *worker) handlers() *protocol.Server {
 	protocol.Scan.Handle(server, w.scan)
 	protocol.Encode.Handle(server, w.encode)
 	protocol.CountStrata.Handle(server, w.countStrata)
+	protocol.CountTimes.Handle(server, w.countTimes)
 
 	protocol.ChooseSlot.Handle(server, w.chooseSlot)
+	protocol.FindCategories.Handle(server, w.findCategories)
 	protocol.Split.Handle(server, w.split)
 	protocol.Survey.Handle(server, w.survey)
 	protocol.Draw.Handle(server, w.draw)

@@ -40,12 +40,16 @@ var (
 	Encode = declare[EncodeRequest, Nothing]("encode").after(Scan)
 	// CountStrata counts the units that Split chooses from.
 	CountStrata = declare[CountStrataRequest, CountStrataReply]("count strata").after(Encode)
+	// CountTimes counts the rows between some times. It is asked until the boundaries of the rolling folds are found.
+	CountTimes = declare[CountTimesRequest, CountTimesReply]("count times").after(Encode)
 )
 
 // Turning rows into matrices. In a search, this repeats for each fold and each way to cut the bins.
 var (
 	// ChooseSlot says which matrices, and which booster on them, all later calls are about. Only a search has more than one.
 	ChooseSlot = declare[ChooseSlotRequest, Nothing]("choose slot").after(Encode)
+	// FindCategories tells which categories the training rows of a rolling fold have.
+	FindCategories = declare[FindCategoriesRequest, FindCategoriesReply]("find categories").after(CountTimes)
 	// Split makes the sets of the next Build out of the scanned rows, by holding some out or else by copying them.
 	Split = declare[SplitRequest, SplitReply]("split").after(Encode)
 	// Survey describes the values in each set.

@@ -6,6 +6,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/internal/train/roles"
+	"github.com/xgbrun/xgbrun/internal/train/rolling"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -65,6 +66,9 @@ type SplitRequest struct {
 	ByClass bool
 	// Before counts, for each stratum, the units that come before the worker's.
 	Before []int64
+	// Window replaces those two if the Rule has a Time. Categories is then as in a FindCategoriesReply, or nil to keep all.
+	Window     rolling.Window
+	Categories [][]bool
 }
 
 // SplitReply counts the worker's rows in the two sets.

@@ -6,6 +6,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/data/table"
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
+	"github.com/xgbrun/xgbrun/internal/train/rowhash"
 	"github.com/xgbrun/xgbrun/job"
 	"github.com/xgbrun/xgbrun/partition"
 )
@@ -113,12 +114,29 @@ type Assignment struct {
 	Queries Queries
 	// First is the place of the first row in the whole set.
 	First int64
+	// Stripes, if set, says that the rows are not consecutive in the whole set, and lists the runs that are.
+	Stripes []Stripe
 	// Sparse says that the features are in layout.SparseColumn.
 	Sparse bool
 	// Unweighted says that this validation set lacks the job's weights.
 	Unweighted bool
 	// TextPerRow is the mean number of bytes in the text columns that the job reads.
 	TextPerRow int64
+}
+
+// Stripe is consecutive rows of a set.
+type Stripe struct{ First, Rows int64 }
+
+// Hashes returns the number of each row, which follows from its place in the whole set.
+func (a Assignment) Hashes() rowhash.Hashes {
+	if a.Stripes == nil {
+		return rowhash.Range(a.First, int(a.Rows()))
+	}
+	hashes := make(rowhash.Hashes, 0, a.Rows())
+	for _, stripe := range a.Stripes {
+		hashes = append(hashes, rowhash.Range(stripe.First, int(stripe.Rows))...)
+	}
+	return hashes
 }
 
 // Rows returns the number of rows.

@@ -45,6 +45,7 @@ func (r ScanRequest) Footprint(fit params.Values) footprint.Job {
 		Sorts:        r.Sorts,
 		Samples:      fit.SamplesRows(),
 		Binned:       r.Binned,
+		Timed:        r.Holdout.Time != "",
 		Kept:         r.Slots > 0,
 		OtherBuilds:  max(r.Slots-1, 0),
 	}

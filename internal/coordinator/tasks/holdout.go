@@ -44,8 +44,19 @@ func makeSets(g *group.Group, data dataset, rule holdout.Rule) (rows []int64, er
 // holdOut has the workers split their rows into a training and a validation set, and returns the rows of those two.
 func holdOut(g *group.Group, data dataset, rule holdout.Rule) ([]int64, error) {
 	working := data.plan.working
+	request := protocol.SplitRequest{Rule: rule}
+	if rule.Time != "" {
+		var err error
+		request.Window = data.windows[rule.Fold]
+		if request.Categories, err = findCategories(g, data, request.Window); err != nil {
+			return nil, err
+		}
+	}
 	replies, err := group.Ask(g, working, protocol.Split, func(i int) protocol.SplitRequest {
-		return protocol.SplitRequest{Rule: rule, ByClass: data.specs[0].Classifies(), Before: data.strataBefore[i]}
+		if rule.Time == "" {
+			request.ByClass, request.Before = data.specs[0].Classifies(), data.strataBefore[i]
+		}
+		return request
 	})
 	if err != nil {
 		return nil, err
@@ -61,7 +72,7 @@ func holdOut(g *group.Group, data dataset, rule holdout.Rule) ([]int64, error) {
 			"that gives %d to train on and %d to validate on", rule.Share(), trainRows, validRows)
 	}
 	for _, m := range working {
-		if m.Rows == 0 {
+		if m.Rows == 0 && data.plan.job.exposesMatrices { // Its matrix would have a row of padding.
 			return nil, fault.Input("all rows of %v are held out, so it has none to train on; use fewer workers", m)
 		}
 	}

@@ -23,10 +23,11 @@ func TestStrataAreCountedInTheOrderOfTheRowsAndNotOfTheRanks(t *testing.T) {
 	expectEqual(t, before, [][]int64{{3, 3, 4}, {0, 0, 0}, {2, 0, 0}})
 }
 
-func TestHoldingOutMustLeaveRowsOnBothSidesAndOnEveryWorker(t *testing.T) {
+func TestHoldingOutMustLeaveRowsOnBothSides(t *testing.T) {
+	var j trainingJob
 	split := func(replies ...protocol.SplitReply) ([]int64, error) {
 		g := assemble(t, job.Cluster{}, []string{"a", "b"}, func(rank int, _ any) any { return replies[rank] })
-		data := dataset{plan: plan{working: g.Members()}, specs: []*modelspec.Spec{{}}, strataBefore: make([][]int64, 2)}
+		data := dataset{plan: plan{job: j, working: g.Members()}, specs: []*modelspec.Spec{{}}, strataBefore: make([][]int64, 2)}
 		return holdOut(g.Group, data, holdout.Rule{Folds: 3})
 	}
 	rows, err := split(protocol.SplitReply{TrainRows: 4, ValidRows: 2}, protocol.SplitReply{TrainRows: 1})
@@ -35,6 +36,9 @@ func TestHoldingOutMustLeaveRowsOnBothSidesAndOnEveryWorker(t *testing.T) {
 
 	_, err = split(protocol.SplitReply{TrainRows: 1}, protocol.SplitReply{TrainRows: 1})
 	expectRefusal(t, err, "there are too few rows or groups to hold out 0.333 of them: that gives 2 to train on and 0 to validate on")
+	_, err = split(protocol.SplitReply{TrainRows: 2}, protocol.SplitReply{ValidRows: 1})
+	succeed(t, err)
+	j.exposesMatrices = true
 	_, err = split(protocol.SplitReply{TrainRows: 2}, protocol.SplitReply{ValidRows: 1})
 	expectRefusal(t, err, "all rows of rank 1 on b are held out, so it has none to train on; use fewer workers")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/train/holdout"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 	"github.com/xgbrun/xgbrun/internal/train/roles"
+	"github.com/xgbrun/xgbrun/internal/train/rolling"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -76,6 +77,8 @@ type plan struct {
 	job trainingJob
 	// specs has one for each candidate. They differ only in their parameters.
 	specs []*modelspec.Spec
+	// axis is the time column, if the folds roll.
+	axis rolling.Axis
 	// settings identifies the job in a checkpoint.
 	settings map[string]string
 	// rows counts the rows of each set. That of a set which is yet to be held out is an estimate.
@@ -124,10 +127,19 @@ func makePlan(g *group.Group, inv inventory, j trainingJob, library modelspec.Li
 func planModels(g *group.Group, inv inventory, j trainingJob, library modelspec.Library) (p plan, err error) {
 	g.EndPhase("join")
 	j.Job.Weight = weightColumn(g, inv.layouts, j.Job)
+	if err := rolling.Check(j.Job, j.holdout.Time, j.holdout.Gap); err != nil {
+		return p, err
+	}
+	j.Job = rolling.WithoutTime(j.Job, j.holdout.Time)
 	j.tables = inv.versions()
 	p.job = j
 	if p.rows, err = countRows(inv, j); err != nil {
 		return p, err
+	}
+	if j.holdout.Time != "" {
+		if p.axis, err = rolling.NewAxis(inv.layouts[0], j.holdout.Time, j.holdout.Gap); err != nil {
+			return p, err
+		}
 	}
 	p.specs, err = makeSpecs(g, inv, j, library)
 	if err := fault.All(requireCustomCode(g, j.Job), err); err != nil {
@@ -156,7 +168,7 @@ func planShares(g *group.Group, rings []*group.Group, inv inventory, common plan
 	var working []*group.Member
 	var assignments [][]protocol.Assignment
 	for i, ring := range rings {
-		members, rows, err := assignRows(ring, inv.within(ring), spec.Roles)
+		members, rows, err := assignRows(ring, inv.within(ring), spec.Roles, stripesFor(j.holdout))
 		if err != nil {
 			return nil, err
 		}
@@ -259,11 +271,11 @@ func makeSpec(g *group.Group, inv inventory, j trainingJob, candidate map[string
 
 // assignRows returns the members that get training rows, and for each of them its rows of every set.
 // The others stand by outside the ring: on a worker without rows, libxgboost draws other random numbers than on the rest.
-func assignRows(g *group.Group, inv inventory, r roles.Roles) ([]*group.Member, [][]protocol.Assignment, error) {
+func assignRows(g *group.Group, inv inventory, r roles.Roles, stripes int) ([]*group.Member, [][]protocol.Assignment, error) {
 	var working []*group.Member
 	var assignments [][]protocol.Assignment
 	for s, columns := range inv.layouts {
-		shares, err := divide(g, inv, s, r.Group)
+		shares, err := divideInStripes(g, inv, s, r.Group, stripes)
 		if err != nil {
 			return nil, nil, err
 		}

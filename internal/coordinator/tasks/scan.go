@@ -6,6 +6,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
+	"github.com/xgbrun/xgbrun/internal/train/rolling"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -18,7 +19,8 @@ type dataset struct {
 	found []modelspec.Found
 	// strataBefore has the Before of each working member's protocol.SplitRequest, if the job holds rows out.
 	strataBefore [][]int64
-	// periods has that of each fold, if the folds roll.
+	// windows and periods have that of each fold, if the folds roll.
+	windows []rolling.Window
 	periods []job.Period
 }
 
@@ -58,7 +60,9 @@ func scan(g *group.Group, p plan) (dataset, error) {
 	for _, note := range spec.Notes {
 		g.Notef("%s", note)
 	}
-	if p.job.holdout.Share() > 0 {
+	if p.job.holdout.Time != "" {
+		data.windows, data.periods, err = findPeriods(g, p)
+	} else if p.job.holdout.Share() > 0 {
 		data.strataBefore, err = countStrata(g, p, spec.Classifies())
 	}
 	return data, err

@@ -15,6 +15,11 @@ type shares map[*group.Member]protocol.Assignment
 
 // divide shares out one set among the members that do not stand by. If groupColumn is set, queries stay whole.
 func divide(g *group.Group, inv inventory, set int, groupColumn string) (shares, error) {
+	return divideInStripes(g, inv, set, groupColumn, 1)
+}
+
+// divideInStripes is divide, and gives each member so many runs of consecutive rows or queries.
+func divideInStripes(g *group.Group, inv inventory, set int, groupColumn string, stripes int) (shares, error) {
 	all := shares{}
 	owners := queryOwners{}
 	var firstRow int64
@@ -32,12 +37,13 @@ func divide(g *group.Group, inv inventory, set int, groupColumn string) (shares,
 			continue
 		}
 		sizes := p.sizes(set)
-		parts := make([]protocol.Assignment, len(takers))
-		for i, share := range partition.Plan(sizes, len(takers)) {
-			parts[i].Share = share
+		count := len(takers)
+		if count > 1 {
+			count *= stripes
 		}
+		parts := dealRows(sizes, count)
 		if groupColumn != "" {
-			queries, err := findQueries(g, takers, parts, set, groupColumn)
+			queries, err := findQueries(g, takers, dealRows(sizes, len(takers)), set, groupColumn)
 			if err != nil {
 				return nil, err
 			}
@@ -46,15 +52,29 @@ func divide(g *group.Group, inv inventory, set int, groupColumn string) (shares,
 					return nil, err
 				}
 			}
-			parts = dealQueries(queries, sizes, len(takers))
+			parts = dealQueries(queries, sizes, count)
 		}
-		for i, m := range takers {
+		for i := range parts {
 			parts[i].First = firstRow
 			firstRow += parts[i].Rows()
+		}
+		if count > len(takers) {
+			parts = dealStripes(parts, sizes, len(takers))
+		}
+		for i, m := range takers {
 			all[m] = parts[i]
 		}
 	}
 	return all, nil
+}
+
+// dealRows cuts partitions of the given sizes into so many parts of consecutive rows.
+func dealRows(sizes []int64, count int) []protocol.Assignment {
+	parts := make([]protocol.Assignment, count)
+	for i, share := range partition.Plan(sizes, count) {
+		parts[i].Share = share
+	}
+	return parts
 }
 
 // putToWork notes the rows of each member, makes those without any stand by, and returns the others.

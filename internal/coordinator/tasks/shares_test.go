@@ -126,6 +126,6 @@ func TestAQueryCannotHaveRowsInTwoPools(t *testing.T) {
 
 func TestAHostWithOnlyValidationRowsIsRefused(t *testing.T) {
 	g := assemble(t, localData, []string{"a", "b"}, nil)
-	_, _, err := assignRows(g.Group, localInventory(g, []int64{7, 1}, []int64{0, 1}), roles.Roles{})
+	_, _, err := assignRows(g.Group, localInventory(g, []int64{7, 1}, []int64{0, 1}), roles.Roles{}, 1)
 	expectRefusal(t, err, "b has validation rows but no training rows, so it cannot take part; move some of either")
 }

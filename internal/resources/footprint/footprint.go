@@ -57,6 +57,8 @@ type Job struct {
 	Binned bool
 	// Kept says that the rows as they were read stay too, for the next fold.
 	Kept bool
+	// Timed says that the time of each of those rows stays too, in memory under any storage.
+	Timed bool
 	// OtherBuilds counts the matrices of other folds or bins that stay as well, each with a booster.
 	OtherBuilds int
 	// Resident says that the spools are in memory already, whatever the storage.
@@ -197,6 +199,9 @@ func (j Job) Need(storage job.Storage) int64 {
 	}
 	if j.Kept {
 		kept = spool + 4*rows
+	}
+	if j.Timed {
+		kept += 16 * rows
 	}
 	kept += int64(j.OtherBuilds) * (matrices + j.boosting())
 	reading := spool + 4*rows + j.decodedText() + decoderBytes*int64(j.Threads)

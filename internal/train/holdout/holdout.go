@@ -15,12 +15,15 @@ import (
 type Rule struct {
 	Fraction    float64
 	Fold, Folds int
-	// Time and Gap are as in job.CVJob.
+	// Time and Gap are as in job.CVJob. With a Time, package rolling picks the rows, and Holds does not apply.
 	Time, Gap string
 }
 
 // Share returns the part of the units that is held out.
 func (r Rule) Share() float64 {
+	if r.Time != "" && r.Folds > 0 { // The first stretch is only trained on.
+		return 1 / float64(r.Folds+1)
+	}
 	if r.Folds > 0 {
 		return 1 / float64(r.Folds)
 	}
