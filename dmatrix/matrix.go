@@ -18,6 +18,8 @@ type Table struct {
 	Fields map[cgo.Field][]int
 	// Groups, for ranking, gives the number of rows in each query. A query's weight is that of its first row.
 	Groups []uint32
+	// ClassWeights, if set, multiplies the weight of each row by that of its label, which must be the number of a class.
+	ClassWeights []float64
 	// Hashes, if set, has a number for each row, which Order moves with the row.
 	Hashes []uint32
 	// Twins names the features that the matrices get a second time, to hide their missing values from the library.
@@ -27,11 +29,34 @@ type Table struct {
 	PageRows int
 }
 
+// RowWeights returns the weight of each row, with that of its class, or nil if all are 1. Do not change it.
+func (t Table) RowWeights() []float32 {
+	var own []float32
+	if columns := t.Fields[cgo.Weight]; columns != nil {
+		own = t.Spool.Column(columns[0])
+	}
+	if t.ClassWeights == nil {
+		return own
+	}
+	weights := make([]float32, t.Spool.Rows())
+	for row, label := range t.Spool.Column(t.Fields[cgo.Label][0]) {
+		weight := t.ClassWeights[int(label)]
+		if own != nil {
+			weight *= float64(own[row])
+		}
+		weights[row] = float32(weight)
+	}
+	return weights
+}
+
 // Quantile builds the matrix to train on, which stores the categories. ref comes
 // from Reference; without one, the library sketches the cuts.
 func (t Table) Quantile(thread *cgo.Thread, maxBin int, ref *cgo.Matrix) (*cgo.Matrix, error) {
 	features := t.Twins.Extend(t.Features)
-	weightColumns := t.Fields[cgo.Weight]
+	var weights []float32
+	if ref == nil { // Only the library's sketch reads the weights of batches.
+		weights = t.RowWeights()
+	}
 	size := t.batchRows()
 	count, batchAt := t.batches(size)
 	q := cgo.Quantile{MaxBin: maxBin, Ref: ref, Batches: count}
@@ -43,8 +68,8 @@ func (t Table) Quantile(thread *cgo.Thread, maxBin int, ref *cgo.Matrix) (*cgo.M
 		for f := range batch.Columns {
 			batch.Columns[f].Categories = features[f].Categories
 		}
-		if weightColumns != nil && ref == nil { // Only the library's sketch reads the weights of batches.
-			batch.Weights = t.Spool.Column(weightColumns[0])[i*size:][:batch.Rows()]
+		if weights != nil {
+			batch.Weights = weights[i*size:][:batch.Rows()]
 		}
 		return batch, nil
 	}
@@ -161,6 +186,9 @@ func (t Table) fieldValues() map[cgo.Field]cgo.Dense {
 			values = slices.Concat(values, t.Spool.Column(column))
 		}
 		fields[field] = cgo.Dense{Values: values, Columns: len(columns)}
+	}
+	if t.ClassWeights != nil {
+		fields[cgo.Weight] = cgo.Dense{Values: t.RowWeights(), Columns: 1}
 	}
 	if weights, ok := fields[cgo.Weight]; ok && len(t.Groups) > 0 {
 		perQuery := make([]float32, len(t.Groups))

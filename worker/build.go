@@ -17,6 +17,8 @@ import (
 type matrices struct {
 	train *matrix
 	valid []*matrix
+	// fitted is the rows of train as the objective sees them.
+	fitted *objective.Rows
 	// features includes the twins, and maxBin counts their bins for missing values.
 	features []cgo.Feature
 	maxBin   int
@@ -139,6 +141,9 @@ func (w *worker) fillMatrices(thread *cgo.Thread, m *matrices, reference *cgo.Ma
 			return err
 		}
 		made.rows = s.copyRows(m.peers, thread.OnTeam)
+		if i == 0 {
+			m.fitted = s.fittedRows(made.rows)
+		}
 		s.Spool.Close()
 	}
 	return nil

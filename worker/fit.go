@@ -103,7 +103,7 @@ func (f *fit) libraryParams(localRank int) (params.Values, error) {
 	if !f.request.BaseScore {
 		return p, nil
 	}
-	score, err := objective.BaseScore(p, f.train.rows)
+	score, err := objective.BaseScore(p, f.fitted)
 	return p.With("base_score", score), cmp.Or(f.peers.err, err)
 }
 

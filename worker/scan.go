@@ -82,7 +82,7 @@ func (w *worker) encode(agreed protocol.EncodeRequest) (protocol.Nothing, error)
 			train.Spool.Rest()
 		}
 	}
-	if err := train.settleLabels(data.plan, agreed, data.plan.Holdout.Share() > 0); err != nil {
+	if err := train.settleLabels(data.plan, agreed, data.plan.Holdout.Share() > 0 || data.plan.TrainMetrics); err != nil {
 		return protocol.Nothing{}, err
 	}
 	for i := 1; i < len(data.plan.Sets); i++ {

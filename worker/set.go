@@ -24,6 +24,8 @@ type set struct {
 	// missing counts the missing values of each feature, once the set has been surveyed.
 	missing []int64
 	sparse  bool
+	// binWeights has the RowWeights of a training set that has been surveyed. The bins are cut by those.
+	binWeights []float32
 }
 
 // field returns the columns of a field.
@@ -65,7 +67,7 @@ func (s *set) copyRows(peers exact.Peers, team parallel.Team) *objective.Rows {
 // A sparse column holds only the values that are not missing.
 func (s *set) column(c int) (values, weights []float32, hashes rowhash.Hashes) {
 	values, rows, sparse := s.Spool.Present(c)
-	allWeights := s.weights()
+	allWeights := s.binWeights
 	if !sparse {
 		return values, allWeights, s.Hashes
 	}

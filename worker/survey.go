@@ -12,6 +12,7 @@ import (
 func (w *worker) survey(request protocol.SurveyRequest) (reply protocol.SurveyReply, err error) {
 	w.meter.endPhase("scan")
 	sets, threads := w.dataset.sets, w.dataset.plan.Worker.Threads
+	sets[0].weightClasses(request.ClassWeights)
 	if request.Profiles {
 		reply.Profiles = make([]cuts.Profile, len(sets[0].Features))
 	}

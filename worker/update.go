@@ -29,7 +29,7 @@ type updater struct {
 
 // newUpdater prepares the fit's objective. That may be a collective.
 func newUpdater(f *fit, custom map[string]Objective) (*updater, error) {
-	u, rows := &updater{fit: f}, f.train.rows
+	u, rows := &updater{fit: f}, f.fitted
 	switch name := f.request.CustomObjective; {
 	case name != "":
 		truth := truthOf(rows, f.outputs)

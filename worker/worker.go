@@ -101,6 +101,7 @@ func (w *worker) handlers() *protocol.Server {
 	protocol.ChooseSlot.Handle(server, w.chooseSlot)
 	protocol.FindCategories.Handle(server, w.findCategories)
 	protocol.Split.Handle(server, w.split)
+	protocol.CountClasses.Handle(server, w.countClasses)
 	protocol.Survey.Handle(server, w.survey)
 	protocol.Draw.Handle(server, w.draw)
 	protocol.Build.Handle(server, w.build)

@@ -52,6 +52,8 @@ var (
 	FindCategories = declare[FindCategoriesRequest, FindCategoriesReply]("find categories").after(CountTimes)
 	// Split makes the sets of the next Build out of the scanned rows, by holding some out or else by copying them.
 	Split = declare[SplitRequest, SplitReply]("split").after(Encode)
+	// CountClasses counts the training rows of each class, if the job weights those.
+	CountClasses = declare[CountClassesRequest, CountClassesReply]("count classes").after(Encode)
 	// Survey describes the values in each set.
 	Survey = declare[SurveyRequest, SurveyReply]("survey").after(Encode)
 	// Draw samples the values of some features, for the coordinator to cut into bins.

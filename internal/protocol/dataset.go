@@ -27,6 +27,8 @@ type ScanRequest struct {
 	FewestRounds int
 	// Sorts says that the worker will sort its validation rows by their scores.
 	Sorts bool
+	// TrainMetrics is as in job.Job, and WeightsClasses says that the job has a ClassWeight.
+	TrainMetrics, WeightsClasses bool
 	// Holdout, if set, says that the validation set will be split from the one in Sets.
 	Holdout holdout.Rule
 	// Slots is 0 if one Build follows. Otherwise the rows stay for any number, and it is the most whose matrices are held at a time.

@@ -14,11 +14,19 @@ type ChooseSlotRequest struct {
 	Empty bool
 }
 
+// CountClassesRequest is the request of CountClasses.
+type CountClassesRequest struct{}
+
+// CountClassesReply counts a worker's training rows in each class, up to the last that it has.
+type CountClassesReply struct{ Counts []int64 }
+
 // SurveyRequest asks for the optional parts of a survey.
 type SurveyRequest struct {
 	// Profiles asks for those that serve to cut each feature into MaxBin bins.
 	Profiles bool
 	MaxBin   int
+	// ClassWeights, if set, has one for each class. They weight the training rows in the bins and in the fits on the next Build.
+	ClassWeights []float64
 }
 
 // SurveyReply describes a worker's encoded rows.

@@ -85,6 +85,9 @@ func surveyRows(g *group.Group, data dataset, fold holdout.Rule, spec *modelspec
 		return m, nil, err
 	}
 	request := protocol.SurveyRequest{Profiles: j.Job.Sketch != job.SketchLibrary, MaxBin: spec.Params.MaxBin()}
+	if request.ClassWeights, err = classWeights(g, data.plan); err != nil {
+		return m, nil, err
+	}
 	if s, err = group.AskAll(g, data.plan.working, protocol.Survey, request); err != nil {
 		return m, nil, err
 	}
@@ -118,11 +121,9 @@ func makeMatrices(g *group.Group, m matrices, edges [][]float32, spec *modelspec
 	if err != nil {
 		return err
 	}
-	// Among equal times, the library's gradient of Cox depends on the order of the rows.
-	libraryCox := spec.Params.Objective() == "survival:cox" && !spec.ExactGradients()
 	request := protocol.BuildRequest{
 		MaxBin: spec.Params.MaxBin(), Edges: edges, Twins: m.twins,
-		Reorder:    !j.exposesMatrices && j.Job.CustomObjective == "" && !libraryCox,
+		Reorder:    !needsRowOrder(j, spec),
 		KeepFrames: j.exposesMatrices,
 	}
 	for _, fit := range m.data.specs {
@@ -136,4 +137,14 @@ func makeMatrices(g *group.Group, m matrices, edges [][]float32, spec *modelspec
 		working[i].Storage = reply.Storage
 	}
 	return err
+}
+
+// needsRowOrder reports whether the workers must leave their training rows in the order of the data.
+func needsRowOrder(j trainingJob, spec *modelspec.Spec) bool {
+	// Among equal times, the library's gradient of Cox depends on the order of the rows.
+	libraryCox := spec.Params.Objective() == "survival:cox" && !spec.ExactGradients()
+	// So does a sweep among equal scores. But where the order also shapes the model, asking for metrics must not change it.
+	_, swept := spec.SplitMetrics()
+	sweepsRows := j.Job.TrainMetrics && len(swept) > 0 && spec.ExactGradients() && !spec.InEffect().SamplesForest()
+	return j.exposesMatrices || j.Job.CustomObjective != "" || libraryCox || sweepsRows
 }

@@ -147,6 +147,7 @@ func planModels(g *group.Group, inv inventory, j trainingJob, library modelspec.
 	}
 	spec := p.specs[0]
 	warnOfOverlap(g, inv, j)
+	warnOfIdleFeatureWeights(g, j, p.specs)
 	p.settings = spec.Settings()
 	if j.Resume != nil {
 		if err := refuseChanges(g, j, j.Resume.Settings, p.settings); err != nil {
@@ -327,6 +328,7 @@ func scanRequests(p plan, working []*group.Member, assignments [][]protocol.Assi
 			Roles: spec.Roles, Params: spec.Params, Classes: spec.Classes, LabelsAreNames: spec.LabelsAreNames(),
 			Holdout: p.job.holdout, Ranks: p.job.Job.Group != "", Binned: p.job.Job.Sketch != job.SketchLibrary,
 			Sorts: len(swept) > 0, Slots: p.job.slots,
+			TrainMetrics: p.job.Job.TrainMetrics, WeightsClasses: p.job.Job.ClassWeight != "",
 		}
 	}
 	return requests

@@ -51,6 +51,10 @@ type Job struct {
 	CategoryText int64
 	// Sorts says that the validation rows are sorted by their scores, as for AUC.
 	Sorts bool
+	// TrainMetrics says that the training rows are measured as the validation rows are.
+	TrainMetrics bool
+	// WeightsClasses says that each training row has a further weight, which includes that of its class.
+	WeightsClasses bool
 	// Samples says that each training row keeps its hash, by which it is drawn.
 	Samples bool
 	// Binned says that the spool will hold bins in place of values.
@@ -148,6 +152,15 @@ func (j Job) boosting() int64 {
 	bytes := j.Train.Rows * (8*fields + 24*outputs + 28)
 	if j.Samples {
 		bytes += 4 * j.Train.Rows
+	}
+	if j.WeightsClasses {
+		bytes += 8 * j.Train.Rows
+	}
+	if j.TrainMetrics {
+		bytes += 4 * outputs * j.Train.Rows
+		if j.Sorts {
+			bytes += 16 * j.Train.Rows
+		}
 	}
 	if outputs > 1 {
 		bytes += j.Train.Rows * 8 * outputs
