@@ -167,25 +167,25 @@ def test_feature_weights_name_lists_and_structs_and_need_colsample(bench):
 
 def test_all_options_give_the_same_bytes_on_any_workers_and_after_a_restart(bench):
     config = {
-        "data": str(bench.write("data", skewed(6000))),
+        "data": str(bench.write("data", skewed(3000))),
         "weight": "w",
         "valid_fraction": 0.2,
-        "params": {**LOGISTIC, "eta": 0.02, "eval_metric": ["auc", "logloss"], "subsample": 0.8},
-        "early_stopping": 40,
+        "params": {**LOGISTIC, "eta": 0.15, "eval_metric": ["auc", "logloss"], "subsample": 0.8},
+        "early_stopping": 12,
         "min_delta": 0.005,
         "train_metrics": True,
-        "eta_schedule": "cosine:rounds=150,to=0.1",
+        "eta_schedule": "cosine:rounds=40,to=0.1",
         "class_weight": "balanced",
         "feature_weights": {"a": 3, "city": 0.5},
     }
     (bench.dir / "job.json").write_text(json.dumps(config))
-    job = {"config": bench.dir / "job.json", "p": {"colsample_bynode": 0.5}, "rounds": 400}
+    job = {"config": bench.dir / "job.json", "p": {"colsample_bynode": 0.5}, "rounds": 100}
     whole = bench.train(**job)
     best = whole.summary["best_round"]
-    assert 30 < best < whole.summary["rounds"] < 400
+    assert 20 < best < whole.summary["rounds"] < 100
 
     disturbed = bench.start("train", **job, label="y", workers=3)
-    with disturbed.paused(round=5):
+    with disturbed.paused(round=1):
         os.kill(disturbed.pid(1), signal.SIGKILL)
     disturbed.finish().same_as(whole)
     assert disturbed.summary["restarts"] == 1

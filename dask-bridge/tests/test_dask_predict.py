@@ -114,6 +114,20 @@ def test_classifier(client, names):
     assert [len(values) for values in model.evals_result()["validation_0"].values()] == [8]
 
 
+def test_an_estimator_takes_training_options_among_its_parameters(client):
+    frame = rows(600)
+    x, y = dd.from_pandas(frame.drop(columns="y"), npartitions=2), dd.from_pandas(frame.a > 1, npartitions=2)
+    model = Classifier(n_estimators=3, colsample_bytree=0.4, client=client, class_weight="balanced", train_metrics=True)
+    model.set_params(feature_weights=[0, 1, 0], eta_schedule=[1, 0.5], min_delta=0.5, early_stopping_rounds=2)
+    model.fit(x, y, eval_set=[(x, y)])
+    history = model.evals_result()
+    assert history["train"] == history["validation_0"] and model.best_iteration == 0
+    assert set(model.get_booster().get_score()) == {"n"}
+    assert model.result_.lineage["job"]["eta_schedule"] == "1.0,0.5"
+    # That feature says nothing of the label, of which a sixth is positive.
+    assert client.compute(model.predict_proba(x), sync=True)[True].mean() == pytest.approx(0.5, abs=0.05)
+
+
 def test_regressor_on_arrays(client):
     rng = np.random.default_rng(0)
     features, weights = rng.standard_normal((1500, 3)), rng.random(1500)
