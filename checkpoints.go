@@ -1,6 +1,7 @@
 package xgbrun
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ type checkpoints struct {
 	calling sync.Mutex
 }
 
-// keepCheckpoints gives the run its keeper. path may be empty.
+// keepCheckpoints gives the run its keeper. path and every are as in Job.
 func (r *run) keepCheckpoints(ctx context.Context, path string, every job.Duration) *checkpoints {
 	c := &checkpoints{run: r, path: path}
 	emit := r.Emit
@@ -31,7 +32,7 @@ func (r *run) keepCheckpoints(ctx context.Context, path string, every job.Durati
 		defer c.calling.Unlock()
 		emit(event)
 	}
-	r.Model = keeper.New(ctx, time.Duration(every), r.Emit)
+	r.Model = keeper.New(ctx, time.Duration(cmp.Or(every, job.DefaultCheckpointEvery)), r.Emit)
 	return c
 }
 
@@ -77,7 +78,7 @@ func (c *checkpoints) sendToHost(ctx context.Context, s checkpoint.Snapshot) err
 	c.calling.Lock()
 	defer c.calling.Unlock()
 	if ctx.Err() == nil { // Otherwise the job has returned.
-		c.onCheckpoint(len(s.History), data)
+		c.onCheckpoint(s.Rounds(), data)
 	}
 	return ctx.Err()
 }
@@ -92,7 +93,11 @@ func (c *checkpoints) close(err error) error {
 	}
 	c.folder.Close()
 	if stopped, ok := errors.AsType[*Error](err); ok && stopped.Kind == job.ErrorCancelled && round > 0 {
-		stopped.Message += fmt.Sprintf("; the same job goes on from round %d, which is saved in %s", round, c.path)
+		where := fmt.Sprintf("round %d, which is", round)
+		if c.Model.KeepsSearch() {
+			where = "the trials so far, which are"
+		}
+		stopped.Message += fmt.Sprintf("; the same job goes on from %s saved in %s", where, c.path)
 	}
 	return err
 }

@@ -75,7 +75,7 @@ func checkSets(j Job) error {
 		return fault.Input("give --valid or --valid-fraction, not both")
 	case j.ValidWhere != "" && (j.ValidFraction > 0 || len(j.Valid) > 0):
 		return fault.Input("--valid-where makes the validation set, so give neither --valid nor --valid-fraction with it")
-	case j.SplitBy != "" && (j.ValidFraction == 0 || j.Group != ""):
+	case j.SplitBy != "" && (len(j.Valid) > 0 || j.ValidWhere != "" || j.Group != ""):
 		return fault.Input("--split-by needs --valid-fraction or cv, and no --group, whose queries stay whole anyway")
 	}
 	return nil

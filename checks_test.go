@@ -39,7 +39,7 @@ func TestABadTrainingJobIsRefusedAtOnce(t *testing.T) {
 		{func(j *xgbrun.Job) { j.ValidFraction = 1e-20 }, "between 0 and 1"},
 		{func(j *xgbrun.Job) { j.ValidFraction = math.NaN() }, "between 0 and 1"},
 		{func(j *xgbrun.Job) { j.ValidFraction, j.Valid = 0.2, []xgbrun.Data{data} }, "--valid or --valid-fraction, not both"},
-		{func(j *xgbrun.Job) { j.SplitBy = "id" }, "--split-by needs"},
+		{func(j *xgbrun.Job) { j.SplitBy, j.ValidWhere = "id", "x > 1" }, "--split-by needs"},
 		{func(j *xgbrun.Job) { j.SplitBy, j.ValidFraction, j.Group = "id", 0.2, "query" }, "and no --group"},
 		{func(j *xgbrun.Job) { j.EarlyStopping = 5 }, "needs a --valid set"},
 		{func(j *xgbrun.Job) { j.Valid = []xgbrun.Data{{Name: "valid2"}, data} }, `two validation sets are named "valid2"`},

@@ -19,6 +19,8 @@ type origin struct {
 	started time.Time
 	// modelSHA256 is the checksum of the model that the job has read, if any.
 	modelSHA256 string
+	// again is set once the job has ended. It can make other jobs read the same rows.
+	again *rerun
 }
 
 // describe notes the start of a Job, CVJob or PredictJob, as the caller gave it but with the files of names expanded.
@@ -53,10 +55,11 @@ func (r *run) conclude(summary *Summary, splitMatters bool) {
 	maps.Copy(versions, lineage.Versions)
 	lineage.Versions = versions
 
-	again := rerun{summary: *summary, inputs: lineage.Inputs, splitMatters: splitMatters}
+	again := &rerun{summary: *summary, inputs: lineage.Inputs, splitMatters: splitMatters}
 	lineage.Job = again.encode(r.origin.job)
 	lineage.Caveats = again.caveats
 	summary.Lineage = &lineage
+	r.origin.again = again
 }
 
 // lineageTime returns the present, to the millisecond, which the date parsers of other languages can read.

@@ -32,9 +32,14 @@ func (r *rerun) encode(given any) json.RawMessage {
 	var repeated any
 	switch j := given.(type) {
 	case Job:
+		if r.summary.StoppedBy == job.StoppedByMaxTime {
+			j.Rounds = r.summary.Rounds
+		}
 		repeated = r.training(j)
 	case CVJob:
 		repeated = r.crossValidation(j)
+	case TuneJob:
+		repeated = r.tuning(j)
 	case PredictJob:
 		repeated = r.prediction(j)
 	}
@@ -58,9 +63,6 @@ func (r *rerun) training(j Job) Job {
 	}
 	j.Sketch = cmp.Or(j.Sketch, job.SketchGlobal)
 	j.Rounds = cmp.Or(j.Rounds, job.DefaultRounds)
-	if r.summary.StoppedBy == job.StoppedByMaxTime {
-		j.Rounds = r.summary.Rounds
-	}
 	j.MaxTime = 0
 	// With its checkpoint, the new job would only hand back the old one's model.
 	j.Checkpoint, j.CheckpointEvery = "", 0
@@ -83,6 +85,7 @@ func (r *rerun) training(j Job) Job {
 func (r *rerun) crossValidation(j CVJob) CVJob {
 	j.Job = r.training(j.Job)
 	j.Folds = cmp.Or(j.Folds, job.DefaultFolds)
+	j.Rings = 0
 	given := j.Search
 	j.Search = map[string][]any{}
 	for name, values := range given {
@@ -90,6 +93,12 @@ func (r *rerun) crossValidation(j CVJob) CVJob {
 			j.Search[name] = append(j.Search[name], portableValue(name, value))
 		}
 	}
+	return j
+}
+
+func (r *rerun) tuning(j TuneJob) TuneJob {
+	j.Job = r.training(j.Job)
+	j.Rings = 0
 	return j
 }
 

@@ -39,30 +39,17 @@ func (r *run) train(ctx context.Context, j Job, result *Result) error {
 	if err := fault.All(checkJob(j), err); err != nil {
 		return r.withOtherProblems(ctx, j, task, err)
 	}
-	// Ranks must agree on the job, but not on its paths or on what only the first one's driver does.
-	withoutPaths := task.Job
-	withoutPaths.Data, withoutPaths.Valid = Data{}, nil
-	withoutPaths.Model, withoutPaths.InitModel, withoutPaths.Checkpoint = "", "", ""
-	withoutPaths.MaxTime, withoutPaths.CheckpointEvery = 0, 0
-	r.Identity = []any{withoutPaths, task.Params, len(j.Valid)}
+	r.Identity = identityOf(task)
+	if j.SplitBy != "" && j.ValidFraction == 0 { // That is how tune's model under such folds is trained again.
+		r.Emit(Event{Kind: job.EventWarning, Message: "without --valid-fraction, --split-by holds out no rows; it only puts equal values together"})
+	}
 
-	kept := r.keepCheckpoints(ctx, j.Checkpoint, cmp.Or(j.CheckpointEvery, job.DefaultCheckpointEvery))
-	prepare := sync.OnceValue(func() (err error) {
-		task.InitModel, err = readInitModel(ctx, j)
-		r.describeModel(task.InitModel)
-		if err = fault.All(checkOutput(ctx, j.Model), err); err == nil {
-			err = kept.open(ctx)
-		}
-		return r.withOtherProblems(ctx, j, task, err)
-	})
+	kept := r.keepCheckpoints(ctx, j.Checkpoint, j.CheckpointEvery)
+	next := r.attemptsAt(ctx, j, task, kept)
 	r.MaxTime = time.Duration(j.MaxTime)
-	r.Task = func() (_ protocol.Task, _ int, err error) {
-		if err := prepare(); err != nil {
-			return task, 0, err
-		}
-		next := task
-		next.Resume, err = r.Model.Resume()
-		return next, next.Resume.Round(), err
+	r.Task = func() (protocol.Task, int, error) {
+		attempt, err := next()
+		return attempt, attempt.Resume.Round(), err
 	}
 	r.Deliver = func(protocol.Done) (err error) {
 		result.Model, result.History, err = r.Model.Finish()
@@ -74,6 +61,36 @@ func (r *run) train(ctx context.Context, j Job, result *Result) error {
 	done, err := r.drive(ctx, append([]Data{j.Data}, j.Valid...)...)
 	result.Summary = done.Summary
 	return kept.close(err)
+}
+
+// identityOf returns what ranks must agree on: the job, but not its paths or what only the first one's driver does.
+func identityOf(task protocol.Train) any {
+	j := task.Job
+	j.Data, j.Valid = Data{}, nil
+	j.Model, j.InitModel, j.Checkpoint = "", "", ""
+	j.MaxTime, j.CheckpointEvery = 0, 0
+	return []any{j, task.Params, len(task.Job.Valid)}
+}
+
+// attemptsAt returns a function that completes a task for each attempt. Its first call reads the initial model, checks
+// the output and opens the checkpoints. Under a scheduler only the first rank makes that call, so only it needs those files.
+func (r *run) attemptsAt(ctx context.Context, j Job, task protocol.Train, kept *checkpoints) func() (protocol.Train, error) {
+	prepare := sync.OnceValue(func() (err error) {
+		task.InitModel, err = readInitModel(ctx, j)
+		r.describeModel(task.InitModel)
+		if err = fault.All(checkOutput(ctx, j.Model), err); err == nil {
+			err = kept.open(ctx)
+		}
+		return r.withOtherProblems(ctx, j, task, err)
+	})
+	return func() (attempt protocol.Train, err error) {
+		if err := prepare(); err != nil {
+			return task, err
+		}
+		attempt = task
+		attempt.Resume, err = r.Model.Resume()
+		return attempt, err
+	}
 }
 
 // trainTask parses the parameters and fills in the defaults. If that fails, the task has what was in order.

@@ -83,12 +83,12 @@ func TestACandidateDoesAsWellAmongOthersAsAlone(t *testing.T) {
 		storage job.Storage
 	}{{job.SketchGlobal, job.StorageMemory}, {job.SketchGlobal, job.StorageExternal}, {job.SketchLibrary, job.StorageDisk}} {
 		s := setup{cluster: job.Cluster{Storage: c.storage}}
-		task := protocol.CV{Folds: 2, Candidates: candidates, Train: taskOf(job.Job{
+		task := protocol.CV{Holdout: holdout.Rule{Folds: 2}, Candidates: candidates, Train: taskOf(job.Job{
 			Valid: oneValidSet, Sketch: c.sketch,
 			Params: job.Params{"objective": "binary:logistic", "eval_metric": "auc,logloss", "max_depth": 2},
 		})}
 		together := s.run(t, task, noisyTable())
-		if builds := len(together.messages(job.EventStorage)); builds != task.Folds {
+		if builds := len(together.messages(job.EventStorage)); builds != task.Holdout.Folds {
 			t.Errorf("%v: matrices were built %d times, want once for each fold", c, builds)
 		}
 		for _, candidate := range together.CV.Candidates {

@@ -167,7 +167,6 @@ func (s setup) tryInputs(t *testing.T, task protocol.Task, inputs ...frames.Inpu
 
 	o := &outcome{}
 	outputs := driver.Outputs{
-		Trial: func(protocol.Trial) {},
 		Chunk: func(data []byte) error {
 			_, err := o.output.Write(data)
 			return err
@@ -181,6 +180,12 @@ func (s setup) tryInputs(t *testing.T, task protocol.Task, inputs ...frames.Inpu
 			o.Model, o.History, err = outputs.Model.Finish()
 			return err
 		}
+	}
+	if _, searches := task.(protocol.CV); searches {
+		outputs.Model = keeper.New(t.Context(), time.Minute, func(job.Event) {})
+		defer outputs.Model.Close()
+		outputs.Model.KeepSearch()
+		succeed(t, outputs.Model.Open(nil))
 	}
 	var err error
 	o.Done, err = driver.Run(t.Context(), driver.Config{

@@ -5,6 +5,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/data/parts"
 	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
+	"github.com/xgbrun/xgbrun/internal/train/ledger"
 	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 	"github.com/xgbrun/xgbrun/job"
@@ -15,7 +16,7 @@ import (
 func init() {
 	for _, message := range []any{
 		Order{}, Lead{}, Listening{}, Meet{}, job.Event{}, job.Placement{},
-		Begin{}, Rounds{}, Trial{}, Chunk{}, parts.Part{}, Done{}, VerdictPassed{},
+		Begin{}, Rounds{}, ledger.Change{}, Chunk{}, parts.Part{}, Done{}, VerdictPassed{},
 	} {
 		gob.Register(message)
 	}
@@ -30,9 +31,10 @@ func init() {
 //	Listening, from the first         ->
 //	                                  <-  Meet, to the others
 //	KeptFiles                         ->
-//	job.Event, Trial, Chunk           ->
+//	job.Event, Chunk                  ->
 //	parts.Part, from any              ->
 //	Begin, then Rounds                ->
+//	or Begin, then ledger.Change      ->
 //	Done or Failure                   ->
 //
 // After Meet, only the first worker speaks, for the coordinator. The others send only a Failure that
@@ -113,7 +115,7 @@ type Meet struct {
 }
 
 // Begin comes before the rounds that an attempt at Train adds. With it, the driver can make a checkpoint or the
-// finished model after any Rounds, without asking the workers.
+// finished model after any Rounds, without asking the workers. In a search, it has only Checkpoint and SameOnAnyWorkers.
 type Begin struct {
 	// Checkpoint has no History.
 	Checkpoint checkpoint.Header
@@ -161,6 +163,16 @@ type Done struct {
 	Returns [][]byte
 	CV      *job.CVResult
 	Preview *job.Preview
+	// Tune lacks the model, which Chosen describes, and what else the driver knows.
+	Tune   *job.TuneResult
+	Chosen *Chosen
+}
+
+// Chosen says how to make the model of a search: of the first Rounds of a fit in the ledger.
+type Chosen struct {
+	Key      ledger.Key
+	Rounds   int
+	Finisher modelspec.Finisher
 }
 
 // Failure ends a task that did not succeed. Workers also send it to the coordinator, in place of a reply.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/data/parts"
+	"github.com/xgbrun/xgbrun/internal/train/ledger"
 	"github.com/xgbrun/xgbrun/internal/transport/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -91,7 +92,7 @@ func TestEveryMessageArrivesWhole(t *testing.T) {
 	}
 	for _, message := range []any{
 		Hello{}, Order{}, Lead{}, Listening{}, Meet{}, job.Event{}, job.Placement{}, Begin{}, Rounds{},
-		Trial{}, Chunk{}, Done{}, Failure{}, Verdict{}, VerdictPassed{}, Join{}, Placed{}, KeptFiles{}, parts.Part{},
+		ledger.Change{}, Chunk{}, Done{}, Failure{}, Verdict{}, VerdictPassed{}, Join{}, Placed{}, KeptFiles{}, parts.Part{},
 	} {
 		types = append(types, reflect.TypeOf(message))
 	}

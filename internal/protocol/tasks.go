@@ -2,10 +2,13 @@ package protocol
 
 import (
 	"encoding/gob"
+	"time"
 
 	"github.com/xgbrun/xgbrun/internal/data/parts"
 	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
+	"github.com/xgbrun/xgbrun/internal/train/holdout"
 	"github.com/xgbrun/xgbrun/internal/train/params"
+	"github.com/xgbrun/xgbrun/internal/train/search"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -14,13 +17,14 @@ type Task interface{ isTask() }
 
 func (Train) isTask()    {}
 func (CV) isTask()       {}
+func (Tune) isTask()     {}
 func (Preview) isTask()  {}
 func (Predict) isTask()  {}
 func (Exec) isTask()     {}
 func (Function) isTask() {}
 
 func init() {
-	for _, task := range []Task{Train{}, CV{}, Preview{}, Predict{}, Exec{}, Function{}} {
+	for _, task := range []Task{Train{}, CV{}, Tune{}, Preview{}, Predict{}, Exec{}, Function{}} {
 		gob.Register(task)
 	}
 }
@@ -38,22 +42,27 @@ type Train struct {
 
 // CV is the task of cross-validation.
 type CV struct {
-	Train Train
-	Folds int
-	// Time and Gap are as in job.CVJob.
-	Time, Gap string
+	// Train has in Resume what earlier attempts have done.
+	Train   Train
+	Holdout holdout.Rule
 	// Candidates has the parameters in which each differs from Train.
 	Candidates []map[string]string
-	// Trials has those that earlier attempts finished. Of two for one candidate and fold, the later has more rounds.
-	Trials []Trial
+	// Rings is as in job.CVJob.
+	Rings int
 }
 
-// Trial is the metrics of one candidate on one fold. Both count from 0.
-type Trial struct {
-	Candidate, Fold int
-	History         []job.Metrics
-	// Data is a fingerprint of all rows, which is the same for each fold.
-	Data uint64
+// Tune is the task of searching a space of parameters.
+type Tune struct {
+	// Train has in Resume what earlier attempts or runs have done.
+	Train Train
+	// Holdout is the zero value if the job has validation sets to read.
+	Holdout holdout.Rule
+	Space   search.Space
+	// These are as in job.TuneJob.
+	Trials, Rings int
+	Seed          int64
+	// TimeLeft is what remains of the job's MaxTime, if it has one.
+	TimeLeft time.Duration
 }
 
 // Preview is the task of planning a job.

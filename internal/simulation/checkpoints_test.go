@@ -37,6 +37,9 @@ func (f *folder) save(ctx context.Context, s checkpoint.Snapshot) error {
 
 func (f *frontEnd) openKeeper(ctx context.Context) error {
 	f.model = keeper.New(ctx, checkpointEvery, f.world.recordEvent)
+	if f.world.job.searches() {
+		f.model.KeepSearch()
+	}
 	if kept := f.world.job.folder; kept != nil {
 		return f.model.Open(kept.latest, keeper.Store{Name: "the folder", Save: kept.save})
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
+	"github.com/xgbrun/xgbrun/internal/train/holdout"
 	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/internal/transport/network"
 	"github.com/xgbrun/xgbrun/job"
@@ -38,6 +39,7 @@ type taskKind string
 const (
 	trainTask   taskKind = "train"
 	cvTask      taskKind = "cv"
+	tuneTask    taskKind = "tune"
 	predictTask taskKind = "predict"
 	folderTask  taskKind = "predict to a folder"
 )
@@ -53,6 +55,8 @@ type simulatedJob struct {
 	rounds        int
 	earlyStopping int
 	maxTime       time.Duration
+	// rings is the most that a search forms, and folds those of tune.
+	rings, folds int
 	// costlySaves has the workers save much besides the new trees, as with very many categories.
 	costlySaves bool
 	// folder, if set, is where checkpoints outlive the driver. stopAfter is when all drivers are told to stop, if ever.
@@ -66,6 +70,8 @@ type simulatedJob struct {
 }
 
 func (j simulatedJob) workers() int { return j.hosts * j.slots }
+
+func (j simulatedJob) searches() bool { return j.task == cvTask || j.task == tuneTask }
 
 func (j simulatedJob) String() string {
 	return fmt.Sprintf("%s on %d workers (scheduled: %t, early stopping: %d)", j.task, j.workers(), j.scheduled, j.earlyStopping)
@@ -82,6 +88,7 @@ type result struct {
 	Model       []byte
 	History     []job.Metrics
 	Candidates  []job.Candidate
+	Trials      []job.Trial
 	Predictions []int64
 }
 
@@ -142,7 +149,6 @@ type frontEnd struct {
 	// model is the keeper of the driver that leads, and checkpoint what the last such one has left.
 	model      *keeper.Keeper
 	checkpoint *checkpoint.Checkpoint
-	trials     []protocol.Trial
 	output     bytes.Buffer
 	finished   map[int]parts.Part
 	result     result
@@ -160,9 +166,6 @@ func (f *frontEnd) task() (protocol.Task, int, error) {
 		Params: params.Values{ByName: map[string]string{"eta": "0.3"}},
 	}
 	switch j.task {
-	case cvTask:
-		candidates := []map[string]string{{"max_depth": "1"}, {"max_bin": "4"}, {"max_depth": "2"}}
-		return protocol.CV{Train: train, Folds: 2, Candidates: candidates, Trials: f.trials}, 0, nil
 	case predictTask:
 		f.output.Reset()
 		return protocol.Predict{}, 0, nil
@@ -171,16 +174,27 @@ func (f *frontEnd) task() (protocol.Task, int, error) {
 	}
 	var err error
 	train.Resume, err = f.model.Resume()
+	switch j.task {
+	case cvTask:
+		candidates := []map[string]string{{"max_depth": "1"}, {"max_bin": "4"}, {"max_depth": "2"}}
+		return protocol.CV{Train: train, Holdout: holdout.Rule{Folds: 2}, Candidates: candidates, Rings: max(j.rings, 1)}, 0, err
+	case tuneTask:
+		return f.tuneTask(train), 0, err
+	}
 	return train, train.Resume.Round(), err
 }
 
 func (f *frontEnd) deliver(done protocol.Done) (err error) {
-	if f.model != nil {
+	switch {
+	case done.CV != nil:
+		f.result.Candidates = done.CV.Candidates
+	case done.Tune != nil:
+		f.result.Trials = done.Tune.Trials
+		f.result.Model, err = f.model.FinishChosen(*done.Chosen)
+		return err
+	case f.model != nil:
 		f.result.Model, f.result.History, err = f.model.Finish()
 		return err
-	}
-	if done.CV != nil {
-		f.result.Candidates = done.CV.Candidates
 	}
 	if f.world.job.task == folderTask {
 		return f.readFolder(done)
@@ -204,15 +218,18 @@ func (f *frontEnd) drive(ctx context.Context, p *process, mode driver.Mode, host
 		return err
 	}
 	outputs := driver.Outputs{
-		Trial: func(trial protocol.Trial) { f.trials = append(f.trials, trial) },
 		Chunk: func(data []byte) error {
 			_, err := f.output.Write(data)
 			return err
 		},
 		Part:    f.partKeeper(mode),
-		Deliver: f.deliver, MaxTime: f.world.job.maxTime,
+		Deliver: f.deliver,
 	}
-	if rank, scheduled := mode.(driver.OneRank); f.world.job.task == trainTask && (!scheduled || rank.Index == 0) {
+	j := f.world.job
+	if j.task == trainTask {
+		outputs.MaxTime = j.maxTime
+	}
+	if rank, scheduled := mode.(driver.OneRank); (j.task == trainTask || j.searches()) && (!scheduled || rank.Index == 0) {
 		if err := f.openKeeper(ctx); err != nil {
 			return err
 		}

@@ -43,12 +43,13 @@ type worker struct {
 	*process
 	session *session.Session
 
-	pinned                []string
-	scanned, train, valid []int64
-	edges                 [][]float32
-	ring                  *ring
-	start                 protocol.StartRequest
-	model, staged         []string
+	pinned  []string
+	scanned []int64
+	ring    *ring
+	staged  []string
+	// slot is the one of slots that is chosen.
+	*slot
+	slots map[int]*slot
 	// scores has the parts that are still to be delivered.
 	scores [][]byte
 
@@ -57,16 +58,24 @@ type worker struct {
 	cpu                atomic.Int64
 }
 
+// slot stands for some matrices, and the booster on them.
+type slot struct {
+	train, valid []int64
+	edges        [][]float32
+	start        protocol.StartRequest
+	model        []string
+}
+
 // runWorker is the main function of a worker's process.
 func runWorker(p *process, inherited net.Listener) {
 	if sleep(p.ctx, startTime+latencyOf(p.name)) != nil {
 		return
 	}
-	w := &worker{process: p}
+	w := &worker{process: p, slot: &slot{}, slots: map[int]*slot{}}
 	config := session.Config{
 		Hello: protocol.Hello{Node: p.machine.name, Own: p.machine.address.String(), Library: "simulated"},
 		Allotment: func() (cores.Allotment, error) {
-			return cores.Allotment{Machine: p.machine.name, CPUs: []int{0}}, nil
+			return cores.Allotment{Machine: p.machine.name, CPUs: []int{0}, Memory: map[string]float64{p.machine.name: 1 << 32}}, nil
 		},
 		Activity:      w.activity,
 		IsRingFailure: func(err error) bool { return errors.Is(err, errRing) },
@@ -89,6 +98,7 @@ func (w *worker) handlers() *protocol.Server {
 	handle(server, w, protocol.Open, w.open)
 	handle(server, w, protocol.Scan, w.scan)
 	handle(server, w, protocol.CountStrata, w.countStrata)
+	handle(server, w, protocol.ChooseSlot, w.chooseSlot)
 	handle(server, w, protocol.Split, w.split)
 	handle(server, w, protocol.Survey, w.survey)
 	handle(server, w, protocol.Draw, w.draw)
@@ -103,7 +113,6 @@ func (w *worker) handlers() *protocol.Server {
 
 	// These have nothing to do here, or are not made by the simulated jobs.
 	replyWithZero(server, protocol.Skim)
-	replyWithZero(server, protocol.ChooseSlot)
 	replyWithZero(server, protocol.Count)
 	replyWithZero(server, protocol.Census)
 	replyWithZero(server, protocol.CheckFolder)
@@ -175,6 +184,7 @@ func (w *worker) scan(request protocol.ScanRequest) (protocol.ScanReply, error) 
 		return protocol.ScanReply{}, err
 	}
 	w.scanned = w.rowsOf(request.Sets[0].Share)
+	w.train = w.scanned
 	w.compute(scanTime + w.world.job.extraScanTime[w.machine.name])
 	for _, row := range w.scanned {
 		if slices.Contains(w.world.job.badRows, row) {
@@ -188,10 +198,18 @@ func (w *worker) countStrata(protocol.CountStrataRequest) (protocol.CountStrataR
 	return protocol.CountStrataReply{Counts: []int64{int64(len(w.scanned))}}, nil
 }
 
+func (w *worker) chooseSlot(request protocol.ChooseSlotRequest) (protocol.Nothing, error) {
+	if request.Empty {
+		w.slots[request.Slot] = &slot{}
+	}
+	w.slot = w.slots[request.Slot]
+	return protocol.Nothing{}, nil
+}
+
 func (w *worker) split(request protocol.SplitRequest) (protocol.SplitReply, error) {
 	w.train, w.valid = nil, nil
 	for i, row := range w.scanned {
-		if request.Rule.Holds(0, request.Before[0]+int64(i)) {
+		if request.Rule.Share() > 0 && request.Rule.Holds(0, request.Before[0]+int64(i)) {
 			w.valid = append(w.valid, row)
 		} else {
 			w.train = append(w.train, row)

@@ -117,20 +117,16 @@ func (d *driver) runAttempt(ctx context.Context, workers []*worker) (done protoc
 	return done, speed.rounds > 0, err
 }
 
-// countProgress tells the budget of an attempt's trials and predictions, until stop is called.
+// countProgress tells the budget of an attempt's predictions, until stop is called.
 func (d *driver) countProgress() (stop func()) {
-	keepTrial, writeChunk := d.Trial, d.Chunk
-	d.Trial = func(trial protocol.Trial) {
-		d.restarts.finishTrial()
-		keepTrial(trial)
-	}
+	writeChunk := d.Chunk
 	var written int64
 	d.Chunk = func(data []byte) error {
 		written += int64(len(data))
 		d.restarts.reach(written)
 		return writeChunk(data)
 	}
-	return func() { d.Trial, d.Chunk = keepTrial, writeChunk }
+	return func() { d.Chunk = writeChunk }
 }
 
 // lead gives the task to the first of some workers, and follows them all until it is done or fails. It kills them then.

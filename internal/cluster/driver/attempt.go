@@ -15,6 +15,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/fault/rootcause"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/train/ledger"
 	"github.com/xgbrun/xgbrun/internal/transport/wire"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -136,12 +137,12 @@ func (a *attempt) handleProgress(n news) error {
 		return a.Model.Begin(message)
 	case protocol.Rounds:
 		return a.takeRounds(message)
-	case protocol.Trial:
-		a.Trial(message)
+	case ledger.Change:
+		return a.takeChange(message)
 	case protocol.Chunk:
 		return a.Chunk(message.Data)
 	case parts.Part:
-		a.restarts.finishPart()
+		a.restarts.keepWork()
 		return a.Part(message)
 	default:
 		return fmt.Errorf("internal error: a worker sent its driver a %T", message)

@@ -33,14 +33,8 @@ func (b *budget) reach(position int64) {
 	}
 }
 
-// finishTrial notes that cross-validation has finished a model. The rounds of the next count from the beginning.
-func (b *budget) finishTrial() {
-	b.furthest = 0
-	b.fruitless = 0
-}
-
-// finishPart notes that a part of a prediction is written. No later attempt writes it again.
-func (b *budget) finishPart() { b.fruitless = 0 }
+// keepWork notes work that no later attempt does again: a part of a prediction, or some rounds of a search.
+func (b *budget) keepWork() { b.fruitless = 0 }
 
 // spend takes one restart for a loss, and returns the pause before it. If none is left, it returns the job's error.
 func (b *budget) spend(loss error) (time.Duration, error) {

@@ -38,7 +38,7 @@ func TestEachModelOfACrossValidationCountsItsOwnRounds(t *testing.T) {
 	b := &budget{furthest: 1000}
 	pauses, _ := loseUntilSpent(b, func(attempt int) {
 		if attempt == 3 {
-			b.finishTrial()
+			b.keepWork()
 		}
 		b.reach(int64(min(attempt, 10)))
 	})

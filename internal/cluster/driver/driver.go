@@ -45,7 +45,7 @@ type Mode interface {
 	Complete(job.Cluster) (job.Cluster, error)
 	// Introduce emits any event that opens a job.
 	Introduce(emit func(job.Event))
-	// RequireAllWorkers refuses a function of the API, such as "CV", that only AllWorkers can run.
+	// RequireAllWorkers refuses a function of the API, such as "Exec", that only AllWorkers can run.
 	RequireAllWorkers(function string) error
 	// HasOwnRows reports whether the driver's sets hold only the rows of its own worker.
 	HasOwnRows() bool

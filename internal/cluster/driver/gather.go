@@ -65,7 +65,7 @@ func (d *driver) answerTime() time.Duration {
 // candidates returns the hosts to try for the next attempt.
 func (d *driver) candidates() []*host {
 	present := d.hostsThat((*host).isPresent)
-	if d.hasRun && d.prefersSameWorkers() && !slices.ContainsFunc(present, (*host).isCutOff) {
+	if d.hasRun && d.splitMatters && !slices.ContainsFunc(present, (*host).isCutOff) {
 		return present
 	}
 	d.releaseDraining()

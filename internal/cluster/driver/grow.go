@@ -6,7 +6,6 @@ import (
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/job"
 )
 
 // errGrowing ends an attempt so that the next can have more hosts. It is no loss.
@@ -16,14 +15,6 @@ var errGrowing = errors.New("the job is taking in hosts")
 func (d *driver) canGrow() bool {
 	_, trains := d.task.(protocol.Train)
 	return trains && !d.splitMatters
-}
-
-// prefersSameWorkers reports whether the job is known to give another result on other workers.
-func (d *driver) prefersSameWorkers() bool {
-	if cv, ok := d.task.(protocol.CV); ok {
-		return cv.Train.Job.Sketch == job.SketchLibrary || cv.Train.Params.SamplesForest()
-	}
-	return d.splitMatters
 }
 
 // shouldGrow reports whether to end the attempt after a round, for the sake of hosts that are back.

@@ -10,16 +10,16 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/resources/cores"
+	"github.com/xgbrun/xgbrun/internal/train/ledger"
 	"github.com/xgbrun/xgbrun/job"
 )
 
 // Outputs takes what a job produces. Under a scheduler, only the first rank's driver uses any of it.
 type Outputs struct {
-	// Model is set for training, and takes the rounds. MaxTime, if set, ends the job with those that it has by then.
+	// Model is set for training and searches, and takes the rounds. MaxTime, if set, ends training with those that it has by then.
 	Model   *keeper.Keeper
 	MaxTime time.Duration
-	// Trial and Chunk take what the coordinator sends on the way.
-	Trial func(protocol.Trial)
+	// Chunk takes the output of a prediction as it comes.
 	Chunk func([]byte) error
 	// Part takes each part that a worker has written to a folder. Under a scheduler, it is called in every driver.
 	Part func(parts.Part) error
@@ -41,11 +41,20 @@ func (d *driver) takeRounds(rounds protocol.Rounds) error {
 	return d.Model.Add(rounds)
 }
 
+// takeChange keeps the progress of a search.
+func (d *driver) takeChange(change ledger.Change) error {
+	progress, err := d.Model.Apply(change)
+	if progress {
+		d.restarts.keepWork()
+	}
+	return err
+}
+
 // deliver completes a job whose work is done.
 func (d *driver) deliver(done *protocol.Done) (err error) {
 	d.delivering = true
 	start := time.Now()
-	if d.Model != nil {
+	if d.Model != nil && !d.Model.KeepsSearch() {
 		d.Model.Describe(&done.Summary)
 	}
 	if d.Deliver != nil {

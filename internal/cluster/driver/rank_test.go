@@ -43,8 +43,8 @@ func TestBadRanksAreRefused(t *testing.T) {
 }
 
 func TestOnlyADriverOfAllWorkersRunsEveryFunction(t *testing.T) {
-	expectRefusal(t, OneRank{}.RequireAllWorkers("CV"), "CV cannot run as a Rank")
-	if err := (AllWorkers{}).RequireAllWorkers("CV"); err != nil {
+	expectRefusal(t, OneRank{}.RequireAllWorkers("Exec"), "Exec cannot run as a Rank")
+	if err := (AllWorkers{}).RequireAllWorkers("Exec"); err != nil {
 		t.Error(err)
 	}
 }

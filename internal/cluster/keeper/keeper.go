@@ -2,12 +2,14 @@
 //
 // The coordinator sends it the trees of each round. So at any moment, and without any worker, the driver can
 // restart from the last finished round, write a checkpoint of it, or finish the model.
+// For a search it holds the ledger of all fits instead.
 //
 // Checkpoints are written in the background. A store that is slow or hangs holds up neither training nor another store.
 package keeper
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"sync"
@@ -74,18 +76,15 @@ func (k *Keeper) endWithin(patience time.Duration) {
 
 // Open sets the checkpoint to go on from, which may be nil, and the stores. The first store's checkpoints are the ones
 // that events report. Without any, they report what is in memory.
-func (k *Keeper) Open(stored *checkpoint.Checkpoint, stores ...Store) (err error) {
+func (k *Keeper) Open(stored *checkpoint.Checkpoint, stores ...Store) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if stored == nil {
 		close(k.checked)
-	} else {
-		k.state.Header, k.whole, k.wholeRounds = stored.Header, stored.Model, stored.Round()
-		if k.state.Model, err = forest.Parse(stored.Model); err != nil {
-			return fault.Input("cannot resume from the checkpoint: %v", err)
-		}
+	} else if err := k.restore(stored); err != nil {
+		return fault.Input("cannot resume from the checkpoint: %v", err)
 	}
-	if len(stores) == 0 {
+	if len(stores) == 0 && k.state.Ledger == nil {
 		stores = []Store{{}}
 	}
 	for i, store := range stores {
@@ -94,12 +93,32 @@ func (k *Keeper) Open(stored *checkpoint.Checkpoint, stores ...Store) (err error
 	return nil
 }
 
+func (k *Keeper) restore(stored *checkpoint.Checkpoint) (err error) {
+	isOfSearch, searches := stored.SearchRounds > 0, k.state.Ledger != nil
+	switch {
+	case isOfSearch && !searches:
+		return errors.New("it is from tune, and this job trains one model; use an empty folder")
+	case searches && !isOfSearch:
+		return errors.New("it is from train, and this job is a search; use an empty folder")
+	case searches:
+		k.state.Ledger, err = stored.Ledger()
+	default:
+		k.whole, k.wholeRounds = stored.Model, stored.Round()
+		k.state.Model, err = forest.Parse(stored.Model)
+	}
+	k.state.Header = stored.Header
+	return err
+}
+
 // Resume returns the checkpoint for the next attempt, or nil if there is no round yet.
 func (k *Keeper) Resume() (*checkpoint.Checkpoint, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if len(k.state.History) == 0 {
+	if k.state.Rounds() == 0 {
 		return nil, nil
+	}
+	if k.state.Ledger != nil {
+		return k.resumeSearch()
 	}
 	if len(k.state.History) != k.wholeRounds {
 		k.whole, k.wholeRounds = k.state.Model.Bytes(), len(k.state.History)
@@ -118,7 +137,7 @@ func (k *Keeper) Resume() (*checkpoint.Checkpoint, error) {
 func (k *Keeper) Begin(begin protocol.Begin) (err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	begin.Checkpoint.History = k.state.History
+	begin.Checkpoint.History, begin.Checkpoint.SearchRounds = k.state.History, k.state.SearchRounds
 	begin.Checkpoint.Finished = begin.Standing.Over
 	k.state.Header, k.finisher, k.standing = begin.Checkpoint, begin.Finisher, begin.Standing
 	if !isClosed(k.checked) {
@@ -151,16 +170,42 @@ func (k *Keeper) Add(rounds protocol.Rounds) error {
 	}
 	k.standing = rounds.Standing
 	k.state.Finished = rounds.Standing.Over
-	for _, w := range k.writers {
-		w.notify(k.state)
-	}
+	k.notifyWriters()
 	return nil
+}
+
+// notifyWriters tells them that there are new rounds. The caller holds the mutex.
+func (k *Keeper) notifyWriters() {
+	for _, w := range k.writers {
+		w.notify()
+	}
 }
 
 func (k *Keeper) snapshot() checkpoint.Snapshot {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return k.state
+	return k.copyState()
+}
+
+// copyState returns a state that later rounds leave as it is. The caller holds the mutex.
+func (k *Keeper) copyState() checkpoint.Snapshot {
+	state := k.state
+	if state.Ledger != nil {
+		state.Ledger = state.Ledger.Clone()
+	}
+	return state
+}
+
+func (k *Keeper) rounds() int {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.state.Rounds()
+}
+
+func (k *Keeper) treeBytes() int {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.state.Model.TreeBytes()
 }
 
 // AwaitCheck waits until any stored checkpoint has been found to belong to the job. No model can be made of it before.

@@ -48,11 +48,11 @@ type writer struct {
 	warnedOfPruning bool
 }
 
-// notify tells the writer of a round, without waiting.
-func (w *writer) notify(latest checkpoint.Snapshot) {
+// notify tells the writer of a round, without waiting. The caller holds the keeper's mutex.
+func (w *writer) notify() {
 	if w.ended == nil {
 		w.closing, w.ended = make(chan struct{}), make(chan struct{})
-		go w.run(latest)
+		go w.run(w.keeper.copyState())
 		return
 	}
 	select {
@@ -65,7 +65,7 @@ func (w *writer) run(next checkpoint.Snapshot) {
 	defer close(w.ended)
 	for {
 		start := time.Now()
-		isLast := isClosed(w.closing) && len(next.History) == len(w.keeper.snapshot().History)
+		isLast := isClosed(w.closing) && next.Rounds() == w.keeper.rounds()
 		saved, treeBytes := w.write(next), next.Model.TreeBytes()
 		if isLast || w.keeper.writing.Err() != nil {
 			return
@@ -86,7 +86,7 @@ func (w *writer) run(next checkpoint.Snapshot) {
 
 // write stores a checkpoint. If that fails it only warns, because ending the job would lose the work so far.
 func (w *writer) write(s checkpoint.Snapshot) (saved bool) {
-	k, round := w.keeper, len(s.History)
+	k, round := w.keeper, s.Rounds()
 	if w.store.Save != nil {
 		patience := max(k.every, slowWrite)
 		slow := time.AfterFunc(patience, func() {
@@ -117,7 +117,7 @@ func (w *writer) write(s checkpoint.Snapshot) (saved bool) {
 // pause waits for some time after a checkpoint with so many bytes of trees, but not if the job is ending or too many new trees pile up.
 func (w *writer) pause(length time.Duration, treeBytes int) {
 	over := time.After(length)
-	for w.store.Backlog == 0 || w.keeper.snapshot().Model.TreeBytes()-treeBytes < w.store.Backlog {
+	for w.store.Backlog == 0 || w.keeper.treeBytes()-treeBytes < w.store.Backlog {
 		select {
 		case <-w.wake:
 		case <-over:
@@ -140,7 +140,7 @@ func (w *writer) pauseAfterFailure() {
 func (w *writer) awaitRound() bool {
 	for {
 		noMore := isClosed(w.closing)
-		if int64(len(w.keeper.snapshot().History)) > w.written.Load() {
+		if int64(w.keeper.rounds()) > w.written.Load() {
 			return true
 		}
 		if noMore {
@@ -163,7 +163,7 @@ func (w *writer) close() {
 	case <-w.ended:
 	case <-w.keeper.writing.Done():
 	}
-	if round := len(w.keeper.snapshot().History); w.keeper.writing.Err() != nil && w.written.Load() < int64(round) {
+	if round := w.keeper.rounds(); w.keeper.writing.Err() != nil && w.written.Load() < int64(round) {
 		w.keeper.warnf("the checkpoint of round %d was not saved: writing to %s took too long", round, w.store.Name)
 	}
 }

@@ -113,8 +113,8 @@ func (g *Group) collect(members []*Member, watch func([]*Member) error, accept f
 			}
 		case <-g.config.Interrupted:
 			return errors.New("the driver has ended the job")
-		case <-g.asking.Done():
-			return context.Cause(g.asking)
+		case <-g.task.Done():
+			return context.Cause(g.task)
 		}
 	}
 	return nil
@@ -197,7 +197,9 @@ func (g *Group) explainEnd(err error) *job.Error {
 
 // IgnoreReplies discards whatever the members still send, once the task is over.
 // Only when all of that is read does it show that a member has hung up.
+// Any part of the group that is still asking gets an error.
 func (g *Group) IgnoreReplies() {
+	g.endTask()
 	go func() {
 		for {
 			select {

@@ -1,19 +1,15 @@
 package group
 
-import (
-	"context"
-	"time"
-)
+import "time"
 
 // Divide splits the members into so many groups of adjacent ranks, whose sizes differ by one at most. Each forms a ring of
-// its own, and is for a goroutine of its own. g itself can then no longer Ask. stop makes all further asking fail.
+// its own, and is for a goroutine of its own. g itself can then no longer Ask.
 //
 // The first part keeps the time of g's phases, and its rows count as those of the job.
-func (g *Group) Divide(count int) (parts []*Group, stop func()) {
-	asking, stop := context.WithCancel(g.ctx)
+func (g *Group) Divide(count int) (parts []*Group) {
 	for i := range count {
 		part := &Group{
-			config: g.config, ctx: g.ctx, asking: asking,
+			config: g.config, ctx: g.ctx, task: g.task,
 			members: g.members, own: g.own[i*len(g.own)/count : (i+1)*len(g.own)/count],
 			phases: g.phases,
 		}
@@ -31,20 +27,20 @@ func (g *Group) Divide(count int) (parts []*Group, stop func()) {
 			partOf[m] = part
 		}
 	}
-	go g.passOn(asking, partOf)
-	return parts, stop
+	go g.passOn(partOf)
+	return parts
 }
 
-// passOn gives each part what its members say, until ctx ends.
-func (g *Group) passOn(ctx context.Context, partOf map[*Member]*Group) {
+// passOn gives each part what its members say, until the task is over.
+func (g *Group) passOn(partOf map[*Member]*Group) {
 	for {
 		select {
 		case a := <-g.arrivals:
 			select {
 			case partOf[a.from].arrivals <- a:
-			case <-ctx.Done():
+			case <-g.task.Done():
 			}
-		case <-ctx.Done():
+		case <-g.task.Done():
 			return
 		}
 	}

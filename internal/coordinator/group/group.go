@@ -42,9 +42,10 @@ type Config struct {
 // Group is the workers of one attempt.
 type Group struct {
 	config Config
-	// ctx ends with the attempt. asking may end sooner, in a part of a divided group.
-	ctx, asking context.Context
-	roster      roster
+	// ctx ends with the attempt, and task once endTask says that nothing more will be asked.
+	ctx, task context.Context
+	endTask   func()
+	roster    roster
 
 	// joined is in the order of Nodes, with nil for a worker that is still missing. members is by rank.
 	joined, members []*Member
@@ -87,8 +88,9 @@ func (m *Member) String() string { return fmt.Sprintf("rank %d on %s", m.Rank, m
 
 // New returns a group that nobody has joined yet. Its connections stay open until ctx ends.
 func New(ctx context.Context, config Config) *Group {
+	task, endTask := context.WithCancel(ctx)
 	return &Group{
-		config: config, ctx: ctx, asking: ctx, roster: newRoster(config),
+		config: config, ctx: ctx, task: task, endTask: endTask, roster: newRoster(config),
 		joined: make([]*Member, len(config.Nodes)), arrivals: make(chan arrival),
 		phases: &phases{seconds: map[string]float64{}, start: time.Now()},
 	}
@@ -96,6 +98,9 @@ func New(ctx context.Context, config Config) *Group {
 
 // Members returns the group's workers, by rank.
 func (g *Group) Members() []*Member { return g.own }
+
+// Over is closed once the task has ended, so that nothing more is to be asked.
+func (g *Group) Over() <-chan struct{} { return g.task.Done() }
 
 // Cluster returns the job's settings for its workers.
 func (g *Group) Cluster() job.Cluster { return g.config.Order.Cluster }

@@ -26,6 +26,10 @@ const (
 	partOfInterval = 10
 )
 
+func longestWithoutFetch(m matrices) time.Duration {
+	return time.Duration(cmp.Or(m.data.plan.job.Job.CheckpointEvery, job.DefaultCheckpointEvery)) / partOfInterval
+}
+
 // roundStream makes the messages from which the driver builds the checkpoints of a fit.
 type roundStream struct {
 	g        *group.Group
@@ -63,21 +67,14 @@ func (s *roundStream) isDue(progress fit) bool { return progress.over() || !time
 func (s *roundStream) latest(progress fit) (rounds protocol.Rounds, err error) {
 	defer s.g.EndPhase("checkpoint")
 	start := time.Now()
-	j, spec := s.matrices.data.plan.job.Job, s.matrices.data.specs[0]
-	request := protocol.SaveRequest{From: spec.InitialRounds() + s.sent, Send: true, Weights: spec.Params.DropsTrees()}
-	saved, err := fetchRounds(s.g, s.matrices, request, spec.InitialRounds()+len(progress.history), math.MaxInt)
+	saved, err := fetchTrees(s.g, s.matrices, s.matrices.data.specs[0], s.sent, len(progress.history), math.MaxInt)
 	if err != nil {
 		return rounds, err
 	}
-	trees, known := s.matrices.twins.Narrow(saved.Model)
-	if !known {
-		return rounds, fault.Failed("this version of libxgboost stores its trees in a form that xgbrun does not know")
-	}
-	rounds = protocol.Rounds{Metrics: progress.history[s.sent:], Trees: trees, Weights: saved.Weights}
+	rounds = protocol.Rounds{Metrics: progress.history[s.sent:], Trees: saved.Model, Weights: saved.Weights}
 	s.sent = len(progress.history)
 	if s.sent >= firstFew || saved.Repeated > cheapRepeat {
-		longest := time.Duration(cmp.Or(j.CheckpointEvery, job.DefaultCheckpointEvery)) / partOfInterval
-		s.due = time.Now().Add(min(fetchRatio*time.Since(start), longest))
+		s.due = time.Now().Add(min(fetchRatio*time.Since(start), longestWithoutFetch(s.matrices)))
 	}
 	rounds.Standing, err = s.standing(progress)
 	return rounds, err

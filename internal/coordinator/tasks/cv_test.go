@@ -2,15 +2,18 @@ package tasks
 
 import (
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/train/holdout"
+	"github.com/xgbrun/xgbrun/internal/train/ledger"
 	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/job"
 )
 
 func cvTask(t *testing.T, given job.Params, candidates ...map[string]string) protocol.CV {
-	return protocol.CV{Train: trainTask(t, given), Folds: 2, Candidates: candidates}
+	return protocol.CV{Train: trainTask(t, given), Holdout: holdout.Rule{Folds: 2}, Candidates: candidates}
 }
 
 // threeCandidates has two that can share their matrices, and one between them that cannot.
@@ -64,20 +67,22 @@ func TestARestartRepeatsNoTrial(t *testing.T) {
 	task := threeCandidates(t)
 	undisturbed, _, err := first.run(t, task)
 	succeed(t, err)
-	for finished := range len(first.trials) + 1 {
-		task.Trials = first.trials[:finished:finished]
+	for finished := range len(first.changes) + 1 {
+		task.Train.Resume = first.ledgerAfter(t, finished)
 		w := &loneWorker{}
 		done, _, err := w.run(t, task)
 		succeed(t, err)
 		expectEqual(t, done.CV, undisturbed.CV)
-		if len(w.trials) != len(first.trials)-finished {
-			t.Errorf("after %d trials, %d more were run", finished, len(w.trials))
+		if len(w.changes) != len(first.changes)-finished {
+			t.Errorf("after %d fits, %d more were run", finished, len(w.changes))
 		}
 	}
 
-	task.Trials = first.trials[:1:1]
+	task.Train.Resume = first.ledgerAfter(t, 1)
 	_, _, err = (&loneWorker{fingerprint: 1}).run(t, task)
-	expectRefusal(t, err, "the data changed while the job ran")
+	if err == nil || !strings.Contains(err.Error(), `column "x" of the training data changed`) {
+		t.Errorf("with other rows: got %v", err)
+	}
 }
 
 func TestCandidatesNeedOneMetricToCompareThem(t *testing.T) {
@@ -95,18 +100,24 @@ func TestCandidatesNeedOneMetricToCompareThem(t *testing.T) {
 	}
 }
 
-// searchWith returns a search of one candidate, whose folds have had these values.
-func searchWith(patience int, folds ...[]float64) *search {
-	task := protocol.CV{Folds: len(folds), Candidates: []map[string]string{nil}}
-	task.Train.Job = job.Job{Rounds: 20, Valid: []job.Data{{Name: "valid"}}}
-	for fold, values := range folds {
-		trial := protocol.Trial{Fold: fold}
-		for _, value := range values {
-			trial.History = append(trial.History, job.Metrics{"valid": {"rmse": value}})
-		}
-		task.Trials = append(task.Trials, trial)
+// gridWith returns a grid of one candidate, whose folds have had these values.
+func gridWith(t *testing.T, patience int, folds ...[]float64) *grid {
+	j := trainingJob{candidates: []map[string]string{nil}, holdout: holdout.Rule{Folds: len(folds)}}
+	j.Job = job.Job{Rounds: 20, Valid: []job.Data{{Name: "valid"}}}
+	s := &search{
+		rings:  []*ring{{data: dataset{plan: plan{job: j}}}},
+		ledger: ledger.New(), rule: metric.Stopping{Metric: "rmse", Patience: patience},
 	}
-	return newSearch(task, metric.Stopping{Metric: "rmse", Patience: patience})
+	for fold, values := range folds {
+		rounds := ledger.Rounds{Key: ledger.Key{Fold: fold}}
+		for _, value := range values {
+			rounds.Metrics = append(rounds.Metrics, job.Metrics{"valid": {"rmse": value}})
+		}
+		succeed(t, s.ledger.Apply(ledger.Change{Rounds: &rounds}))
+	}
+	g := &grid{search: s, candidates: []gridCandidate{{lacking: make([]bool, len(folds))}}}
+	g.extend(0)
+	return g
 }
 
 func TestEarlyStoppingFollowsTheMeanOverTheFolds(t *testing.T) {
@@ -116,13 +127,13 @@ func TestEarlyStoppingFollowsTheMeanOverTheFolds(t *testing.T) {
 	folds := [][]float64{{4, 7, 1, 3, 0}, {5, 7, 3, 3}, {6, 7, 5, 6, 0, 0}}
 	means := []job.Metrics{round(5, 1), round(7, 0), round(3, 2), round(4, math.Sqrt(3))}
 
-	impatient := searchWith(1, folds...)
-	expectEqual(t, impatient.rankCandidates().Candidates[0], job.Candidate{BestRound: 1, History: means[:2]})
-	expectEqual(t, impatient.roundsWanted(0), 2)
+	impatient := gridWith(t, 1, folds...)
+	expectEqual(t, impatient.ranked()[0], job.Candidate{BestRound: 1, History: means[:2]})
+	expectEqual(t, impatient.candidates[0].lacking, []bool{false, false, false})
 
 	// The mean has not stopped when the shortest fold ends, so all go on, past the longest.
-	patient := searchWith(2, folds...)
-	expectEqual(t, patient.rankCandidates().Candidates[0], job.Candidate{BestRound: 3, History: means})
-	expectEqual(t, patient.roundsWanted(0), 8)
-	expectEqual(t, searchWith(15, folds...).roundsWanted(0), 20)
+	patient := gridWith(t, 2, folds...)
+	expectEqual(t, patient.ranked()[0], job.Candidate{BestRound: 3, History: means})
+	expectEqual(t, patient.candidates[0].wanted, 8)
+	expectEqual(t, gridWith(t, 15, folds...).candidates[0].wanted, 20)
 }

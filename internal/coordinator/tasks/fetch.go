@@ -5,7 +5,24 @@ import (
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/modelfile/forest"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 )
+
+// fetchTrees checks that all ranks have the same trees in the latest rounds of a fit, which has so many, from one on.
+// It returns them as an ordinary model, unless they take more bytes than room.
+func fetchTrees(g *group.Group, m matrices, spec *modelspec.Spec, from, rounds, room int) (protocol.SaveReply, error) {
+	wanted := room > 0
+	request := protocol.SaveRequest{From: spec.InitialRounds() + from, Send: wanted, Weights: wanted && spec.Params.DropsTrees()}
+	saved, err := fetchRounds(g, m, request, spec.InitialRounds()+rounds, room)
+	if err != nil || saved.Model == nil {
+		return saved, err
+	}
+	var known bool
+	if saved.Model, known = m.twins.Narrow(saved.Model); !known {
+		return saved, fault.Failed("this version of libxgboost stores its trees in a form that xgbrun does not know")
+	}
+	return saved, nil
+}
 
 // fetchRounds is fetchPiece for all rounds from request.From to the end of the model, which has so many.
 // It still compares them all, but returns no model, if they are several pieces whose trees take more bytes than room.

@@ -6,6 +6,8 @@ import (
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/resources/footprint"
+	"github.com/xgbrun/xgbrun/internal/train/params"
 	"github.com/xgbrun/xgbrun/internal/train/roles"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -93,12 +95,9 @@ func previewColumns(columns layout.Layout, r roles.Roles) []job.PreviewColumn {
 	return previews
 }
 
-// previewMemory tells which storage a worker would choose, and how much memory it would need, if every feature used all its bins.
+// previewMemory tells which storage a worker would choose, and how much memory it would need.
 func previewMemory(request protocol.ScanRequest, cluster job.Cluster) job.PreviewWorker {
-	need := request.Footprint(request.Params)
-	if !need.Train.Sparse {
-		need.Bins = need.Features * int(min(int64(need.MostBins), need.Train.Rows))
-	}
+	need := footprintWithAllBins(request, request.Params)
 	w := job.PreviewWorker{Worker: request.Worker, Allowance: request.Allowance(cluster)}
 	storage, fits := need.Choose(request.Storages(), w.Allowance)
 	storage = cmp.Or(cluster.Storage, storage)
@@ -107,4 +106,13 @@ func previewMemory(request protocol.ScanRequest, cluster job.Cluster) job.Previe
 	}
 	w.Memory = need.Need(storage)
 	return w
+}
+
+// footprintWithAllBins describes what a worker would hold for a fit, if every feature used all its bins.
+func footprintWithAllBins(request protocol.ScanRequest, fit params.Values) footprint.Job {
+	need := request.Footprint(fit)
+	if !need.Train.Sparse {
+		need.Bins = need.Features * int(min(int64(need.MostBins), need.Train.Rows))
+	}
+	return need
 }

@@ -45,7 +45,7 @@ func (inv inventory) versions() map[string]string {
 // versionsToResume returns the versions of the tables in a task's checkpoint, if that has rounds left to train.
 // A job that has finished takes its tables as they are now, so that it cannot pass off an old model for new rows.
 func versionsToResume(task protocol.Train) map[string]string {
-	if task.Resume == nil || task.Resume.Finished || task.Resume.Round() >= task.Job.Rounds {
+	if task.Resume == nil || task.Resume.Finished || len(task.Resume.History) >= task.Job.Rounds {
 		return nil
 	}
 	return task.Resume.Tables

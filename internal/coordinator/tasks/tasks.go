@@ -8,6 +8,8 @@
 //	build          bins and matrices, for any number of fits
 //	boost          one fit, round by round
 //
+// cv and tune are searches: a planner says which fits need rounds, and rings of workers train those side by side.
+//
 // Phases reach the workers only through group.Ask, and libxgboost only through Services.
 package tasks
 
@@ -25,7 +27,7 @@ import (
 
 // Driver takes what a task produces on its way.
 type Driver interface {
-	// Keep queues a protocol.Begin, Round or Trial. It waits only if the driver is several of them behind.
+	// Keep queues a protocol.Begin, protocol.Rounds or ledger.Change. It waits only if the driver is several of them behind.
 	Keep(message any)
 	// Write adds to the output of a prediction.
 	io.Writer
@@ -56,6 +58,8 @@ func Run(g *group.Group, task protocol.Task, driver Driver, services Services) (
 		return train(g, task, driver, services)
 	case protocol.CV:
 		return crossValidate(g, task, driver, services)
+	case protocol.Tune:
+		return tune(g, task, driver, services)
 	case protocol.Preview:
 		return preview(g, task, services)
 	case protocol.Predict:

@@ -10,6 +10,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/modelfile/signature"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
+	"github.com/xgbrun/xgbrun/internal/train/ledger"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -27,9 +28,9 @@ type loneWorker struct {
 	holdsOut      bool
 
 	io.Writer
-	begin  protocol.Begin
-	rounds []protocol.Rounds
-	trials []protocol.Trial
+	begin   protocol.Begin
+	rounds  []protocol.Rounds
+	changes []ledger.Change
 }
 
 func (w *loneWorker) note(format string, args ...any) {
@@ -71,7 +72,11 @@ func (w *loneWorker) answer(_ int, request any) any {
 		value := float64(max(len(w.model)-3, 3-len(w.model))+w.fold) + w.eta
 		return protocol.BoostReply{Sets: []protocol.Evaluation{{Tallies: tallyOf(float32(value * value))}}}
 	case protocol.SaveRequest:
-		return protocol.SaveReply{Model: foresttest.Model(w.model[request.From]), Rounds: 1}
+		reply := protocol.SaveReply{Rounds: 1}
+		if request.Send {
+			reply.Model = foresttest.Model(w.model[request.From])
+		}
+		return reply
 	case protocol.MeasureRequest:
 		return protocol.MeasureReply{}
 	}
@@ -84,8 +89,8 @@ func (w *loneWorker) Keep(message any) {
 		w.begin = message
 	case protocol.Rounds:
 		w.rounds = append(w.rounds, message)
-	case protocol.Trial:
-		w.trials = append(w.trials, message)
+	case ledger.Change:
+		w.changes = append(w.changes, message)
 	}
 }
 
@@ -99,6 +104,17 @@ func (w *loneWorker) checkpointOf(rounds ...protocol.Rounds) *checkpoint.Checkpo
 	}
 	c.Model = foresttest.Model(trees...)
 	return c
+}
+
+// ledgerAfter returns the checkpoint that a driver would have made of the first changes of a search.
+func (w *loneWorker) ledgerAfter(t *testing.T, changes int) *checkpoint.Checkpoint {
+	book := ledger.New()
+	for _, change := range w.changes[:changes] {
+		succeed(t, book.Apply(change))
+	}
+	encoded, err := book.Encode()
+	succeed(t, err)
+	return &checkpoint.Checkpoint{Header: w.begin.Checkpoint, Model: encoded}
 }
 
 func (w *loneWorker) run(t *testing.T, task protocol.Task) (protocol.Done, *scriptedGroup, error) {

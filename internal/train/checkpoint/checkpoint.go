@@ -7,6 +7,7 @@
 //
 // Version 1 has no field library_gradients, and all of its rounds had those. Otherwise it is the same as version 2.
 // Version 3 is for a large model in a folder. It leaves most trees to other files, which the field parts lists.
+// Version 4 is for a search. It has the field search_rounds and no history, and a ledger in place of the model.
 // In any version, the fields tables and finished may be absent.
 package checkpoint
 
@@ -22,14 +23,16 @@ import (
 	"strings"
 
 	"github.com/xgbrun/xgbrun/internal/modelfile/forest"
+	"github.com/xgbrun/xgbrun/internal/train/ledger"
 	"github.com/xgbrun/xgbrun/job"
 )
 
 const (
 	magic = "xgbrunCP"
-	// The versions that are written: for a file that holds all of its model, and for one that has parts.
+	// The versions that are written: for a file that holds all of its model, for one that has parts, and for a search.
 	wholeVersion  = 2
 	partedVersion = 3
+	searchVersion = 4
 )
 
 // ErrNewer is the error for a sound file of a format that this release does not know.
@@ -38,13 +41,24 @@ var ErrNewer = errors.New("a newer xgbrun wrote it")
 // Checkpoint is all that a job needs to go on as if it had never stopped.
 type Checkpoint struct {
 	Header
+	// Model is in UBJSON. In the checkpoint of a search it is the encoded ledger instead.
 	Model []byte
+}
+
+// Ledger returns that of a search. A nil checkpoint gives an empty one.
+func (c *Checkpoint) Ledger() (*ledger.Ledger, error) {
+	if c == nil {
+		return ledger.New(), nil
+	}
+	return ledger.Decode(c.Model)
 }
 
 // Snapshot is a checkpoint as the driver holds it while the model grows.
 type Snapshot struct {
 	Header
 	Model forest.Model
+	// Ledger takes the place of Model in a search.
+	Ledger *ledger.Ledger
 }
 
 // Header is all of a checkpoint but its model. The state of early stopping follows
@@ -63,7 +77,12 @@ type Header struct {
 	Finished bool `json:"finished,omitempty"`
 	// History has the metrics of every round so far.
 	History []job.Metrics `json:"history"`
+	// SearchRounds is set for a search, and counts the rounds of all its fits.
+	SearchRounds int `json:"search_rounds,omitempty"`
 }
+
+// Rounds returns the number of rounds that have been trained.
+func (h Header) Rounds() int { return len(h.History) + h.SearchRounds }
 
 // fileHeader is the header of a file.
 type fileHeader struct {
@@ -76,7 +95,7 @@ func (c *Checkpoint) Round() int {
 	if c == nil {
 		return 0
 	}
-	return len(c.History)
+	return c.Rounds()
 }
 
 // Encode returns the contents of a file that holds the whole checkpoint.
@@ -84,19 +103,31 @@ func (s Snapshot) Encode() ([]byte, error) { return s.encode(nil) }
 
 // encode returns the contents of a file that leaves the first trees to some parts.
 func (s Snapshot) encode(stored []part) ([]byte, error) {
+	if s.Ledger != nil {
+		body, err := s.Ledger.Encode()
+		if err != nil {
+			return nil, err
+		}
+		return encodeFile(searchVersion, fileHeader{Header: s.Header}, [][]byte{body})
+	}
 	layout := s.Model.Layout()
 	header, format := fileHeader{Header: s.Header}, uint32(wholeVersion)
 	if len(stored) > 0 {
 		header.Parts, format = parts{Offset: len(layout.Before), Files: stored}, partedVersion
 	}
+	trees := cut(layout.Trees, totalSize(stored), s.Model.TreeBytes())
+	return encodeFile(format, header, slices.Concat([][]byte{layout.Before}, trees, [][]byte{layout.After}))
+}
+
+// encodeFile returns the contents of a file. body has what follows the header, in pieces.
+func encodeFile(format uint32, header fileHeader, body [][]byte) ([]byte, error) {
 	text, err := json.Marshal(header)
 	if err != nil {
 		return nil, err
 	}
 	start := binary.LittleEndian.AppendUint32([]byte(magic), format)
 	start = binary.LittleEndian.AppendUint32(start, uint32(len(text)))
-	skipped := totalSize(stored)
-	pieces := slices.Concat([][]byte{start, text, layout.Before}, cut(layout.Trees, skipped, s.Model.TreeBytes()), [][]byte{layout.After})
+	pieces := slices.Concat([][]byte{start, text}, body)
 	hash := sha256.New()
 	for _, piece := range pieces {
 		hash.Write(piece)
@@ -124,7 +155,7 @@ func decode(data []byte) (*Checkpoint, parts, error) {
 		return nil, parts{}, errors.New("it does not match its checksum")
 	}
 	format := binary.LittleEndian.Uint32(body[len(magic):])
-	if format < 1 || format > partedVersion {
+	if format < 1 || format > searchVersion {
 		return nil, parts{}, fmt.Errorf("%w, in format %d", ErrNewer, format)
 	}
 	length := int64(binary.LittleEndian.Uint32(body[len(magic)+4:]))

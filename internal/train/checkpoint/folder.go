@@ -133,7 +133,7 @@ func (f *Folder) Save(ctx context.Context, s Snapshot) error {
 	if err != nil {
 		return err
 	}
-	name := fmt.Sprintf("round-%06d.checkpoint", len(s.History))
+	name := fmt.Sprintf("round-%06d.checkpoint", s.Rounds())
 	if err := f.backend.Write(ctx, f.file(name), data); err != nil {
 		return err
 	}
