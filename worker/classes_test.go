@@ -5,12 +5,13 @@ import (
 	"testing"
 
 	"github.com/xgbrun/xgbrun/internal/protocol"
+	"github.com/xgbrun/xgbrun/internal/train/holdout"
 	"github.com/xgbrun/xgbrun/job"
 )
 
 func TestEachBuildWeightsTheClassesAnew(t *testing.T) {
 	rows := sampleTable("x: 1,1,1,1,1,1,1,1,1,1,1,1", "w: 1,1,1,1,1,1,1,1,1,2,2,2", "y: 0,0,0,0,0,0,0,0,0,1,1,1")
-	task := protocol.CV{Folds: 3, Candidates: []map[string]string{{}}, Train: taskOf(job.Job{
+	task := protocol.CV{Holdout: holdout.Rule{Folds: 3}, Candidates: []map[string]string{{}}, Train: taskOf(job.Job{
 		Valid: oneValidSet, Rounds: 1, Weight: "w", ClassWeight: job.ClassWeightBalanced,
 		Params: job.Params{"objective": "binary:logistic", "eval_metric": "mae"},
 	})}
