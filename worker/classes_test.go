@@ -23,3 +23,27 @@ func TestEachBuildWeightsTheClassesAnew(t *testing.T) {
 		t.Errorf("got %v, want the error %v in each fold", got, want)
 	}
 }
+
+func TestACustomObjectiveGetsTheWeightsOfClassesAndACustomMetricDoesNot(t *testing.T) {
+	var fitted, measured []float32
+	config := Config{
+		Objectives: map[string]Objective{"mine": func(margins []float32, truth Truth, grad, hess []float32) error {
+			fitted = truth.Weights
+			return squaredError(margins, truth, grad, hess)
+		}},
+		Metrics: map[string]Metric{"mine": {Sums: func(predictions []float32, truth Truth) ([]float64, error) {
+			measured = truth.Weights
+			return meanAbsoluteError.Sums(predictions, truth)
+		}}},
+	}
+	task := taskOf(job.Job{
+		CustomObjective: "mine", CustomMetrics: []string{"mine"}, TrainMetrics: true, ClassWeight: job.ClassWeightBalanced,
+		Params: job.Params{"objective": "binary:logistic", "eval_metric": "mae"},
+	})
+	metrics := setup{config: config}.run(t, task, sampleTable("x: 1,2,3,4,5", "y: 0,0,1,0,0")).Summary.Metrics[job.TrainSet]
+	expectEqual(t, fitted, []float32{0.625, 0.625, 2.5, 0.625, 0.625})
+	expectEqual(t, measured, []float32{1, 1, 1, 1, 1})
+	if metrics["mae"] == 0 || math.Abs(metrics["mine"]-metrics["mae"]) > 1e-6 {
+		t.Errorf("the training set has the metrics %v", metrics)
+	}
+}

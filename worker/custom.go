@@ -21,6 +21,7 @@ type Truth struct {
 	// survival times. A text label has the numbers of its classes, in sorted order.
 	Labels [][]float32
 	// Weights has one for each row: 1, if the job names no column for them.
+	// For an objective they include the job's ClassWeight, and for a metric they do not.
 	Weights []float32
 	// Queries gives the number of rows in each query of a ranking job. Those rows are adjacent.
 	Queries []uint32

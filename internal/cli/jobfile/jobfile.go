@@ -97,6 +97,12 @@ func convert(node *yaml.Node, t reflect.Type) (any, error) {
 		return count, nil
 	case t.Kind() == reflect.String && scalar: // A column may be called 2024 or no.
 		return node.Value, nil
+	case t == reflect.TypeFor[job.Schedule]():
+		var factors []string
+		if node.Decode(&factors) != nil {
+			return nil, errorAt(node, "a schedule such as exponential:factor=0.99, or a list of numbers, is expected here")
+		}
+		return strings.Join(factors, ","), nil
 	case t.Kind() == reflect.Slice:
 		return convertList(node, t.Elem())
 	case t.Kind() == reflect.Struct, t.Kind() == reflect.Map:

@@ -53,6 +53,9 @@ func TestShortForms(t *testing.T) {
 		"rounds:\nweight: ~":                  {},
 		"cluster: {hosts: 'a,b'}":             {Cluster: oneSlotEach},
 		"cluster: {hosts: [a, {address: b}]}": {Cluster: job.Cluster{Hosts: []job.Host{{Address: "a"}, {Address: "b"}}}},
+		"eta_schedule: [1, 0.5, 1e-3]":        {EtaSchedule: "1,0.5,1e-3"},
+		"eta_schedule: linear:rounds=5,to=0":  {EtaSchedule: "linear:rounds=5,to=0"},
+		"feature_weights: {2024: 3}":          {FeatureWeights: map[string]float64{"2024": 3}},
 		"cluster: {memory: 3 MB}":             {Cluster: job.Cluster{Memory: 3_000_000}},
 		"cluster: {max_restarts: 0}":          {Cluster: job.Cluster{MaxRestarts: new(0)}},
 	} {
