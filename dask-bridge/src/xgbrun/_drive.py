@@ -8,10 +8,9 @@ import time
 from collections.abc import Callable, Generator
 
 from xgbrun._errors import Error, LostError
-from xgbrun._job import Event, Job, Task
+from xgbrun._job import Job, Task
 from xgbrun._progress import Progress
 from xgbrun._reports import Checkpoint, Done, News
-from xgbrun._result import Result, parse_metrics, parse_result
 
 type Attempt = Callable[[Task], Generator[News]]
 """An engine's way to run all ranks once. It yields often, if only an empty list, and stops them when it is closed."""
@@ -19,8 +18,8 @@ type Attempt = Callable[[Task], Generator[News]]
 _FIRST_RANK_WAIT_SECONDS = 3
 
 
-def drive(job: Job, attempt: Attempt) -> Result:
-    with contextlib.closing(Progress(job.rounds)) as progress:
+def drive(job: Job, attempt: Attempt) -> Done:
+    with contextlib.closing(Progress(job)) as progress:
         return _Driver(job, progress).run(attempt)
 
 
@@ -31,7 +30,7 @@ class _Driver:
         self._task = job.task
         self._checkpoint_round = 0
 
-    def run(self, attempt: Attempt) -> Result:
+    def run(self, attempt: Attempt) -> Done:
         began = time.monotonic()
         started = datetime.datetime.now(datetime.UTC)
         restarts = counted = furthest = 0
@@ -47,7 +46,7 @@ class _Driver:
                     raise LostError(f"{loss} ({self._out_of_restarts()})") from None
                 restarts += 1
                 counted += 1
-                self._emit({"event": "restart", "cause": str(loss), "round": self._checkpoint_round})
+                self._progress.report({"event": "restart", "cause": str(loss), "round": self._checkpoint_round})
                 if self._job.max_time:
                     self._task = self._task.within(self._job.max_time - (time.monotonic() - began))
 
@@ -55,8 +54,8 @@ class _Driver:
         summary["restarts"] = restarts
         summary["seconds"]["total"] = time.monotonic() - began
         summary["lineage"]["started"] = started.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        self._emit({"event": "done", "summary": summary})
-        return parse_result(done.model, summary, done.result.get("history", []))
+        self._progress.report({"event": "done", "summary": summary})
+        return done
 
     def _out_of_restarts(self) -> str:
         if self._job.refills:
@@ -86,15 +85,7 @@ class _Driver:
                         self._task = dataclasses.replace(self._task, checkpoint=report.data)
                         self._checkpoint_round = report.round
                     case dict() if report["event"] != "done":  # `run` emits that one, with the count of restarts.
-                        self._emit(report)
+                        self._progress.report(report)
             if time.monotonic() >= deadline:
                 break
         raise loss or LostError("the ranks ended without a result")
-
-    def _emit(self, event: Event) -> None:
-        if event["event"] == "round":
-            event["metrics"] = parse_metrics(event.get("metrics"))
-        if self._job.progress or event["event"] == "warning":
-            self._progress.show(event)
-        if self._job.on_event:
-            self._job.on_event(event)

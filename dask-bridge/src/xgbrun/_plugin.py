@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from xgbrun import _protocol as protocol
 from xgbrun._errors import Error, LostError
-from xgbrun._job import Event
+from xgbrun._options import Event
 from xgbrun._program import Program, any_port
 
 _LONGEST_SOCKET_PARENT = 60
@@ -64,6 +64,10 @@ class Plugin:
         self._channel.close()
         self._program.close()
 
+    def stop(self) -> None:
+        """Have the plugin end its jobs in order, which writes their last checkpoints. `close` does not."""
+        self._program.stop()
+
     def start_tracker(self, host: str) -> dict[str, str]:
         """Listen on an address of this machine, and return the env for all ranks."""
         method = self._channel.unary_unary(
@@ -99,6 +103,8 @@ class Plugin:
         """Turn a gRPC error into one of xgbrun's."""
         if error.code() == grpc.StatusCode.UNAVAILABLE:
             return LostError(f"the xgbrun process is gone: {self._program.exit_reason()}")
+        if error.code() == grpc.StatusCode.UNIMPLEMENTED:
+            return Error("the xgbrun program is too old for this kind of job; install the same release everywhere")
         return Error(error.details())
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from xgbrun._errors import Error, InputError, LostError
-from xgbrun._job import KEYWORDS
+from xgbrun._options import KEYWORDS
 
 VERSION = "1"
 SERVICE = "/xgbrun.plugin.v1.Runner/"
@@ -35,6 +35,7 @@ _kinds = _pool.FindEnumTypeByName("xgbrun.plugin.v1.Kind").values_by_name
 MODEL = _kinds["KIND_MODEL"].number
 CHECKPOINT = _kinds["KIND_CHECKPOINT"].number
 PARTITION = _kinds["KIND_PARTITION"].number
+AGAINST = _kinds["KIND_AGAINST"].number
 RESULT = _kinds["KIND_RESULT"].number
 
 

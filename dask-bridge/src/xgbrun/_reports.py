@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from xgbrun._errors import Error
-from xgbrun._job import Event
+from xgbrun._options import Event
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Checkpoint:
 
 @dataclass(frozen=True)
 class Done:
-    """The last report of a rank that succeeds. Only the first rank's has the model and the history."""
+    """The last report of a rank that succeeds. Only the first rank's has the model and all of the result."""
 
     model: bytes
     result: dict[str, Any]

@@ -1,4 +1,4 @@
-"""What training gives."""
+"""What training gives, and what the results of all jobs share."""
 
 import os
 import uuid
@@ -11,7 +11,10 @@ from xgbrun._errors import InputError
 if TYPE_CHECKING:
     import xgboost
 
+    from xgbrun._reports import Done
+
 type Metrics = dict[str, dict[str, float]]
+type History = dict[str, dict[str, list[float]]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,29 +32,27 @@ class Worker:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Result:
-    """A trained model, and how it came about."""
+class _Summary:
+    """What the result of every kind of job has."""
 
-    model: bytes = field(repr=False)
-    """A stock XGBoost model, in UBJSON."""
-    rounds: int
-    """The rounds that the job ran."""
-    best_round: int
-    """The last round that the model holds, counting from 1."""
     rows: int
     restarts: int
-    metrics: Metrics
-    """The model's metrics, by set and then by metric. An undefined one is NaN."""
-    history: dict[str, dict[str, list[float]]] = field(repr=False)
-    """By set and then by metric, a value for each round."""
     workers: list[Worker] = field(repr=False)
     """The workers of the last attempt, by rank."""
     seconds: dict[str, float] = field(repr=False)
     """The time of each phase of the last attempt, and the "total" of the job."""
-    stopped_by: str | None = None
-    """It is "max_time" if the job's time ran out before its rounds did."""
     lineage: dict[str, Any] = field(default_factory=dict, repr=False)
     """What it takes to run the job again, as in the summary's JSON: "run", "job", "versions", "inputs" and so on."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Trained(_Summary):
+    """What the result of every job that makes a model has."""
+
+    model: bytes = field(repr=False)
+    """A stock XGBoost model, in UBJSON."""
+    stopped_by: str | None = None
+    """It is "max_time" if the job's time ran out before its rounds or its trials did."""
 
     def booster(self) -> "xgboost.Booster":
         """Load the model into a new booster."""
@@ -74,11 +75,25 @@ class Result:
             draft.unlink(missing_ok=True)
 
 
-type Model = Result | xgboost.Booster | xgboost.XGBModel | bytes | bytearray | str | os.PathLike[str]
+@dataclass(frozen=True, kw_only=True)
+class Result(_Trained):
+    """A trained model, and how it came about."""
+
+    rounds: int
+    """The rounds that the job ran."""
+    best_round: int
+    """The last round that the model holds, counting from 1."""
+    metrics: Metrics
+    """The model's metrics, by set and then by metric. An undefined one is NaN."""
+    history: History = field(repr=False)
+    """By set and then by metric, a value for each round."""
+
+
+type Model = _Trained | xgboost.Booster | xgboost.XGBModel | bytes | bytearray | str | os.PathLike[str]
 
 
 def model_bytes(model: Model) -> bytes:
-    if isinstance(model, Result):
+    if isinstance(model, _Trained):
         return model.model
     if isinstance(model, bytes | bytearray):
         return bytes(model)
@@ -98,27 +113,39 @@ def load_booster(model: bytes) -> "xgboost.Booster":
     return xgboost.Booster(model_file=bytearray(model))
 
 
+def parse_values(values: dict[str, float | None] | None) -> dict[str, float]:
+    """In JSON, an undefined value is null."""
+    return {name: float("nan" if value is None else value) for name, value in (values or {}).items()}
+
+
 def parse_metrics(metrics: dict[str, dict[str, float | None]] | None) -> Metrics:
-    return {
-        name: {metric: float("nan" if value is None else value) for metric, value in values.items()}
-        for name, values in (metrics or {}).items()
-    }
+    return {name: parse_values(values) for name, values in (metrics or {}).items()}
 
 
-def parse_result(model: bytes, summary: dict[str, Any], rounds: list[Any]) -> Result:
-    history: dict[str, dict[str, list[float]]] = {}
+def parse_history(rounds: list[Any]) -> History:
+    history: History = {}
     for metrics in rounds:
         for name, values in parse_metrics(metrics).items():
             for metric, value in values.items():
                 history.setdefault(name, {}).setdefault(metric, []).append(value)
+    return history
+
+
+def summary_fields(done: "Done") -> dict[str, Any]:
+    """Return the fields that all results have."""
+    summary = done.result["summary"]
+    workers = [Worker(**{name: each.get(name) for name in Worker.__dataclass_fields__}) for each in summary["workers"]]
+    return {"workers": workers} | {name: summary[name] for name in ("rows", "restarts", "seconds", "lineage")}
+
+
+def parse_result(done: "Done") -> Result:
+    summary = done.result["summary"]
     return Result(
-        model=model,
-        history=history,
+        model=done.model,
         stopped_by=summary.get("stopped_by"),
-        lineage=summary["lineage"],
+        rounds=summary["rounds"],
+        best_round=summary["best_round"],
         metrics=parse_metrics(summary["metrics"]),
-        workers=[
-            Worker(**{name: worker.get(name) for name in Worker.__dataclass_fields__}) for worker in summary["workers"]
-        ],
-        **{name: summary[name] for name in ("rounds", "best_round", "rows", "restarts", "seconds")},
+        history=parse_history(done.result.get("history", [])),
+        **summary_fields(done),
     )

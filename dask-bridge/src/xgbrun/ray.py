@@ -1,4 +1,4 @@
-"""Train on a Ray Dataset, with one actor beside each rank."""
+"""Train, tune and judge on a Ray Dataset, with one actor beside each rank."""
 
 import collections
 import dataclasses
@@ -15,16 +15,31 @@ from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from xgbrun._arrow import to_table
 from xgbrun._drive import drive
+from xgbrun._encode import check_count
 from xgbrun._errors import Error, InputError, LostError
-from xgbrun._job import Job, NamedOptions, Task, check_count, name_sets
+from xgbrun._eval_result import EvalResult, parse_eval
+from xgbrun._job import Job, Task, name_sets
+from xgbrun._options import (
+    CV,
+    EVALUATE,
+    TRAIN,
+    TUNE,
+    Kind,
+    NamedCVOptions,
+    NamedEvalOptions,
+    NamedOptions,
+    NamedTuneOptions,
+)
 from xgbrun._paths import Paths, paths_of
 from xgbrun._rank import Rank
-from xgbrun._reports import POLL_SECONDS, News, Report, Seat
-from xgbrun._result import Result
+from xgbrun._reports import POLL_SECONDS, Done, News, Report, Seat
+from xgbrun._result import Model, Result, parse_result
+from xgbrun._search_result import CVResult, TuneResult, parse_cv, parse_tune
 
-__all__ = ["train"]
+__all__ = ["cv", "evaluate", "train", "tune"]
 
 type _Set = Dataset | Paths
+type _Valid = _Set | list[_Set] | Mapping[str, _Set] | None
 
 _CLEANUP_SECONDS = 10
 _LOSSES = (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError, ray.exceptions.ActorUnschedulableError)
@@ -45,7 +60,7 @@ def train(
     *,
     workers: int,
     cpus_per_worker: int = 1,
-    valid: _Set | list[_Set] | Mapping[str, _Set] | None = None,
+    valid: _Valid = None,
     **options: Unpack[NamedOptions],
 ) -> Result:
     """Train a model on `workers` actors that are reserved together, with `cpus_per_worker` CPUs each.
@@ -53,8 +68,39 @@ def train(
     Every column of `data` without a role is a feature. The sets are materialized first.
     They may instead be the paths of files or tables, which the xgbrun workers then read themselves.
     """
+    return parse_result(_run(TRAIN, data, valid, workers, cpus_per_worker, options))
+
+
+def cv(data: _Set, *, workers: int, cpus_per_worker: int = 1, **options: Unpack[NamedCVOptions]) -> CVResult:
+    """Cross-validate as `xgbrun.cv` does, with the data and the workers of `train`."""
+    return parse_cv(_run(CV, data, None, workers, cpus_per_worker, options))
+
+
+def tune(
+    data: _Set, *, workers: int, cpus_per_worker: int = 1, valid: _Valid = None, **options: Unpack[NamedTuneOptions]
+) -> TuneResult:
+    """Search for parameters as `xgbrun.tune` does, with the data and the workers of `train`."""
+    return parse_tune(_run(TUNE, data, valid, workers, cpus_per_worker, options))
+
+
+def evaluate(
+    model: Model, data: _Set, *, workers: int, cpus_per_worker: int = 1, **options: Unpack[NamedEvalOptions]
+) -> EvalResult:
+    """Judge a model as `xgbrun.evaluate` does, with the data and the workers of `train`."""
+    return parse_eval(_run(EVALUATE, data, None, workers, cpus_per_worker, options, model))
+
+
+def _run(
+    kind: Kind,
+    data: _Set,
+    valid: _Valid,
+    workers: int,
+    cpus: int,
+    options: Mapping[str, Any],
+    model: Model | None = None,
+) -> Done:
     workers = check_count("workers", workers)
-    cpus = check_count("cpus_per_worker", cpus_per_worker)
+    cpus = check_count("cpus_per_worker", cpus)
     named = name_sets(valid)
     sets: list[Any] = [data, *named.values()]
     paths = paths_of(sets)
@@ -68,11 +114,11 @@ def train(
         raise InputError(f"workers is {workers}, but the Ray cluster has slots for {slots}, at {cpus} CPUs each")
 
     if paths:
-        job = Job(options, named, paths=paths)
+        job = Job(options, named, paths=paths, kind=kind, model=model)
         shares: list[list[_Piece]] = [[] for _ in range(workers)]
     else:
         sets = [_materialize(each) for each in sets]
-        job = Job(options, named, sets[0].columns() or ())
+        job = Job(options, named, sets[0].columns() or (), kind=kind, model=model)
         shares = _divide(job, sets, workers)
     return drive(job, lambda task: _attempt(task, job, shares, cpus))
 

@@ -1,16 +1,27 @@
-"""Train and score on Dask DataFrames and arrays, beside the workers that hold them."""
+"""Train, tune, judge and score on Dask DataFrames and arrays, beside the workers that hold them."""
 
 from typing import TYPE_CHECKING, Any
 
 from xgbrun.dask._local import local_data, worker_dmatrix
 from xgbrun.dask._predict import predict
 from xgbrun.dask._run import run
-from xgbrun.dask._train import train
+from xgbrun.dask._train import cv, evaluate, train, tune
 
 if TYPE_CHECKING:
     from xgbrun.dask._estimators import Classifier, Regressor
 
-__all__ = ["Classifier", "Regressor", "local_data", "predict", "run", "train", "worker_dmatrix"]
+__all__ = [
+    "Classifier",
+    "Regressor",
+    "cv",
+    "evaluate",
+    "local_data",
+    "predict",
+    "run",
+    "train",
+    "tune",
+    "worker_dmatrix",
+]
 
 
 def __getattr__(name: str) -> Any:

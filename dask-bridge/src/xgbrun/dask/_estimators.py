@@ -12,8 +12,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from xgbrun._encode import names
 from xgbrun._errors import InputError
-from xgbrun._job import Options, names
+from xgbrun._options import Options
 from xgbrun._result import Model, model_bytes
 from xgbrun.dask._frames import Collection, as_frame, free_names, join
 from xgbrun.dask._predict import predict

@@ -14,8 +14,9 @@ from dask.delayed import delayed
 
 from xgbrun._arrow import to_table
 from xgbrun._columns import holder, mentioned
+from xgbrun._encode import missing_values, names, predicate
 from xgbrun._errors import InputError
-from xgbrun._job import Names, Values, missing_values, names, predicate
+from xgbrun._options import Names, Values
 from xgbrun._result import Model, load_booster, model_bytes
 from xgbrun.dask import _cluster
 from xgbrun.dask._frames import Collection, free_names, is_collection, join

@@ -1,22 +1,55 @@
-"""Training on Dask."""
+"""Jobs with one rank beside each Dask worker: training, cross-validation, tuning and judging a model."""
 
 from collections.abc import Generator, Mapping, Sequence
-from typing import Any, Unpack
+from typing import Any, TypedDict, Unpack
 
 import distributed
 
 from xgbrun._drive import drive
+from xgbrun._encode import check_count
 from xgbrun._errors import Error, InputError
-from xgbrun._job import ROLES, Job, Names, Options, Task, check_count, name_sets
+from xgbrun._eval_result import EvalResult, parse_eval
+from xgbrun._job import Job, Task, name_sets
+from xgbrun._options import CV, EVALUATE, ROLES, TRAIN, TUNE, CVOptions, EvalOptions, Kind, Names, Options, TuneOptions
 from xgbrun._paths import Paths, paths_of
-from xgbrun._reports import News
-from xgbrun._result import Result
+from xgbrun._reports import Done, News
+from xgbrun._result import Model, Result, parse_result
+from xgbrun._search_result import CVResult, TuneResult, parse_cv, parse_tune
 from xgbrun.dask import _cluster
 from xgbrun.dask._attempt import Attempt
 from xgbrun.dask._frames import Collection, is_collection, join
 from xgbrun.dask._shares import Partitions
 
 type Set = Collection | Paths | tuple[Collection, Collection | Mapping[str, Collection]]
+type Valid = Set | list[Set] | Mapping[str, Set] | None
+
+
+class _DaskOptions(TypedDict, total=False):
+    """The keywords that every job has on Dask. `train` describes them."""
+
+    weight: str | Collection | None
+    group: str | Collection | None
+    base_margin: Names | Collection | None
+    label_lower: str | Collection | None
+    label_upper: str | Collection | None
+    workers: Sequence[str] | None
+    min_workers: int
+
+
+class _TrainOptions(Options, _DaskOptions, total=False):
+    pass
+
+
+class _CVOptions(CVOptions, _DaskOptions, total=False):
+    pass
+
+
+class _TuneOptions(TuneOptions, _DaskOptions, total=False):
+    pass
+
+
+class _EvalOptions(EvalOptions, _DaskOptions, total=False):
+    pass
 
 
 def train(
@@ -24,15 +57,8 @@ def train(
     data: Collection | Paths,
     label: Names | Collection | None = None,
     *,
-    valid: Set | list[Set] | Mapping[str, Set] | None = None,
-    weight: str | Collection | None = None,
-    group: str | Collection | None = None,
-    base_margin: Names | Collection | None = None,
-    label_lower: str | Collection | None = None,
-    label_upper: str | Collection | None = None,
-    workers: Sequence[str] | None = None,
-    min_workers: int = 1,
-    **options: Unpack[Options],
+    valid: Valid = None,
+    **options: Unpack[_TrainOptions],
 ) -> Result:
     """Train a model, with one rank beside each Dask worker.
 
@@ -45,15 +71,49 @@ def train(
     `workers` limits the job to those addresses or names. After a loss it waits `join_timeout` for
     a replacement, and then goes on with the rest if they are at least `min_workers`.
     """
+    return parse_result(_run(TRAIN, client, data, valid, {**options, "label": label}))
+
+
+def cv(
+    client: distributed.Client,
+    data: Collection | Paths,
+    label: Names | Collection | None = None,
+    **options: Unpack[_CVOptions],
+) -> CVResult:
+    """Cross-validate as `xgbrun.cv` does, with the data and the workers of `train`."""
+    return parse_cv(_run(CV, client, data, None, {**options, "label": label}))
+
+
+def tune(
+    client: distributed.Client,
+    data: Collection | Paths,
+    label: Names | Collection | None = None,
+    *,
+    valid: Valid = None,
+    **options: Unpack[_TuneOptions],
+) -> TuneResult:
+    """Search for parameters as `xgbrun.tune` does, with the data and the workers of `train`."""
+    return parse_tune(_run(TUNE, client, data, valid, {**options, "label": label}))
+
+
+def evaluate(
+    client: distributed.Client,
+    model: Model,
+    data: Collection | Paths,
+    label: Names | Collection | None = None,
+    **options: Unpack[_EvalOptions],
+) -> EvalResult:
+    """Judge a model as `xgbrun.evaluate` does, with the data and the workers of `train`."""
+    return parse_eval(_run(EVALUATE, client, data, None, {**options, "label": label}, model))
+
+
+def _run(
+    kind: Kind, client: Any, data: Collection | Paths, valid: Valid, options: dict[str, Any], model: Model | None = None
+) -> Done:
     _cluster.check_client(client)
-    roles: dict[str, Any] = {
-        "label": label,
-        "weight": weight,
-        "group": group,
-        "base_margin": base_margin,
-        "label_lower": label_lower,
-        "label_upper": label_upper,
-    }
+    workers = options.pop("workers", None)
+    min_workers = check_count("min_workers", options.pop("min_workers", 1))
+    roles = {role: options.get(role) for role in ROLES}
     role_collections = {role: values for role, values in roles.items() if is_collection(values)}
     named = name_sets(valid)
     paths = paths_of([data, *named.values()])
@@ -61,14 +121,14 @@ def train(
         if role_collections:
             raise InputError(f"with paths, {next(iter(role_collections))} must be the name of a column")
         frames = []
-        job = Job({**options, **roles}, named, paths=paths)
+        job = Job({**options, **roles}, named, paths=paths, kind=kind, model=model)
     else:
         frame, columns = join(data, role_collections, "data")
         roles |= {role: names[0] if len(names) == 1 else names for role, names in columns.items()}
         frames = [frame, *(_join_valid(given, name, columns) for name, given in named.items())]
-        job = Job({**options, **roles}, named, frame.columns)
+        job = Job({**options, **roles}, named, frame.columns, kind=kind, model=model)
 
-    cluster = _Workers(client, workers, check_count("min_workers", min_workers), job.slot_wait)
+    cluster = _Workers(client, workers, min_workers, job.slot_wait)
     sets = [(name, _prepare(client, job, name, each)) for name, each in zip(job.sets, frames, strict=False)]
 
     def attempt(task: Task) -> Generator[News]:

@@ -1,4 +1,4 @@
-"""Training on Spark: the driver's side."""
+"""Jobs on Spark: the driver's side."""
 
 import contextlib
 import functools
@@ -13,16 +13,31 @@ from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import DataFrame, SparkSession
 
 from xgbrun._drive import drive
+from xgbrun._encode import check_count
 from xgbrun._errors import Error, InputError, LostError
-from xgbrun._job import Job, NamedOptions, Task, check_count, name_sets
+from xgbrun._eval_result import EvalResult, parse_eval
+from xgbrun._job import Job, Task, name_sets
+from xgbrun._options import (
+    CV,
+    EVALUATE,
+    TRAIN,
+    TUNE,
+    Kind,
+    NamedCVOptions,
+    NamedEvalOptions,
+    NamedOptions,
+    NamedTuneOptions,
+)
 from xgbrun._paths import Paths, paths_of
-from xgbrun._reports import POLL_SECONDS, News
-from xgbrun._result import Result
+from xgbrun._reports import POLL_SECONDS, Done, News
+from xgbrun._result import Model, Result, parse_result
+from xgbrun._search_result import CVResult, TuneResult, parse_cv, parse_tune
 from xgbrun.spark._link import Link, Switchboard
 from xgbrun.spark._shares import divide
 from xgbrun.spark._task import Hello, Order, hold_rank
 
 type _Set = DataFrame | Paths
+type _Valid = _Set | list[_Set] | Mapping[str, _Set] | None
 
 _CLEANUP_SECONDS = 10
 
@@ -31,7 +46,7 @@ def train(
     data: DataFrame | Paths,
     *,
     workers: int,
-    valid: _Set | list[_Set] | Mapping[str, _Set] | None = None,
+    valid: _Valid = None,
     **options: Unpack[NamedOptions],
 ) -> Result:
     """Train a model in a barrier stage of `workers` tasks, with `spark.task.cpus` threads each.
@@ -39,6 +54,27 @@ def train(
     Every column of `data` without a role is a feature. There is no need to assemble vectors.
     The sets may instead be the paths of files or tables, which the xgbrun workers then read themselves.
     """
+    return parse_result(_run(TRAIN, data, valid, workers, options))
+
+
+def cv(data: _Set, *, workers: int, **options: Unpack[NamedCVOptions]) -> CVResult:
+    """Cross-validate as `xgbrun.cv` does, with the data and the workers of `train`."""
+    return parse_cv(_run(CV, data, None, workers, options))
+
+
+def tune(data: _Set, *, workers: int, valid: _Valid = None, **options: Unpack[NamedTuneOptions]) -> TuneResult:
+    """Search for parameters as `xgbrun.tune` does, with the data and the workers of `train`."""
+    return parse_tune(_run(TUNE, data, valid, workers, options))
+
+
+def evaluate(model: Model, data: _Set, *, workers: int, **options: Unpack[NamedEvalOptions]) -> EvalResult:
+    """Judge a model as `xgbrun.evaluate` does, with the data and the workers of `train`."""
+    return parse_eval(_run(EVALUATE, data, None, workers, options, model))
+
+
+def _run(
+    kind: Kind, data: _Set, valid: _Valid, workers: int, options: Mapping[str, Any], model: Model | None = None
+) -> Done:
     workers = check_count("workers", workers)
     named = name_sets(valid)
     sets: list[Any] = [data, *named.values()]
@@ -50,7 +86,7 @@ def train(
             raise TypeError(f"a set must be a pyspark.sql.DataFrame or a path, not {type(each).__name__}")
         if type(each).__module__.startswith("pyspark.sql.connect"):
             raise InputError("xgbrun needs a classic Spark session, not Spark Connect")
-    job = Job(options, named, paths=paths) if paths else Job(options, named, sets[0].columns)
+    job = Job(options, named, () if paths else sets[0].columns, paths, kind=kind, model=model)
     context = sets[0].sparkSession.sparkContext
     is_local = str(context.master).startswith("local[")  # Then no more executors will come.
     _check_slots(context, workers, 0 if is_local else job.slot_wait)
