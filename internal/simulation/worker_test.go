@@ -132,7 +132,9 @@ func handle[Request, Reply any](
 	server *protocol.Server, w *worker, call protocol.Call[Request, Reply], handler func(Request) (Reply, error),
 ) {
 	call.Handle(server, func(request Request) (Reply, error) {
-		defer w.world.recordAnswer(w.machine, call.Name())
+		if w.ctx.Err() == nil { // A coordinator and its own worker can go on for an instant after their process is killed.
+			defer w.world.recordAnswer(w.machine, call.Name())
+		}
 		return handler(request)
 	})
 }

@@ -34,13 +34,12 @@ func TestProgressRefillsTheBudgetAndResetsThePause(t *testing.T) {
 	expectEqual(t, pauses[96:], []time.Duration{firstPause, 2 * firstPause, 4 * firstPause, firstPause})
 }
 
-func TestEachModelOfACrossValidationCountsItsOwnRounds(t *testing.T) {
+func TestWorkThatIsKeptIsProgress(t *testing.T) {
 	b := &budget{furthest: 1000}
 	pauses, _ := loseUntilSpent(b, func(attempt int) {
-		if attempt == 3 {
+		if attempt <= 10 {
 			b.keepWork()
 		}
-		b.reach(int64(min(attempt, 10)))
 	})
 	expectEqual(t, len(pauses), 13) // The attempt number 10 is the last to get further.
 }

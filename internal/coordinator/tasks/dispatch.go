@@ -66,6 +66,8 @@ func (s *search) run(p planner, deadline <-chan time.Time) error {
 		case <-deadline:
 			halted = true
 			close(d.halt)
+		case <-s.g.Over():
+			return errHalted
 		}
 	}
 }

@@ -110,13 +110,13 @@ func TestFormatTwoSaysWhoseGradientsItHas(t *testing.T) {
 
 func TestUnusableFilesAreExplained(t *testing.T) {
 	for want, data := range map[string][]byte{
-		"a newer xgbrun wrote it, in format 4": assemble(4, "anything", ""),
+		"a newer xgbrun wrote it, in format 5": assemble(5, "anything", ""),
 		"it is cut short, or not a checkpoint": seal([]byte("some other kind of file")),
 		"it holds no model":                    assemble(1, `{"history":[{}]}`, ""),
 		"its list of parts makes no sense":     assemble(3, `{"history":[{}],"parts":{"files":[{"size":1,"sha256":"../x"}]}}`, "model"),
 		"it holds no round":                    assemble(1, `{}`, "model"),
 	} {
-		if _, err := Decode(data); fmt.Sprint(err) != want || errors.Is(err, ErrNewer) != (data[8] == 4) {
+		if _, err := Decode(data); fmt.Sprint(err) != want || errors.Is(err, ErrNewer) != (data[8] == 5) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

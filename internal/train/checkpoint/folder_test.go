@@ -73,10 +73,10 @@ func TestATornFileFallsBackToTheOneBefore(t *testing.T) {
 
 func TestANewerFormatStopsTheJob(t *testing.T) {
 	f := folderWith(t, map[string][]byte{
-		"round-999999.checkpoint": encode(t, example(1)), "round-1000000.checkpoint": assemble(4, "{}", "model"),
+		"round-999999.checkpoint": encode(t, example(1)), "round-1000000.checkpoint": assemble(5, "{}", "model"),
 	})
 	_, err := f.Latest(t.Context(), func(warning string) { t.Error(warning) })
-	if err == nil || !strings.HasSuffix(err.Error(), "round-1000000.checkpoint: a newer xgbrun wrote it, in format 4") {
+	if err == nil || !strings.HasSuffix(err.Error(), "round-1000000.checkpoint: a newer xgbrun wrote it, in format 5") {
 		t.Errorf("got %v", err)
 	}
 }
