@@ -20,7 +20,7 @@ type EvalJob struct {
 
 	// Data is the set to judge on. Its columns are matched to each model's features by name.
 	Data Data `json:"data"`
-	// These are as in PredictJob. The columns that have a role here count as that job's Keep does.
+	// These are as in PredictJob.
 	Text                TextFormat        `json:"text,omitzero"`
 	Missing             []string          `json:"missing,omitempty"`
 	PlainFiles          bool              `json:"plain_files,omitempty"`
@@ -32,6 +32,8 @@ type EvalJob struct {
 	Codes               []string          `json:"codes,omitempty"`
 	BaseMargin          []string          `json:"base_margin,omitempty"`
 	Rounds              Rounds            `json:"rounds,omitempty"`
+	// Drop names columns that ByPosition is to skip, besides those that have a role here.
+	Drop []string `json:"drop,omitempty"`
 	// AgainstRounds selects the rounds of Against. The default is Rounds.
 	AgainstRounds Rounds `json:"against_rounds,omitempty"`
 

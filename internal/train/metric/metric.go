@@ -84,7 +84,12 @@ func (t *Tally) Merge(other *Tally) {
 
 // Value returns the metric, once the tally has all rows. It is NaN if they have no weight.
 func (t *Tally) Value(metric string) float64 {
-	mean := t.Loss.Value() / t.Weight.Value()
+	return ValueOf(metric, t.Loss.Value(), t.Weight.Value())
+}
+
+// ValueOf returns the metric for the two totals of a Tally.
+func ValueOf(metric string, loss, weight float64) float64 {
+	mean := loss / weight
 	if metric == "rmse" || metric == "rmsle" {
 		return math.Sqrt(mean)
 	}

@@ -12,6 +12,8 @@ type Scored struct {
 	Scores, Labels []float32
 	// Weights is empty if all are 1.
 	Weights []float32
+	// Parts, unless it is empty, says which part of the set each row is in.
+	Parts []uint16
 }
 
 func (s Scored) weight(row int) float64 {
@@ -27,6 +29,9 @@ func (s Scored) slice(from, to int) Scored {
 	if len(s.Weights) > 0 {
 		part.Weights = s.Weights[from:to]
 	}
+	if len(s.Parts) > 0 {
+		part.Parts = s.Parts[from:to]
+	}
 	return part
 }
 
@@ -35,11 +40,15 @@ func (s *Scored) extend(more Scored) {
 	s.Scores = append(s.Scores, more.Scores...)
 	s.Labels = append(s.Labels, more.Labels...)
 	s.Weights = append(s.Weights, more.Weights...)
+	s.Parts = append(s.Parts, more.Parts...)
 }
 
 // Sorter puts rows in the order of their scores, from the highest down. Equal ones keep their order.
 // It reuses its memory, so a result is valid until the next call.
 type Sorter struct {
+	// Parts, if set, has the part of each row that Start is given.
+	Parts []uint16
+
 	room   []uint64
 	picked Scored
 
@@ -62,13 +71,16 @@ func (s *Sorter) sort(rows Scored) Scored {
 
 // pick returns the rows in order. Their scores lie stride apart.
 func (s *Sorter) pick(rows Scored, stride int, order []uint64) Scored {
-	p := Scored{Scores: s.picked.Scores[:0], Labels: s.picked.Labels[:0], Weights: s.picked.Weights[:0]}
+	p := Scored{Scores: s.picked.Scores[:0], Labels: s.picked.Labels[:0], Weights: s.picked.Weights[:0], Parts: s.picked.Parts[:0]}
 	for _, item := range order {
 		row := int(uint32(item))
 		p.Scores = append(p.Scores, rows.Scores[row*stride])
 		p.Labels = append(p.Labels, rows.Labels[row])
 		if len(rows.Weights) > 0 {
 			p.Weights = append(p.Weights, rows.Weights[row])
+		}
+		if len(rows.Parts) > 0 {
+			p.Parts = append(p.Parts, rows.Parts[row])
 		}
 	}
 	s.picked = p
@@ -85,7 +97,7 @@ func (s *Sorter) Start(predictions []float32, r *objective.Rows, output, outputs
 func (s *Sorter) Next(n int) Scored {
 	n = min(n, len(s.order))
 	labels := s.rows.Labels[min(s.output, len(s.rows.Labels)-1)]
-	next := s.pick(Scored{Scores: s.predictions, Labels: labels, Weights: s.rows.Weights}, s.outputs, s.order[:n])
+	next := s.pick(Scored{Scores: s.predictions, Labels: labels, Weights: s.rows.Weights, Parts: s.Parts}, s.outputs, s.order[:n])
 	s.order = s.order[n:]
 	if s.outputs > len(s.rows.Labels) {
 		for i, class := range next.Labels {

@@ -26,36 +26,24 @@ type Sweep struct {
 }
 
 // Run returns the value of each metric.
-//
-// Classes are compared one against the rest. Their ROC areas are weighted by prevalence; everything else is a plain mean over the outputs.
-func (s Sweep) Run() (map[string]float64, error) {
-	return s.run(max(sweepRows/s.Streams, leastStreamRows))
-}
+func (s Sweep) Run() (map[string]float64, error) { return s.run(s.streamRows()) }
+
+func (s Sweep) streamRows() int { return max(sweepRows/s.Streams, leastStreamRows) }
 
 func (s Sweep) run(streamRows int) (map[string]float64, error) {
-	totals, weights := make([]float64, len(s.Metrics)), make([]float64, len(s.Metrics))
+	panel := s.NewPanel(Size{Rows: s.Rows})
 	for output := range s.Outputs {
-		judges := make([]judge, len(s.Metrics))
-		for i, metric := range s.Metrics {
-			judges[i] = judgeOf(parse(metric), s.Params, s.Rows)()
-		}
-		if err := s.merge(output, streamRows, judges); err != nil {
+		if err := s.merge(output, streamRows, panel.Add); err != nil {
 			return nil, err
 		}
-		for i, j := range judges {
-			value, weight := j.value(), 1.0
-			if c, isCurve := j.(*curve); isCurve && !c.ofPrecision && s.Outputs > s.Targets {
-				weight = c.tp
-			}
-			totals[i] += float64(value * weight)
-			weights[i] += weight
-		}
+		panel.EndOutput()
 	}
-	values := map[string]float64{}
-	for i, metric := range s.Metrics {
-		values[metric] = totals[i] / weights[i]
-	}
-	return values, nil
+	return panel.Values(), nil
+}
+
+// Merge passes all rows to visit, in batches, from the highest score of an output to the lowest.
+func (s Sweep) Merge(output int, visit func(Scored)) error {
+	return s.merge(output, s.streamRows(), visit)
 }
 
 // stream is the rows of one worker that have arrived and are not yet judged.
@@ -64,8 +52,7 @@ type stream struct {
 	ended bool
 }
 
-// merge gives the judges all rows of one output.
-func (s Sweep) merge(output, streamRows int, judges []judge) error {
+func (s Sweep) merge(output, streamRows int, visit func(Scored)) error {
 	streams := make([]stream, s.Streams)
 	var sorter Sorter
 	var batch Scored
@@ -79,9 +66,7 @@ func (s Sweep) merge(output, streamRows int, judges []judge) error {
 		if len(streams) > 1 {
 			sorted = sorter.sort(batch)
 		}
-		for _, j := range judges {
-			j.add(sorted)
-		}
+		visit(sorted)
 	}
 	return nil
 }
