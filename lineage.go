@@ -19,6 +19,8 @@ type origin struct {
 	started time.Time
 	// modelSHA256 is the checksum of the model that the job has read, if any.
 	modelSHA256 string
+	// againstSHA256 is that of the model which an EvalJob compares it with.
+	againstSHA256 string
 	// again is set once the job has ended. It can make other jobs read the same rows.
 	again *rerun
 }
@@ -36,6 +38,11 @@ func (r *run) describeModel(model []byte) {
 	}
 }
 
+// describeAgainst notes the model that the job compares with.
+func (r *run) describeAgainst(model []byte) {
+	r.origin.againstSHA256 = fmt.Sprintf("%x", sha256.Sum256(model))
+}
+
 // conclude adds what the driver knows to the lineage that the coordinator has reported. Under a scheduler, only the first
 // rank's driver does that, and the others are then told its summary.
 func (r *run) conclude(summary *Summary, splitMatters bool) {
@@ -51,6 +58,7 @@ func (r *run) conclude(summary *Summary, splitMatters bool) {
 	lineage.Started = r.origin.started
 	lineage.Ended = lineageTime()
 	lineage.InputModelSHA256 = r.origin.modelSHA256
+	lineage.AgainstSHA256 = r.origin.againstSHA256
 	versions := map[string]string{"xgbrun": version.Version, "platform": runtime.GOOS + "/" + runtime.GOARCH}
 	maps.Copy(versions, lineage.Versions)
 	lineage.Versions = versions

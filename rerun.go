@@ -42,6 +42,8 @@ func (r *rerun) encode(given any) json.RawMessage {
 		repeated = r.tuning(j)
 	case PredictJob:
 		repeated = r.prediction(j)
+	case EvalJob:
+		repeated = r.evaluation(j)
 	}
 	text, _ := json.Marshal(repeated) // The job has passed its checks, and portableValue has replaced what JSON lacks.
 	return text
@@ -113,6 +115,23 @@ func (r *rerun) prediction(j PredictJob) PredictJob {
 	j.Out = absolute(j.Out)
 	if j.ModelBytes != nil {
 		r.caveat("the model was given as bytes; name a file that has them as model")
+	}
+	return j
+}
+
+func (r *rerun) evaluation(j EvalJob) EvalJob {
+	r.localData = j.Cluster.LocalData
+	j.Data = r.set(j.Data)
+	j.AsOf, j.TableVersions = "", r.tableVersions()
+	j.Rounds = cmp.Or(j.Rounds, job.AllRounds)
+	j.Cluster = r.cluster(false)
+	j.Model = absolute(j.Model)
+	j.Against = absolute(j.Against)
+	if j.ModelBytes != nil {
+		r.caveat("the model was given as bytes; name a file that has them as model")
+	}
+	if j.AgainstBytes != nil {
+		r.caveat("the model to compare with was given as bytes; name a file that has them as against")
 	}
 	return j
 }

@@ -26,6 +26,8 @@ import (
 type (
 	Job           = job.Job
 	PredictJob    = job.PredictJob
+	EvalJob       = job.EvalJob
+	EvalResult    = job.EvalResult
 	ExecJob       = job.ExecJob
 	CVJob         = job.CVJob
 	CVResult      = job.CVResult
@@ -71,7 +73,7 @@ func WithEvents(handle func(Event)) Option { return func(o *options) { o.emit = 
 func WithWorkerBinary(path string) Option { return func(o *options) { o.binary = path } }
 
 // WithRank makes the caller one rank of a group that a scheduler starts, in place
-// of Cluster's Workers or Hosts. It applies to Train and Predict. nil changes nothing.
+// of Cluster's Workers or Hosts. It applies to Train, Predict and Evaluate. nil changes nothing.
 func WithRank(rank *Rank) Option {
 	return func(o *options) {
 		if rank != nil {

@@ -18,8 +18,10 @@ type Lineage struct {
 	Versions map[string]string `json:"versions"`
 	// Inputs has an entry for each path of each set, or one for a set that is a frame.
 	Inputs []Input `json:"inputs"`
-	// InputModelSHA256 is the checksum of the model that the job has read: a Job's InitModel or a PredictJob's Model.
+	// InputModelSHA256 is the checksum of the model that the job has read: a Job's InitModel or the Model of a PredictJob or EvalJob.
 	InputModelSHA256 string `json:"input_model_sha256,omitempty"`
+	// AgainstSHA256 is that of an EvalJob's Against.
+	AgainstSHA256 string `json:"against_sha256,omitempty"`
 	// Caveats says what else it takes to get the same result from Job, such as the rows of a frame.
 	Caveats []string `json:"caveats,omitempty"`
 }

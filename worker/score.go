@@ -95,15 +95,10 @@ func (s *prediction) scoreRange(rows partition.Range, sink scoreSink) error {
 			kept[i] = layout.CopyName(name)
 		}
 	}
-	columns := append(s.scorer.Inputs(), kept...)
-	if layout.IsSparse(info.Schema) { // One column has all the features.
-		columns = append(columns[len(s.model.Features()):], layout.SparseColumn)
-	}
-	slices.Sort(columns)
 	// Contributions and leaves can be far wider than the input, so a batch is scored in slices.
 	step := int64(max(1<<22/s.schema.NumFields(), 1))
 	firstRow := rows.Start
-	for batch, err := range source.Read(s.ctx, slices.Compact(columns), rows.Start, rows.End) {
+	for batch, err := range source.Read(s.ctx, s.columnsToRead(info, kept), rows.Start, rows.End) {
 		if err != nil {
 			return err
 		}
@@ -128,6 +123,16 @@ func (s *prediction) scoreRange(rows partition.Range, sink scoreSink) error {
 		firstRow += batch.NumRows()
 	}
 	return nil
+}
+
+// columnsToRead returns the model's inputs in a partition, and some more columns.
+func (s *prediction) columnsToRead(info partition.Info, more []string) []string {
+	columns := append(s.scorer.Inputs(), more...)
+	if layout.IsSparse(info.Schema) { // One column has all the features.
+		columns = append(columns[len(s.model.Features()):], layout.SparseColumn)
+	}
+	slices.Sort(columns)
+	return slices.Compact(columns)
 }
 
 // scoreBatch returns the kept columns of a batch, followed by its scores. sources names those in the batch.

@@ -47,31 +47,12 @@ func checkScoring(task protocol.Predict, columns layout.Layout, warn func(string
 	if columns.First == "" {
 		return output, fault.File(strings.Join(j.Data.Paths, ", "), "", "the data has neither rows nor columns")
 	}
-	expected, err := scoring.Read(m)
-	if err != nil {
+	features, names, err := checkFeatures(m, scorer, j, columns, warn)
+	if err != nil && features == nil {
 		return output, err
 	}
-	margins := scorer.Inputs()[len(m.Features()):]
-	options := scoring.Options{Others: slices.Concat(j.Keep, margins), Codes: j.Codes, IsMissing: missing.Of(j.Text).Has, Rounds: j.Rounds}
-	if j.ByPosition {
-		if options.Columns, err = expected.ByPosition(columns, options.Others); err != nil {
-			return output, err
-		}
-	}
-
-	problems := []error{expected.Check(columns, options)}
+	problems := []error{err}
 	find := columns.Finder()
-	for _, name := range margins {
-		_, err := find("base margin", name)
-		problems = append(problems, err)
-	}
-	features := expected.Inputs(options)
-	if problems[0] == nil {
-		warnOfLiterals(j.Text, columns, features, warn)
-		for _, warning := range expected.Warnings(columns, options) {
-			warn(warning)
-		}
-	}
 	var fields []arrow.Field
 	for i, name := range j.Keep {
 		isKey := slices.Contains(j.PartitionBy, name)
@@ -97,7 +78,7 @@ func checkScoring(task protocol.Predict, columns layout.Layout, warn func(string
 	if err := fault.All(problems...); err != nil {
 		return output, err
 	}
-	output.Columns = options.Columns
+	output.Columns = names
 	for _, field := range scorer.Schema().Fields() {
 		if field.Type.ID() == arrow.STRING && isCSV(j.Out) && areIntegers(m.Classes()) { // The class -1 is no formula.
 			field = layout.Traits{Verbatim: true}.Field(field.Name, field.Type)
@@ -106,6 +87,39 @@ func checkScoring(task protocol.Predict, columns layout.Layout, warn func(string
 	}
 	output.Schema = arrow.NewSchema(fields, nil)
 	return output, nil
+}
+
+// checkFeatures checks that the columns can supply a scorer's inputs. It returns the features under the names of their
+// columns, if it has found those, and the Columns of a protocol.ScoreRequest.
+func checkFeatures(
+	m *model.Model, scorer *model.Scorer, j job.PredictJob, columns layout.Layout, warn func(string),
+) (features []cgo.Feature, names []string, err error) {
+	expected, err := scoring.Read(m)
+	if err != nil {
+		return nil, nil, err
+	}
+	margins := scorer.Inputs()[len(m.Features()):]
+	options := scoring.Options{Others: slices.Concat(j.Keep, margins), Codes: j.Codes, IsMissing: missing.Of(j.Text).Has, Rounds: j.Rounds}
+	if j.ByPosition {
+		if options.Columns, err = expected.ByPosition(columns, options.Others); err != nil {
+			return nil, nil, err
+		}
+	}
+
+	problems := []error{expected.Check(columns, options)}
+	find := columns.Finder()
+	for _, name := range margins {
+		_, err := find("base margin", name)
+		problems = append(problems, err)
+	}
+	features = expected.Inputs(options)
+	if problems[0] == nil {
+		warnOfLiterals(j.Text, columns, features, warn)
+		for _, warning := range expected.Warnings(columns, options) {
+			warn(warning)
+		}
+	}
+	return features, options.Columns, fault.All(problems...)
 }
 
 func isCSV(path string) bool { return strings.EqualFold(filepath.Ext(path), ".csv") }

@@ -18,6 +18,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/data/parts"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/resources/cores"
+	"github.com/xgbrun/xgbrun/internal/train/evaluation"
 	"github.com/xgbrun/xgbrun/internal/train/library"
 	"github.com/xgbrun/xgbrun/internal/transport/network"
 	"github.com/xgbrun/xgbrun/partition"
@@ -60,6 +61,7 @@ type worker struct {
 	staged  []byte            // from Stage: a model, until Start
 	scoring *delivery         // from Score
 	folder  parts.Target      // from CheckFolder
+	held    *evaluation.Share // from Hold
 
 	// matrixSlot has the matrices from Build and the fit from Start. ChooseSlot exchanges it for one of otherSlots.
 	matrixSlot
@@ -113,6 +115,11 @@ func (w *worker) handlers() *protocol.Server {
 	protocol.Save.Handle(server, w.save)
 	protocol.Measure.Handle(server, w.measure)
 
+	protocol.Hold.Handle(server, w.hold)
+	protocol.Sums.Handle(server, w.sums)
+	protocol.SortedParts.Handle(server, w.sortedParts)
+	protocol.Explain.Handle(server, w.explain)
+
 	protocol.Score.Handle(server, w.score)
 	protocol.Deliver.Handle(server, w.deliver)
 	protocol.CheckFolder.Handle(server, w.checkFolder)
@@ -138,7 +145,7 @@ func (w *worker) describeProcess() session.Config {
 		Activity: w.libraryActivity, IsRingFailure: isRingFailure,
 		Services: tasks.Services{
 			Library: library.XGBoost{}, Store: w.config.Store, Metrics: w.config.combiners(),
-			CheckScoring: checkScoring, FreeMemory: debug.FreeOSMemory,
+			CheckScoring: checkScoring, CheckEvaluation: checkEvaluation, FreeMemory: debug.FreeOSMemory,
 		},
 	}
 	if w.slot.Listens {

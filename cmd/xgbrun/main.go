@@ -36,7 +36,7 @@ func execute() int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(trainCommand(p), predictCommand(p), cvCommand(p), tuneCommand(p), inspectCommand(), doctorCommand(p),
+	root.AddCommand(trainCommand(p), predictCommand(p), evalCommand(p), cvCommand(p), tuneCommand(p), inspectCommand(), doctorCommand(p),
 		execCommand(p), workerCommand(p), trackerCommand(p), pluginCommand(), versionCommand())
 	// An error that comes before any command runs is a mistake in the command line.
 	running := false

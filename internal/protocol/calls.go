@@ -10,6 +10,8 @@
 // Messages are gob values, and private: all processes of a job must have the same Version.
 package protocol
 
+import "github.com/xgbrun/xgbrun/internal/train/evaluation"
+
 // Finding out what data there is.
 var (
 	// List settles which files each set has: those that are there now, or those of an earlier list. It may be asked again.
@@ -79,7 +81,19 @@ var (
 	Measure = declare[MeasureRequest, MeasureReply]("measure").after(Start)
 )
 
-// The tasks other than training.
+// Judging a trained model.
+var (
+	// Hold scores a share with one or two models, and keeps its labels and predictions.
+	Hold = declare[HoldRequest, HoldReply]("hold").after(Open)
+	// Sums adds up parts of those rows, such as segments.
+	Sums = declare[evaluation.SumsRequest, SumsReply]("sums").after(Hold)
+	// SortedParts hands out those rows in the order of their scores, some at a time, each with the number of its part.
+	SortedParts = declare[evaluation.SortedRequest, SortedPartsReply]("sorted parts").after(Hold)
+	// Explain drops those rows, and adds up the SHAP values of a sample of a share.
+	Explain = declare[ExplainRequest, ExplainReply]("explain").after(Hold)
+)
+
+// The other tasks.
 var (
 	// Score starts to score a share of the data. The worker replies at once, and goes on in the background.
 	Score = declare[ScoreRequest, Nothing]("score").after(Open)

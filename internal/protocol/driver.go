@@ -162,6 +162,7 @@ type Done struct {
 	// Returns has what a Function returned, by rank.
 	Returns [][]byte
 	CV      *job.CVResult
+	Eval    *job.EvalResult
 	Preview *job.Preview
 	// Tune lacks the model, which Chosen describes, and what else the driver knows.
 	Tune   *job.TuneResult

@@ -20,11 +20,12 @@ func (CV) isTask()       {}
 func (Tune) isTask()     {}
 func (Preview) isTask()  {}
 func (Predict) isTask()  {}
+func (Eval) isTask()     {}
 func (Exec) isTask()     {}
 func (Function) isTask() {}
 
 func init() {
-	for _, task := range []Task{Train{}, CV{}, Tune{}, Preview{}, Predict{}, Exec{}, Function{}} {
+	for _, task := range []Task{Train{}, CV{}, Tune{}, Preview{}, Predict{}, Eval{}, Exec{}, Function{}} {
 		gob.Register(task)
 	}
 }
@@ -80,6 +81,32 @@ type Predict struct {
 	// Folder is set if the output is one. Finished has the parts that earlier attempts wrote to it.
 	Folder   *parts.Target
 	Finished []parts.Part
+}
+
+// Eval is the task of judging a model.
+type Eval struct {
+	// Job has no models, frames or readers.
+	Job job.EvalJob
+	// HasThreshold says that the job has one. gob would take a pointer to 0 for nil.
+	HasThreshold bool
+	// Models has the job's model, and then any that it is compared with.
+	Models [][]byte
+}
+
+// NewEval returns the task for a job, without its Models.
+func NewEval(j job.EvalJob) Eval {
+	j.Data = job.Data{Paths: j.Data.Paths}
+	j.ModelBytes, j.AgainstBytes = nil, nil
+	j.Cluster = job.Cluster{}
+	return Eval{Job: j, HasThreshold: j.Threshold != nil}
+}
+
+// EvalJob returns the job with its threshold.
+func (e Eval) EvalJob() job.EvalJob {
+	if e.HasThreshold && e.Job.Threshold == nil {
+		e.Job.Threshold = new(0.0)
+	}
+	return e.Job
 }
 
 // Exec is the task of running a program.

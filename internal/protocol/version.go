@@ -8,7 +8,7 @@ import (
 )
 
 // revision counts the changes to this package that make builds of one release unable to talk to each other.
-const revision = 7
+const revision = 8
 
 // Version is what all processes of a job must have in common: the release, and the revision of its messages.
 func Version() string { return fmt.Sprintf("%s (protocol %d)", version.Version, revision) }

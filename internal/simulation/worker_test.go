@@ -122,6 +122,10 @@ func (w *worker) handlers() *protocol.Server {
 	replyWithZero(server, protocol.CountClasses)
 	replyWithZero(server, protocol.Sorted)
 	replyWithZero(server, protocol.Measure)
+	replyWithZero(server, protocol.Hold)
+	replyWithZero(server, protocol.Sums)
+	replyWithZero(server, protocol.SortedParts)
+	replyWithZero(server, protocol.Explain)
 	replyWithZero(server, protocol.Run)
 	replyWithZero(server, protocol.Invoke)
 	return server

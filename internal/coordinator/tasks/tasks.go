@@ -42,6 +42,8 @@ type Services struct {
 	Metrics map[string]Metric
 	// CheckScoring checks a model against the columns that it is to score.
 	CheckScoring func(task protocol.Predict, columns layout.Layout, warn func(string)) (Output, error)
+	// CheckEvaluation does the same for the models of an evaluation. It returns the request's Spec and Scorings.
+	CheckEvaluation func(task protocol.Eval, columns layout.Layout, warn func(string)) (protocol.HoldRequest, error)
 	// FreeMemory returns unused memory to the system.
 	FreeMemory func()
 }
@@ -64,6 +66,8 @@ func Run(g *group.Group, task protocol.Task, driver Driver, services Services) (
 		return preview(g, task, services)
 	case protocol.Predict:
 		return predict(g, task, driver, services)
+	case protocol.Eval:
+		return evaluate(g, task, services)
 	case protocol.Exec:
 		return execute(g, task)
 	case protocol.Function:

@@ -21,18 +21,17 @@ type definition struct {
 	ordinal bool
 	// binaryLabels says that the labels must be between 0 and 1, unless they are classes. Package objective knows that of XGBoost's own.
 	binaryLabels bool
-	// better is the direction of a metric that XGBoost lacks.
-	better Direction
+	better       direction
 }
 
-// Direction says which values of a metric are the better ones.
-type Direction int
+// direction says which values of a metric are the better ones.
+type direction int
 
-// The directions. A threshold, say, has Neither.
 const (
-	Lower Direction = iota + 1
-	Higher
-	Neither
+	asInTraining direction = iota
+	lower
+	higher
+	neither // as with a threshold
 )
 
 // argument is what may follow the @ in a metric's name. The zero value allows nothing.
@@ -92,21 +91,21 @@ var definitions = map[string]definition{
 	"map":                          {suits: hasOneScore, ordinal: true, argument: aCutOff},
 	"pre":                          {suits: hasOneScore, ordinal: true, argument: aCutOff},
 
-	"accuracy":                {suits: mayClassify, binaryLabels: true, better: Higher, argument: aThreshold},
-	"precision":               {suits: mayClassify, binaryLabels: true, better: Higher, argument: aThreshold},
-	"recall":                  {suits: mayClassify, binaryLabels: true, better: Higher, argument: aThreshold},
-	"f1":                      {suits: mayClassify, binaryLabels: true, better: Higher, argument: aThreshold},
-	"average-precision":       {suits: mayClassify, binaryLabels: true, better: Higher, ordinal: true},
-	"recall-at-precision":     {suits: hasOneScore, binaryLabels: true, better: Higher, ordinal: true, argument: aShare},
-	"precision-at-recall":     {suits: hasOneScore, binaryLabels: true, better: Higher, ordinal: true, argument: aShare},
-	"threshold-for-precision": {suits: hasOneScore, binaryLabels: true, better: Neither, argument: aShare},
-	"threshold-for-recall":    {suits: hasOneScore, binaryLabels: true, better: Neither, argument: aShare},
-	"brier":                   {suits: hasProbabilities, better: Lower},
-	"ece":                     {suits: Model.givesChances, better: Lower},
-	"r2":                      {suits: scoresEachTarget, better: Higher},
-	"bias":                    {suits: scoresEachTarget, better: Neither},
-	"coverage":                {suits: hasQuantiles, better: Neither, argument: aLevel},
-	"interval-coverage":       {suits: hasInterval, better: Neither},
+	"accuracy":                {suits: mayClassify, binaryLabels: true, better: higher, argument: aThreshold},
+	"precision":               {suits: mayClassify, binaryLabels: true, better: higher, argument: aThreshold},
+	"recall":                  {suits: mayClassify, binaryLabels: true, better: higher, argument: aThreshold},
+	"f1":                      {suits: mayClassify, binaryLabels: true, better: higher, argument: aThreshold},
+	"average-precision":       {suits: mayClassify, binaryLabels: true, better: higher, ordinal: true},
+	"recall-at-precision":     {suits: hasOneScore, binaryLabels: true, better: higher, ordinal: true, argument: aShare},
+	"precision-at-recall":     {suits: hasOneScore, binaryLabels: true, better: higher, ordinal: true, argument: aShare},
+	"threshold-for-precision": {suits: hasOneScore, binaryLabels: true, better: neither, argument: aShare},
+	"threshold-for-recall":    {suits: hasOneScore, binaryLabels: true, better: neither, argument: aShare},
+	"brier":                   {suits: hasProbabilities, better: lower},
+	"ece":                     {suits: Model.givesChances, better: lower},
+	"r2":                      {suits: scoresEachTarget, better: higher},
+	"bias":                    {suits: scoresEachTarget, better: neither},
+	"coverage":                {suits: hasQuantiles, better: neither, argument: aLevel},
+	"interval-coverage":       {suits: hasInterval, better: neither},
 }
 
 // split takes a name such as "ndcg@5-" apart, into "ndcg" and "5".
@@ -118,20 +117,6 @@ func kindOf(name string) string {
 	kind, _, _ := split(name)
 	return kind
 }
-
-// Better returns the direction of a metric.
-func Better(name string) Direction {
-	if own := definitions[kindOf(name)].better; own != 0 {
-		return own
-	}
-	if (metric.Stopping{Metric: name}).Compare(1, 0) < 0 {
-		return Higher
-	}
-	return Lower
-}
-
-// IsThreshold reports whether a metric's value is a score, which is to be shown with all digits of its float32.
-func IsThreshold(name string) bool { return strings.HasPrefix(name, "threshold-") }
 
 // ranksQueries reports whether a metric is only about the order within each query.
 func ranksQueries(name string) bool {

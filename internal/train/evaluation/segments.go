@@ -30,17 +30,16 @@ type Segments struct {
 	codes  []uint16
 	keys   []string
 	places map[string]uint16
-
-	meansMissing func(string) bool
 }
 
-// NewSegments has room for so many rows. meansMissing tells the texts that stand for missing values.
-func NewSegments(column string, rows int, meansMissing func(string) bool) *Segments {
-	return &Segments{column: column, codes: make([]uint16, rows), places: map[string]uint16{}, meansMissing: meansMissing}
+// NewSegments has room for so many rows.
+func NewSegments(column string, rows int) *Segments {
+	return &Segments{column: column, codes: make([]uint16, rows), places: map[string]uint16{}}
 }
 
 // Set notes the value of each row of an array, which is no dictionary. rows has where each goes, or -1 for a row that is skipped.
-func (s *Segments) Set(values arrow.Array, rows []int) (err error) {
+// meansMissing tells the texts that stand for missing values.
+func (s *Segments) Set(values arrow.Array, rows []int, meansMissing func(string) bool) (err error) {
 	kind := layout.KindOf(values.DataType())
 	keys := map[string]string{} // by the text of the value
 	for i, row := range rows {
@@ -51,7 +50,7 @@ func (s *Segments) Set(values arrow.Array, rows []int) (err error) {
 		if kind != layout.Null && values.IsValid(i) {
 			text := values.ValueStr(i)
 			if _, seen := keys[text]; !seen {
-				keys[text] = s.keyOf(kind, text)
+				keys[text] = keyOf(kind, text, meansMissing)
 			}
 			key = keys[text]
 		}
@@ -62,7 +61,7 @@ func (s *Segments) Set(values arrow.Array, rows []int) (err error) {
 	return nil
 }
 
-func (s *Segments) keyOf(kind layout.Kind, text string) string {
+func keyOf(kind layout.Kind, text string, meansMissing func(string) bool) string {
 	switch kind {
 	case layout.Bool:
 		return boolKey + text
@@ -75,7 +74,7 @@ func (s *Segments) keyOf(kind layout.Kind, text string) string {
 		}
 		return realKey + strconv.FormatFloat(value+0, 'g', -1, 64) // Adding 0 turns -0 into 0.
 	}
-	if s.meansMissing(text) {
+	if meansMissing(text) {
 		return ""
 	}
 	return textKey + text

@@ -247,3 +247,19 @@ func (s *Share) Sorted(request SortedRequest) metric.Scored {
 	}
 	return s.sorter.Next(request.Rows)
 }
+
+// BytesPerRow is the memory that a Share needs for each of its rows.
+func (s Spec) BytesPerRow() int64 {
+	const partsAndOrder, sorting = 6, 16
+	floats := len(s.Truth.Columns()) + len(s.Models)*s.Models[0].Outputs
+	if s.Weight != "" {
+		floats++
+	}
+	if s.Group != "" {
+		floats++
+	}
+	if s.Models[0].Scale == Hazard { // It is sorted from a copy.
+		floats += 2
+	}
+	return int64(4*floats + 2*len(s.By) + partsAndOrder + sorting)
+}

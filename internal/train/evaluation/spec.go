@@ -27,6 +27,8 @@ type Spec struct {
 	// Weight and Group name columns, or are empty.
 	Weight, Group string
 	By            []string
+	// Loose names those of the labels and of By that come from text files, where a cell such as NA is missing.
+	Loose []string
 
 	Metrics []string
 	// Threshold is the least score of a positive row, for the metrics that name none.
@@ -158,6 +160,11 @@ func New(j job.EvalJob, files []modelspec.Model, columns layout.Layout) (s Spec,
 		return s, err
 	}
 	s.shareParams()
+	for _, c := range columns.Columns {
+		if c.Loose && (slices.Contains(s.Truth.Labels, c.Name) || slices.Contains(s.By, c.Name)) {
+			s.Loose = append(s.Loose, c.Name)
+		}
+	}
 	return s, nil
 }
 
