@@ -46,9 +46,9 @@ func TestGradientsThatNeedAllRowsDoNotDependOnTheSplit(t *testing.T) {
 		{"objective": "rank:ndcg"}, {"objective": "rank:pairwise", "lambdarank_pair_method": "mean"},
 	} {
 		grad, hess := gradientsOn(t, given, all, margins)
-		gradOfMany, hessOfMany := gradientsOn(t, given, all, margins, 10, 330, 700)
+		gradOfMany, hessOfMany := gradientsOn(t, given, all, margins, 10, 330, 330, 700) // One has no rows.
 		if !slices.Equal(grad, gradOfMany) || !slices.Equal(hess, hessOfMany) || slices.Max(hess) <= 0 {
-			t.Errorf("%v: four workers get other derivatives than one", given)
+			t.Errorf("%v: five workers get other derivatives than one", given)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package objective
 
 import (
 	"math"
-	"slices"
 
 	"github.com/xgbrun/xgbrun/internal/sorting"
 	"github.com/xgbrun/xgbrun/internal/train/exact"
@@ -15,7 +14,10 @@ import (
 // and the harder the more the ranking metric would change if they swapped places.
 func lambdaRank(p params.Values, r *Rows) (Gradient, error) {
 	starts, labels := r.QueryStarts(), r.Labels[0]
-	longest := int(slices.Max(r.Queries))
+	longest := 0 // A worker may have no queries.
+	for _, size := range r.Queries {
+		longest = max(longest, int(size))
+	}
 	settings := rankerOf(p, longest)
 	weightScale := r.queryWeightScale(starts)
 	return func(margins, grad, hess []float32, random rowhash.Random) {

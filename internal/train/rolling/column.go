@@ -59,7 +59,7 @@ func NewAxis(l layout.Layout, column, gapText string) (Axis, error) {
 		return a, fault.File(l.First, column, "a feature of LIBSVM files, such as %q, cannot be the time", column)
 	case c.Kind == layout.Null: // Reading it will name the first row.
 		return a, nil
-	case c.Doubt != nil:
+	case c.Doubt != nil && c.Kind == layout.Text: // It says which cell is no date or number.
 		return a, c.Doubt
 	case c.Kind == layout.Instant || c.Kind == layout.Text:
 		a.scale = Instants
