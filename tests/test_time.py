@@ -132,16 +132,35 @@ def lopsided(table):
         {"p": {"objective": "reg:quantileerror", "quantile_alpha": "0.2,0.8"}, "weight": "n"},
         {"p": {"objective": "survival:cox"}, "storage": "external"},
         {"p": {"objective": "multi:softprob"}, "label": "kind", "drop": "y"},
+        {"p": {"objective": "rank:ndcg"}, "label": "kind", "group": "q"},
     ],
     ids=lambda job: job["p"]["objective"],
 )
 def test_workers_without_training_rows_change_nothing(bench, job):
     table, margin = features(700)
-    table = put(table, y=np.exp(margin), kind=np.digitize(margin, [-1, 1]))
+    table = put(table, y=np.exp(margin), kind=np.digitize(margin, [-1, 1]), q=np.arange(700) // 5)
     data = bench.write("data", lopsided(table))
     one, three = (cv(bench, data=data, gap=0, workers=w, **job).finish() for w in (1, 3))
     assert one.summary["periods"][0]["train"]["rows"] == 50
     assert outcome(one) == outcome(three)
+
+
+def test_workers_without_training_rows_add_no_gradients_of_the_library(bench):
+    data = bench.write("data", lopsided(binary(700, coarse=True)))
+    job = {"data": data, "sketch": "library", "p": {"base_score": 0.5, "subsample": 0.6, "colsample_bynode": 0.6}}
+    one, three = (fold_metrics(cv(bench, **job, workers=w).finish())[0] for w in (1, 3))
+    assert one == pytest.approx(three, rel=1e-6)
+
+
+def test_a_worker_may_have_all_of_its_rows_held_out(bench):
+    job = {
+        "data": bench.write("data", put(binary(200), g=np.arange(200) // 100)),
+        "split_by": "g",
+        "valid_fraction": 0.5,
+    }
+    two = bench.train(**job, workers=2)
+    two.same_as(bench.train(**job, workers=1))
+    assert two.summary["rows"] == 100
 
 
 def test_on_drifting_data_only_rolling_folds_tell_what_the_next_month_gives(bench):
@@ -163,9 +182,8 @@ def test_on_drifting_data_only_rolling_folds_tell_what_the_next_month_gives(benc
 
     plain, rolling = promised(drop="t"), promised(time="t")
     actual = bench.train(**job, drop="t", valid_where="t = 12").summary["metrics"]["valid"]["aucpr"]
-    print(plain, rolling, actual)
-    assert plain > 1.5 * actual
-    assert rolling == pytest.approx(actual, rel=0.25)
+    assert plain > 2 * actual
+    assert rolling == pytest.approx(actual, rel=0.15)
 
 
 def test_mistakes(bench):

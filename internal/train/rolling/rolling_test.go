@@ -27,7 +27,7 @@ var (
 
 func parse(t *testing.T, kind arrow.DataType, values string) arrow.Array {
 	t.Helper()
-	a, _, err := array.FromJSON(memory.DefaultAllocator, kind, strings.NewReader("["+values+"]"), array.WithUseNumber())
+	a, _, err := array.FromJSON(memory.DefaultAllocator, kind, strings.NewReader("["+values+"]"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,7 +36,10 @@ func parse(t *testing.T, kind arrow.DataType, values string) arrow.Array {
 
 func inOrder(n int) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
-		for i := 0; i < n && yield(i, i); i++ {
+		for i := range n {
+			if !yield(i, i) {
+				return
+			}
 		}
 	}
 }
@@ -70,7 +73,8 @@ func periodsOf(values arrow.Array, folds int, gap string) string {
 	}
 	var lines []string
 	for _, p := range periods {
-		lines = append(lines, fmt.Sprintf("%s..%s/%d %s..%s/%d", p.Train.From, p.Train.To, p.Train.Rows, p.Valid.From, p.Valid.To, p.Valid.Rows))
+		train, valid := p.Train, p.Valid
+		lines = append(lines, fmt.Sprintf("%s..%s/%d %s..%s/%d", train.From, train.To, train.Rows, valid.From, valid.To, valid.Rows))
 	}
 	return strings.Join(lines, "; ")
 }
