@@ -10,6 +10,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/holdout"
 	"github.com/xgbrun/xgbrun/internal/train/params"
+	"github.com/xgbrun/xgbrun/internal/train/rolling"
 	"github.com/xgbrun/xgbrun/internal/train/search"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -38,7 +39,7 @@ func CV(ctx context.Context, j CVJob, options ...Option) (*CVResult, error) {
 
 func (r *run) cv(ctx context.Context, j CVJob) (done protocol.Done, err error) {
 	task := protocol.CV{Holdout: holdout.Rule{Folds: cmp.Or(j.Folds, job.DefaultFolds), Time: j.Time, Gap: j.Gap}, Rings: j.Rings}
-	if err := fault.All(checkFolds(task.Holdout.Folds), checkSearch(j.Time, j.Gap, j.Rings)); err != nil {
+	if err := fault.All(checkFolds(task.Holdout.Folds), checkSearch(j.Job, j.Time, j.Gap, j.Rings)); err != nil {
 		return done, err
 	}
 	switch {
@@ -80,14 +81,11 @@ func checkFolds(folds int) error {
 }
 
 // checkSearch checks the fields that CVJob and TuneJob share.
-func checkSearch(timeColumn, gap string, rings int) error {
-	switch {
-	case gap != "" && timeColumn == "":
-		return fault.Input("--gap needs --time, the column that it is measured in")
-	case rings < 0:
+func checkSearch(j Job, timeColumn, gap string, rings int) error {
+	if rings < 0 {
 		return fault.Input("--rings must not be negative")
 	}
-	return nil
+	return rolling.Check(j, timeColumn, gap)
 }
 
 // combinations lists every choice of one value for each parameter, as text under the parameter's own name.

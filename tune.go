@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/resources/cores"
 	"github.com/xgbrun/xgbrun/internal/train/holdout"
+	"github.com/xgbrun/xgbrun/internal/train/rolling"
 	"github.com/xgbrun/xgbrun/internal/train/search"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -113,7 +113,7 @@ func checkTuneJob(j TuneJob) error {
 	if j.Folds != 0 {
 		problems = append(problems, checkFolds(j.Folds))
 	}
-	return fault.All(append(problems, checkSearch(j.Time, j.Gap, j.Rings))...)
+	return fault.All(append(problems, checkSearch(j.Job, j.Time, j.Gap, j.Rings))...)
 }
 
 // addDefaultWorkers gives a job that has left its workers open several local ones, if its trials can run side by side on them.
@@ -164,8 +164,5 @@ func trainingOf(j TuneJob, best job.BestTrial) Job {
 		training.Params[name] = value
 	}
 	training.Rounds, training.EarlyStopping, training.MinDelta = best.Rounds, 0, 0
-	if j.Time != "" {
-		training.Drop = append(slices.Clone(j.Drop), j.Time)
-	}
-	return training
+	return rolling.WithoutTime(training, j.Time)
 }

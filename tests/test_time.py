@@ -78,6 +78,24 @@ def test_each_fold_is_the_job_that_could_have_run_at_its_time(bench):
         assert left_out.days - 1 == 7
 
 
+def test_tuning_ends_with_the_model_of_a_job_that_drops_the_time(bench):
+    """The city of the last rows is new, so only the model of all rows knows it."""
+    table = binary(900)
+    table = put(table, t=days(np.arange(900) // 20), city=[*table["city"].to_pylist()[:850], *["new"] * 50])
+    data = bench.write("data", table, [300])
+    job = {"data": data, "label": "y", "time": "t", "gap": "2d", "folds": 2, "trials": 3, "rounds": 5}
+    job["p"] = {"max_depth": "2..5", "subsample": 0.7}
+    tuned = [
+        bench.start("tune", **job, workers=workers, rings=rings, model=bench.dir / f"{workers}.ubj").finish().summary
+        for workers, rings in [(1, 1), (4, 2)]
+    ]
+    assert tuned[0]["periods"] == tuned[1]["periods"] and len(tuned[0]["periods"]) == 2
+    best = tuned[0]["best"]
+    assert best == tuned[1]["best"]
+    trained = bench.train(data=data, drop="t", rounds=best["rounds"], p={"subsample": 0.7, **best["params"]})
+    assert trained.model.read_bytes() == (bench.dir / "1.ubj").read_bytes() == (bench.dir / "4.ubj").read_bytes()
+
+
 def test_every_form_of_a_time_gives_the_same_folds(bench):
     day = np.sort(np.random.default_rng(2).integers(0, 12, 400))
     table = put(binary(400), t=days(day))

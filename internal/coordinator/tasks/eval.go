@@ -90,7 +90,7 @@ func holdPredictions(g *group.Group, inv inventory, request protocol.HoldRequest
 // planHolding returns the members that get rows, in the order of those, and the request of each.
 func planHolding(g *group.Group, inv inventory, request protocol.HoldRequest) ([]*group.Member, []protocol.HoldRequest, error) {
 	defer g.EndPhase("plan")
-	rows, err := divide(g, inv, 0, request.Spec.Group)
+	rows, err := divide(g, inv, request.Spec.Group)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -166,7 +166,7 @@ func warnOfUndefined(g *group.Group, result *job.EvalResult) {
 // explain adds each feature's mean absolute SHAP value to the details. The workers read their features once more for that.
 func explain(g *group.Group, inv inventory, held protocol.HoldRequest, details *job.EvalDetails) error {
 	defer g.EndPhase("explain")
-	rows, err := divide(g, inv, 0, "")
+	rows, err := divide(g, inv, "")
 	if err != nil {
 		return err
 	}

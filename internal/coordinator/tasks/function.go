@@ -96,5 +96,5 @@ func divideUnlabelled(g *group.Group, task protocol.Train) (shares, error) {
 			return nil, err
 		}
 	}
-	return divide(g, inv, 0, groupColumn)
+	return divide(g, inv, groupColumn)
 }

@@ -127,9 +127,6 @@ func makePlan(g *group.Group, inv inventory, j trainingJob, library modelspec.Li
 func planModels(g *group.Group, inv inventory, j trainingJob, library modelspec.Library) (p plan, err error) {
 	g.EndPhase("join")
 	j.Job.Weight = weightColumn(g, inv.layouts, j.Job)
-	if err := rolling.Check(j.Job, j.holdout.Time, j.holdout.Gap); err != nil {
-		return p, err
-	}
 	j.Job = rolling.WithoutTime(j.Job, j.holdout.Time)
 	j.tables = inv.versions()
 	p.job = j

@@ -58,7 +58,7 @@ func predict(g *group.Group, task protocol.Predict, driver Driver, services Serv
 
 // scoreToWriter encodes the workers' results one after the other, and closes the writer.
 func scoreToWriter(g *group.Group, inv inventory, scoring protocol.ScoreRequest, writer partition.Writer) error {
-	rows, err := divide(g, inv, 0, "")
+	rows, err := divide(g, inv, "")
 	if err != nil {
 		return err
 	}

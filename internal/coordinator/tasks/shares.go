@@ -13,12 +13,12 @@ import (
 // shares is each member's rows of one set. A member without an entry has none.
 type shares map[*group.Member]protocol.Assignment
 
-// divide shares out one set among the members that do not stand by. If groupColumn is set, queries stay whole.
-func divide(g *group.Group, inv inventory, set int, groupColumn string) (shares, error) {
-	return divideInStripes(g, inv, set, groupColumn, 1)
+// divide shares out the first set among the members that do not stand by. If groupColumn is set, queries stay whole.
+func divide(g *group.Group, inv inventory, groupColumn string) (shares, error) {
+	return divideInStripes(g, inv, 0, groupColumn, 1)
 }
 
-// divideInStripes is divide, and gives each member so many runs of consecutive rows or queries.
+// divideInStripes is divide for any set, and gives each member so many runs of consecutive rows or queries.
 func divideInStripes(g *group.Group, inv inventory, set int, groupColumn string, stripes int) (shares, error) {
 	all := shares{}
 	owners := queryOwners{}

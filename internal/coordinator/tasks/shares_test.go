@@ -108,7 +108,7 @@ func localInventory(g *scriptedGroup, rowsOfMember ...[]int64) (inv inventory) {
 
 func TestRowsAreNumberedAcrossPools(t *testing.T) {
 	g := assemble(t, localData, []string{"a", "b"}, nil)
-	rows, err := divide(g.Group, localInventory(g, []int64{7}, []int64{3}), 0, "")
+	rows, err := divide(g.Group, localInventory(g, []int64{7}, []int64{3}), "")
 	succeed(t, err)
 	expectEqual(t, rows[g.Members()[0]], protocol.Assignment{Share: partition.Share{{End: 7}}})
 	expectEqual(t, rows[g.Members()[1]], protocol.Assignment{Share: partition.Share{{End: 3}}, First: 7})
@@ -119,7 +119,7 @@ func TestAQueryCannotHaveRowsInTwoPools(t *testing.T) {
 		"where data is local to workers, each query must be in one place"
 	for key, asText := range map[string]bool{`2`: false, `"2"`: true} {
 		g := assemble(t, localData, []string{"a", "b"}, censusOf(asText, []int64{1, 2}, []int64{3, 2}))
-		_, err := divide(g.Group, localInventory(g, []int64{2}, []int64{2}), 0, "query")
+		_, err := divide(g.Group, localInventory(g, []int64{2}, []int64{2}), "query")
 		expectRefusal(t, err, "query "+key+rest)
 	}
 }
