@@ -16,9 +16,11 @@ import (
 	"github.com/xgbrun/xgbrun/plugin"
 )
 
-// NewRunner returns what `xgbrun plugin` serves. A program with custom objectives
-// or metrics can be a plugin too: plugin.Serve(xgbrun.NewRunner()).
+// NewRunner returns what `xgbrun plugin` serves, which is a plugin.Evaluator too. A program with
+// custom objectives or metrics can be a plugin too: plugin.Serve(xgbrun.NewRunner()).
 func NewRunner(options ...Option) plugin.Runner { return &runner{options: options} }
+
+var _ plugin.Evaluator = (*runner)(nil)
 
 type runner struct {
 	options []Option
@@ -70,31 +72,70 @@ func (p *runner) StartTracker(_ context.Context, options plugin.TrackerOptions) 
 }
 
 func (p *runner) RunRank(ctx context.Context, rank Rank, task plugin.Task) (*Result, error) {
-	mode := driver.OneRank{Rank: rank, OwnRows: len(task.Job.Data.Paths) == 0}
-	p.mu.Lock()
-	if rank.Index == 0 && p.listener != nil && p.env == (plugin.Env{Tracker: rank.Tracker, Secret: rank.Secret}) {
-		mode.Listener = p.listener
-		p.listener = nil
-		defer mode.Listener.Close()
-	}
-	p.mu.Unlock()
-	return Train(ctx, task.Job, append(p.optionsOf(task), func(o *options) { o.mode = mode })...)
+	options, release := p.optionsOf(&rank, task)
+	defer release()
+	return Train(ctx, task.Job, options...)
 }
 
 func (p *runner) Submit(ctx context.Context, task plugin.Task) (*Result, error) {
-	return Train(ctx, task.Job, p.optionsOf(task)...)
+	options, release := p.optionsOf(nil, task)
+	defer release()
+	return Train(ctx, task.Job, options...)
 }
 
 func (p *runner) Predict(ctx context.Context, task plugin.PredictTask) (*PredictResult, error) {
-	return Predict(ctx, task.Job, p.optionsOf(plugin.Task{OnEvent: task.OnEvent})...)
+	options, release := p.optionsOf(nil, plugin.Task{OnEvent: task.OnEvent})
+	defer release()
+	return Predict(ctx, task.Job, options...)
 }
 
-func (p *runner) optionsOf(task plugin.Task) []Option {
-	return append(slices.Clone(p.options), func(o *options) {
+func (p *runner) Evaluate(ctx context.Context, task plugin.EvalTask) (*EvalResult, error) {
+	options, release := p.optionsOf(task.Rank, plugin.Task{Job: Job{Data: task.Job.Data}, OnEvent: task.OnEvent})
+	defer release()
+	return Evaluate(ctx, task.Job, options...)
+}
+
+func (p *runner) CV(ctx context.Context, task plugin.CVTask) (*CVResult, error) {
+	options, release := p.optionsOf(task.Rank, plugin.Task{Job: task.Job.Job, OnEvent: task.OnEvent})
+	defer release()
+	return CV(ctx, task.Job, options...)
+}
+
+func (p *runner) Tune(ctx context.Context, task plugin.TuneTask) (*TuneResult, error) {
+	training := plugin.Task{Job: task.Job.Job, Resume: task.Resume, OnEvent: task.OnEvent, OnCheckpoint: task.OnCheckpoint}
+	options, release := p.optionsOf(task.Rank, training)
+	defer release()
+	return Tune(ctx, task.Job, options...)
+}
+
+// optionsOf returns the options that run a task as one rank, or as a whole job if rank is nil. Call release when the job has ended.
+func (p *runner) optionsOf(rank *Rank, task plugin.Task) (all []Option, release func()) {
+	all = append(slices.Clone(p.options), func(o *options) {
 		o.resume = task.Resume
 		o.onCheckpoint = task.OnCheckpoint
 		if task.OnEvent != nil {
 			o.emit = task.OnEvent
 		}
 	})
+	if rank == nil {
+		return all, func() {}
+	}
+	mode := driver.OneRank{Rank: *rank, OwnRows: len(task.Job.Data.Paths) == 0, Listener: p.takeListener(*rank)}
+	return append(all, func(o *options) { o.mode = mode }), func() {
+		if mode.Listener != nil {
+			_ = mode.Listener.Close()
+		}
+	}
+}
+
+// takeListener hands over the port that StartTracker has opened, if this is the rank that it is for. Otherwise it returns nil.
+func (p *runner) takeListener(rank Rank) net.Listener {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if rank.Index != 0 || p.env != (plugin.Env{Tracker: rank.Tracker, Secret: rank.Secret}) {
+		return nil
+	}
+	listener := p.listener
+	p.listener = nil
+	return listener
 }

@@ -4,7 +4,7 @@ import uuid
 from pathlib import Path
 
 import pytest
-from engines import Dask, Ray, Spark, dask_client
+from engines import ENGINES, Dask, Local, Ray, Spark, dask_client
 from support import ROOT, programs, wait_for
 
 # Engine workers inherit these. The package runs from its source, with the xgbrun on PATH.
@@ -46,17 +46,12 @@ def client(shared_client):
         yield shared_client
 
 
-@pytest.fixture(
-    scope="module",
-    params=[
-        "dask",
-        pytest.param("ray", marks=pytest.mark.isolated),
-        pytest.param("spark", marks=[pytest.mark.isolated, pytest.mark.spark]),
-    ],
-)
+@pytest.fixture(scope="module", params=ENGINES)
 def engine(request):
     if request.param == "dask":
         yield Dask(request.getfixturevalue("shared_client"))
+    elif request.param == "local":  # Only the tests that ask for it get it.
+        yield Local()
     else:
         with {"ray": Ray, "spark": Spark}[request.param].start() as started:
             yield started

@@ -6,6 +6,13 @@ import os
 import subprocess
 
 import psutil
+import pytest
+
+ENGINES = [
+    "dask",
+    pytest.param("ray", marks=pytest.mark.isolated),
+    pytest.param("spark", marks=[pytest.mark.isolated, pytest.mark.spark]),
+]
 
 
 @functools.cache
@@ -53,7 +60,26 @@ def dask_client(workers=2, threads=1, **options):
         yield client
 
 
-class Dask:
+class Engine:
+    def train(self, data, **options):
+        return self.call("train", data, **options)
+
+
+class Local(Engine):
+    """No engine: the frames of this process."""
+
+    def read(self, folder):
+        import pandas as pd
+
+        return pd.read_parquet(in_order(folder))
+
+    def call(self, function, *arguments, **options):
+        import xgbrun
+
+        return getattr(xgbrun, function)(*arguments, **{"workers": 2, "threads": 1, **options})
+
+
+class Dask(Engine):
     def __init__(self, client):
         self.client = client
 
@@ -62,17 +88,17 @@ class Dask:
 
         return dd.read_parquet(folder)
 
-    def train(self, data, **options):
+    def call(self, function, *arguments, **options):
         import xgbrun.dask
 
         self.client.wait_for_workers(2)
-        return xgbrun.dask.train(self.client, data, **options)
+        return getattr(xgbrun.dask, function)(self.client, *arguments, **options)
 
     def broken(self, data):
         return data.map_partitions(lambda _: 1 / 0, meta=data._meta)
 
 
-class Ray:
+class Ray(Engine):
     @classmethod
     @contextlib.contextmanager
     def start(cls, nodes=1):
@@ -97,16 +123,16 @@ class Ray:
 
         return ray.data.read_parquet(in_order(folder))
 
-    def train(self, data, **options):
+    def call(self, function, *arguments, **options):
         import xgbrun.ray
 
-        return xgbrun.ray.train(data, **{"workers": 2, **options})
+        return getattr(xgbrun.ray, function)(*arguments, **{"workers": 2, **options})
 
     def broken(self, data):
         return data.map_batches(lambda _: 1 / 0)
 
 
-class Spark:
+class Spark(Engine):
     def __init__(self, session):
         self.session = session
 
@@ -124,10 +150,10 @@ class Spark:
         # Spark orders the files of one read by size.
         return functools.reduce(lambda a, b: a.union(b), map(self.session.read.parquet, in_order(folder)))
 
-    def train(self, data, **options):
+    def call(self, function, *arguments, **options):
         import xgbrun.spark
 
-        return xgbrun.spark.train(data, **{"workers": 2, **options})
+        return getattr(xgbrun.spark, function)(*arguments, **{"workers": 2, **options})
 
     def broken(self, data):
         return data.mapInArrow(lambda batches: (1 / 0 for _ in batches), data.schema)

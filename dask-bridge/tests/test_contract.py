@@ -1,10 +1,13 @@
-"""What holds on Dask, Ray and Spark alike."""
+"""What holds on Dask, Ray and Spark alike, and in part without an engine."""
 
+import dataclasses
+import datetime
 import json
 
 import numpy as np
 import pandas as pd
 import pytest
+from engines import ENGINES
 from sklearn.metrics import roc_auc_score
 from support import (
     BINARY_JOB,
@@ -23,6 +26,13 @@ from support import (
 )
 
 import xgbrun
+
+ALSO_LOCAL = pytest.mark.parametrize("engine", [*ENGINES, "local"], indirect=True)
+
+PARAMS = {"objective": "binary:logistic", "subsample": 0.8}
+FLAGS = ["--label", "y", "--json", *(f"-p{name}={value}" for name, value in PARAMS.items())]
+SEARCH = {"eta": "0.05..0.5:log", "max_depth": [2, 3]}
+SEARCH_FLAGS = ["-peta=0.05..0.5:log", "-pmax_depth=2,3"]
 
 
 @pytest.fixture(scope="module")
@@ -209,3 +219,91 @@ def test_an_interrupt_stops_everything(engine, data):
     with pytest.raises(KeyboardInterrupt):
         engine.train(data, **ENDLESS_JOB, on_event=Watcher(interrupt), progress=False)
     assert engine.train(data, **BINARY_JOB).rows == 1000
+
+
+def as_text(params):
+    return {name: str(value) for name, value in params.items()}
+
+
+@ALSO_LOCAL
+def test_evaluate_gives_the_numbers_of_the_command_line(engine, tmp_path):
+    other, _ = cli_train(tmp_path, write(tmp_path / "few", rows(300)[["n", "y"]]), **BINARY_JOB)
+    (tmp_path / "other.ubj").write_bytes(other)
+    model, _ = cli_train(tmp_path, write(tmp_path / "train", rows(1000).drop(columns="n")), **BINARY_JOB)
+    frame = rows(600, 1).assign(w=np.arange(600) % 3 + 1.0, shop=np.arange(600) % 4, id=np.arange(600), unused=0.5)
+    data = write(tmp_path / "test", frame, 3)
+    flags = ["--weight", "w", "--by", "shop", "--metric", "auc", "--metric", "f1", "--threshold", 0.4, "--seed", 7]
+    flags += ["--where", "id >= 50", "--model", tmp_path / "cli.ubj", "--against", tmp_path / "other.ubj"]
+    expected = json.loads(command("eval", "--data", data, "--json", *flags))
+
+    options = {"weight": "w", "by": "shop", "metric": ["auc", "f1"], "threshold": 0.4, "seed": 7, "where": "id >= 50"}
+    result = engine.call("evaluate", model, engine.read(data), against=tmp_path / "other.ubj", **options)
+    assert (result.rows, result.metrics, result.confusion) == (550, expected["metrics"], expected["confusion"])
+    assert dataclasses.asdict(result.against) == expected["against"]
+    assert [dataclasses.asdict(segment) for segment in result.by["shop"]] == expected["by"]["shop"]
+    assert result.table("shop")["against-f1"].to_pylist() == [each["against"]["f1"] for each in expected["by"]["shop"]]
+    kept = frame[50:]
+    assert result.metrics["auc"] == pytest.approx(
+        roc_auc_score(kept.y, stock_scores(model, kept), sample_weight=kept.w)
+    )
+    assert len(result.workers) == 2
+
+
+def test_evaluate_keeps_scattered_queries_whole(engine, tmp_path):
+    data = write(tmp_path / "data", queries(600), 3)
+    model, _ = cli_train(tmp_path, data, "--group", "query", rounds=3, params={"objective": "rank:ndcg"})
+    expected = json.loads(
+        command("eval", "--model", tmp_path / "cli.ubj", "--data", data, "--group", "query", "--json")
+    )
+    result = engine.call("evaluate", model, engine.read(data), group="query")
+    assert result.metrics == pytest.approx(expected["metrics"])
+
+
+@ALSO_LOCAL
+def test_cv_gives_the_numbers_and_periods_of_the_command_line(engine, tmp_path):
+    data = write(tmp_path / "data", rows(900).assign(day=pd.to_datetime(np.arange(900) * 7 % 40, unit="D")), 3)
+    flags = ["--features", "a", "--features", "city", "--time", "day", "--gap", "2d", "--folds", 3, "--rounds", 5]
+    expected = json.loads(command("cv", "--data", data, "-pmax_depth=2,3", *flags, *FLAGS))
+
+    options = {"features": ["a", "city"], "time": "day", "gap": datetime.timedelta(days=2), "folds": 3, "rounds": 5}
+    result = engine.call("cv", engine.read(data), label="y", params=PARAMS, search={"max_depth": [2, 3]}, **options)
+    assert sorted(result.table()["max_depth"].to_pylist()) == [2, 3]
+    for candidate, printed in zip(result.candidates, expected["candidates"], strict=True):
+        assert (as_text(candidate.params), candidate.best_round) == (printed["params"], printed["best_round"])
+        assert candidate.history["mean"]["logloss"] == [each["mean"]["logloss"] for each in printed["history"]]
+        assert candidate.metrics["mean"]["logloss"] == min(candidate.history["mean"]["logloss"])
+    assert [(period.train.rows, period.valid.rows) for period in result.periods] == [
+        (period["train"]["rows"], period["valid"]["rows"]) for period in expected["periods"]
+    ]
+    assert all(pd.Timestamp(p.valid.first) - pd.Timestamp(p.train.last) > pd.Timedelta(days=2) for p in result.periods)
+
+
+@ALSO_LOCAL
+def test_tune_gives_the_trials_and_the_model_of_the_command_line(engine, tmp_path):
+    data, valid = write(tmp_path / "train", rows(900), 3), write(tmp_path / "valid", rows(300, 1), 2)
+    flags = ["--valid", valid, "--trials", 5, "--seed", 3, "--rounds", 8]
+    expected = json.loads(command("tune", "--data", data, "--model", tmp_path / "m.ubj", *flags, *SEARCH_FLAGS, *FLAGS))
+
+    options = {"valid": engine.read(valid), "trials": 5, "seed": 3, "rounds": 8}
+    result = engine.call("tune", engine.read(data), label="y", params=PARAMS, search=SEARCH, **options)
+    assert result.model == (tmp_path / "m.ubj").read_bytes()
+    assert [{**dataclasses.asdict(each), "params": as_text(each.params)} for each in result.trials] == expected[
+        "trials"
+    ]
+    assert (result.best.number, result.metrics) == (expected["best"]["number"], expected["best"]["metrics"])
+    assert result.booster().num_boosted_rounds() == result.rounds
+    assert min(result.table()[f"{result.set}-logloss"].to_pylist()) == result.metrics[result.set]["logloss"]
+    assert xgbrun.train(data, label="y", params=result.params, rounds=result.rounds).model == result.model
+
+
+@pytest.mark.parametrize("engine", ["dask"], indirect=True)  # The engines share the driver that resumes.
+@pytest.mark.cluster
+def test_a_loss_resumes_a_search_from_its_checkpoint(engine, tmp_path):
+    data = write(tmp_path / "train", rows(1000), 4)
+    job = {"label": "y", "params": PARAMS, "search": SEARCH, "folds": 2, "trials": 8, "rounds": 40, "progress": False}
+    undisturbed = xgbrun.tune(data, **job)
+    watcher = killer("engine")
+    result = engine.call("tune", engine.read(data), **job, on_event=watcher, checkpoint_every=0.1, join_timeout=120)
+    assert (result.model, result.trials) == (undisturbed.model, undisturbed.trials)
+    assert result.restarts == len(watcher.of("restart")) == 1
+    assert watcher.of("resume")[0]["round"] == watcher.of("restart")[0]["round"] > 0

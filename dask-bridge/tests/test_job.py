@@ -1,4 +1,4 @@
-"""What the options of `train` become in a job, and which columns an engine may leave out."""
+"""What the options of each function become in a job, and which columns an engine may leave out."""
 
 import datetime
 import json
@@ -9,7 +9,9 @@ import pytest
 
 import xgbrun
 from xgbrun._job import Job
+from xgbrun._options import CV, EVALUATE, TUNE
 from xgbrun._paths import paths_of
+from xgbrun._search_result import parse_value
 
 COLUMNS = ["y", "id", "valid", "unit price", "user", "emb", "f1", "f10", "@time"]
 
@@ -88,3 +90,39 @@ def test_a_relative_path_keeps_its_meaning(tmp_path, monkeypatch):
 def test_refusals(options, error, message):
     with pytest.raises(error, match=message):
         Job(options, [], COLUMNS)
+
+
+def test_a_search_has_ranges_and_lists():
+    search = {"eta": "0.01..0.3:log", "max_depth": range(4, 6), "lambda": np.array([0.5, 2]), "gamma": 1}
+    options = {"search": search, "params": {"eval_metric": ["auc"]}, "time": "id", "features": "f1", "gap": 1.5}
+    job = Job(options, [], ["f1", "f2", "id"], kind=TUNE)
+    sent = json.loads(job.task.job)
+    assert sent["search"] == {"eta": ["0.01..0.3:log"], "max_depth": [4, 5], "lambda": [0.5, 2], "gamma": [1]}
+    assert (sent["gap"], job.dropped) == ("1.5", ["f2"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "error", "message"),
+    [
+        (TUNE, {"params": {"eta": "0.1..0.3"}}, xgbrun.InputError, "put them in `search`"),
+        (CV, {"params": {"max_depth": [2, 3]}}, xgbrun.InputError, "put them in `search`"),
+        (CV, {"search": {"eta": "0.1..0.3"}}, xgbrun.InputError, "or use tune"),
+        (TUNE, {"search": {"eta": (0.1, 0.3)}}, TypeError, 'write a range as "0.1..0.3"'),
+        (TUNE, {"search": {"eta": {0.1, 0.3}}}, TypeError, "not a set"),
+        (TUNE, {"trials": 0}, xgbrun.InputError, "at least 1"),
+        (TUNE, {"max_time": "10m"}, TypeError, "a number of seconds"),
+        (TUNE, {"hosts": ["node-a"]}, TypeError, "no option 'hosts'"),
+        (CV, {"valid_fraction": 0.2}, TypeError, r"cv\(\) has no option"),
+        (EVALUATE, {"metrics": "auc"}, TypeError, "did you mean 'metric'"),
+    ],
+)
+def test_refusals_of_the_other_jobs(kind, options, error, message):
+    with pytest.raises(error, match=message):
+        Job(options, [], COLUMNS, kind=kind)
+
+
+def test_a_parameter_becomes_a_number_only_if_that_gives_its_text_again():
+    numbers = [parse_value(text) for text in ("6", "-1", "0.3", "0.00001", "true")]
+    assert [repr(number) for number in numbers] == ["6", "-1", "0.3", "1e-05", "True"]
+    texts = ["0.10", "1.0", "1e-3", "06", "nan", "inf", "9007199254740993", "lossguide", "[0.1,0.9]"]
+    assert [parse_value(text) for text in texts] == texts

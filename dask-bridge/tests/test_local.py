@@ -10,7 +10,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from support import BINARY_JOB, ENDLESS_JOB, LONG_JOB, PATIENCE, ROOT, cli_train, killer, programs, rows, write
+from support import (
+    BINARY_JOB,
+    ENDLESS_JOB,
+    LONG_JOB,
+    PATIENCE,
+    ROOT,
+    cli_train,
+    few_flights,
+    killer,
+    programs,
+    rows,
+    run_manual,
+    write,
+)
 
 import xgbrun
 
@@ -77,6 +90,30 @@ def test_ctrl_c_stops_the_workers_and_keeps_the_rounds_so_far(tmp_path):
     with pytest.raises(StopIteration) as resumed:
         xgbrun.train(data, **job, on_event=stop_at_resume)
     assert resumed.value.value >= 20
+
+
+def test_evaluate_takes_any_form_of_a_model_and_converts_only_its_columns(tmp_path):
+    result = xgbrun.train(rows(500), valid=rows(200, 1), progress=False, **BINARY_JOB)
+    result.save(tmp_path / "model.json")
+    frame = rows(200, 1).assign(note=object())
+    for model in (result, result.booster(), tmp_path / "model.json"):
+        assert xgbrun.evaluate(model, frame, metric="logloss").metrics == pytest.approx(result.metrics["valid"])
+    with pytest.raises(xgbrun.InputError, match="model"):
+        xgbrun.evaluate(result.model[:500], rows(10))
+
+
+def test_the_manual(tmp_path, monkeypatch, capsys):
+    few_flights(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    names = run_manual("Without a cluster")
+    tuned, verdict = names["tuned"], names["verdict"]
+    assert verdict.metrics["auc"] == pytest.approx(tuned.metrics["valid"]["auc"])
+    assert verdict.against.metrics["auc"] == pytest.approx(names["result"].metrics["valid"]["auc"])
+    assert names["again"].model == tuned.model
+    assert names["folds"].table().num_rows == 2
+    shown = capsys.readouterr().err
+    assert all(f"trial {trial.number} {trial.state}: " in shown for trial in tuned.trials)
+    assert "fold 3 max_depth=5" in shown
 
 
 def test_bad_data_is_located():

@@ -50,7 +50,7 @@ def _convert(keyword: str, value: Any) -> Any:
     if keyword in _COUNTS:
         return check_count(keyword, value)
     if keyword in _DURATIONS:
-        return f"{value:f}s"
+        return _duration(keyword, value)
     if keyword in _NAME_LISTS:
         return names(value, keyword)
     return _CONVERTERS[keyword](value) if keyword in _CONVERTERS else value
@@ -90,14 +90,18 @@ def _one_or_several(given: Any) -> list[Any]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
+def _duration(keyword: str, seconds: Any) -> str:
+    if not hasattr(seconds, "__float__"):
+        raise TypeError(f"{keyword} takes a number of seconds, not {seconds!r}")
+    return f"{seconds:f}s"
+
+
 def _params(given: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in dict(given).items() if not _is_unset(name, value)}
 
 
-def _search(given: Any) -> dict[str, list[Any]]:
+def _search(given: Mapping[str, Any]) -> dict[str, list[Any]]:
     """Take a range as text, or some values, for each parameter."""
-    if not isinstance(given, Mapping):
-        raise TypeError('search takes values for each parameter, such as {"max_depth": [4, 6, 8]}')
     for name, values in given.items():
         if isinstance(values, tuple) and len(values) == 2:  # Other libraries write a range that way.
             low, high = values

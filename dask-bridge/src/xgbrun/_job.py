@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import json
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from xgbrun._columns import expand_files, unused
 from xgbrun._encode import check_count, encode, names, predicate
 from xgbrun._errors import InputError
-from xgbrun._options import EVALUATE, PLACEMENT, ROLES, TRAIN, Event, Kind
+from xgbrun._options import CV, EVALUATE, PLACEMENT, ROLES, TRAIN, Event, Kind
 from xgbrun._program import describe_model
 from xgbrun._result import model_bytes
 
@@ -20,6 +21,15 @@ DEFAULT_MAX_RESTARTS = 3
 DEFAULT_SLOT_WAIT = 30.0
 
 _COLUMN_KEYWORDS = (*ROLES, "categorical", "split_by", "time", "by", "codes")
+_LIST_PARAMETERS = (
+    "base_score",
+    "eval_metric",
+    "expectile_alpha",
+    "interaction_constraints",
+    "missing",
+    "monotone_constraints",
+    "quantile_alpha",
+)
 
 
 @dataclass(frozen=True)
@@ -66,6 +76,8 @@ class Job:
         _check_keywords(options, kind, kind.keywords | PLACEMENT if whole else kind.keywords)
         given = {name: value for name, value in options.items() if value is not None}
         _check_input(given, bool(paths))
+        if "search" in kind.keywords:
+            _check_search(given, kind)
         self.progress: bool = given.pop("progress", True)
         self.on_event: Callable[[Event], object] | None = given.pop("on_event", None)
         self.rounds = 0 if kind == EVALUATE else check_count("rounds", given.get("rounds", DEFAULT_ROUNDS))
@@ -121,6 +133,24 @@ def _check_input(given: Mapping[str, Any], has_paths: bool) -> None:
             raise InputError(f"{name} applies to a table that is given by its path, not to a frame")
 
 
+def _check_search(given: Mapping[str, Any], kind: Kind) -> None:
+    """Refuse what is meant to be searched, but stands where libxgboost would get it as one value."""
+    search = given.get("search", {})
+    if not isinstance(search, Mapping):
+        raise TypeError('search takes values for each parameter, such as {"max_depth": [4, 6, 8]}')
+    params = dict(given.get("params", {}))
+    for name, value in (params | dict(search)).items():
+        if kind == CV and _is_range(value):
+            raise InputError(f"cv tries every combination, so give {name} a list of values in `search`, or use tune")
+    for name, value in params.items():
+        if _is_range(value) or (isinstance(value, list | range) and name not in _LIST_PARAMETERS):
+            raise InputError(f"`params` takes one value for {name}; to try several, put them in `search`")
+
+
+def _is_range(value: Any) -> bool:
+    return isinstance(value, str) and re.search(r"\d\.\.", value) is not None
+
+
 def _take_model(given: dict[str, Any], keyword: str) -> bytes | None:
     """Take a model out of the keywords, as bytes. A URL stays there, for the plugin to read."""
     if isinstance(given[keyword], str) and "://" in given[keyword]:
@@ -141,7 +171,7 @@ def _unused(given: Mapping[str, Any], columns: Collection[str]) -> list[str]:
 def _unscored(given: Mapping[str, Any], columns: Collection[str], models: Iterable[bytes | None]) -> list[str]:
     """Return the columns that no model reads, and that have no role. If that is not known, all are sent."""
     at_urls = given.keys() & {"model", "against"}
-    if not columns or at_urls or given.get("by_position"):
+    if len(columns) == 0 or at_urls or given.get("by_position"):
         return _unused(given, ())  # It still checks the names and the filter.
     read: list[str] = []
     for model in filter(None, models):

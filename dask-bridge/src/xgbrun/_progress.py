@@ -9,7 +9,7 @@ from typing import Any
 from tqdm import TqdmWarning, tqdm
 
 from xgbrun._job import Job
-from xgbrun._options import TUNE, Event
+from xgbrun._options import TRAIN, TUNE, Event
 from xgbrun._result import Metrics, parse_metrics
 
 _PACKAGE = os.path.dirname(__file__)
@@ -69,7 +69,7 @@ class Progress:
         metrics = _listed(event["metrics"])
         if _can_redraw():
             self._move_bar("round", event["round"], self._job.rounds, metrics)
-        else:
+        elif self._job.task.kind == TRAIN:  # Other jobs have a line for each fit.
             self._say(f"round {event['round']}/{self._job.rounds}  {metrics}".rstrip())
 
     def _show_trial(self, trial: dict[str, Any]) -> None:
