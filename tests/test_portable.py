@@ -7,7 +7,8 @@ import pytest
 from harness import ROOT, environment
 
 TRAIN = ROOT / "internal" / "train"
-PACKAGES = [TRAIN / name for name in ("portable", "exact", "gradient", "objective", "metric", "cuts", "schedule")]
+NAMES = ("portable", "exact", "gradient", "objective", "metric", "cuts", "schedule", "evaluation")
+PACKAGES = [TRAIN / name for name in NAMES]
 # All that these functions of package math do is exact, or rounded as IEEE 754 prescribes.
 SAFE = "Abs Ceil Copysign Float32bits Float32frombits Float64bits Float64frombits Floor Frexp Inf IsInf IsNaN Ldexp NaN"
 
@@ -15,7 +16,7 @@ SAFE = "Abs Ceil Copysign Float32bits Float32frombits Float64bits Float64frombit
 def test_only_exact_functions_of_package_math_are_called():
     sources = [path for package in PACKAGES for path in package.glob("*.go") if not path.name.endswith("_test.go")]
     called = {name for path in sources for name in re.findall(r"\bmath\.(\w+)\(", path.read_text())}
-    assert "Ldexp" in called and called <= {*SAFE.split(), "Sqrt", "Trunc"}
+    assert "Ldexp" in called and called <= {*SAFE.split(), "Nextafter32", "Signbit", "Sqrt", "Trunc"}
 
 
 @pytest.mark.builds

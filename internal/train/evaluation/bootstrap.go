@@ -48,24 +48,32 @@ func resamplesFor(rows int64) int {
 
 // drawCounts returns, for each resample, how often each bundle counts.
 func drawCounts(seed int64, resamples, bundles int) [][]float32 {
-	counts := make([][]float32, resamples)
+	counts, poisson := make([][]float32, resamples), poissonSteps()
 	for r := range counts {
 		random := randomFor(seed, forCounts).For(uint64(r))
 		counts[r] = make([]float32, bundles)
 		for bundle := range counts[r] {
-			counts[r][bundle] = poisson(random.For(uint64(bundle)).Fraction())
+			drawn := uint64(random.For(uint64(bundle))) >> 32
+			var count uint64
+			for _, step := range poisson {
+				count += (step - drawn) >> 63 // It is 1 if drawn is above step. A branch would often be mispredicted.
+			}
+			counts[r][bundle] = float32(count)
 		}
 	}
 	return counts
 }
 
-// poisson returns that quantile of the Poisson distribution with the mean 1.
-func poisson(fraction float64) (count float32) {
-	for chance := 1 / math.E; fraction >= chance && count < 20; chance /= float64(count) {
-		fraction -= chance
-		count++
+// poissonSteps returns the Poisson distribution with the mean 1: for each count, the chance of at most that, in units of 2^-32.
+// A count above 8 would come once in a million draws.
+func poissonSteps() (steps [8]uint64) {
+	chance, sum := 1/math.E, 0.0
+	for count := range steps {
+		sum += chance
+		steps[count] = uint64(sum * (1 << 32))
+		chance /= float64(count + 1)
 	}
-	return count
+	return steps
 }
 
 // compare fills in the differences between the first model's metrics and the second's.
