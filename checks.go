@@ -50,10 +50,10 @@ func checkOptions(j Job) error {
 		problems = append(problems, fault.Input("--min-delta needs --early-stopping"))
 	}
 	if j.ClassWeight != "" && j.ClassWeight != job.ClassWeightBalanced {
-		problems = append(problems, fault.Input("unknown class weight %q; use balanced, or give other weights with --weight", j.ClassWeight))
+		problems = append(problems, fault.Input("unknown class weight %q; use balanced, or --weight for other weights", j.ClassWeight))
 	}
 	if j.TrainMetrics && slices.ContainsFunc(j.Valid, func(set Data) bool { return set.Name == job.TrainSet }) {
-		problems = append(problems, fault.Input("--train-metrics reports the set %q, so give that validation set another name", job.TrainSet))
+		problems = append(problems, fault.Input("--train-metrics reports the set %q, so rename that validation set", job.TrainSet))
 	}
 	return fault.All(problems...)
 }

@@ -55,9 +55,7 @@ def test_training_metrics_are_those_of_the_models_predictions(bench):
     # Without the option, the name is free for a validation set.
     named = bench.train(**job, valid=f"train={job['data']}")
     run.same_as(named)
-    assert "give that validation set another name" in bench.refuse(
-        **job, valid=f"train={job['data']}", train_metrics=True
-    )
+    assert "rename that validation set" in bench.refuse(**job, valid=f"train={job['data']}", train_metrics=True)
 
 
 def test_training_metrics_break_ties_by_the_order_of_the_rows(bench):

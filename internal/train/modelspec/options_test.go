@@ -16,7 +16,9 @@ func TestOptionsThatDoNotSuitTheJobAreRefused(t *testing.T) {
 		"needs one label with classes, and an objective": {ClassWeight: balanced},
 		"needs one label with classes":                   {ClassWeight: balanced, Labels: []string{"flag", "flag2"}},
 		"cannot be combined with --group":                {ClassWeight: balanced, Group: "query", Params: logistic},
-		"both weight the classes":                        {ClassWeight: balanced, Labels: []string{"flag"}, Params: job.Params{"scale_pos_weight": 3}},
+		"both weight the classes": {
+			ClassWeight: balanced, Labels: []string{"flag"}, Params: job.Params{"scale_pos_weight": 3},
+		},
 
 		`no feature "citty"; did you mean "city"?`: {FeatureWeights: map[string]float64{"citty": 2}},
 		`the column "y" is not a feature`:          {FeatureWeights: map[string]float64{"y": 2}},

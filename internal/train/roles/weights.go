@@ -44,7 +44,8 @@ func (r Roles) FeatureWeights(byName map[string]float64, l layout.Layout) ([]flo
 			hint := fault.DidYouMean(name, slices.Sorted(maps.Keys(known)))
 			problems = append(problems, fault.File("", name, "--feature-weight: there is no feature %q%s", name, hint))
 		case !(weight >= 0 && weight <= math.MaxFloat32):
-			problems = append(problems, fault.Input("--feature-weight: %q has %v, but weights must be finite and not negative", name, weight))
+			problems = append(problems,
+				fault.Input("--feature-weight: %q has %v, but weights must be finite and not negative", name, weight))
 		}
 	}
 	if problems == nil && slices.Max(weights) == 0 {

@@ -57,7 +57,9 @@ func parse(text string) (Schedule, error) {
 		s.Every = 1
 		settings = []setting{{"factor", &s.Factor, decay, required}, {"min", &s.Min, fraction, optional}}
 	case step:
-		settings = []setting{{"factor", &s.Factor, decay, required}, {"every", &s.Every, count, required}, {"min", &s.Min, fraction, optional}}
+		settings = []setting{
+			{"factor", &s.Factor, decay, required}, {"every", &s.Every, count, required}, {"min", &s.Min, fraction, optional},
+		}
 	case linear, cosine:
 		s.From = 1
 		settings = []setting{{"rounds", &s.Rounds, count, required}, {"to", &s.To, factor, optional}, {"from", &s.From, factor, optional}}
