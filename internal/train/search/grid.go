@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/xgbrun/xgbrun/internal/train/portable"
+	"github.com/xgbrun/xgbrun/internal/train/rowhash"
 )
 
 // rangeSteps is the number of steps into which a range is divided, unless it has fewer whole numbers.
@@ -64,7 +65,7 @@ func (d Dimension) steps() []float64 {
 		value := d.valueAt(float64(i) / rangeSteps)
 		value = number(strconv.FormatFloat(value, 'e', digits-1, 64))
 		if d.Whole {
-			value = math.Round(value)
+			value = math.Floor(value + 0.5)
 		}
 		if value > steps[len(steps)-1] && value < d.High {
 			steps = append(steps, value)
@@ -90,7 +91,7 @@ func (d Dimension) position(value float64) float64 {
 }
 
 // at returns the index of the value that is nearest to a position.
-func (a axis) at(position float64) int {
+func (a *axis) at(position float64) int {
 	i, _ := slices.BinarySearch(a.positions, position)
 	if i == len(a.positions) || i > 0 && position-a.positions[i-1] < a.positions[i]-position {
 		return i - 1
@@ -99,7 +100,7 @@ func (a axis) at(position float64) int {
 }
 
 // nearest returns the index of a value, or else of the nearest number, or else 0.
-func (a axis) nearest(value string) int {
+func (a *axis) nearest(value string) int {
 	if i := slices.Index(a.values, value); i >= 0 || !a.ordered {
 		return max(i, 0)
 	}
@@ -110,6 +111,25 @@ func (a axis) nearest(value string) int {
 		}
 	}
 	return best
+}
+
+// difference returns how far apart the values at two indices are, from -1 to 1.
+func (a *axis) difference(i, j int) float64 {
+	if !a.ordered && i != j {
+		return 1
+	}
+	return a.positions[i] - a.positions[j]
+}
+
+// near returns a random point whose position on each axis is within reach of the centre's, and more likely close than far.
+func (g grid) near(centre point, reach float64, random rowhash.Random) point {
+	p := make(point, len(g))
+	for i, a := range g {
+		own := random.For(uint64(i))
+		step := float64(own.For(0).Fraction()) - float64(own.For(1).Fraction())
+		p[i] = a.at(a.positions[centre[i]] + float64(reach*step))
+	}
+	return p
 }
 
 func (g grid) params(p point) map[string]string {

@@ -105,12 +105,9 @@ func explainedVariance(values []float64, groups [][]int) float64 {
 }
 
 func squaredDeviations(values []float64) float64 {
-	sum, squares := 0.0, 0.0
+	centre, squares := mean(values), 0.0
 	for _, value := range values {
-		sum += value
-	}
-	for _, value := range values {
-		deviation := value - sum/float64(len(values))
+		deviation := value - centre
 		squares += float64(deviation * deviation)
 	}
 	return squares

@@ -1,16 +1,9 @@
-// Package search decides which parameters to try, and how many rounds each trial gets.
 package search
 
 import (
-	"slices"
-
 	"github.com/xgbrun/xgbrun/internal/train/metric"
-	"github.com/xgbrun/xgbrun/internal/train/rowhash"
 	"github.com/xgbrun/xgbrun/job"
 )
-
-// MaxInFlight is the most trials that can be running at one time.
-const MaxInFlight = 8
 
 // Config is all that a study depends on, apart from the values that it observes.
 type Config struct {
@@ -35,48 +28,31 @@ type Status struct {
 type Study struct {
 	config Config
 	grid   grid
+	// rungs has the rounds after which trials are compared, in ascending order. The last is Config.Rounds.
 	rungs  []int
 	trials []*trial
-	tried  map[string]bool
-	ended  int
+	// tried has the key of each trial's point.
+	tried map[string]bool
 }
 
 type trial struct {
-	point    point
-	state    job.TrialState
+	point point
+	state job.TrialState
+	// values has all that were observed, and stopping has followed those that count so far.
+	// curve has the Score of stopping after each of those. A trial that has ended needs neither slice.
 	values   []float64
 	stopping metric.Stopping
-	scores   []float64
-	passed   int
+	curve    []float64
+	// forecasts has, for each rung that the trial has reached, the score with which it was then expected to end.
+	// A complete trial has reached all rungs.
+	forecasts []float64
+	// rung is the index of the rung that the trial is on its way to, or waits at.
+	rung int
 }
 
 // New returns a study without trials.
 func New(config Config) *Study {
-	s := &Study{config: config, grid: newGrid(config.Space), tried: map[string]bool{}}
-	for rounds := config.Rounds; len(s.rungs) == 0 || len(s.rungs) < 4 && rounds >= 5; rounds /= 2 {
-		s.rungs = slices.Insert(s.rungs, 0, rounds)
-	}
-	return s
-}
-
-// Propose returns the parameters of the next trial, but does not add it. ok is false while results
-// that it depends on are missing. If it is false and no trial is running, the space is used up.
-func (s *Study) Propose() (params map[string]string, ok bool) {
-	if len(s.trials)-s.ended >= MaxInFlight {
-		return nil, false
-	}
-	random := rowhash.Random(s.config.Seed).For(uint64(len(s.trials)))
-	p := make(point, len(s.grid))
-	for i, a := range s.grid {
-		p[i] = a.at(random.For(uint64(i)).Fraction())
-	}
-	for range len(s.tried) + 1 {
-		if !s.tried[p.key()] {
-			return s.grid.params(p), true
-		}
-		p = s.grid.successor(p)
-	}
-	return nil, false
+	return &Study{config: config, grid: newGrid(config.Space), rungs: rungsFor(config.Rounds), tried: map[string]bool{}}
 }
 
 // Add adds the next trial, which was proposed now or by an earlier run. Trials count from 0.
@@ -84,6 +60,7 @@ func (s *Study) Add(params map[string]string) {
 	t := &trial{point: s.grid.point(params), state: job.TrialRunning, stopping: s.config.Stopping}
 	s.trials = append(s.trials, t)
 	s.tried[t.point.key()] = true
+	s.advance(len(s.trials) - 1) // It is complete already if there are no rounds to train.
 }
 
 // Observe takes the watched metric of a trial after each of its rounds so far. Rounds beyond those that are wanted
@@ -94,46 +71,8 @@ func (s *Study) Observe(trial int, values []float64) {
 		return
 	}
 	t.values = append(t.values, values[len(t.values):]...)
-	for i := trial; i < len(s.trials); i++ {
-		s.advance(i)
-	}
-	for s.ended < len(s.trials) && s.trials[s.ended].state != job.TrialRunning {
-		s.ended++
-	}
-}
-
-func (s *Study) advance(number int) {
-	t := s.trials[number]
-	for t.state == job.TrialRunning {
-		for t.stopping.Rounds < min(len(t.values), s.rungs[t.passed]) && !t.stopping.Stopped() {
-			t.stopping.Observe(t.values[t.stopping.Rounds])
-		}
-		if t.stopping.Stopped() || t.stopping.Rounds == s.config.Rounds {
-			t.state = job.TrialComplete
-			return
-		}
-		if t.stopping.Rounds < s.rungs[t.passed] {
-			return
-		}
-		t.scores = append(t.scores[:t.passed], t.stopping.Score)
-		better, all := 0, 0
-		for _, other := range s.trials[:number] {
-			if len(other.scores) <= t.passed {
-				if other.state == job.TrialRunning {
-					return
-				}
-				continue
-			}
-			all++
-			if t.stopping.Compare(other.scores[t.passed], t.stopping.Score) < 0 {
-				better++
-			}
-		}
-		if 2*better > all {
-			t.state = job.TrialPruned
-			return
-		}
-		t.passed++
+	for number := trial; number < len(s.trials); number++ {
+		s.advance(number)
 	}
 }
 
@@ -142,8 +81,8 @@ func (s *Study) Status(trial int) Status {
 	t := s.trials[trial]
 	status := Status{State: t.state, Wanted: t.stopping.Rounds, Rounds: t.stopping.Rounds, BestRound: t.stopping.Best}
 	if t.state == job.TrialRunning {
-		status.Wanted = s.rungs[t.passed]
-		if t.stopping.Patience > 0 {
+		status.Wanted = s.rungs[t.rung]
+		if t.stopping.Patience > 0 && t.stopping.Patience < status.Wanted {
 			status.Wanted = min(status.Wanted, max(t.stopping.Best, 1)+t.stopping.Patience)
 		}
 	}
