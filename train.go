@@ -41,7 +41,8 @@ func (r *run) train(ctx context.Context, j Job, result *Result) error {
 	}
 	r.Identity = identityOf(task)
 	if j.SplitBy != "" && j.ValidFraction == 0 { // That is how tune's model under such folds is trained again.
-		r.Emit(Event{Kind: job.EventWarning, Message: "without --valid-fraction, --split-by holds out no rows; it only puts equal values together"})
+		const message = "without --valid-fraction, --split-by holds out no rows; it only puts equal values together"
+		r.Emit(Event{Kind: job.EventWarning, Message: message})
 	}
 
 	kept := r.keepCheckpoints(ctx, j.Checkpoint, j.CheckpointEvery)

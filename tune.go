@@ -21,7 +21,7 @@ const mostDefaultWorkers = 4
 // Tune searches for the parameters that give the best model, and saves that if the job names a path. If only that
 // last step fails, it returns the result along with the error.
 //
-// A job that names no workers, hosts or threads gets up to four local workers, so that trials can run side by side.
+// A job that names no workers, hosts, threads, memory or storage gets up to four local workers, so that trials can run side by side.
 func Tune(ctx context.Context, j TuneJob, options ...Option) (*TuneResult, error) {
 	r, err := start(j.Cluster, options)
 	result := &TuneResult{}
@@ -102,7 +102,8 @@ func checkTuneJob(j TuneJob) error {
 	var problems []error
 	switch {
 	case j.Folds == 0 && !validates(j.Job):
-		problems = append(problems, fault.Input("trials need rows to be compared on; give --valid, --valid-where, --valid-fraction or --folds"))
+		problems = append(problems,
+			fault.Input("trials need rows to be compared on; give --valid, --valid-where, --valid-fraction or --folds"))
 	case j.Folds != 0 && validates(j.Job):
 		problems = append(problems,
 			fault.Input("--folds and --time make their own validation sets, so give none of --valid, --valid-where and --valid-fraction"))
@@ -119,7 +120,7 @@ func checkTuneJob(j TuneJob) error {
 // addDefaultWorkers gives a job that has left its workers open several local ones, if its trials can run side by side on them.
 func (r *run) addDefaultWorkers(j TuneJob, task protocol.Tune) error {
 	isOpen := r.Mode.RequireAllWorkers("") == nil && j.Cluster.Workers == 0 && len(j.Cluster.Hosts) == 0 && r.Cluster.Threads == 0
-	if !isOpen || j.Cluster.Storage != "" || !isSameOnAnyWorkers(task) {
+	if !isOpen || j.Cluster.Storage != "" || j.Cluster.Memory != 0 || !isSameOnAnyWorkers(task) {
 		return nil
 	}
 	allotment, err := cores.Own()

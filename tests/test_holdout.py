@@ -115,7 +115,7 @@ def test_folds_of_other_data_are_not_mixed_in(bench):
     run.until("fold")
     bench.write("data", put(table, a=-table["a"].to_numpy()), **plain)
     os.kill(run.pid(1), signal.SIGKILL)
-    assert run.error() == "the data changed while the job ran"
+    assert run.error() == 'the data changed while the job ran: column "a" of the training data changed'
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ type matrixSlot struct {
 	fit      *fit
 }
 
-// empty frees what the slot holds.
-func (s *matrixSlot) empty() {
+// emptySlot frees what the slot holds.
+func (s *matrixSlot) emptySlot() {
 	if s.fit != nil {
 		s.fit.booster.Close()
 	}
@@ -29,7 +29,7 @@ func (w *worker) chooseSlot(request protocol.ChooseSlotRequest) (protocol.Nothin
 	w.matrixSlot = w.otherSlots[request.Slot]
 	delete(w.otherSlots, request.Slot)
 	if request.Empty {
-		w.matrixSlot.empty()
+		w.emptySlot()
 	}
 	return protocol.Nothing{}, nil
 }

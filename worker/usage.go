@@ -14,7 +14,7 @@ import (
 func (w *worker) measure(request protocol.MeasureRequest) (protocol.MeasureReply, error) {
 	w.meter.endPhase("boost")
 	if request.Release {
-		w.matrixSlot.empty()
+		w.emptySlot()
 	}
 	return protocol.MeasureReply{Usage: w.meter.usage}, nil
 }

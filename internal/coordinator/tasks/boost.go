@@ -49,23 +49,23 @@ func (f *fit) lastRound() job.Event {
 // rank has confirmed a round: libxgboost can report success on one whose peer died.
 func boost(
 	g *group.Group, m matrices, spec *modelspec.Spec, f fit, custom map[string]Metric, afterRound func(progress fit) error,
-) (fit, error) {
+) error {
 	for !f.over() {
 		replies, err := group.AskAll(g, m.data.plan.working, protocol.Boost, protocol.BoostRequest{})
 		if err != nil {
-			return f, err
+			return err
 		}
 		metrics, err := combineMetrics(g, m, spec, custom, replies)
 		if err != nil {
-			return f, err
+			return err
 		}
 		f.record(metrics)
 		g.EndPhase("boost")
 		if err := afterRound(f); err != nil {
-			return f, err
+			return err
 		}
 	}
-	return f, nil
+	return nil
 }
 
 // startBoosters gives every working member a new booster, for one of the specs that the matrices were built for.

@@ -256,7 +256,9 @@ func makeSpecs(g *group.Group, inv inventory, j trainingJob, library modelspec.L
 }
 
 // makeSpec checks the job against its columns, with a candidate's parameters.
-func makeSpec(g *group.Group, inv inventory, j trainingJob, candidate map[string]string, library modelspec.Library) (*modelspec.Spec, error) {
+func makeSpec(
+	g *group.Group, inv inventory, j trainingJob, candidate map[string]string, library modelspec.Library,
+) (*modelspec.Spec, error) {
 	request := modelspec.Request{
 		Job: j.Job, Params: j.Params, InitModel: j.InitModel, Layouts: inv.layouts, Workers: len(g.Members()),
 		CallerBoosts: j.exposesMatrices, ResumesLibrary: j.Resume != nil && j.Resume.LibraryGradients,

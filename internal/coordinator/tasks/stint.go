@@ -75,8 +75,7 @@ func (s *stint) train() error {
 	}
 	s.reported = len(start.history)
 	s.due = time.Now().Add(min(reportEvery, longestWithoutFetch(s.matrices)))
-	_, err = boost(g, s.matrices, s.spec, start, s.metrics, s.afterRound)
-	return err
+	return boost(g, s.matrices, s.spec, start, s.metrics, s.afterRound)
 }
 
 // prepareMatrices has the workers turn to the slot, and fill it if need be.

@@ -39,7 +39,7 @@ func train(g *group.Group, task protocol.Train, driver Driver, services Services
 	}
 	driver.Keep(begin)
 
-	_, err = boost(g, m, spec, start, services.Metrics, func(progress fit) error {
+	err = boost(g, m, spec, start, services.Metrics, func(progress fit) error {
 		if !stream.isDue(progress) {
 			return nil
 		}
