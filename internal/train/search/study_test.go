@@ -220,16 +220,19 @@ func TestProposalsLearn(t *testing.T) {
 		}
 		return sum
 	}
-	// About one random point in 400 is this close, so random search would pass with one seed in seven.
-	const near = 0.29
-	for config.Seed = range 5 {
+	var bests []float64
+	for config.Seed = range 7 {
 		best := math.Inf(1)
 		for _, o := range run(t, config, distance, 60, nil) {
 			best = min(best, distance(o.Params, 1))
 		}
-		if best > near {
-			t.Errorf("seed %d: the best trial is %.2f from the optimum", config.Seed, best)
-		}
+		bests = append(bests, best)
+	}
+	// Fewer than one random point in 1000 is this close, so random search gets there with one seed in 20.
+	const near = 0.2
+	slices.Sort(bests)
+	if bests[len(bests)/2] > near {
+		t.Errorf("the best trials are at %.2f from the optimum", bests)
 	}
 }
 
