@@ -36,7 +36,7 @@ A parameter with several values, repeated or with commas, is searched. The files
 		Args: noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			if file.Seed != 0 {
-				s.stderr.printf("warning: cv ignores the key seed, which picks the trials of tune; the folds follow the seed under params\n")
+				s.stderr.printf("warning: cv ignores the key seed, which picks the trials of tune; XGBoost's belongs under params\n")
 			}
 			if err := values.divide(j.Params, &j.Search); err != nil {
 				return err

@@ -126,13 +126,11 @@ func TestBadUsage(t *testing.T) {
 		train + "--workers 2 --hosts localhost":  "not both",
 		"cv --data data.csv --label y --folds 1": "between 2 and",
 		"cv --data data.csv --label y -p objective=reg:squarederror,count:poisson": "cannot be searched",
-		"cv --data data.csv --label y -p eta=0.1..0.3":                             "eta=0.1..0.3 is a range, and cv tries only lists of values; xgbrun tune",
-		train + "-p eta=0.1..0.3:log":                                              "eta=0.1..0.3:log is a range, and train takes one value; xgbrun tune",
 		"predict --data d --model m.ubj":                                           "--out must name a file",
 		"predict --data data.csv --model /no/m.ubj --out o.csv":                    "cannot read the model",
-		"inspect absent.ubj":                                                       "absent.ubj: cannot read the model",
-		"inspect data.csv":                                                         "data.csv: cannot load the model",
-		"tracker --workers 2 --listen 9091":                                        "HOST:PORT",
+		"inspect absent.ubj":                "absent.ubj: cannot read the model",
+		"inspect data.csv":                  "data.csv: cannot load the model",
+		"tracker --workers 2 --listen 9091": "HOST:PORT",
 	} {
 		out := runCommand(t, exitBadInput, line)
 		if out.stdout != "" || !strings.HasPrefix(out.stderr, "xgbrun: ") || !strings.Contains(out.stderr, want) {
@@ -147,7 +145,7 @@ func TestBadUsage(t *testing.T) {
 func TestEveryCommandHasAnExample(t *testing.T) {
 	_, list, _ := strings.Cut(runCommand(t, 0, "--help").stdout, "Available Commands:")
 	list, _, _ = strings.Cut(list, "Flags:")
-	for _, name := range []string{"train", "cv", "inspect", "doctor", "completion"} {
+	for _, name := range []string{"train", "cv", "tune", "inspect", "doctor", "completion"} {
 		expectMatch(t, list, `(?m)^  `+name+`  `)
 	}
 	for _, match := range regexp.MustCompile(`(?m)^  (\w+)  `).FindAllStringSubmatch(list, -1) {

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -73,6 +75,21 @@ func isRange(value any) bool {
 func refuseRange(takes, key string, values ...any) error {
 	if i := slices.IndexFunc(values, isRange); i >= 0 {
 		return fault.Input("%s=%s is a range, and %s; xgbrun tune searches ranges", key, values[i], takes)
+	}
+	return nil
+}
+
+// twoNumbers matches how other tools write a range: 3-10, 3:10, (3, 10), or a job file's list as fmt prints it.
+var twoNumbers = regexp.MustCompile(`^[[(]?([\d.]+)[-:, ]+([\d.]+)[])]?$`)
+
+// refuseMisspeltRanges explains the form of a range, where libxgboost would only say that a value is no number.
+func refuseMisspeltRanges(fixed job.Params) error {
+	for _, key := range slices.Sorted(maps.Keys(fixed)) {
+		ends := twoNumbers.FindStringSubmatch(fmt.Sprint(fixed[key]))
+		if ends != nil && !params.TakesList(key) && key != "base_score" {
+			return fault.Input("parameter %[1]s takes one number; to search a range, write -p %[1]s=%[2]s..%[3]s, "+
+				"and to try just those two, -p %[1]s=%[2]s,%[3]s or a list under the key search", key, ends[1], ends[2])
+		}
 	}
 	return nil
 }

@@ -74,6 +74,9 @@ func (w *flagWriter) add(flag string, values ...string) {
 
 // addValidSets adds the sets, or returns them if --valid would read them otherwise, as it does a name with a space.
 func (w *flagWriter) addValidSets(sets []job.Data) (rest []job.Data) {
+	if len(sets) == 1 && sets[0].Name == "valid" && len(sets[0].Paths) == 1 && !namedSet.MatchString(sets[0].Paths[0]) {
+		sets = []job.Data{{Paths: sets[0].Paths}} // That is its name anyway.
+	}
 	var values []string
 	var readBack []job.Data
 	for _, set := range sets {

@@ -115,10 +115,12 @@ func TestWhatAFlagWouldChangeGoesIntoAJobFile(t *testing.T) {
 
 func TestTheTrainCommandOfAUsualJobIsPlain(t *testing.T) {
 	got, err := shellCommand("xgbrun", job.Job{
-		Data: job.Data{Paths: []string{"/lake/orders"}}, Labels: []string{"y"}, ValidWhere: "day > 3", Rounds: 40, Model: "/m.ubj",
-		Params: job.Params{"learning_rate": 0.1, "max_depth": 4.0}, Sketch: job.SketchGlobal, TableVersions: map[string]string{"/lake/orders": "17"},
+		Data: job.Data{Paths: []string{"/lake/orders"}}, Labels: []string{"y"}, Where: "day > 3", Rounds: 40, Model: "/m.ubj",
+		Valid:  []job.Data{{Name: "valid", Paths: []string{"/june"}}},
+		Params: job.Params{"learning_rate": 0.1, "max_depth": 4.0}, Sketch: job.SketchGlobal,
+		TableVersions: map[string]string{"/lake/orders": "17"},
 	})
-	const want = "xgbrun train --data /lake/orders --label y --valid-where 'day > 3' --as-of 17 --rounds 40 " +
+	const want = "xgbrun train --data /lake/orders --label y --valid /june --where 'day > 3' --as-of 17 --rounds 40 " +
 		"-p eta=0.1 -p max_depth=4 --model /m.ubj"
 	if err != nil || got != want {
 		t.Errorf("got %q, %v, want %q", got, err, want)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/xgbrun/xgbrun"
@@ -23,12 +24,12 @@ func tuneCommand(p *process) *cobra.Command {
 	values := paramValues{}
 	var page string
 	cmd := &cobra.Command{
-		Use:   "tune --data PATH --label COL (--valid PATH | --valid-fraction PART | --valid-where EXPR | --folds K | --time COL) --model OUT",
+		Use:   "tune --data PATH --label COL (--valid PATH | --valid-fraction F | --valid-where EXPR | --folds K | --time COL) --model OUT",
 		Short: "Search for the best parameters, and save their model",
 		Long: `Search for the parameters that give the best value of the last metric on the last validation set, and save their model.
 -p KEY=A..B searches a range, -p KEY=A..B:log a logarithmic one, and -p KEY=A,B,C a list. Without any of those, the usual
 parameters are searched, except those that -p sets. Poor trials stop early. The same --seed gives the same trials on any workers.`,
-		Example: "  xgbrun tune --data sales.csv --label churned --valid-fraction 0.2 --rounds 500 --early-stopping 20 --model model.ubj\n" +
+		Example: "  xgbrun tune --data sales.csv --label churned --valid-fraction 0.2 --rounds 500 --trials 30 --model model.ubj\n" +
 			"  xgbrun tune --data sales.csv --label churned --time day -p eta=0.02..0.3:log -p max_depth=3..10 \\\n" +
 			"      --max-time 1h --checkpoint search --model model.ubj --report search.html",
 		Args: noArguments,
@@ -46,7 +47,8 @@ parameters are searched, except those that -p sets. Poor trials stop early. The 
 	addModelFlags(flags, &j.Job, &page)
 	flags.Var(countFlag(&j.Trials, ""), "trials",
 		fmt.Sprintf("try `N` sets of parameters (default %d, or with --max-time as many as there is time for)", job.DefaultTrials))
-	flags.DurationVar((*time.Duration)(&j.MaxTime), "max-time", 0, "end the search this long after the start, and save the best model so far")
+	flags.DurationVar((*time.Duration)(&j.MaxTime), "max-time", 0,
+		"end the search this long after the start, and save the best model so far")
 	flags.Int64Var(&j.Seed, "seed", 0, "let `N` decide which trials are proposed; samples of rows and columns follow -p seed")
 	flags.Var(countFlag(&j.Folds, ""), "folds",
 		fmt.Sprintf("compare trials on `K` folds, and train the best on all rows (default with --time: %d)", job.DefaultFolds))
@@ -79,6 +81,9 @@ func tune(s *session, j job.TuneJob, page string) error {
 	if j.Model == "" {
 		return fault.Input("--model must name the file to save the best model as")
 	}
+	if err := refuseMisspeltRanges(j.Params); err != nil {
+		return err
+	}
 	if err := s.findRank(j.Cluster); err != nil {
 		return err
 	}
@@ -104,7 +109,7 @@ func tune(s *session, j job.TuneJob, page string) error {
 		for _, message := range trials.Warnings(result, rounds) {
 			s.warnAfterJob(message)
 		}
-		s.say(describeTuning(j.Model, result))
+		s.say(describeTuning(j.Model, result, s.display.Trials))
 		s.writeReport(ctx, page, func(origin report.Origin) ([]byte, error) {
 			return report.Search{Model: j.Model, TrainCommand: command, TuneResult: result, Origin: origin}.Page()
 		})
@@ -112,11 +117,15 @@ func tune(s *session, j job.TuneJob, page string) error {
 	})
 }
 
-func describeTuning(path string, result *job.TuneResult) string {
-	tried := fmt.Sprintf("%d trials", len(result.Trials))
-	if result.Summary.StoppedBy == job.StoppedByMaxTime {
+// describeTuning returns the last line of a search that was to have some trials, or 0 for as many as there was time for.
+func describeTuning(path string, result *job.TuneResult, wanted int) string {
+	tried := english.Plural(len(result.Trials), "trial", "")
+	switch {
+	case result.Summary.StoppedBy == job.StoppedByMaxTime:
 		tried += " (stopped by --max-time)"
+	case len(result.Trials) < wanted:
+		tried += " (there are no other combinations)"
 	}
-	return fmt.Sprintf("saved %s: the best of %s in %.1f s, with %d rounds on %d rows",
-		path, tried, result.Summary.Seconds["total"], result.Best.Rounds, result.Summary.Rows)
+	return fmt.Sprintf("saved %s: the best of %s in %.1f s, with %s",
+		path, tried, result.Summary.Seconds["total"], english.Plural(result.Best.Rounds, "round", ""))
 }

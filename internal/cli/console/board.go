@@ -66,7 +66,8 @@ func (b *board) endedLine(trial job.Trial) string {
 	if b.best[0].Number == trial.Number {
 		value += " (best so far)"
 	}
-	return fmt.Sprintf("trial %d%s  %s at round %d  %s  %s", trial.Number, b.ofTrials(), trial.State, trial.Rounds, value, settings(trial.Params))
+	return fmt.Sprintf("trial %d%s  %s at round %d  %s  %s",
+		trial.Number, b.ofTrials(), trial.State, trial.Rounds, value, settings(trial.Params))
 }
 
 // ofTrials returns what follows a count of trials: "/50", or nothing if only the time limits them.

@@ -61,9 +61,10 @@ func periodsTable(periods []job.Period) string {
 	if len(periods) == 0 {
 		return ""
 	}
+	span := func(s job.Stretch) string { return s.From + " to " + s.To }
 	rows := [][]any{{"fold", "trains on", "rows", "validates on", "rows"}}
 	for i, p := range periods {
-		rows = append(rows, []any{i + 1, p.Train.From + " to " + p.Train.To, p.Train.Rows, p.Valid.From + " to " + p.Valid.To, p.Valid.Rows})
+		rows = append(rows, []any{i + 1, span(p.Train), p.Train.Rows, span(p.Valid), p.Valid.Rows})
 	}
 	return grid(rows) + "\n"
 }

@@ -12,7 +12,8 @@ import (
 )
 
 func trial(number int, state job.TrialState, rounds int, auc float64) job.Trial {
-	t := job.Trial{Number: number, State: state, Rounds: rounds, BestRound: rounds, Params: map[string]string{"eta": fmt.Sprint("0.", number)}}
+	t := job.Trial{Number: number, State: state, Rounds: rounds, BestRound: rounds}
+	t.Params = map[string]string{"eta": fmt.Sprint("0.", number)}
 	if rounds > 0 {
 		t.Metrics = job.Metrics{"valid": {"auc": auc}}
 	}

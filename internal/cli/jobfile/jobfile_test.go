@@ -99,7 +99,8 @@ func TestOtherKindsOfJob(t *testing.T) {
 		Job: job.Job{Labels: []string{"y"}}, Folds: 3, Search: map[string][]any{"eta": {0.1, 0.2}},
 	})
 	expectJob(t, "seed: -9007199254740993\ntrials: 9\ngap: 7\nsearch: {eta: 0.01..0.3:log, max_depth: 3..10}", job.TuneJob{
-		Seed: -9007199254740993, Trials: 9, Gap: "7", Search: map[string][]any{"eta": job.LogRange(0.01, 0.3), "max_depth": job.Range(3, 10)},
+		Seed: -9007199254740993, Trials: 9, Gap: "7",
+		Search: map[string][]any{"eta": job.LogRange(0.01, 0.3), "max_depth": job.Range(3, 10)},
 	})
 	expectJob(t, "keep: id\noutput: margin", job.PredictJob{Keep: []string{"id"}, Output: job.OutputMargin})
 }

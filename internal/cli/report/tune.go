@@ -115,7 +115,8 @@ func (s Search) EffectPlots() (plots []Plot) {
 			value, _ := strconv.ParseFloat(text, 64) // A range gives only numbers.
 			return value
 		}
-		plots = append(plots, Plot{Title: effect.Name, X: axisOf(effect.Dimension), Y: s.valueAxis(), Series: s.dots(place, s.Goal().Value)})
+		dots := s.dots(place, s.Goal().Value)
+		plots = append(plots, Plot{Title: effect.Name, X: axisOf(effect.Dimension), Y: s.valueAxis(), Series: dots})
 	}
 	return plots
 }

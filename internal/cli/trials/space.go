@@ -45,9 +45,12 @@ func position(d search.Dimension, text string) float64 {
 	return (value - d.Low) / (d.High - d.Low)
 }
 
-// Warnings says what may have kept a search from a better model: a range that is too narrow, or too few rounds.
+// Warnings says what may have kept a search from a better model: a metric without values, a range that is too narrow, or too few rounds.
 // rounds is the most that a trial was allowed.
 func Warnings(result *job.TuneResult, rounds int) (warnings []string) {
+	if goal := GoalOf(result); len(result.Trials) > 0 && math.IsNaN(goal.Value(Ranked(result)[0])) {
+		return []string{fmt.Sprintf("no trial has a value of %s, so the first was taken; choose a metric that these rows define", goal)}
+	}
 	var atEdge []string
 	for _, d := range Dimensions(result) {
 		value := result.Best.Params[d.Name]
@@ -59,7 +62,7 @@ func Warnings(result *job.TuneResult, rounds int) (warnings []string) {
 		warnings = append(warnings, "in the best trial, "+strings.Join(atEdge, ", and ")+"; a wider range may do better")
 	}
 	if result.Best.Rounds == rounds {
-		warnings = append(warnings, fmt.Sprintf("the best trial was at its best in the last of its %d rounds; more --rounds may do better", rounds))
+		warnings = append(warnings, fmt.Sprintf("the best trial was still improving in round %d; more --rounds may do better", rounds))
 	}
 	return warnings
 }

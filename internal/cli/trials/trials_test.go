@@ -58,3 +58,11 @@ func TestTheLastRoundGivesAWarning(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestASearchWithoutValuesGivesOnlyThatWarning(t *testing.T) {
+	result := &job.TuneResult{Set: "valid", Metric: "auc", Best: job.BestTrial{Number: 1, Rounds: 30}}
+	result.Trials = []job.Trial{{Number: 1, Metrics: job.Metrics{"valid": {"auc": math.NaN()}}}}
+	if got := Warnings(result, 30); len(got) != 1 || !strings.HasPrefix(got[0], "no trial has a value of valid-auc") {
+		t.Errorf("got %q", got)
+	}
+}
