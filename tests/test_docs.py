@@ -92,7 +92,11 @@ def test_the_readme_goes_from_a_delta_table_to_a_model(tmp_path):
 
 @pytest.mark.soak
 @pytest.mark.parametrize(
-    "page", ["README.md", *(f"docs/{name}.md" for name in ("workflow", "cli", "selecting", "prediction", "same-model"))]
+    "page",
+    [
+        "README.md",
+        *(f"docs/{name}.md" for name in ("workflow", "tuning", "cli", "selecting", "prediction", "same-model")),
+    ],
 )
 def test_the_commands_on_the_sample_data_run(tmp_path, page):
     (tmp_path / "bin").symlink_to(ROOT / "bin")
@@ -105,6 +109,6 @@ def test_the_commands_on_the_sample_data_run(tmp_path, page):
     commands = re.findall(r"^bin/xgbrun (?!tracker).*|^cmp .*", text, re.M)
     for job in re.findall(r"```yaml\n(.*?)```", text, re.S):
         (tmp_path / "job.yaml").write_text(job)
-        commands.append("bin/xgbrun train --config job.yaml")
+        commands.append(f"bin/xgbrun {'tune' if 'search:' in job else 'train'} --config job.yaml")
     assert commands
     subprocess.run(["bash", "-ec", "\n".join(commands)], cwd=tmp_path, env=environment(), check=True)

@@ -97,7 +97,7 @@ func (c *Console) afterLoss(restart job.Event) string {
 	case c.Tunes:
 		return "going on with the search; the trials that have ended are kept"
 	case c.Fits > 0:
-		return "starting the unfinished fits over"
+		return "going on with the unfinished fits"
 	case restart.Round > 0:
 		return fmt.Sprintf("restarting from the checkpoint of round %d", restart.Round)
 	}

@@ -101,7 +101,7 @@ func TestCrossValidationShowsFoldsInPlaceOfRounds(t *testing.T) {
 	expectText(t, stderr, `
 fold 1 of 2  round 1  valid-auc 0.750000
 lost rank 1
-starting the unfinished fits over
+going on with the unfinished fits
 `)
 }
 
