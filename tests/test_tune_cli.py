@@ -212,7 +212,13 @@ def test_the_fits_of_cv_share_one_bar(small, terminal):
 
 @pytest.mark.hosts  # Chromium looks for its makers' servers.
 def test_the_report(bench, dated):
-    job = {**dated, "rounds": 40, "p": {"eta": "0.001..0.2:log", "max_depth": "2,3"}, "trials": 16}
+    job = {
+        **dated,
+        "rounds": 40,
+        "early_stopping": 10,
+        "p": {"eta": "0.001..0.05:log", "max_depth": "2,3"},
+        "trials": 16,
+    }
     model = bench.dir / f"{AWKWARD}.ubj"
     run = bench.start("tune", **job, model=model, report=bench.dir / "run.html", cwd=bench.dir).finish()
     result = run.summary
@@ -227,10 +233,11 @@ def test_the_report(bench, dated):
     assert (page["title"], page["foreign"], page["overflows"]) == (f"{model} · xgbrun", 0, False)
     assert page["train"] == result["command"]
     assert shlex.split(page["command"]) == ["cd", str(bench.dir), *map(str, run.process.args)]
+    assert "more --rounds" in page["events"][-1]
     assert page["events"] == [line.replace("w", "W", 1) for line in re.findall("^warning: .*", run.stderr, re.M)]
     assert (len(page["trials"]), int(page["trials"][0][0])) == (16, result["best"]["number"])
     assert [row[2] for row in page["periods"]] == ["{from} to {to}".format(**p["valid"]) for p in result["periods"]]
-    assert page["importance"][0][:3] == ["eta", "0.001..0.2:log", result["best"]["params"]["eta"]]
+    assert page["importance"][0][:3] == ["eta", "0.001..0.05:log", result["best"]["params"]["eta"]]
 
     dots = [(result["trials"][int(note.split()[1][:-1]) - 1], *rest) for note, *rest in page["plots"][0]]
     assert len(dots) > 10

@@ -91,8 +91,7 @@ func tune(s *session, j job.TuneJob, page string) error {
 	if j.Trials == 0 && j.MaxTime == 0 {
 		s.display.Trials = job.DefaultTrials
 	}
-	rounds := cmp.Or(j.Rounds, job.DefaultRounds)
-	return s.run(rounds, func(ctx context.Context, options ...xgbrun.Option) (any, error) {
+	return s.run(cmp.Or(j.Rounds, job.DefaultRounds), func(ctx context.Context, options ...xgbrun.Option) (any, error) {
 		if err := s.checkReport(ctx, page); err != nil {
 			return nil, err
 		}
@@ -106,7 +105,7 @@ func tune(s *session, j job.TuneJob, page string) error {
 		if !s.json {
 			s.print(console.Tune(result, command))
 		}
-		for _, message := range trials.Warnings(result, rounds) {
+		for _, message := range trials.Warnings(j, result) {
 			s.warnAfterJob(message)
 		}
 		s.say(describeTuning(j.Model, result, s.display.Trials))

@@ -1,6 +1,7 @@
 package trials
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -46,8 +47,7 @@ func position(d search.Dimension, text string) float64 {
 }
 
 // Warnings says what may have kept a search from a better model: a metric without values, a range that is too narrow, or too few rounds.
-// rounds is the most that a trial was allowed.
-func Warnings(result *job.TuneResult, rounds int) (warnings []string) {
+func Warnings(j job.TuneJob, result *job.TuneResult) (warnings []string) {
 	if goal := GoalOf(result); len(result.Trials) > 0 && math.IsNaN(goal.Value(Ranked(result)[0])) {
 		return []string{fmt.Sprintf("no trial has a value of %s, so the first was taken; choose a metric that these rows define", goal)}
 	}
@@ -61,7 +61,8 @@ func Warnings(result *job.TuneResult, rounds int) (warnings []string) {
 	if len(atEdge) > 0 {
 		warnings = append(warnings, "in the best trial, "+strings.Join(atEdge, ", and ")+"; a wider range may do better")
 	}
-	if result.Best.Rounds == rounds {
+	// Without early stopping, the last round counts as the best whatever its value.
+	if rounds := cmp.Or(j.Rounds, job.DefaultRounds); j.EarlyStopping > 0 && result.Best.Rounds == rounds {
 		warnings = append(warnings, fmt.Sprintf("the best trial was still improving in round %d; more --rounds may do better", rounds))
 	}
 	return warnings

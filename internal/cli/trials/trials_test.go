@@ -9,6 +9,8 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
+var stopsEarly = job.TuneJob{Job: job.Job{Rounds: 30, EarlyStopping: 5}}
+
 func TestTheChosenTrialComesFirstAndThoseWithoutAValueLast(t *testing.T) {
 	result := &job.TuneResult{Set: "valid", Metric: "m", Best: job.BestTrial{Number: 5}}
 	for i, value := range []float64{math.NaN(), 3, 1, 3, 2} {
@@ -45,24 +47,27 @@ func TestOnlyAnEndThatCouldMoveGivesAWarning(t *testing.T) {
 			Search: map[string][]string{c.name: strings.Split(c.searched, ",")},
 			Best:   job.BestTrial{Rounds: 7, Params: map[string]string{c.name: c.best}},
 		}
-		got := strings.Join(Warnings(result, 100), "\n")
+		got := strings.Join(Warnings(stopsEarly, result), "\n")
 		if !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
 			t.Errorf("%+v gave %q", c, got)
 		}
 	}
 }
 
-func TestTheLastRoundGivesAWarning(t *testing.T) {
-	got := Warnings(&job.TuneResult{Best: job.BestTrial{Rounds: 30}}, 30)
-	if len(got) != 1 || !strings.Contains(got[0], "more --rounds") {
+func TestTheLastRoundGivesAWarningIfAnEarlierOneCouldHaveWon(t *testing.T) {
+	result := &job.TuneResult{Best: job.BestTrial{Rounds: 30}}
+	if got := Warnings(stopsEarly, result); len(got) != 1 || !strings.Contains(got[0], "more --rounds") {
 		t.Errorf("got %q", got)
+	}
+	if got := Warnings(job.TuneJob{Job: job.Job{Rounds: 30}}, result); got != nil {
+		t.Errorf("without early stopping, got %q", got)
 	}
 }
 
 func TestASearchWithoutValuesGivesOnlyThatWarning(t *testing.T) {
 	result := &job.TuneResult{Set: "valid", Metric: "auc", Best: job.BestTrial{Number: 1, Rounds: 30}}
 	result.Trials = []job.Trial{{Number: 1, Metrics: job.Metrics{"valid": {"auc": math.NaN()}}}}
-	if got := Warnings(result, 30); len(got) != 1 || !strings.HasPrefix(got[0], "no trial has a value of valid-auc") {
+	if got := Warnings(stopsEarly, result); len(got) != 1 || !strings.HasPrefix(got[0], "no trial has a value of valid-auc") {
 		t.Errorf("got %q", got)
 	}
 }
