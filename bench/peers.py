@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -71,21 +72,26 @@ def sampled(folder: Path, out: Path) -> dict[str, float]:
     return python(folder, out, SUBSAMPLE)
 
 
-def on_dask(job: Any) -> dict[str, float]:
-    """Time a job on a cluster that is up already."""
+def dask_client() -> Any:
     import distributed
 
     settings: Any = {"host": "127.0.0.1", "dashboard_address": None}
-    with distributed.Client(n_workers=CORES, threads_per_worker=1, **settings) as client:
+    return distributed.Client(n_workers=CORES, threads_per_worker=1, **settings)
+
+
+def on_dask(job: Any) -> dict[str, float]:
+    """Time a job on a cluster that is up already."""
+    with dask_client() as client:
         start = time.perf_counter()
         return {"loss": job(client), "warm_seconds": time.perf_counter() - start}
 
 
-def dask(folder: Path, out: Path) -> dict[str, float]:
+def dask_trainer(client: Any, folder: Path, categories: Categories) -> Any:
+    """Load both sets onto the workers, and return `xgboost.dask.train` with them filled in."""
     import dask.dataframe as dd
     import xgboost.dask
 
-    categories = find_categories(folder)
+    workers = list(client.nthreads())
 
     def features(file: str) -> Any:
         return in_pandas(pq.read_table(file, read_dictionary=list(categories)).drop_columns("label"), categories)
@@ -93,18 +99,24 @@ def dask(folder: Path, out: Path) -> dict[str, float]:
     def labels(file: str) -> Any:
         return pq.read_table(file, columns=["label"])["label"].to_pandas()
 
+    def load(part: str, ref: Any) -> Any:
+        places = [(file, workers[i % CORES]) for i, file in enumerate(files_of(folder / part))]
+        parts = ([client.submit(f, file, workers=worker) for file, worker in places] for f in (features, labels))
+        x, y = (dd.from_delayed(futures, verify_meta=False) for futures in parts)
+        return xgboost.dask.DaskQuantileDMatrix(client, x, y, ref=ref, enable_categorical=True)
+
+    train, tracker = load("train", None), xgboost.collective.Config(tracker_host_ip="127.0.0.1")
+    watched = [(load("valid", train), "valid")]
+    return partial(xgboost.dask.train, client, dtrain=train, evals=watched, verbose_eval=False, coll_cfg=tracker)
+
+
+def dask(folder: Path, out: Path) -> dict[str, float]:
+    import xgboost.dask  # noqa: F401 (It takes a while, and the warm cluster's clock must not count that.)
+
+    categories = find_categories(folder)
+
     def job(client: Any) -> Any:
-        workers = list(client.nthreads())
-
-        def load(part: str, ref: Any) -> Any:
-            places = [(file, workers[i % CORES]) for i, file in enumerate(files_of(folder / part))]
-            parts = ([client.submit(f, file, workers=worker) for file, worker in places] for f in (features, labels))
-            x, y = (dd.from_delayed(futures, verify_meta=False) for futures in parts)
-            return xgboost.dask.DaskQuantileDMatrix(client, x, y, ref=ref, enable_categorical=True)
-
-        train, tracker = load("train", None), xgboost.collective.Config(tracker_host_ip="127.0.0.1")
-        watched = [(load("valid", train), "valid")]
-        result = xgboost.dask.train(client, PARAMS, train, ROUNDS, evals=watched, verbose_eval=False, coll_cfg=tracker)
+        result = dask_trainer(client, folder, categories)(PARAMS, num_boost_round=ROUNDS)
         result["booster"].save_model(out)
         return result["history"]["valid"]["logloss"][-1]
 

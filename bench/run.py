@@ -15,6 +15,7 @@ from hosts import two_hosts
 from measure import Command, Run, interleave, measure, median, ratio
 from models import models
 from pruning import pruning
+from tuning import tuning
 from workloads import LARGE, MIXED, PARAMS, ROUNDS, SUBSAMPLE, TALL, TEN_TALL, TINY, WIDE, Workload
 
 HERE = Path(__file__).parent
@@ -200,7 +201,7 @@ def ring(out: Path) -> Table:
 
 def main() -> None:
     in_order = (peers, sampling, quality, bridge, predict, overheads, scale, external, allreduce, ring, models, pruning)
-    suites = {suite.__name__: suite for suite in in_order}
+    suites = {suite.__name__: suite for suite in (*in_order, tuning)}
     if not suites.keys() >= set(sys.argv[1:]):
         sys.exit(f"the suites are: {' '.join(suites)}")
     report = HERE.parent / "dist" / "bench.md"

@@ -41,6 +41,10 @@ def text_and_nulls(random: np.random.Generator, rows: int, _: int) -> Rows:
     return features, odds
 
 
+def log_loss(labels: Any, predictions: Any) -> float:
+    return float(-np.log(np.where(labels == 1, predictions, 1 - predictions.astype(float))).mean())
+
+
 @dataclass(frozen=True)
 class Workload:
     """There is a validation file for every eight training files."""
@@ -88,3 +92,17 @@ MIXED = Workload("mixed", text_and_nulls, 2_000_000, 12)
 TEN_TALL = Workload("ten-tall", numbers, 20_000_000, 28, files=160)
 LARGE = Workload("large", numbers, 1_600_000, 200, files=64)
 TINY = Workload("tiny", numbers, 1000, 20, files=8)
+
+TUNED = [replace(whole, name=f"{whole.name}-64k", rows=64_000) for whole in (TALL, MIXED)]
+"""Cut down, so that hundreds of trials fit into the time of a benchmark."""
+TUNED_PARAMS = {"objective": "binary:logistic", "eval_metric": "logloss"}
+SPACE = {
+    "alpha": "0.01..10:log",
+    "colsample_bytree": "0.5..1",
+    "eta": "0.01..0.3:log",
+    "lambda": "0.1..100:log",
+    "max_depth": "3..10",
+    "min_child_weight": "1..100:log",
+    "subsample": "0.5..1",
+}
+"""What `xgbrun tune` searches by default."""
