@@ -194,11 +194,11 @@ def test_the_live_table_fits_a_small_terminal_and_a_loss_shows_above_it(bench, s
 
 
 def test_the_result_replaces_the_live_table(bench, small, terminal):
-    job = {**small, "valid_fraction": 0.2, "p": SPACE, "max_time": "3s", "model": bench.dir / "m.ubj"}
+    job = {**small, "valid_fraction": 0.2, "p": SPACE, "trials": 4, "model": bench.dir / "m.ubj"}
     lines, erased = terminal((24, 100), "tune", *flags(**job)).frames()
-    assert erased[-1][-1].endswith(" of 3s")
+    assert "/4 trials ended" in erased[-1][-1]
     assert [sum(text in line for line in lines) for text in ("trial  valid-rmse", "trials ended")] == [1, 0]
-    assert "(stopped by --max-time)" in lines[-1]
+    assert "the best of 4 trials" in lines[-1]
 
 
 def test_the_fits_of_cv_share_one_bar(small, terminal):

@@ -35,9 +35,9 @@ func newPanel(out io.Writer, size func() (width, height int), content func(most 
 		ticker := time.NewTicker(redrawEvery)
 		defer ticker.Stop()
 		for {
+			_ = p.replace("", p.lines()) // Progress that cannot be shown is no reason to fail.
 			select {
 			case <-ticker.C:
-				_ = p.replace("", p.lines()) // Progress that cannot be shown is no reason to fail.
 			case <-p.stop:
 				return
 			}

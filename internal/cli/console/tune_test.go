@@ -90,7 +90,7 @@ func TestAPanelErasesWhatItHasDrawn(t *testing.T) {
 		_, _ = fmt.Fprintln(p, "a long warning")
 		p.close(false)
 		const frame, erase = "日本…\ntwo\n", "\r\x1b[2A\x1b[J"
-		expectText(t, out.String(), frame+erase+"a long warning\n"+frame+erase)
+		expectText(t, out.String(), frame+erase+frame+erase+"a long warning\n"+frame+erase)
 	})
 }
 
