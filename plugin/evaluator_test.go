@@ -43,7 +43,8 @@ func TestEvaluateGetsBothModelsAndTheRows(t *testing.T) {
 	for _, rank := range wholeAndRank {
 		host, _ := connect(t, fakeEvaluator{evaluate: func(task EvalTask) (*job.EvalResult, error) {
 			expect(t, "rank", task.Rank, rank)
-			expect(t, "job", []string{string(task.Job.ModelBytes), string(task.Job.AgainstBytes), task.Job.By[0]}, []string{"new", "old", "n"})
+			expect(t, "models", []string{string(task.Job.ModelBytes), string(task.Job.AgainstBytes)}, []string{"new", "old"})
+			expect(t, "segments", task.Job.By, []string{"n"})
 			parts, err := receiveAll(task.Job.Data)
 			expect(t, "partitions", parts, []received{{0, "partition 0", []int64{1, 2}}})
 			return want, err
@@ -56,7 +57,7 @@ func TestEvaluateGetsBothModelsAndTheRows(t *testing.T) {
 }
 
 func TestCVGetsItsFoldsAndTheRows(t *testing.T) {
-	want := &job.CVResult{Metric: "auc", Folds: 3, Candidates: []job.Candidate{{BestRound: 4}}, Summary: job.Summary{Metrics: job.Metrics{}}}
+	want := &job.CVResult{Folds: 3, Candidates: []job.Candidate{{BestRound: 4}}, Summary: job.Summary{Metrics: job.Metrics{}}}
 	for _, rank := range wholeAndRank {
 		host, _ := connect(t, fakeEvaluator{cv: func(task CVTask) (*job.CVResult, error) {
 			expect(t, "rank", task.Rank, rank)

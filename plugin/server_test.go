@@ -111,7 +111,8 @@ func TestBadRequestsAreRefused(t *testing.T) {
 
 func TestHostsMayBeTheTextOfTheFlag(t *testing.T) {
 	host, _ := connect(t, fakeRunner{train: func(_ context.Context, _ *job.Rank, task Task) (*job.Result, error) {
-		expect(t, "cluster", task.Job.Cluster, job.Cluster{Threads: 3, Hosts: []job.Host{{Address: "a", Slots: 2}, {Address: "b", Slots: 1}}})
+		hosts := []job.Host{{Address: "a", Slots: 2}, {Address: "b", Slots: 1}}
+		expect(t, "cluster", task.Job.Cluster, job.Cluster{Threads: 3, Hosts: hosts})
 		expect(t, "rounds", task.Job.Rounds, 7)
 		return &job.Result{}, nil
 	}})

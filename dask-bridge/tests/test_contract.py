@@ -28,6 +28,8 @@ from support import (
 import xgbrun
 
 ALSO_LOCAL = pytest.mark.parametrize("engine", [*ENGINES, "local"], indirect=True)
+# For what the other engines do with the code that the tests of training cover.
+ONLY_DASK = pytest.mark.parametrize("engine", ["dask"], indirect=True)
 
 PARAMS = {"objective": "binary:logistic", "subsample": 0.8}
 FLAGS = ["--label", "y", "--json", *(f"-p{name}={value}" for name, value in PARAMS.items())]
@@ -249,6 +251,7 @@ def test_evaluate_gives_the_numbers_of_the_command_line(engine, tmp_path):
     assert len(result.workers) == 2
 
 
+@ONLY_DASK
 def test_evaluate_keeps_scattered_queries_whole(engine, tmp_path):
     data = write(tmp_path / "data", queries(600), 3)
     model, _ = cli_train(tmp_path, data, "--group", "query", rounds=3, params={"objective": "rank:ndcg"})
@@ -261,7 +264,8 @@ def test_evaluate_keeps_scattered_queries_whole(engine, tmp_path):
 
 @ALSO_LOCAL
 def test_cv_gives_the_numbers_and_periods_of_the_command_line(engine, tmp_path):
-    data = write(tmp_path / "data", rows(900).assign(day=pd.to_datetime(np.arange(900) * 7 % 40, unit="D")), 3)
+    # The rows are in the order of time, so in the first folds the last rank has none to train on.
+    data = write(tmp_path / "data", rows(900).assign(day=pd.to_datetime(np.arange(900) // 20, unit="D")), 4)
     flags = ["--features", "a", "--features", "city", "--time", "day", "--gap", "2d", "--folds", 3, "--rounds", 5]
     expected = json.loads(command("cv", "--data", data, "-pmax_depth=2,3", *flags, *FLAGS))
 
@@ -296,7 +300,7 @@ def test_tune_gives_the_trials_and_the_model_of_the_command_line(engine, tmp_pat
     assert xgbrun.train(data, label="y", params=result.params, rounds=result.rounds).model == result.model
 
 
-@pytest.mark.parametrize("engine", ["dask"], indirect=True)  # The engines share the driver that resumes.
+@ONLY_DASK
 @pytest.mark.cluster
 def test_a_loss_resumes_a_search_from_its_checkpoint(engine, tmp_path):
     data = write(tmp_path / "train", rows(1000), 4)

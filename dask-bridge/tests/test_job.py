@@ -126,3 +126,9 @@ def test_a_parameter_becomes_a_number_only_if_that_gives_its_text_again():
     assert [repr(number) for number in numbers] == ["6", "-1", "0.3", "1e-05", "True"]
     texts = ["0.10", "1.0", "1e-3", "06", "nan", "inf", "9007199254740993", "lossguide", "[0.1,0.9]"]
     assert [parse_value(text) for text in texts] == texts
+
+
+def test_a_model_at_a_url_is_left_to_the_plugin_and_gets_all_columns():
+    job = Job({"against": b"old"}, [], COLUMNS, kind=EVALUATE, model="s3://shop/new.ubj")
+    assert json.loads(job.task.job)["model"] == "s3://shop/new.ubj"
+    assert (job.task.model, job.task.against, job.dropped) == (None, b"old", [])
