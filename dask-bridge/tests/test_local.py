@@ -98,6 +98,9 @@ def test_evaluate_takes_any_form_of_a_model_and_converts_only_its_columns(tmp_pa
     frame = rows(200, 1).assign(note=object())
     for model in (result, result.booster(), tmp_path / "model.json"):
         assert xgbrun.evaluate(model, frame, metric="logloss").metrics == pytest.approx(result.metrics["valid"])
+    renamed = rows(200, 1).set_axis(["p", "q", "r", "y"], axis="columns").assign(id=7)[["id", "p", "q", "r", "y"]]
+    by_position = xgbrun.evaluate(result, renamed, metric="logloss", by_position=True, drop="id")
+    assert by_position.metrics == pytest.approx(result.metrics["valid"])
     with pytest.raises(xgbrun.InputError, match="model"):
         xgbrun.evaluate(result.model[:500], rows(10))
 

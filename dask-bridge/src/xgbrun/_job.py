@@ -181,7 +181,7 @@ def _unscored(given: Mapping[str, Any], columns: Collection[str], models: Iterab
         read += [feature["name"] for feature in about["features"]] + about.get("base_margin", [])
         if "label" not in given:
             read += about.get("labels", [])
-    return _unused({**given, "features": read}, columns)
+    return _unused({**given, "features": read, "drop": []}, columns)  # Here `drop` only serves `by_position`.
 
 
 def name_sets[Set](valid: Set | list[Set] | Mapping[str, Set] | None) -> dict[str, Set]:

@@ -103,6 +103,7 @@ class EvalOptions(_Common, total=False):
     rounds: Rounds | None
     against_rounds: Rounds | None
     by_position: bool | None
+    drop: Names | None
     codes: Names | None
 
 
