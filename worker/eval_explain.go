@@ -34,7 +34,8 @@ func (w *worker) explain(request protocol.ExplainRequest) (reply protocol.Explai
 		}
 		s.schema = s.scorer.Schema()
 		reply.Features, reply.Sums = s.scorer.Inputs()[:features], make([]exact.Sum, features)
-		e := explainer{prediction: s, reply: &reply, next: request.First, isSampled: evaluation.ImportanceSample(request.Seed, request.AllRows)}
+		isSampled := evaluation.ImportanceSample(request.Seed, request.AllRows, s.schema.NumFields())
+		e := explainer{prediction: s, reply: &reply, isSampled: isSampled, next: request.First}
 		for _, rows := range scoring.Share {
 			if err := e.explainRange(rows); err != nil {
 				return err

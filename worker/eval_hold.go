@@ -2,6 +2,7 @@ package worker
 
 import (
 	"math"
+	"runtime/debug"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -16,6 +17,7 @@ import (
 
 // hold scores the worker's rows with each model, a batch at a time, and keeps the predictions with the labels.
 func (w *worker) hold(request protocol.HoldRequest) (reply protocol.HoldReply, err error) {
+	debug.SetGCPercent(protocol.HoldSlackPercent) // Most of the heap stays, and gives the collector nothing to scan.
 	share := &evaluation.Share{Spec: request.Spec, FirstRow: request.Rows.First, FirstQuery: request.FirstQuery, Threads: request.Threads}
 	share.Rows.Count = int(request.Rows.Rows())
 	for _, size := range request.Rows.Queries.Sizes {

@@ -5,6 +5,9 @@ import (
 	"github.com/xgbrun/xgbrun/internal/train/exact"
 )
 
+// HoldSlackPercent is how far garbage may grow the memory of a worker that holds rows.
+const HoldSlackPercent = 30
+
 // HoldRequest gives a worker its rows of an evaluation.
 type HoldRequest struct {
 	Spec evaluation.Spec

@@ -115,7 +115,7 @@ func planHolding(g *group.Group, inv inventory, request protocol.HoldRequest) ([
 // checkHoldable refuses a share that is too large for a worker, before that reads it.
 func checkHoldable(m *group.Member, request protocol.HoldRequest, memory int64) error {
 	const maxQueries = 1 << 24 // A float32 holds their numbers.
-	needed := m.Rows * request.Spec.BytesPerRow()
+	needed := m.Rows * request.Spec.BytesPerRow() * (100 + protocol.HoldSlackPercent) / 100
 	switch queries := len(request.Rows.Queries.Sizes); {
 	case m.Rows > maxRows:
 		return fault.Input("%v would hold %d rows, but a worker can hold at most %d; use more workers", m, m.Rows, maxRows)

@@ -19,15 +19,17 @@ const (
 	curveBins = 20
 )
 
-// sampler returns a function that tells whether the row with a number is in a sample of so many rows.
-func sampler(seed int64, purpose uint64, rows int64) func(row int64) bool {
-	random, share := randomFor(seed, purpose), sampleRows/float64(rows)
+// sampler returns a function that tells whether the row with a number is in a sample of about some size, out of so many rows.
+func sampler(seed int64, purpose uint64, size int, rows int64) func(row int64) bool {
+	random, share := randomFor(seed, purpose), float64(size)/float64(rows)
 	return func(row int64) bool { return random.For(uint64(row)).Fraction() < share }
 }
 
 // ImportanceSample tells the rows, by their numbers in a set of so many, whose SHAP values are computed.
-func ImportanceSample(seed, rows int64) func(row int64) bool {
-	return sampler(seed, forImportance, rows)
+// If each row has very many values, the sample is smaller.
+func ImportanceSample(seed, rows int64, valuesPerRow int) func(row int64) bool {
+	const fewestRows, mostValues = 100, 5_000_000
+	return sampler(seed, forImportance, min(max(mostValues/valuesPerRow, fewestRows), sampleRows), rows)
 }
 
 // ImportanceOf ranks the features by the sums of their absolute SHAP values, of which there are so many terms each.
@@ -48,7 +50,7 @@ func (s *Share) residuals(all int64) (residuals []job.Residual) {
 		return nil
 	}
 	output := len(m.Levels) / 2 * m.Targets
-	isSampled := sampler(s.Spec.Seed, forResiduals, all)
+	isSampled := sampler(s.Spec.Seed, forResiduals, sampleRows, all)
 	for row, label := range s.Rows.Labels[0] {
 		prediction := float64(s.Predictions[0][row*m.Outputs+output])
 		if isSampled(s.FirstRow+int64(row)) && isFinite(prediction) {
