@@ -12,7 +12,8 @@ import (
 func TestRangesAndListsAreSearchedAndTheRestIsFixed(t *testing.T) {
 	values := paramValues{}
 	for _, flag := range []string{
-		"eta=0.1..0.3:log", "max_depth=3, 4", "max_depth=5", "gamma=1", "quantile_alpha=0.1,0.9", `monotone_constraints={"a..b": 1, "c": 0}`,
+		"eta=0.1..0.3:log", "max_depth=3, 4", "max_depth=5", "gamma=1", "quantile_alpha=0.1,0.9",
+		`monotone_constraints={"a..b": 1, "c": 0}`,
 	} {
 		key, text, _ := strings.Cut(flag, "=")
 		values.add(key, text)
