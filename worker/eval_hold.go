@@ -43,7 +43,9 @@ func (w *worker) hold(request protocol.HoldRequest) (reply protocol.HoldReply, e
 		if sink.placed != share.Rows.Count {
 			return reply, errRowsChanged
 		}
-		parallel.Goroutines(request.Threads).Spans(share.Rows.Count, func(from, to int) { m.Link(sink.margins[from*m.Outputs : to*m.Outputs]) })
+		parallel.Goroutines(request.Threads).Spans(share.Rows.Count, func(from, to int) {
+			m.Link(sink.margins[from*m.Outputs : to*m.Outputs])
+		})
 		share.Predictions = append(share.Predictions, sink.margins)
 	}
 	w.held = share

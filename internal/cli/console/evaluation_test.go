@@ -9,7 +9,8 @@ import (
 
 func TestAComparisonBySegment(t *testing.T) {
 	const threshold = "threshold-for-recall@1"
-	values, others := job.MetricValues{"auc": 0.75, threshold: float64(float32(0.12345678))}, job.MetricValues{"auc": 0.5, threshold: math.NaN()}
+	values := job.MetricValues{"auc": 0.75, threshold: float64(float32(0.12345678))}
+	others := job.MetricValues{"auc": 0.5, threshold: math.NaN()}
 	got := Evaluation(&job.EvalResult{
 		MetricNames: []string{"auc", threshold}, Metrics: values, Labels: []string{"y"},
 		Classes: []string{"no", "yes"}, Confusion: [][]float64{{3, 1}, {0, 1.5}},

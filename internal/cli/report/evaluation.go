@@ -111,7 +111,10 @@ func (e Evaluation) Residuals() []Plot {
 	const residual = "label less prediction"
 	return []Plot{
 		{Title: "Residuals", X: Axis{Title: "prediction"}, Y: Axis{Title: residual}, Series: []Series{dots}, Horizontal: []float64{0}},
-		{Title: "Their distribution", X: Axis{Title: residual}, Y: Axis{Title: "rows", Whole: true}, Series: histogram(residuals), Vertical: []float64{0}},
+		{
+			Title: "Their distribution", X: Axis{Title: residual}, Y: Axis{Title: "rows", Whole: true},
+			Series: histogram(residuals), Vertical: []float64{0},
+		},
 	}
 }
 
@@ -126,7 +129,8 @@ func histogram(values []float64) []Series {
 	}
 	outline := Series{Line: true, Points: []Point{{X: low}}}
 	for bar, count := range counts {
-		outline.Points = append(outline.Points, Point{X: low + float64(bar)*width, Y: count}, Point{X: low + float64(bar+1)*width, Y: count})
+		from := low + float64(bar)*width
+		outline.Points = append(outline.Points, Point{X: from, Y: count}, Point{X: from + width, Y: count})
 	}
 	outline.Points = append(outline.Points, Point{X: low + bars*width})
 	return []Series{outline}

@@ -159,7 +159,8 @@ func warnOfUndefined(g *group.Group, result *job.EvalResult) {
 		}
 	}
 	if len(undefined) > 0 {
-		g.Warnf("these rows give no value for %s: they lack a class, a spread or any weight, or no threshold is reached", fault.List(undefined))
+		g.Warnf("these rows give no value for %s: they lack a class, a spread or any weight, or no threshold is reached",
+			fault.List(undefined))
 	}
 }
 

@@ -117,7 +117,8 @@ func TestWhenThereIsNoInterval(t *testing.T) {
 }
 
 func TestVerdictsHeedTheDirectionOfAMetric(t *testing.T) {
-	for name, want := range map[string]string{"auc": "better", "ndcg@5-": "better", "f1": "better", "rmse": "worse", "ece": "worse", "bias": ""} {
+	verdicts := map[string]string{"auc": "better", "ndcg@5-": "better", "f1": "better", "rmse": "worse", "ece": "worse", "bias": ""}
+	for name, want := range verdicts {
 		if got := Verdict(name, job.Difference{Value: 2, Low: 1, High: 3}); got != want {
 			t.Errorf("a higher %s is %q", name, got)
 		}

@@ -33,8 +33,11 @@ func addTerm(sum *exact.Sum, term float64) {
 
 func isFinite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
 
-// eachRow makes a counter of a function that adds one row, given its weight and its predictions.
-func (m Model) eachRow(key string, width int, add func(r *objective.Rows, row int, weight float64, own []float32, sums []exact.Sum)) counter {
+// rowAdder adds one row to some sums, given its weight and its own predictions.
+type rowAdder func(r *objective.Rows, row int, weight float64, own []float32, sums []exact.Sum)
+
+// eachRow makes a counter that adds the rows which have any weight.
+func (m Model) eachRow(key string, width int, add rowAdder) counter {
 	return counter{key: key, width: width, add: func(r *objective.Rows, predictions []float32, sums []exact.Sum) {
 		for row := range r.Count {
 			if weight := float64(r.Weight(row)); weight > 0 {
@@ -262,7 +265,9 @@ func (s Spec) formulaOf(name string, m Model, origins []float32) (counter, formu
 		return m.meanOverTargets(name, func(label float32, own []float32) float64 { return oneIf(label <= own[at]) }), mean
 	case kind == "interval-coverage":
 		last := m.Outputs - m.Targets
-		return m.meanOverTargets(name, func(label float32, own []float32) float64 { return oneIf(own[0] <= label && label <= own[last]) }), mean
+		return m.meanOverTargets(name, func(label float32, own []float32) float64 {
+			return oneIf(own[0] <= label && label <= own[last])
+		}), mean
 	}
 	return m.tallyCounter(name), func(sums []float64, _ float64) float64 { return metric.ValueOf(name, sums[0], sums[1]) }
 }

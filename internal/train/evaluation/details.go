@@ -126,7 +126,9 @@ func curvesOf(tracers []*tracer) (curves []job.Curve) {
 func (t *tracer) points(all metric.Outcome) (points []job.CurvePoint) {
 	const step, precisionStep = 1.0 / 200, 1.0 / 50
 	for _, o := range endingWith(t.kept, all) {
-		p := job.CurvePoint{Threshold: float64(o.Threshold), Precision: o.Precision(), Recall: o.TP / all.TP, FalsePositiveRate: o.FP / all.FP}
+		p := job.CurvePoint{
+			Threshold: float64(o.Threshold), Precision: o.Precision(), Recall: o.TP / all.TP, FalsePositiveRate: o.FP / all.FP,
+		}
 		if len(points) > 0 && o != all {
 			last := points[len(points)-1]
 			moved := max(p.Recall-last.Recall, p.FalsePositiveRate-last.FalsePositiveRate)

@@ -140,7 +140,8 @@ func drawBinary(random *rand.Rand, rows int, offset float64) table {
 }
 
 func drawRegression(random *rand.Rand, rows int) table {
-	return draw(random, rows, func(signal float64) float64 { return signal + random.ExpFloat64() }, func(seen float64) float64 { return seen })
+	label := func(signal float64) float64 { return signal + random.ExpFloat64() }
+	return draw(random, rows, label, func(seen float64) float64 { return seen })
 }
 
 func drawRanking(random *rand.Rand, rows int) table {

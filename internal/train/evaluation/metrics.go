@@ -43,11 +43,13 @@ type argument struct {
 
 var (
 	aThreshold = argument{describe: "a threshold", example: "0.3", valid: func(v float64) bool { return math.Abs(v) <= math.MaxFloat32 }}
-	aShare     = argument{describe: "a number from 0 to 1", example: "0.9", required: true, valid: func(v float64) bool { return v >= 0 && v <= 1 }}
-	aLevel     = argument{describe: "one of the model's quantiles", example: "0.9", valid: aShare.valid}
+	aShare     = argument{describe: "a number from 0 to 1", example: "0.9", required: true, valid: isShare}
+	aLevel     = argument{describe: "one of the model's quantiles", example: "0.9", valid: isShare}
 	aPower     = argument{describe: "a power between 1 and 2", example: "1.5", valid: func(v float64) bool { return v > 1 && v < 2 }}
 	aCutOff    = argument{describe: "a number of rows", example: "10", valid: func(v float64) bool { return v >= 1 && v <= math.MaxInt32 }}
 )
+
+func isShare(v float64) bool { return v >= 0 && v <= 1 }
 
 // These say which models a metric suits.
 

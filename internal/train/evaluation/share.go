@@ -197,7 +197,9 @@ func (p *PartSums) merge(more PartSums) {
 // gather copies some rows. Those that are from one query make a query.
 func (s *Share) gather(rows, queryOf []uint32) *objective.Rows {
 	all := &s.Rows
-	r := &objective.Rows{Count: len(rows), Weights: pick(all.Weights, rows, 1), Lower: pick(all.Lower, rows, 1), Upper: pick(all.Upper, rows, 1)}
+	r := &objective.Rows{
+		Count: len(rows), Weights: pick(all.Weights, rows, 1), Lower: pick(all.Lower, rows, 1), Upper: pick(all.Upper, rows, 1),
+	}
 	for _, labels := range all.Labels {
 		r.Labels = append(r.Labels, pick(labels, rows, 1))
 	}

@@ -77,7 +77,7 @@ func TestWhatIsRefused(t *testing.T) {
 		files models
 		want  string
 	}{
-		{asks("acuracy"), models{binary}, `did you mean "accuracy"?`},
+		{asks("logloos"), models{binary}, `did you mean "logloss"?`},
 		{asks("auc@3"), models{binary}, "takes nothing after its name"},
 		{asks("ndcg@2.5"), models{binary}, "needs a number of rows"},
 		{asks("threshold-for-recall"), models{binary}, "needs a number from 0 to 1"},

@@ -148,7 +148,8 @@ func (s *Spec) settleClasses(j job.EvalJob, files []modelspec.Model) error {
 func checkGivenClasses(j job.EvalJob, files []modelspec.Model, names [][]string) error {
 	meant := names[max(slices.IndexFunc(files, func(m modelspec.Model) bool { return m.Annotation.Version == "" }), 0)]
 	if j.Positive != "" && indexOf(meant, j.Positive) != 1 {
-		return fault.Input("--positive is %q, but of the model's classes, %s, the second is the positive one", j.Positive, fault.Quoted(meant))
+		return fault.Input("--positive is %q, but of the model's classes, %s, the second is the positive one",
+			j.Positive, fault.Quoted(meant))
 	}
 	if len(j.Classes) > 0 && !slices.Equal(j.Classes, meant) {
 		return fault.Input("the model stores its classes, %s, so --class cannot rename them", fault.Quoted(meant))
@@ -233,7 +234,8 @@ func (t *Truth) matchClasses(columns layout.Layout) error {
 	case c.Kind == layout.Text || (c.Loose && !distinct):
 		t.Text = true
 	case !distinct || c.Kind > layout.Real:
-		return fault.File(c.Source, c.Name, "label %q holds %v (%v), but the model's classes are %s", c.Name, c.Kind, c.Type, fault.Quoted(named))
+		return fault.File(c.Source, c.Name, "label %q holds %v (%v), but the model's classes are %s",
+			c.Name, c.Kind, c.Type, fault.Quoted(named))
 	case t.AnyNegative:
 		t.Values = []float32{0, values[0]}
 	default:
