@@ -138,11 +138,11 @@ def tuning(out: Path) -> Iterator[list[object]]:
         ),
         *("Speed", "Speed, against when Optuna has it", "Third set: xgbrun", "Optuna", "Difference"),
     ]
-    for workload in TUNED:
-        by_peer: dict[str, list[Comparison]] = {name: [] for name in TARGETS}
-        for seed in range(SEEDS):
-            for name, comparison in compare(workload, seed, out).items():
-                by_peer[name].append(comparison)
-                yield [workload.name, name, *row_of(seed, comparison)]
-        for name, comparisons in by_peer.items():
-            yield [workload.name, name, *median_row(comparisons)]
+    groups: dict[tuple[str, str], list[Comparison]] = {}
+    for seed in range(SEEDS):
+        for workload in TUNED:
+            for peer, comparison in compare(workload, seed, out).items():
+                groups.setdefault((workload.name, peer), []).append(comparison)
+                yield [workload.name, peer, *row_of(seed, comparison)]
+    for names, comparisons in groups.items():
+        yield [*names, *median_row(comparisons)]

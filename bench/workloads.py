@@ -93,7 +93,7 @@ TEN_TALL = Workload("ten-tall", numbers, 20_000_000, 28, files=160)
 LARGE = Workload("large", numbers, 1_600_000, 200, files=64)
 TINY = Workload("tiny", numbers, 1000, 20, files=8)
 
-TUNED = [replace(whole, name=f"{whole.name}-64k", rows=64_000) for whole in (TALL, MIXED)]
+TUNED = [replace(whole, name=f"{whole.name}-32k", rows=32_000) for whole in (TALL, MIXED)]
 """Cut down, so that hundreds of trials fit into the time of a benchmark."""
 TUNED_PARAMS = {"objective": "binary:logistic", "eval_metric": "logloss"}
 SPACE = {

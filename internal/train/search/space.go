@@ -95,7 +95,7 @@ func ParseSpace(search map[string][]any, fixed params.Values) (Space, error) {
 		case err != nil:
 			problems = append(problems, err)
 		case isFixed(d):
-			problems = append(problems, fault.Input("parameter %s is both searched and set to %s; give only one", name, fixed.ByName[d.Name]))
+			problems = append(problems, fault.Input("parameter %s is both searched and set to %s", name, fixed.ByName[d.Name]))
 		case spelled[d.Name] != "":
 			problems = append(problems, fault.Input("%s and %s search the same parameter; give only one", spelled[d.Name], name))
 		default:
@@ -118,7 +118,7 @@ func parseDimension(name string, values []any) (Dimension, error) {
 	for _, value := range values {
 		if text, ok := value.(string); ok && IsRange(text) {
 			if len(values) > 1 {
-				return Dimension{}, fault.Input("parameter %s has the range %s in a list; give either one range or a list of values", name, text)
+				return Dimension{}, fault.Input("parameter %s has the range %s in a list; give either one range or a list", name, text)
 			}
 			return parseRange(name, text)
 		}
