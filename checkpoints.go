@@ -64,10 +64,11 @@ func (c *checkpoints) open(ctx context.Context) (err error) {
 			}
 		}
 	}
-	if latest != nil {
+	err = c.Model.Open(latest, stores...)
+	if err == nil && latest != nil {
 		c.Emit(Event{Kind: job.EventResume, Round: latest.Round()})
 	}
-	return c.Model.Open(latest, stores...)
+	return err
 }
 
 func (c *checkpoints) sendToHost(ctx context.Context, s checkpoint.Snapshot) error {

@@ -75,7 +75,7 @@ type Trial struct {
 	// Params has the values of the parameters that were searched, and no others.
 	Params map[string]string `json:"params"`
 	State  TrialState        `json:"state"`
-	// Rounds counts those that it was given, and BestRound is the best of them.
+	// Rounds counts those that it was given, and BestRound is the best of them. Without EarlyStopping, that is the last.
 	Rounds    int `json:"rounds"`
 	BestRound int `json:"best_round"`
 	// Metrics has those of BestRound. Under folds, its sets are "mean" and "std", as in Candidate.

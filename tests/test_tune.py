@@ -75,8 +75,7 @@ def test_each_trial_has_the_metrics_of_training_it_alone(bench, job, alone):
     plain = {key: job[key] for key in ("data", "valid", "label")}
     for trial in alone.summary["trials"][::6]:
         history = bench.train(**plain, p=BINARY | trial["params"], rounds=trial["rounds"]).history
-        assert history[trial["best_round"]] == trial["metrics"]
-        assert trial["metrics"]["valid"]["logloss"] == min(m["valid"]["logloss"] for m in history.values())
+        assert history[trial["rounds"]] == trial["metrics"]
     assert alone.summary["best"]["metrics"]["valid"]["logloss"] == min(
         t["metrics"]["valid"]["logloss"] for t in alone.summary["trials"]
     )
@@ -85,7 +84,7 @@ def test_each_trial_has_the_metrics_of_training_it_alone(bench, job, alone):
 @pytest.mark.parametrize(
     "more",
     [
-        {"valid_fraction": 0.3, "early_stopping": 3, "class_weight": "balanced", "eta_schedule": "exponential:factor=0.95"},
+        {"valid_fraction": 0.3, "early_stopping": 3, "class_weight": "balanced", "eta_schedule": "1,0.5,0.8"},
         {"valid_where": "n < 10", "p": {"rate_drop": 0.2, "eta": "0.8..1.6"}},
         {"folds": 3, "early_stopping": 4, "train_metrics": True, "p": {"eval_metric": "auc"}},
         {"folds": 2, "split_by": "customer"},
@@ -102,6 +101,7 @@ def test_the_model_is_that_of_train(bench, more):
     again = train_again(bench, run)
     assert again.model.read_bytes() == run.model.read_bytes()
     assert (again.summary["rows"] == len(TABLE)) == ("folds" in more)
+    assert again.summary["rows"] == run.summary["summary"]["rows"]
     assert_same(tune(bench, **job, workers=1), run)
 
 

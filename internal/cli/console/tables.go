@@ -120,23 +120,26 @@ func CV(result *job.CVResult, rounds int) string {
 	return text
 }
 
-func meanAndSpread(m job.Metrics, metric string) string {
-	return fmt.Sprintf("%#.6g ± %.2g", m["mean"][metric], m["std"][metric])
+func meanAndSpread(m job.Metrics, metric string) string { return meanAndSpreadOf(m, "", metric) }
+
+// meanAndSpreadOf is meanAndSpread for the sets whose names have a prefix.
+func meanAndSpreadOf(m job.Metrics, prefix, metric string) string {
+	return fmt.Sprintf("%#.6g ± %.2g", m[prefix+"mean"][metric], m[prefix+"std"][metric])
 }
 
-// historyTable has a line for each round, and a column for each metric.
+// historyTable has a line for each round, and a column for each metric. Any of the training rows come last.
 func historyTable(history []job.Metrics) string {
-	names := slices.Sorted(maps.Keys(history[0]["mean"]))
 	rows := [][]any{{"round"}}
-	for _, name := range names {
-		rows[0] = append(rows[0], name)
+	for i := range history {
+		rows = append(rows, []any{i + 1})
 	}
-	for i, metrics := range history {
-		row := []any{i + 1}
-		for _, name := range names {
-			row = append(row, meanAndSpread(metrics, name))
+	for _, prefix := range []string{"", job.TrainSet + "-"} {
+		for _, name := range slices.Sorted(maps.Keys(history[0][prefix+"mean"])) {
+			rows[0] = append(rows[0], prefix+name)
+			for i, metrics := range history {
+				rows[i+1] = append(rows[i+1], meanAndSpreadOf(metrics, prefix, name))
+			}
 		}
-		rows = append(rows, row)
 	}
 	return grid(rows)
 }

@@ -99,3 +99,11 @@ city     25.0%       9                          7: a, b, c, d, e, f, ...
 code     0.0%        0                          unnamed
 `)
 }
+
+func TestTheHistoryOfFoldsShowsTheTrainingRowsToo(t *testing.T) {
+	round := job.Metrics{"mean": {"rmse": 2}, "std": {"rmse": 0.5}, "train-mean": {"rmse": 1}, "train-std": {"rmse": 0.25}}
+	want := "round  rmse           train-rmse\n1      2.00000 ± 0.5  1.00000 ± 0.25\n"
+	if got := historyTable([]job.Metrics{round}); got != want {
+		t.Errorf("got:\n%swant:\n%s", got, want)
+	}
+}

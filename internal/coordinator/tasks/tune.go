@@ -44,7 +44,9 @@ func tune(g *group.Group, task protocol.Tune, driver Driver, services Services) 
 	if err != nil {
 		return done, err
 	}
-	s.countAllRows()
+	if task.Holdout.Folds > 0 {
+		s.countAllRows()
+	}
 	summary := job.Summary{Rounds: result.Best.Rounds, BestRound: result.Best.Rounds, Metrics: result.Best.Metrics}
 	if !t.isOver() {
 		summary.StoppedBy = job.StoppedByMaxTime
