@@ -66,7 +66,11 @@ func TestIntervalsCoverAbout95Percent(t *testing.T) {
 	for _, p := range chosen {
 		for name, share := range p.coverage(t, samples, truthRows) {
 			t.Logf("%s, %s: %.1f%%", p.name, name, 100*share)
-			if math.Abs(share-0.95) > tolerance {
+			want := 0.95
+			if name == "ece" { // Noise adds to it, so a sample's is too high. The manual says that its intervals fall short.
+				want = 0.92
+			}
+			if math.Abs(share-want) > tolerance {
 				t.Errorf("%s: the intervals of %s cover %.1f%%", p.name, name, 100*share)
 			}
 		}
@@ -113,6 +117,16 @@ func TestWhenThereIsNoInterval(t *testing.T) {
 	all.predictions[1] = all.predictions[0]
 	if d := all.judge(t, s).Against.Difference["logloss"]; d != (job.Difference{}) || Verdict("logloss", d) != "same" {
 		t.Errorf("a model differs from itself by %+v", d)
+	}
+}
+
+// A resample's weights are rounded, so its positive rows may weigh a little less than their exact total.
+func TestARecallOfOneIsReachedInEveryResample(t *testing.T) {
+	m := own("binary:logistic", 1, "y")
+	s := mustSpec(t, job.EvalJob{Weight: "w", Metrics: []string{"precision-at-recall@1"}}, m, m)
+	d := drawBinary(rand.New(rand.NewPCG(1, 1)), 200, 0).judge(t, s).Against.Difference["precision-at-recall@1"]
+	if math.IsNaN(d.Low) {
+		t.Errorf("there is no interval: %+v", d)
 	}
 }
 

@@ -110,7 +110,8 @@ func newThresholdSearch(n name, positives float64) *thresholdSearch {
 		return s
 	}
 	s.descent.Visit = func(o Outcome) {
-		if s.found.Rows == 0 && o.TP >= wanted*positives {
+		// It follows the true positives until they are enough. So it ends at the last of them even if they add up to a little less.
+		if s.found.Rows == 0 || (s.found.TP < wanted*positives && o.TP > s.found.TP) {
 			s.found = o
 		}
 	}
