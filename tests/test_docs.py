@@ -95,7 +95,10 @@ def test_the_readme_goes_from_a_delta_table_to_a_model(tmp_path):
     "page",
     [
         "README.md",
-        *(f"docs/{name}.md" for name in ("workflow", "tuning", "cli", "selecting", "prediction", "same-model")),
+        *(
+            f"docs/{name}.md"
+            for name in ("workflow", "tuning", "cli", "selecting", "prediction", "evaluation", "same-model")
+        ),
     ],
 )
 def test_the_commands_on_the_sample_data_run(tmp_path, page):
