@@ -1,6 +1,6 @@
 """How soon `xgbrun tune` has a complete trial with the validation loss at which Optuna ends.
 
-Each seed has its own rows. xgbrun's clock starts when its process is launched; tuning_peers.py says when a peer's does.
+Each seed has its own rows, except on the flights. xgbrun's clock starts when its process is launched; tuning_peers.py says when a peer's does.
 """
 
 import json
@@ -14,7 +14,7 @@ from statistics import median
 
 import pyarrow.parquet as pq
 from measure import measure
-from workloads import ROUNDS, SPACE, TUNED, TUNED_PARAMS, Workload, log_loss
+from workloads import ROUNDS, SPACE, TUNED, TUNED_PARAMS, log_loss, make_flights
 
 SEEDS = 5
 PEER_TRIALS = 30
@@ -80,16 +80,12 @@ def loss_on(data: Path, model: Path) -> float:
     return log_loss(table["label"].to_numpy(), table["prediction"].to_numpy())
 
 
-def compare(workload: Workload, seed: int, out: Path) -> dict[str, Comparison]:
-    folder = workload.redrawn(seed).make()
-    third = workload.redrawn(SEEDS + seed).make() / "train"
+def compare(folder: Path, third: Path, seed: int, names: list[str], out: Path) -> dict[str, Comparison]:
     script = Path(__file__).with_name("tuning_peers.py")
-    peers = {
-        name: measure([sys.executable, script, name, folder, third, seed, PEER_TRIALS]).printed for name in TARGETS
-    }
+    peers = {name: measure([sys.executable, script, name, folder, third, seed, PEER_TRIALS]).printed for name in names}
 
     # xgbrun gets twice the time that the more lenient target allows.
-    limit = max(2 * peers[name]["seconds"] / target for name, target in TARGETS.items())
+    limit = max(2 * peers[name]["seconds"] / TARGETS[name] for name in names)
     last = out / "last.ubj"
     reached = race(tune(folder, seed, last, "--max-time", f"{limit:.1f}s"), {n: p["loss"] for n, p in peers.items()})
 
@@ -125,6 +121,17 @@ def median_row(comparisons: list[Comparison]) -> list[object]:
     return ["median", "", *peer, misses, *speeds, "", "", f"{median(c.third_difference() for c in comparisons):+.2%}"]
 
 
+def rows_of(workload: str, sets: list[tuple[Path, Path]], names: list[str], out: Path) -> Iterator[list[object]]:
+    """Compare with the named peers. `sets` has, for each seed, the folder to search on and the third set."""
+    by_peer: dict[str, list[Comparison]] = {name: [] for name in names}
+    for seed, (folder, third) in enumerate(sets):
+        for name, comparison in compare(folder, third, seed, names, out).items():
+            by_peer[name].append(comparison)
+            yield [workload, name, *row_of(seed, comparison)]
+    for name, comparisons in by_peer.items():
+        yield [workload, name, *median_row(comparisons)]
+
+
 def tuning(out: Path) -> Iterator[list[object]]:
     yield [
         *(
@@ -141,8 +148,8 @@ def tuning(out: Path) -> Iterator[list[object]]:
     groups: dict[tuple[str, str], list[Comparison]] = {}
     for seed in range(SEEDS):
         for workload in TUNED:
-            for peer, comparison in compare(workload, seed, out).items():
-                groups.setdefault((workload.name, peer), []).append(comparison)
-                yield [workload.name, peer, *row_of(seed, comparison)]
-    for names, comparisons in groups.items():
-        yield [*names, *median_row(comparisons)]
+        sets = [(workload.redrawn(seed).make(), workload.redrawn(SEEDS + seed).make() / "train") for seed in range(SEEDS)]
+        yield from rows_of(workload.name, sets, list(TARGETS), out)
+    # Real rows, on which the first trial's values are far from the best. Only the searches' seeds differ.
+    flights = make_flights()
+    yield from rows_of(flights.name, [(flights, flights / "third")] * SEEDS, ["python"], out)

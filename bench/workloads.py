@@ -86,6 +86,16 @@ class Workload:
         return 4 * (self.rows + self.rows // 8) * (self.columns + 1) / 2**20
 
 
+def make_flights() -> Path:
+    """Copy the repository's real flights. Half of the later ones are `valid`, and the other half `third`."""
+    folder, source = DATA / "flights", Path(__file__).parent.parent / "testdata" / "flights"
+    train, later = (pq.read_table(source / part).rename_columns({"late": "label"}) for part in ("train", "valid"))
+    for part, table in {"train": train, "valid": later[::2], "third": later[1::2]}.items():
+        (folder / part).mkdir(parents=True, exist_ok=True)
+        pq.write_table(table, folder / part / "part-000.parquet")
+    return folder
+
+
 TALL = Workload("tall", numbers, 2_000_000, 28)
 WIDE = Workload("wide", numbers, 100_000, 500)
 MIXED = Workload("mixed", text_and_nulls, 2_000_000, 12)

@@ -14,13 +14,21 @@ const (
 	minRungRounds = 5
 	// A trial is pruned if more than this percentage of the earlier trials at its rung have a better forecast.
 	keptPercent = 40
+	// Under early stopping, the rounds are often only a generous limit, and few trials would get as far as an eighth of it.
+	// A trial is then taken to need at most this many times the patience, or usualRounds if that is more.
+	patiencesInATrial, usualRounds = 20, 400
 )
 
-// rungsFor halves the rounds again and again, and returns the results in ascending order.
-func rungsFor(rounds int) []int {
+// rungsFor halves the rounds that a trial is expected to need again and again. It returns the
+// results in ascending order, followed by all rounds.
+func rungsFor(rounds, patience int) []int {
+	expected := rounds
+	if patience > 0 && patience < rounds/patiencesInATrial {
+		expected = min(rounds, max(patiencesInATrial*patience, usualRounds))
+	}
 	rungs := []int{rounds}
-	for len(rungs) < maxRungs && rungs[0]/2 >= minRungRounds {
-		rungs = slices.Insert(rungs, 0, rungs[0]/2)
+	for half := expected / 2; len(rungs) < maxRungs && half >= minRungRounds; half /= 2 {
+		rungs = slices.Insert(rungs, 0, half)
 	}
 	return rungs
 }

@@ -52,7 +52,8 @@ type trial struct {
 
 // New returns a study without trials.
 func New(config Config) *Study {
-	return &Study{config: config, grid: newGrid(config.Space), rungs: rungsFor(config.Rounds), tried: map[string]bool{}}
+	rungs := rungsFor(config.Rounds, config.Stopping.Patience)
+	return &Study{config: config, grid: newGrid(config.Space), rungs: rungs, tried: map[string]bool{}}
 }
 
 // Add adds the next trial, which was proposed now or by an earlier run. Trials count from 0.

@@ -164,6 +164,25 @@ func TestWhatBecomesOfASecondTrial(t *testing.T) {
 	}
 }
 
+func TestAGenerousLimitOfRoundsDoesNotPutOffPruning(t *testing.T) {
+	for _, c := range []struct {
+		rounds, patience int
+		want             []int
+	}{
+		{9, 0, []int{9}},
+		{24, 0, []int{6, 12, 24}},
+		{100, 1, []int{12, 25, 50, 100}},
+		{10_000, 0, []int{1250, 2500, 5000, 10_000}},
+		{10_000, 10, []int{50, 100, 200, 10_000}},
+		{10_000, 100, []int{250, 500, 1000, 10_000}},
+		{10_000, math.MaxInt, []int{1250, 2500, 5000, 10_000}},
+	} {
+		if got := rungsFor(c.rounds, c.patience); !slices.Equal(got, c.want) {
+			t.Errorf("%d rounds with a patience of %d give the rungs %v, want %v", c.rounds, c.patience, got, c.want)
+		}
+	}
+}
+
 func TestNoRoundIsWantedThatEarlyStoppingMayDiscard(t *testing.T) {
 	study := New(defaultConfig(0, 800, 5))
 	params, _ := study.Propose()
