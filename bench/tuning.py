@@ -1,6 +1,7 @@
 """How soon `xgbrun tune` has a complete trial with the validation loss at which Optuna ends.
 
-Each seed has its own rows, except on the flights. xgbrun's clock starts when its process is launched; tuning_peers.py says when a peer's does.
+Each seed has its own rows, except on the flights. xgbrun's clock starts when its process is launched;
+tuning_peers.py says when a peer's does.
 """
 
 import json
@@ -121,15 +122,13 @@ def median_row(comparisons: list[Comparison]) -> list[object]:
     return ["median", "", *peer, misses, *speeds, "", "", f"{median(c.third_difference() for c in comparisons):+.2%}"]
 
 
-def rows_of(workload: str, sets: list[tuple[Path, Path]], names: list[str], out: Path) -> Iterator[list[object]]:
-    """Compare with the named peers. `sets` has, for each seed, the folder to search on and the third set."""
-    by_peer: dict[str, list[Comparison]] = {name: [] for name in names}
-    for seed, (folder, third) in enumerate(sets):
-        for name, comparison in compare(folder, third, seed, names, out).items():
-            by_peer[name].append(comparison)
-            yield [workload, name, *row_of(seed, comparison)]
-    for name, comparisons in by_peer.items():
-        yield [workload, name, *median_row(comparisons)]
+def contests(seed: int) -> Iterator[tuple[str, Path, Path, list[str]]]:
+    """Yield the name of each workload, its folder, its third set and its peers."""
+    for workload in TUNED:
+        third = workload.redrawn(SEEDS + seed).make() / "train"
+        yield workload.name, workload.redrawn(seed).make(), third, list(TARGETS)
+    flights = make_flights()  # Real rows, on which the first trial's values are far from the best.
+    yield flights.name, flights, flights / "third", ["python"]
 
 
 def tuning(out: Path) -> Iterator[list[object]]:
@@ -147,9 +146,9 @@ def tuning(out: Path) -> Iterator[list[object]]:
     ]
     groups: dict[tuple[str, str], list[Comparison]] = {}
     for seed in range(SEEDS):
-        for workload in TUNED:
-        sets = [(workload.redrawn(seed).make(), workload.redrawn(SEEDS + seed).make() / "train") for seed in range(SEEDS)]
-        yield from rows_of(workload.name, sets, list(TARGETS), out)
-    # Real rows, on which the first trial's values are far from the best. Only the searches' seeds differ.
-    flights = make_flights()
-    yield from rows_of(flights.name, [(flights, flights / "third")] * SEEDS, ["python"], out)
+        for workload, folder, third, peers in contests(seed):
+            for peer, comparison in compare(folder, third, seed, peers, out).items():
+                groups.setdefault((workload, peer), []).append(comparison)
+                yield [workload, peer, *row_of(seed, comparison)]
+    for names, comparisons in groups.items():
+        yield [*names, *median_row(comparisons)]
