@@ -2,7 +2,6 @@ package tasks
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 
@@ -10,67 +9,10 @@ import (
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/train/holdout"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
-	"github.com/xgbrun/xgbrun/internal/train/roles"
 	"github.com/xgbrun/xgbrun/internal/train/rolling"
 	"github.com/xgbrun/xgbrun/job"
 )
-
-// maxRows is the most rows of one set that a worker can hold.
-// They are indexed with 32 bits, of which the highest value means none.
-const maxRows = math.MaxUint32 - 1
-
-// trainingJob is the input of every task that builds matrices.
-type trainingJob struct {
-	protocol.Train
-	// candidates has, for each model to fit, the parameters in which it differs from the job.
-	candidates []map[string]string
-	// holdout, if set, makes the validation set out of the training set.
-	holdout holdout.Rule
-	// slots is as in protocol.ScanRequest.
-	slots int
-	// exposesMatrices says that the caller's code gets the matrices, so they must be just as the data is.
-	exposesMatrices bool
-	// tables has the version of each table that is read, by its table.Key. makePlan fills it in.
-	tables map[string]string
-}
-
-// singleModel returns the job that fits one model, with the parameters as they are.
-func singleModel(task protocol.Train) trainingJob {
-	return trainingJob{Train: task, candidates: []map[string]string{nil}, holdout: holdout.Rule{Fraction: task.Job.ValidFraction}}
-}
-
-// sets returns the training set, then the validation sets.
-func (j trainingJob) sets() []job.Data { return append([]job.Data{j.Job.Data}, j.Job.Valid...) }
-
-// describeSet names one of the sets. The names are part of the checkpoint format.
-func (j trainingJob) describeSet(set int) string {
-	if set == 0 {
-		return "the training data"
-	}
-	return "the validation set " + j.Job.Valid[set-1].Name
-}
-
-// describeFilters says, after "has no rows", what may have left a set without any.
-func (j trainingJob) describeFilters(set int) string {
-	where, validWhere := j.Job.Where != "", j.Job.ValidWhere != ""
-	switch {
-	case where && validWhere && set == 0:
-		return " that satisfy --where but not --valid-where"
-	case where && validWhere:
-		return " that satisfy both --where and --valid-where"
-	case validWhere && set == 0:
-		return " that --valid-where does not take"
-	case validWhere:
-		return " that satisfy --valid-where"
-	case where && set > 0:
-		return " that satisfy --where, which applies to all sets"
-	case where:
-		return " that satisfy --where"
-	}
-	return ""
-}
 
 // plan is what can be settled before any row is read.
 type plan struct {
@@ -158,56 +100,6 @@ func planModels(g *group.Group, inv inventory, j trainingJob, library modelspec.
 	return p, nil
 }
 
-// planShares completes a plan once for each of the rings, which are g or its parts. Each ring holds all rows.
-func planShares(g *group.Group, rings []*group.Group, inv inventory, common plan) ([]plan, error) {
-	defer g.EndPhase("plan")
-	j, spec := common.job, common.specs[0]
-	plans := make([]plan, len(rings))
-	var working []*group.Member
-	var assignments [][]protocol.Assignment
-	for i, ring := range rings {
-		members, rows, err := assignRows(ring, inv.within(ring), spec.Roles, stripesFor(j.holdout))
-		if err != nil {
-			return nil, err
-		}
-		plans[i] = common
-		plans[i].working = members
-		if err := checkRowLimits(plans[i], rows); err != nil {
-			return nil, err
-		}
-		working = append(working, members...)
-		assignments = append(assignments, rows...)
-	}
-	g.AllotThreads(working)
-	scans := scanRequests(common, working, assignments)
-	for i := range plans {
-		count := len(plans[i].working)
-		plans[i].scans, scans = scans[:count], scans[count:]
-	}
-
-	for s, share := range assignments[0] {
-		if share.Unweighted {
-			g.Notef("%s has no column %q, so its rows count equally in the metrics", j.describeSet(s), j.Job.Weight)
-		}
-	}
-	if idle := len(g.Members()) - len(working); idle > 0 {
-		g.Warnf("%d of %d workers have no training rows, and stand by", idle, len(g.Members()))
-	}
-	if j.Resume != nil && !slices.Equal(j.Resume.Shares, plans[0].shares()) && spec.DependsOnSplit() {
-		g.Warnf("the job goes on with %d workers instead of %d; as libxgboost draws its samples or finds its bins, "+
-			"the model will differ from that of an undisturbed run", len(working), len(j.Resume.Shares))
-	}
-	return plans, nil
-}
-
-// within returns the inventory as a part of the group sees it. Only a group with one pool is ever divided.
-func (inv inventory) within(ring *group.Group) inventory {
-	if len(inv.pools) == 1 {
-		inv.pools = []pool{{members: ring.Members(), sets: inv.pools[0].sets}}
-	}
-	return inv
-}
-
 // weightColumn returns the job's column of weights. Those that LIBSVM files give as LABEL:WEIGHT count unless they are dropped.
 func weightColumn(g *group.Group, sets []layout.Layout, j job.Job) string {
 	hasWeights := func(set layout.Layout) bool {
@@ -267,68 +159,4 @@ func makeSpec(
 		request.Params = request.Params.With(name, value)
 	}
 	return modelspec.New(request, library, g.Warn)
-}
-
-// assignRows returns the members that get training rows, and for each of them its rows of every set.
-// The others stand by outside the ring: on a worker without rows, libxgboost draws other random numbers than on the rest.
-func assignRows(g *group.Group, inv inventory, r roles.Roles, stripes int) ([]*group.Member, [][]protocol.Assignment, error) {
-	var working []*group.Member
-	var assignments [][]protocol.Assignment
-	for s, columns := range inv.layouts {
-		shares, err := divideInStripes(g, inv, s, r.Group, stripes)
-		if err != nil {
-			return nil, nil, err
-		}
-		if s == 0 {
-			working = putToWork(g.Members(), shares)
-			assignments = make([][]protocol.Assignment, len(working))
-		}
-		unweighted, textPerRow := r.Unweighted(columns), inv.textPerRow(s, r.Columns())
-		for i, m := range working {
-			share := shares[m]
-			share.Sparse = columns.Sparse
-			share.Unweighted = unweighted
-			share.TextPerRow = textPerRow
-			assignments[i] = append(assignments[i], share)
-		}
-	}
-	return working, assignments, nil
-}
-
-// checkRowLimits refuses rows that 32-bit indexes could not reach.
-func checkRowLimits(p plan, assignments [][]protocol.Assignment) error {
-	for i, sets := range assignments {
-		for s, share := range sets {
-			if share.Rows() > maxRows {
-				return fault.Input("%v would hold %d rows of %s, but a worker can hold at most %d; use more workers",
-					p.working[i], share.Rows(), p.job.describeSet(s), maxRows)
-			}
-		}
-	}
-	return nil
-}
-
-// scanRequests returns what each working member is to read.
-func scanRequests(p plan, working []*group.Member, assignments [][]protocol.Assignment) []protocol.ScanRequest {
-	spec := p.specs[0]
-	memory := group.DivideMemory(working)
-	fewestRounds := p.job.Job.Rounds
-	if patience := p.job.Job.EarlyStopping; patience > 0 && patience < fewestRounds {
-		fewestRounds = patience + 1
-	}
-	if p.job.Job.MaxTime > 0 { // Such a job may ask for far more rounds than it expects.
-		fewestRounds = min(fewestRounds, job.DefaultRounds)
-	}
-	_, swept := spec.SplitMetrics()
-	requests := make([]protocol.ScanRequest, len(working))
-	for i, m := range working {
-		requests[i] = protocol.ScanRequest{
-			Worker: m.Worker, Sets: assignments[i], Memory: memory[i], FewestRounds: fewestRounds,
-			Roles: spec.Roles, Params: spec.Params, Classes: spec.Classes, LabelsAreNames: spec.LabelsAreNames(),
-			Holdout: p.job.holdout, Ranks: p.job.Job.Group != "", Binned: p.job.Job.Sketch != job.SketchLibrary,
-			Sorts: len(swept) > 0, Slots: p.job.slots,
-			TrainMetrics: p.job.Job.TrainMetrics, WeightsClasses: p.job.Job.ClassWeight != "",
-		}
-	}
-	return requests
 }
