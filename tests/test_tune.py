@@ -129,6 +129,13 @@ def test_workers_without_room_for_all_rows_form_wider_rings(bench, job, alone):
     assert [w["rows"] for w in run.summary["summary"]["workers"]] == [1500, 1500]
 
 
+def test_external_matrices_outlast_later_builds(bench, job):
+    small = {"data": job["data"], "label": "y", "p": job["p"], "folds": 3, "rounds": 16, "trials": 6}
+    run = tune(bench, **small, storage="external")
+    assert builds(run) > 3
+    assert_same(run, tune(bench, **small, workers=1))
+
+
 @pytest.mark.parametrize("rank", [0, 1])
 def test_a_lost_worker_changes_nothing(bench, job, alone, rank):
     run = start(bench, **job, workers=2)

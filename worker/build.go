@@ -24,6 +24,8 @@ type matrices struct {
 	maxBin   int
 	// peers is the ring that the matrices were made in.
 	peers *ringPeers
+	// pages has the files of external-memory matrices, which the library opens again for as long as those live.
+	pages []*scratch.Alias
 }
 
 // matrix is one set.
@@ -121,6 +123,7 @@ func (w *worker) fillMatrices(thread *cgo.Thread, m *matrices, reference *cgo.Ma
 			if s.Pages, err = scratch.NewAlias(w.slot.Folder, w.scratchDir(), bytes); err != nil {
 				return err
 			}
+			m.pages = append(m.pages, s.Pages)
 		}
 		made := &matrix{}
 		switch {

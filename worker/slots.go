@@ -17,6 +17,9 @@ func (s *matrixSlot) emptySlot() {
 		for _, m := range s.matrices.all() {
 			m.Close()
 		}
+		for _, pages := range s.matrices.pages {
+			pages.Close()
+		}
 	}
 	*s = matrixSlot{}
 }

@@ -55,3 +55,9 @@ func (a *Alias) Adopt() error {
 	a.adopted = true
 	return os.Symlink(fmt.Sprintf("/proc/self/fd/%d", a.file.Fd()), name)
 }
+
+// Close frees the file and the folder. The library must be done with both.
+func (a *Alias) Close() {
+	_ = a.file.Close()
+	_ = os.RemoveAll(a.Folder)
+}
