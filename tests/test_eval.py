@@ -258,6 +258,30 @@ def test_bad_rows_are_located(bench):
         assert message in bench.start("eval", model=model, data=bench.write(str(i), spoilt), **options).error()
 
 
+def test_warnings_say_which_model_they_are_about(bench):
+    table = binary(300)
+    python_model(bench.dir / "new.json", table, table["y"], ("a", "b"), objective="binary:logistic")
+    old = python_model(bench.dir / "old.json", table, table["y"], objective="binary:logistic")
+    old.set_attr(best_iteration="1")
+    old.save_model(bench.dir / "old.json")
+    data = bench.write("data", put(table, city=["Atlantis"] * 300))
+    run = bench.start("eval", model=bench.dir / "new.json", against=bench.dir / "old.json", label="y", data=data)
+    said = run.finish().stderr
+    assert '--against: values of categories unseen in training count as missing: 300 in all (300 in "city")' in said
+    assert "--against: the model's best_iteration is round 2 of 5, but all rounds score; give --against-rounds" in said
+
+
+def test_rows_that_would_not_fit_are_refused(bench):
+    """Their 2,000 probabilities each would take 8 GB. A few of them do fit under the same limit."""
+    table = binary(20)
+    python_model(bench.dir / "m.ubj", table, table["y"], ("a",), rounds=1, objective="multi:softprob", num_class=2000)
+    zeros = np.zeros(1_000_000, np.float32)
+    job = {"model": bench.dir / "m.ubj", "label": "y", "workers": 1, "prefix": ["prlimit", f"--data={2 << 30}"]}
+    refusal = bench.start("eval", **job, data=bench.write("many", pa.table({"a": zeros, "y": zeros}))).error()
+    assert "needs 9.7 GiB for the labels and predictions of 1000000 rows, but has 2.0 GiB" in refusal
+    assert judge(bench, **job, data=bench.write("few", table))["rows"] == 20
+
+
 def test_ranks_of_a_scheduler_and_the_lineage(bench, port):
     table = binary(3000)
     python_model(bench.dir / "m.ubj", table, table["y"], objective="binary:logistic")

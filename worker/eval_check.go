@@ -41,9 +41,9 @@ func checkEvaluation(task protocol.Eval, columns layout.Layout, warn func(string
 			Data: j.Data, Text: j.Text, ByPosition: j.ByPosition, Codes: j.Codes, BaseMargin: j.BaseMargin, Rounds: j.Rounds,
 			Output: job.OutputMargin, Keep: withRoles,
 		}}
-		prefix := ""
+		prefix, roundsFlag := "", "--rounds"
 		if i > 0 {
-			prefix = "--against: "
+			prefix, roundsFlag = "--against: ", "--against-rounds"
 			scoring.Job.Keep = optional(spec.Group)
 			scoring.Job.Rounds = cmp.Or(j.AgainstRounds, j.Rounds)
 			if file.Annotation.Version != "" && len(file.Annotation.BaseMargin) == 0 { // It is known to start from none.
@@ -52,7 +52,9 @@ func checkEvaluation(task protocol.Eval, columns layout.Layout, warn func(string
 		}
 		// The messages of prediction name its flags.
 		reword := func(message string) string { return prefix + strings.ReplaceAll(message, "with --keep", "with --drop") }
-		features, err := matchFeatures(&scoring, slices.Concat(withRoles, j.Drop), columns, func(message string) { warn(reword(message)) })
+		features, err := matchFeatures(&scoring, slices.Concat(withRoles, j.Drop), columns, func(message string) {
+			warn(reword(strings.ReplaceAll(message, "--rounds", roundsFlag)))
+		})
 		if err == nil && i == 0 {
 			scoring.Keep, err = roleTypes(spec, columns, features)
 		} else if err == nil {

@@ -69,17 +69,14 @@ func holdPredictions(g *group.Group, inv inventory, request protocol.HoldRequest
 		workers.Shares = append(workers.Shares, reply.Contents)
 		negatives = append(negatives, reply.Negative)
 	}
-	for model := range spec.Models {
+	for model, prefix := range []string{"", "--against: "}[:len(spec.Models)] {
 		unseen := map[string]int64{}
 		for _, reply := range replies {
-			for name, count := range reply.Unseen[model] {
-				if model > 0 {
-					name += " of --against"
-				}
-				unseen[name] += count
-			}
+			addCounts(unseen, reply.Unseen[model])
 		}
-		warnOfUnseen(g, unseen)
+		if warning := describeUnseen(unseen); warning != "" {
+			g.Warn(prefix + warning)
+		}
 	}
 	if spec.Truth.AnyNegative {
 		err = spec.Truth.NameNegative(negatives)

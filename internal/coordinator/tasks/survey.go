@@ -79,15 +79,23 @@ func addCounts(total, more map[string]int64) {
 }
 
 func warnOfUnseen(g *group.Group, counts map[string]int64) {
+	if warning := describeUnseen(counts); warning != "" {
+		g.Warn(warning)
+	}
+}
+
+// describeUnseen returns the warning for the counts of unseen values by column, or "" if there are none.
+func describeUnseen(counts map[string]int64) string {
 	var total int64
 	var columns []string
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		total += counts[name]
 		columns = append(columns, fmt.Sprintf("%d in %q", counts[name], name))
 	}
-	if total > 0 {
-		g.Warnf("values of categories unseen in training count as missing: %d in all (%s)", total, strings.Join(columns, ", "))
+	if total == 0 {
+		return ""
 	}
+	return fmt.Sprintf("values of categories unseen in training count as missing: %d in all (%s)", total, strings.Join(columns, ", "))
 }
 
 // hasMissing tells for each feature whether any training row lacks its value.
