@@ -1,6 +1,7 @@
 package evaluation
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -143,11 +144,7 @@ func checkName(name string) error {
 	kind, text, given := split(name)
 	d, known := definitions[kind]
 	if !known || (strings.HasSuffix(name, "-") && !ranksQueries(name)) {
-		kinds := slices.Sorted(maps.Keys(definitions))
-		if hint := fault.DidYouMean(kind, kinds); hint != "" {
-			return fault.Input("there is no metric %q%s", name, hint)
-		}
-		return fault.Input("there is no metric %q; there are %s", name, strings.Join(kinds, ", "))
+		return fault.Input("there is no metric %q%s", name, hintFor(kind))
 	}
 	value, err := strconv.ParseFloat(text, 64)
 	if err == nil && ranksQueries(name) {
@@ -161,6 +158,34 @@ func checkName(name string) error {
 		return fault.Input("the metric %q needs %s after an @, as in %s@%s", name, a.describe, kind, a.example)
 	}
 	return nil
+}
+
+// otherNames has the metrics that scikit-learn and others call differently, by that name as hintFor simplifies it.
+var otherNames = map[string]string{
+	"roc-auc": "auc", "auroc": "auc", "roc-auc-ovr-weighted": "auc", "pr-auc": "aucpr", "auprc": "aucpr", "ap": "average-precision",
+	"f1-macro": "f1", "precision-macro": "precision", "recall-macro": "recall", "sensitivity": "recall", "acc": "accuracy",
+	"brier-score-loss": "brier", "calibration": "ece", "pinball": "quantile", "mean-pinball-loss": "quantile",
+	"mse": "rmse", "mean-squared-error": "rmse", "root-mean-squared-error": "rmse",
+	"mean-absolute-error": "mae", "mean-absolute-percentage-error": "mape",
+}
+
+// hintFor ends the error for a kind of metric that does not exist.
+func hintFor(kind string) string {
+	plain := strings.ReplaceAll(strings.ToLower(kind), "_", "-")
+	plain = strings.TrimSuffix(strings.TrimPrefix(plain, "neg-"), "-score")
+	plain = cmp.Or(otherNames[plain], plain)
+	kinds := slices.Sorted(maps.Keys(definitions))
+	const shortName = 3 // Two edits turn any such name into another, as mcc into auc.
+	hint := fault.DidYouMean(plain, kinds)
+	switch {
+	case strings.Contains(kind, ","):
+		return "; give --metric once for each"
+	case strings.HasPrefix(plain, "confusion"):
+		return "; a classifier gets its confusion matrix with any metrics"
+	case hint != "" && (len(plain) > shortName || slices.Contains(kinds, plain)):
+		return hint
+	}
+	return "; there are " + strings.Join(kinds, ", ")
 }
 
 // usualMetrics returns those for a job that names none.
@@ -241,7 +266,9 @@ func (s *Spec) addMetric(name string) {
 
 // checkMetric refuses a metric that does not suit the models.
 func (s *Spec) checkMetric(name string, j job.EvalJob) error {
-	kind, _, hasArgument := split(name)
+	kind, text, hasArgument := split(name)
+	threshold, _ := argumentOf(name)
+	_, notWhole := strconv.Atoi(text)
 	d := definitions[kind]
 	first := s.Models[0]
 	for _, m := range s.Models {
@@ -260,6 +287,12 @@ func (s *Spec) checkMetric(name string, j job.EvalJob) error {
 		return fault.Input("the metric %s takes no threshold for %s, which gives each row its likeliest class", kind, first.describe())
 	case decides(name) && first.Scale != ClassShares && !first.isBinary() && !hasArgument && j.Threshold == nil:
 		return fault.Input("the metric %s needs a threshold for %s, as in %[1]s@0.5", name, first.describe())
+	case decides(name) && first.Scale == Probability && !isShare(float64(threshold)):
+		return fault.Input("the metric %s has the threshold %s, but the model's scores are probabilities, from 0 to 1; "+
+			"the precision of the first rows is pre, as in pre@10", name, text)
+	case decides(name) && first.Scale == Relevance && notWhole == nil && threshold >= 1:
+		return fault.Input("the metric %s takes a threshold, not a number of rows; "+
+			"give pre@%s for the precision of each query's first rows, or %[1]s.0 for that threshold", name, text)
 	case kind == "coverage" && hasArgument && first.levelOf(name) < 0:
 		return fault.Input("the metric %s needs one of the model's quantiles, which are %v", name, first.Levels)
 	}

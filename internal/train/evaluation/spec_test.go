@@ -34,6 +34,20 @@ func TestTheUsualMetrics(t *testing.T) {
 	}
 }
 
+func TestOtherNamesLeadToMetrics(t *testing.T) {
+	for other, name := range otherNames {
+		if err := checkName(name); err != nil {
+			t.Errorf("%s: %v", other, err)
+		}
+	}
+}
+
+func TestThresholdsThatAreNoNumbersOfRows(t *testing.T) {
+	mustSpec(t, job.EvalJob{Metrics: []string{"precision@10.0", "recall@0", "f1@-2"}}, own("rank:ndcg", 1, "y"))
+	mustSpec(t, job.EvalJob{Metrics: []string{"precision@1", "recall@0"}}, own("binary:logistic", 1, "y"))
+	mustSpec(t, job.EvalJob{Metrics: []string{"precision@2"}}, own("binary:logitraw", 1, "y"))
+}
+
 func TestAMetricIsEitherTrainingsOrHasItsOwnDirection(t *testing.T) {
 	for kind, d := range definitions {
 		if metric.Known(kind) != (d.better == asInTraining) {
@@ -78,6 +92,16 @@ func TestWhatIsRefused(t *testing.T) {
 		want  string
 	}{
 		{asks("logloos"), models{binary}, `did you mean "logloss"?`},
+		{asks("roc_auc_score"), models{binary}, `did you mean "auc"?`},
+		{asks("f1_score"), models{binary}, `did you mean "f1"?`},
+		{asks("R2"), models{regression}, `did you mean "r2"?`},
+		{asks("mse"), models{regression}, `did you mean "rmse"?`},
+		{asks("neg_mean_absolute_error"), models{regression}, `did you mean "mae"?`},
+		{asks("mcc"), models{binary}, "there are accuracy, "},
+		{asks("auc,f1"), models{binary}, "once for each"},
+		{asks("confusion_matrix"), models{binary}, "with any metrics"},
+		{asks("precision@10"), models{binary}, "are probabilities, from 0 to 1"},
+		{asks("precision@10"), models{own("rank:ndcg", 1, "y")}, "first rows, or precision@10.0 for that threshold"},
 		{asks("auc@3"), models{binary}, "takes nothing after its name"},
 		{asks("ndcg@2.5"), models{binary}, "needs a number of rows"},
 		{asks("threshold-for-recall"), models{binary}, "needs a number from 0 to 1"},
