@@ -35,3 +35,15 @@ city       rows  auc      threshold-for-recall@1
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }
+
+func TestSegmentsCannotPassForOthers(t *testing.T) {
+	segments := []job.Segment{{Value: "(missing)", Rows: 1}, {Value: "\u202ea", Rows: 12}, {Value: nil, Rows: 3}}
+	const want = `city         rows
+"(missing)"  1
+"\u202ea"    12
+(missing)    3
+`
+	if got := segmentsTable(&job.EvalResult{By: map[string][]job.Segment{"city": segments}}, "city"); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}

@@ -40,9 +40,9 @@ func grid(rows [][]any) string {
 // trailingSpaces is what empty cells leave at the end of a line. Without those cells, the lines below would be aligned anew.
 var trailingSpaces = regexp.MustCompile(`(?m) +$`)
 
-// printable quotes text with control characters, which would move the cursor or break the table.
+// printable quotes text with control characters, which would move the cursor, break the table or reverse the rest of the line.
 func printable(text string) string {
-	if strings.ContainsFunc(text, unicode.IsControl) {
+	if strings.ContainsFunc(text, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) }) {
 		return strconv.Quote(text)
 	}
 	return text

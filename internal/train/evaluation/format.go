@@ -45,16 +45,17 @@ func FormatWeight(weight float64) string {
 
 // FormatSegment writes the value of a segment.
 func FormatSegment(s job.Segment) string {
+	const missing = "(missing)"
 	switch value := s.Value.(type) {
 	case nil:
-		return "(missing)"
+		return missing
 	case float64:
 		if value == math.Trunc(value) && math.Abs(value) < 1e15 {
 			return strconv.FormatFloat(value, 'f', 0, 64)
 		}
 	case string:
-		if value == "" {
-			return `""`
+		if value == "" || value == missing {
+			return strconv.Quote(value)
 		}
 	}
 	return fmt.Sprint(s.Value)
