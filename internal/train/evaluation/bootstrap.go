@@ -106,6 +106,9 @@ func (j judge) compare(first job.MetricValues, against *job.Comparison) error {
 			differences[r] = resampled[0][r][name] - resampled[1][r][name]
 		}
 		value, margin := first[name]-against.Metrics[name], marginOfError(differences, d.parts())
+		if name == "ece" {
+			margin += math.Abs(biasOf(differences, value))
+		}
 		if ranksQueries(name) && j.Group == "" { // The set is one query, which is one unit.
 			margin = math.NaN()
 		}
@@ -180,6 +183,20 @@ func marginOfError(resampled []float64, bundles int) float64 {
 	variance := squares / (n - 1) * k / (k - 1)
 	freedom := 1 / (1/(n-1) + 1/(k-1))
 	return float64(studentQuantile(freedom) * math.Sqrt(variance))
+}
+
+// biasOf estimates by how much noise moves a difference: the resamples are to the sample as that is to the population.
+// It matters for ece, whose distances turn any noise into error, and more so for the better calibrated model.
+// The estimate is too rough to be subtracted, so it widens the interval instead.
+func biasOf(resampled []float64, value float64) float64 {
+	var sum, count float64
+	for _, v := range resampled {
+		if isFinite(v) {
+			sum += v - value
+			count++
+		}
+	}
+	return sum / count
 }
 
 // studentQuantile is the 97.5% quantile of Student's t, by its expansion around the normal one. It is good to 0.1% from 8 degrees on.

@@ -66,14 +66,30 @@ func TestIntervalsCoverAbout95Percent(t *testing.T) {
 	for _, p := range chosen {
 		for name, share := range p.coverage(t, samples, truthRows) {
 			t.Logf("%s, %s: %.1f%%", p.name, name, 100*share)
-			want := 0.95
-			if name == "ece" { // Noise adds to it, so a sample's is too high. The manual says that its intervals fall short.
-				want = 0.92
-			}
-			if math.Abs(share-want) > tolerance {
+			if math.Abs(share-0.95) > tolerance {
 				t.Errorf("%s: the intervals of %s cover %.1f%%", p.name, name, 100*share)
 			}
 		}
+	}
+}
+
+// Both models are off by the same noise in a resample, but that adds to the error only of the one that has none.
+func TestTheIntervalOfECEAllowsForItsBias(t *testing.T) {
+	const rows = 400
+	all := table{}
+	for row := range rows {
+		all.labels = append(all.labels, float32(row%2))
+		all.predictions[0] = append(all.predictions[0], 0.5)
+		all.predictions[1] = append(all.predictions[1], 0.9)
+	}
+	m := own("binary:logistic", 1, "y")
+	d := all.judge(t, mustSpec(t, job.EvalJob{Metrics: []string{"ece"}}, m, m)).Against.Difference["ece"]
+
+	// With the noise e in the share of positive rows, the difference is |e| + e - 0.4.
+	noise := 0.5 / math.Sqrt(rows)
+	bias, deviation := noise*math.Sqrt(2/math.Pi), noise*math.Sqrt(2-2/math.Pi)
+	if got, want := d.High-d.Value, 1.96*deviation+bias; math.Abs(got-want) > 0.1*want {
+		t.Errorf("the margin is %v, not %v", got, want)
 	}
 }
 
