@@ -35,8 +35,10 @@ type Console struct {
 	Options
 	stderr  *os.File
 	workers []job.Worker
-	fits    fitCount
-	board   *board
+	// storages has the one that was last reported for each rank.
+	storages map[int]job.Storage
+	fits     fitCount
+	board    *board
 	// On a terminal, a search has a panel and any other job a bar.
 	panel *panel
 	bar   *bar
@@ -44,7 +46,7 @@ type Console struct {
 
 // New returns a console.
 func New(stderr *os.File, options Options) *Console {
-	return &Console{Options: options, stderr: stderr, board: newBoard(options)}
+	return &Console{Options: options, stderr: stderr, storages: map[int]job.Storage{}, board: newBoard(options)}
 }
 
 // Show shows an event. A program's own output is left to the caller, since it may belong on standard output.
@@ -70,9 +72,7 @@ func (c *Console) Show(e job.Event) {
 	case job.EventScheduler, job.EventNote:
 		c.Printf("%s\n", e.Message)
 	case job.EventStorage:
-		if (e.Rank == 0 && c.Fits == 0 && !c.Tunes) || e.Storage != job.StorageMemory {
-			c.Printf("%s\n", e.Message)
-		}
+		c.showStorage(e)
 	case job.EventResume:
 		if c.Tunes {
 			c.Printf("resuming the search from its checkpoint\n")
@@ -112,6 +112,16 @@ func (c *Console) onTerminal() bool {
 func (c *Console) terminalSize() (width, height int) {
 	width, height, _ = term.GetSize(int(c.stderr.Fd()))
 	return cmp.Or(max(width, 0), 80), cmp.Or(max(height, 0), 24)
+}
+
+// showStorage tells where a worker keeps its rows. A search builds many matrices, so there only a change from memory is news.
+func (c *Console) showStorage(e job.Event) {
+	searches := c.Fits > 0 || c.Tunes
+	repeats := searches && c.storages[e.Rank] == e.Storage
+	c.storages[e.Rank] = e.Storage
+	if (e.Rank == 0 && !searches) || (e.Storage != job.StorageMemory && !repeats) {
+		c.Printf("%s\n", e.Message)
+	}
 }
 
 func (c *Console) showRound(e job.Event) {

@@ -94,11 +94,14 @@ func TestCrossValidationShowsFoldsInPlaceOfRounds(t *testing.T) {
 	metrics := job.Metrics{"valid": {"auc": 0.75}}
 	stderr := show(t, Options{Rounds: 1, Fits: 2}, []job.Event{
 		{Kind: job.EventStorage, Worker: worker(0, 51, job.StorageMemory), Message: "rank 0 is in memory"},
+		{Kind: job.EventStorage, Worker: worker(1, 50, job.StorageDisk), Message: "rank 1 is on disk"},
+		{Kind: job.EventStorage, Worker: worker(1, 50, job.StorageDisk), Message: "rank 1 is on disk again"},
 		{Kind: job.EventRound, Round: 1, Metrics: metrics},
 		{Kind: job.EventFold, Round: 1, Metrics: metrics, Message: "fold 1 of 2"},
 		{Kind: job.EventRestart, Cause: "rank 1"},
 	})
 	expectText(t, stderr, `
+rank 1 is on disk
 fold 1 of 2  round 1  valid-auc 0.750000
 lost rank 1
 going on with the unfinished fits

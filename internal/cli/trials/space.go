@@ -49,7 +49,8 @@ func position(d search.Dimension, text string) float64 {
 // Warnings says what may have kept a search from a better model: a metric without values, a range that is too narrow, or too few rounds.
 func Warnings(j job.TuneJob, result *job.TuneResult) (warnings []string) {
 	if goal := GoalOf(result); len(result.Trials) > 0 && math.IsNaN(goal.Value(Ranked(result)[0])) {
-		return []string{fmt.Sprintf("no trial has a value of %s, so the first was taken; choose a metric that these rows define", goal)}
+		return []string{fmt.Sprintf("no trial has a value of %s, so the first was taken; "+
+			"either all have diverged, or these rows do not define the metric", goal)}
 	}
 	var atEdge []string
 	for _, d := range Dimensions(result) {
