@@ -32,14 +32,14 @@ type EvalJob struct {
 	Codes               []string          `json:"codes,omitempty"`
 	BaseMargin          []string          `json:"base_margin,omitempty"`
 	Rounds              Rounds            `json:"rounds,omitempty"`
-	// Drop names columns that ByPosition is to skip, besides those that have a role here.
+	// Drop names columns that are not to be the weight or group that the model stores, nor features under ByPosition.
 	Drop []string `json:"drop,omitempty"`
 	// AgainstRounds selects the rounds of Against. The default is Rounds.
 	AgainstRounds Rounds `json:"against_rounds,omitempty"`
 
 	// Labels names the column that holds the truth, or one for each target. The default is those that the model was trained on.
 	Labels []string `json:"labels,omitempty"`
-	// These are as in Job. No model stores them.
+	// These are as in Job. The default of each is the column that Model was trained with, if the data has that and Drop does not name it.
 	LabelLower string `json:"label_lower,omitempty"`
 	LabelUpper string `json:"label_upper,omitempty"`
 	Weight     string `json:"weight,omitempty"`

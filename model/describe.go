@@ -23,6 +23,11 @@ type Description struct {
 	Labels     []string `json:"labels,omitempty"`
 	Classes    []string `json:"classes,omitempty"`
 	BaseMargin []string `json:"base_margin,omitempty"`
+	// These name the columns that had those roles in training, if the model stores that.
+	Weight     string `json:"weight,omitempty"`
+	Group      string `json:"group,omitempty"`
+	LabelLower string `json:"label_lower,omitempty"`
+	LabelUpper string `json:"label_upper,omitempty"`
 	// Missing lists the numbers and times that meant missing in training.
 	Missing []string `json:"missing,omitempty"`
 	// Params has the parameters that were not left to XGBoost's defaults.
@@ -65,6 +70,10 @@ func (m *Model) Describe() (d Description, err error) {
 		Labels:     m.annotation.Labels,
 		Classes:    m.annotation.Classes,
 		BaseMargin: m.annotation.BaseMargin,
+		Weight:     m.annotation.Weight,
+		Group:      m.annotation.Group,
+		LabelLower: m.annotation.LabelLower,
+		LabelUpper: m.annotation.LabelUpper,
 		Params:     m.annotation.Params,
 		Xgbrun:     m.annotation.Version,
 		XGBoost:    m.xgboostVersion,

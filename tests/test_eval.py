@@ -221,7 +221,7 @@ TRAINED = {
 
 @pytest.mark.parametrize("objective", TRAINED)
 def test_the_metrics_of_train(bench, objective):
-    """What is stored comes from the model. The other roles are given again."""
+    """All roles come from the model."""
     stored, given, names = TRAINED[objective]
     params = {"objective": objective, "eval_metric": names.split()}
     params |= {"reg:expectileerror": {"expectile_alpha": "0.2,0.7"}, "reg:tweedie": {"huber_slope": 3}}.get(
@@ -233,7 +233,7 @@ def test_the_metrics_of_train(bench, objective):
     run = bench.start("train", **job, **stored, **given, valid=valid, p=params, workers=1).finish()
 
     job = {"model": run.model, "against": run.model, "against_rounds": 2, "data": valid, "metric": names.split()}
-    result = judge(bench, **job, **given, by="city", workers=3)
+    result = judge(bench, **job, by="city", workers=3)
     tolerance = 1e-12 if objective == "survival:cox" else 0
     assert result["metrics"] == pytest.approx(run.summary["metrics"]["valid"], rel=tolerance, abs=0)
     assert result["against"]["metrics"] == pytest.approx(run.history[2]["valid"], rel=tolerance, abs=0)
@@ -241,6 +241,23 @@ def test_the_metrics_of_train(bench, objective):
         assert judge(bench, **job, **given, by="city", workers=1) == result
         one = judge(bench, **job, **given, where="city = 'city 0'", workers=1)
         assert result["by"]["city"][0]["metrics"] == one["metrics"]
+
+
+def test_a_stored_weight_counts_unless_it_is_dropped_replaced_or_absent(bench):
+    table = weighted(put(binary(1000), ones=np.ones(1000)))
+    data = bench.write("data", table)
+    run = bench.train(data=data, weight="w", drop="ones", rounds=2, workers=1)
+    errors = (bench.scores(run, data) - table["y"].to_numpy()) ** 2
+    job = {"model": run.model, "data": data, "metric": "rmse"}
+    for change, weights, note in [
+        ({}, table["w"].to_numpy(), 'as in training, --weight is "w"'),
+        ({"drop": "w"}, None, ""),
+        ({"weight": "ones"}, None, ""),
+        ({"data": bench.write("plain", table.drop_columns("w"))}, None, "so its rows count equally"),
+    ]:
+        judged = bench.start("eval", **job | change).finish()
+        assert judged.summary["metrics"]["rmse"] == pytest.approx(np.average(errors, weights=weights) ** 0.5, abs=1e-6)
+        assert [note in each for each in judged.notes] == [True] * bool(note)
 
 
 def test_bad_rows_are_located(bench):

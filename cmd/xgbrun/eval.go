@@ -54,7 +54,7 @@ average-precision, brier, ece, r2, bias, coverage and interval-coverage.`,
 	flags.StringVar((*string)(&j.AgainstRounds), "against-rounds", "",
 		"score --against with `N` rounds, the best or all (default: --rounds)")
 	flags.BoolVar(&j.ByPosition, "by-position", false, "take the columns without a role, in their order, as the features")
-	flags.StringArrayVar(&j.Drop, "drop", nil, "with --by-position, skip the column `COL`; repeatable")
+	flags.StringArrayVar(&j.Drop, "drop", nil, "ignore `COL` as the model's weight or group, and under --by-position; repeatable")
 	flags.StringArrayVar(&j.Codes, "codes", nil, "`COL` holds the category codes of a model that stores no categories; repeatable")
 	addConfigFlag(cmd, &j, func(_ job.EvalJob, given func(string) bool) {
 		overrideVersions(j.TableVersions, given)

@@ -258,7 +258,7 @@ def test_evaluate_keeps_scattered_queries_whole(engine, tmp_path):
     expected = json.loads(
         command("eval", "--model", tmp_path / "cli.ubj", "--data", data, "--group", "query", "--json")
     )
-    result = engine.call("evaluate", model, engine.read(data), group="query")
+    result = engine.call("evaluate", model, engine.read(data))  # The model names its group.
     assert result.metrics == pytest.approx(expected["metrics"])
 
 

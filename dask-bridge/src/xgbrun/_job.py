@@ -102,7 +102,10 @@ class Job:
         self.group: str | None = given.get("group", given.get("split_by"))
         for name in given.keys() & {"features", "drop"}:
             given[name] = expand_files(names(given[name], name), columns)
-        self.dropped = _unscored(given, columns, [model, against]) if kind == EVALUATE else _unused(given, columns)
+        described = [describe_model(each) for each in (model, against) if each and kind == EVALUATE and len(columns)]
+        if self.group is None and model and described:
+            self.group = _stored_group(described[0], given, columns)
+        self.dropped = _unscored(given, columns, described) if kind == EVALUATE else _unused(given, columns)
         """Columns for the engine to leave out, so that they are neither read nor converted."""
         self.sets = ["data" if kind == EVALUATE else "train", *valid]
         self.task = Task(kind, encode(given, self.sets[1:], paths), model, against, left_out=self.dropped)
@@ -168,17 +171,23 @@ def _unused(given: Mapping[str, Any], columns: Collection[str]) -> list[str]:
     )
 
 
-def _unscored(given: Mapping[str, Any], columns: Collection[str], models: Iterable[bytes | None]) -> list[str]:
+def _stored_group(model: dict[str, Any] | None, given: Mapping[str, Any], columns: Collection[str]) -> str | None:
+    """Return the group that an evaluation will take from its model, since an engine must keep those queries whole."""
+    group: str | None = (model or {}).get("group")
+    return group if group in columns and group not in given.get("drop", []) else None
+
+
+def _unscored(given: Mapping[str, Any], columns: Collection[str], models: Iterable[dict[str, Any] | None]) -> list[str]:
     """Return the columns that no model reads, and that have no role. If that is not known, all are sent."""
     at_urls = given.keys() & {"model", "against"}
     if len(columns) == 0 or at_urls or given.get("by_position"):
         return _unused(given, ())  # It still checks the names and the filter.
     read: list[str] = []
-    for model in filter(None, models):
-        about = describe_model(model)
+    for about in models:
         if about is None:
             return []
         read += [feature["name"] for feature in about["features"]] + about.get("base_margin", [])
+        read += [about[role] for role in ("weight", "group", "label_lower", "label_upper") if role in about]
         if "label" not in given:
             read += about.get("labels", [])
     return _unused({**given, "features": read, "drop": []}, columns)  # Here `drop` only serves `by_position`.

@@ -181,6 +181,11 @@ func Model(d model.Description) string {
 	if len(d.Classes) == 2 && objective.IsBinary(d.Objective) {
 		addList("positive", d.Classes[1:])
 	}
+	for _, role := range [][2]string{{"lower bound", d.LabelLower}, {"upper bound", d.LabelUpper}, {"weight", d.Weight}, {"group", d.Group}} {
+		if role[1] != "" {
+			addList(role[0], role[1:])
+		}
+	}
 	addList("missing", d.Missing)
 	addList("base margin", d.BaseMargin)
 	addList("parameters", params)

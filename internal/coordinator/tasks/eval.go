@@ -31,8 +31,8 @@ func evaluate(g *group.Group, task protocol.Eval, services Services) (done proto
 		return done, err
 	}
 	request.AllRows = inv.rows(0)
-	if request.Spec.Weight != task.Job.Weight {
-		g.Notef("the rows have the weights that follow their labels; --drop %s ignores those", request.Spec.Weight)
+	for _, note := range request.Spec.Notes {
+		g.Notef("%s", note)
 	}
 
 	spec, workers, err := holdPredictions(g, inv, request)

@@ -18,6 +18,11 @@ type Annotation struct {
 	Classes []string `json:"classes,omitempty"`
 	// BaseMargin names the columns that training started from.
 	BaseMargin []string `json:"base_margin,omitempty"`
+	// These name the columns that had those roles in training. Models of the first release have none of them.
+	Weight     string `json:"weight,omitempty"`
+	Group      string `json:"group,omitempty"`
+	LabelLower string `json:"label_lower,omitempty"`
+	LabelUpper string `json:"label_upper,omitempty"`
 	// Missing lists the numbers and times that meant missing in training.
 	Missing []string `json:"missing,omitempty"`
 	// Kinds gives, by name, what each feature held that was neither numbers nor text. It is nil in models of the first release.

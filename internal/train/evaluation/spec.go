@@ -35,6 +35,9 @@ type Spec struct {
 	Threshold float32
 	Seed      int64
 	Details   bool
+
+	// Notes tells the user of the roles that the job has not named itself.
+	Notes []string
 }
 
 // Model says how a model's margins become predictions, and what those mean.
@@ -140,7 +143,8 @@ func (m Model) Link(values []float32) {
 
 // New checks a job against its one or two models, and the columns of its data.
 func New(j job.EvalJob, files []modelspec.Model, columns layout.Layout) (s Spec, err error) {
-	s = Spec{Weight: j.Weight, Group: j.Group, By: j.By, Seed: j.Seed, Details: j.Details}
+	j, notes := inheritRoles(j, files[0].Annotation, columns)
+	s = Spec{Notes: notes, Weight: j.Weight, Group: j.Group, By: j.By, Seed: j.Seed, Details: j.Details}
 	for _, file := range files {
 		if !objective.Known(file.Objective) {
 			return s, fault.Input("xgbrun cannot judge a model with the objective %s", file.Objective)
@@ -151,10 +155,6 @@ func New(j job.EvalJob, files []modelspec.Model, columns layout.Layout) (s Spec,
 		if err := checkComparable(s.Models[0], s.Models[1]); err != nil {
 			return s, err
 		}
-	}
-	isWeight := func(c layout.Column) bool { return c.Name == layout.SparseWeight }
-	if s.Weight == "" && columns.Sparse && slices.ContainsFunc(columns.Columns, isWeight) && !slices.Contains(j.Drop, layout.SparseWeight) {
-		s.Weight = layout.SparseWeight // as in training
 	}
 	if err := fault.All(s.settleTruth(j, files, columns), s.checkRoles(columns), s.settleThreshold(j), s.settleMetrics(j)); err != nil {
 		return s, err

@@ -57,6 +57,7 @@ func (s *Spec) InitialRounds() int {
 func (s *Spec) Finisher() (Finisher, error) {
 	j := s.request.Job
 	about := annotation.Annotation{Labels: j.Labels, Classes: s.Classes, BaseMargin: j.BaseMargin, Version: version.Version}
+	about.Weight, about.Group, about.LabelLower, about.LabelUpper = j.Weight, j.Group, j.LabelLower, j.LabelUpper
 	// Only numbers and times are stored. Prediction could not mistake any other spelling of missing for a value.
 	about.Missing = missing.Of(j.Text).Typed()
 	about.Kinds = s.kinds
