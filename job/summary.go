@@ -47,6 +47,8 @@ type Worker struct {
 	Placement
 	Threads int   `json:"threads"`
 	Rows    int64 `json:"rows"`
+	// Ring counts from 1, if a search has divided its workers into several rings. Each of those holds all rows.
+	Ring int `json:"ring,omitempty"`
 	// Standby marks a worker that got no training rows, and so took no part in boosting.
 	Standby bool `json:"standby,omitempty"`
 	// Storage is set once the worker has built its matrices.

@@ -59,7 +59,7 @@ def test_the_same_seed_gives_the_same_trials_and_model_on_any_rings(bench, job, 
     for workers, rings in [(2, 1), (3, 3), (5, 2)]:
         run = tune(bench, **job, workers=workers, rings=rings)
         assert_same(run, alone)
-        assert any(f"form {rings} rings" in note for note in run.notes) == (rings > 1)
+        assert len({w.get("ring") for w in run.summary["summary"]["workers"]}) == rings
         assert run.summary["summary"]["rows"] == len(TABLE)
     other = tune(bench, **job | {"seed": 4})
     assert [t["params"] for t in other.summary["trials"]] != [t["params"] for t in alone.summary["trials"]]

@@ -65,15 +65,18 @@ func share(w job.Worker) any {
 	return w.Rows
 }
 
-// table shows where the workers are, and their rows if they have any.
+// table shows where the workers are, and their rows and rings if they have any.
 func table(workers []job.Worker) string {
 	rows := [][]any{{"rank", "host", "node", "local", "threads"}}
 	withRows := slices.ContainsFunc(workers, func(w job.Worker) bool { return w.Rows > 0 })
 	if withRows {
 		rows[0] = append(rows[0], "rows")
 	}
+	if withRows && workers[0].Ring > 0 {
+		rows[0] = append(rows[0], "ring")
+	}
 	for _, w := range workers {
-		rows = append(rows, append(placement(w), share(w))[:len(rows[0])])
+		rows = append(rows, append(placement(w), share(w), w.Ring)[:len(rows[0])])
 	}
 	return grid(rows)
 }

@@ -22,9 +22,12 @@ func (g *Group) Divide(count int) (parts []*Group) {
 	g.parts = parts
 
 	partOf := map[*Member]*Group{}
-	for _, part := range parts {
+	for i, part := range parts {
 		for _, m := range part.own {
 			partOf[m] = part
+			if count > 1 {
+				m.Ring = i + 1
+			}
 		}
 	}
 	go g.passOn(partOf)

@@ -140,9 +140,6 @@ func (s *search) loadRings(common plan, demand ringDemand) error {
 	if err != nil {
 		return err
 	}
-	if count > 1 {
-		s.g.Notef("the workers form %d rings that train side by side, and each ring holds all rows", count)
-	}
 
 	errs := make(chan error, count)
 	for i, part := range parts {
