@@ -131,7 +131,7 @@ dist: build .tools/runtime/ready
 wheel: .tools/bridge/ready
 	.tools/bridge/bin/python -m pip wheel --quiet --no-index --no-deps --no-build-isolation --wheel-dir dist ./dask-bridge
 
-# It takes about two hours, and needs root for its network namespace and its cgroup. SUITES selects some of it.
+# It takes about two and a half hours, and needs root for its network namespace and its cgroup. SUITES selects some of it.
 bench: build .tools/bench/ready $(TABLE_TOOLS)
 	go build -o bin/allreduce ./bench/allreduce
 	PATH="$(CURDIR)/bin:$(TOOLS)/bench/bin:$$PATH" PYTHONPATH="$(CURDIR)/dask-bridge/src" \
