@@ -184,7 +184,8 @@ func Model(d model.Description) string {
 	if len(d.Classes) == 2 && objective.IsBinary(d.Objective) {
 		addList("positive", d.Classes[1:])
 	}
-	for _, role := range [][2]string{{"lower bound", d.LabelLower}, {"upper bound", d.LabelUpper}, {"weight", d.Weight}, {"group", d.Group}} {
+	roles := [][2]string{{"lower bound", d.LabelLower}, {"upper bound", d.LabelUpper}, {"weight", d.Weight}, {"group", d.Group}}
+	for _, role := range roles {
 		if role[1] != "" {
 			addList(role[0], role[1:])
 		}

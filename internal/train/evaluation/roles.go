@@ -24,7 +24,8 @@ func inheritRoles(j job.EvalJob, stored annotation.Annotation, columns layout.La
 			*role = name
 			notes = append(notes, fmt.Sprintf("as in training, %s is %q; --drop that column to do without", flag, name))
 		default:
-			notes = append(notes, fmt.Sprintf("the model was trained with %s %q, but the data has no such column, so %s", flag, name, effect))
+			notes = append(notes,
+				fmt.Sprintf("the model was trained with %s %q, but the data has no such column, so %s", flag, name, effect))
 		}
 	}
 	if j.Weight == "" && columns.Sparse && has(layout.SparseWeight) && !slices.Contains(j.Drop, layout.SparseWeight) {
