@@ -18,7 +18,7 @@ type CVJob struct {
 	// Gap is the time that each fold leaves out before its stretch, such as "7d" or "12h", or a number if Time has numbers.
 	Gap string `json:"gap,omitempty"`
 	// Rings is the most fits that run side by side, each on a part of the workers that holds all rows.
-	// 0 means as many as the workers' memory allows. It does not change the result.
+	// Each such ring reads the data for itself. 0 means 1. It does not change the result.
 	Rings int `json:"rings,omitempty"`
 }
 

@@ -22,9 +22,10 @@ type TuneJob struct {
 	// With Time, 0 means DefaultFolds.
 	Folds int `json:"folds,omitempty"`
 	// These are as in CVJob.
-	Time  string `json:"time,omitempty"`
-	Gap   string `json:"gap,omitempty"`
-	Rings int    `json:"rings,omitempty"`
+	Time string `json:"time,omitempty"`
+	Gap  string `json:"gap,omitempty"`
+	// Rings is too, but 0 means as many as the workers' memory allows.
+	Rings int `json:"rings,omitempty"`
 }
 
 // Range returns the entry of TuneJob.Search for all values from low to high. In text it is "low..high".

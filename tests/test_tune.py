@@ -117,7 +117,11 @@ def test_trials_under_folds_have_the_means_of_cv(bench, job):
     plain = {"data": job["data"], "label": "y", "folds": 3, "rounds": 12}
     run = tune(bench, **plain, p=BINARY | {"max_depth": "2,5", "eta": "0.1,0.4"}, workers=1)
     assert len(run.summary["trials"]) == 4 and builds(run) == 3 + 1
-    grid = bench.start("cv", **plain, p=BINARY | {"max_depth": "2,5", "eta": "0.1,0.4"}, workers=2).finish().summary
+    grid = (
+        bench.start("cv", **plain, p=BINARY | {"max_depth": "2,5", "eta": "0.1,0.4"}, workers=2, rings=2)
+        .finish()
+        .summary
+    )
     for trial in run.summary["trials"]:
         (candidate,) = [c for c in grid["candidates"] if c["params"] == trial["params"]]
         assert candidate["history"][trial["best_round"] - 1] == trial["metrics"]

@@ -98,5 +98,6 @@ func refuseMisspeltRanges(fixed job.Params) error {
 func addSearchFlags(flags *pflag.FlagSet, time, gap *string, rings *int) {
 	flags.StringVar(time, "time", "", "let the folds roll along the dates, times or numbers in `COL`: each validates on later rows")
 	flags.StringVar(gap, "gap", "", "with --time, leave out `D` before each fold's validation rows, such as 7d, 12h or a number")
-	flags.Var(countFlag(rings, ""), "rings", "run at most `N` fits side by side (default: as many as the workers' memory allows)")
+	flags.Var(countFlag(rings, ""), "rings",
+		"run at most `N` fits side by side, each on its own copy of the rows (default: 1 for cv, and for tune as memory allows)")
 }

@@ -11,9 +11,7 @@ import (
 func crossValidate(g *group.Group, task protocol.CV, driver Driver, services Services) (protocol.Done, error) {
 	j := searchJob{
 		trainingJob: trainingJob{Train: task.Train, candidates: task.Candidates, holdout: task.Holdout},
-		demand: ringDemand{
-			most: len(task.Candidates) * task.Holdout.Folds, allAtOnce: true, limit: task.Rings, slotsNeeded: 1, slotsWanted: 1,
-		},
+		demand:      ringDemand{most: len(task.Candidates) * task.Holdout.Folds, limit: max(task.Rings, 1), slotsNeeded: 1, slotsWanted: 1},
 	}
 	s, err := beginSearch(g, j, driver, services)
 	if err != nil {

@@ -14,15 +14,10 @@ import (
 // copies that only save time, in further rings or slots, may take only this part of a worker's allowance.
 const spareCopiesPart = 0.5
 
-// leastBusy is the part of the time for which rings must have work, if the number of fits is known.
-const leastBusy = 0.8
-
 // ringDemand is what a search could make use of.
 type ringDemand struct {
 	// most is the most fits that can run at one time, and limit the most rings that the job allows, or 0.
 	most, limit int
-	// allAtOnce says that there are just so many fits in all.
-	allAtOnce bool
 	// slotsNeeded is how many builds a ring must hold so as not to repeat any, in a search of one shape.
 	// slotsWanted is the same for all shapes.
 	slotsNeeded, slotsWanted int
@@ -44,7 +39,7 @@ func chooseRings(g *group.Group, inv inventory, common plan, demand ringDemand) 
 	for ; count > 1; count-- {
 		// Each ring of several workers has a tracker, and a range of ports is sized for one.
 		lacksPorts := g.Cluster().Ports != job.PortRange{} && workers > count+1
-		if !lacksPorts && demand.keepsBusy(count) && fitsInMemory(g, inv, common, workers/count, demand.slotsNeeded) {
+		if !lacksPorts && fitsInMemory(g, inv, common, workers/count, demand.slotsNeeded) {
 			break
 		}
 	}
@@ -53,12 +48,6 @@ func chooseRings(g *group.Group, inv inventory, common plan, demand ringDemand) 
 		slots--
 	}
 	return count, slots
-}
-
-// keepsBusy reports whether so many rings would not wait too long for the last few fits.
-func (d ringDemand) keepsBusy(rings int) bool {
-	turns := (d.most + rings - 1) / rings
-	return !d.allAtOnce || d.limit > 0 || float64(d.most) >= leastBusy*float64(turns*rings)
 }
 
 // sameOnAnyRing reports whether no fit of a search depends on the workers that train it.

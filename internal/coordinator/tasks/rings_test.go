@@ -11,7 +11,6 @@ func TestAsManyRingsAreFormedAsCanEachHoldAllRows(t *testing.T) {
 	// Each worker has 1 GiB, of which copies may take 460 MiB. A row of one feature takes about 100 bytes in each build.
 	const million = 1_000_000
 	open := ringDemand{most: 8, slotsNeeded: 1, slotsWanted: 1}
-	fiveFits := ringDemand{most: 5, allAtOnce: true, slotsNeeded: 1, slotsWanted: 1}
 	for name, c := range map[string]struct {
 		rows         int64
 		demand       ringDemand
@@ -24,7 +23,6 @@ func TestAsManyRingsAreFormedAsCanEachHoldAllRows(t *testing.T) {
 		"rows for all":        {rows: 50 * million, demand: open, rings: 1, slots: 1},
 		"a limit":             {rows: few, demand: ringDemand{most: 8, limit: 3, slotsNeeded: 1, slotsWanted: 1}, rings: 3, slots: 1},
 		"two trials":          {rows: few, demand: ringDemand{most: 2, slotsNeeded: 1, slotsWanted: 1}, rings: 2, slots: 1},
-		"five fits in all":    {rows: few, demand: fiveFits, rings: 3, slots: 1},
 		"folds take room":     {rows: 2 * million, demand: ringDemand{most: 8, slotsNeeded: 4, slotsWanted: 4}, rings: 2, slots: 4},
 		"shapes take no ring": {rows: 2 * million, demand: ringDemand{most: 8, slotsNeeded: 1, slotsWanted: 8}, rings: 4, slots: 2},
 		"rows on disk":        {rows: few, demand: open, cluster: job.Cluster{Storage: job.StorageDisk}, rings: 1, slots: 1},
