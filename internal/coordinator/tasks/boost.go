@@ -123,7 +123,7 @@ func announceStopping(g *group.Group, rule metric.Stopping, where string) {
 		return
 	}
 	direction := "fallen"
-	if rule.Compare(1, 0) < 0 {
+	if rule.Maximizes() {
 		direction = "risen"
 	}
 	if rule.MinDelta > 0 {

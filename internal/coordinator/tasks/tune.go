@@ -3,6 +3,7 @@ package tasks
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,20 +75,15 @@ func tuningJob(task protocol.Tune) searchJob {
 
 // countShapes returns how many shapes of matrices the trials of a task may need, up to mostShapes.
 func countShapes(task protocol.Tune) int {
-	shapes := 1
-	for name, values := range task.Space.Describe() {
-		if name == "max_bin" && trials.IsRange(values[0]) {
-			return mostShapes
-		}
-		if name == "max_bin" {
-			shapes = len(values)
-		}
+	maxBins := task.Space.Describe()["max_bin"]
+	if slices.ContainsFunc(maxBins, trials.IsRange) {
+		return mostShapes
 	}
 	allowsTwins := map[bool]bool{}
 	for _, extreme := range task.Space.Extremes() {
 		allowsTwins[params.Values{ByName: extreme}.TreatsFeaturesAlike()] = true
 	}
-	return min(shapes*len(allowsTwins), mostShapes)
+	return min(max(len(maxBins), 1)*len(allowsTwins), mostShapes)
 }
 
 // deliverBest returns the fit whose model in the ledger is that of the best trial. If there is none, it has one trained.

@@ -184,17 +184,16 @@ func (t *tuning) comparedSet() string {
 	return t.watchedSet()
 }
 
-func (t *tuning) maximizes() bool { return t.rule.Compare(1, 0) < 0 }
-
 func (t *tuning) event(trial *tunedTrial) job.Event {
-	report := &job.TrialReport{Trial: trial.Trial, Set: t.comparedSet(), Metric: t.rule.Metric, Maximize: t.maximizes()}
+	report := &job.TrialReport{Trial: trial.Trial, Set: t.comparedSet(), Metric: t.rule.Metric, Maximize: t.rule.Maximizes()}
 	return job.Event{Kind: job.EventTrial, Trial: report}
 }
 
 // result describes the trials that have settled. If time ran out before any did, the first counts as far as it has come.
 func (t *tuning) result() *job.TuneResult {
 	result := &job.TuneResult{
-		Set: t.comparedSet(), Metric: t.rule.Metric, Maximize: t.maximizes(), Search: t.task.Space.Describe(), Periods: t.data().periods,
+		Set: t.comparedSet(), Metric: t.rule.Metric, Maximize: t.rule.Maximizes(),
+		Search: t.task.Space.Describe(), Periods: t.data().periods,
 	}
 	counted, best := t.trials[:t.settled], t.best
 	if first := t.trials[0]; best == nil && first.Rounds > 0 {

@@ -67,7 +67,7 @@ func Verdict(name string, d job.Difference) string {
 	better := definitions[kindOf(name)].better
 	if better == asInTraining {
 		better = lower
-		if (metric.Stopping{Metric: name}).Compare(1, 0) < 0 {
+		if (metric.Stopping{Metric: name}).Maximizes() {
 			better = higher
 		}
 	}

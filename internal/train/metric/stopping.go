@@ -28,13 +28,14 @@ func (s *Stopping) Observe(value float64) {
 
 // improves reports whether a value is better than the best so far by more than MinDelta. It rounds as XGBoost's EarlyStopping does.
 func (s *Stopping) improves(value float64) bool {
-	if s.maximizes() {
+	if s.Maximizes() {
 		return s.Compare(value-s.MinDelta, s.Score) < 0
 	}
 	return s.Compare(value, s.Score-s.MinDelta) < 0
 }
 
-func (s Stopping) maximizes() bool {
+// Maximizes reports whether higher values are better.
+func (s Stopping) Maximizes() bool {
 	if s.Maximize != nil {
 		return *s.Maximize
 	}
@@ -43,7 +44,7 @@ func (s Stopping) maximizes() bool {
 
 // Compare orders values from the best to the worst. NaN is the worst.
 func (s Stopping) Compare(a, b float64) int {
-	if s.maximizes() {
+	if s.Maximizes() {
 		return cmp.Compare(b, a)
 	}
 	return cmp.Compare(-b, -a) // cmp.Compare(a, b) would put NaN first.
