@@ -56,7 +56,7 @@ func (r *run) cv(ctx context.Context, j CVJob) (done protocol.Done, err error) {
 	var searchErr error
 	task.Candidates, searchErr = combinations(j.Search)
 	task.Train, err = r.trainTask(j.Job)
-	if err := fault.All(checkJob(j.Job), err, searchErr); err != nil {
+	if err := fault.All(checkJob(j.Job), err, searchErr, r.addSearchHooks(&task.Train)); err != nil {
 		return done, r.withOtherProblems(ctx, j.Job, task.Train, err)
 	}
 	r.Identity = []any{identityOf(task.Train), task.Holdout, task.Candidates}

@@ -63,7 +63,7 @@ func (r *run) conclude(summary *Summary, splitMatters bool) {
 	maps.Copy(versions, lineage.Versions)
 	lineage.Versions = versions
 
-	again := &rerun{summary: *summary, inputs: lineage.Inputs, splitMatters: splitMatters}
+	again := &rerun{summary: *summary, inputs: lineage.Inputs, splitMatters: splitMatters, hooked: hasHooks(r.Hooks)}
 	lineage.Job = again.encode(r.origin.job)
 	lineage.Caveats = again.caveats
 	summary.Lineage = &lineage

@@ -20,6 +20,8 @@ type rerun struct {
 	inputs  []job.Input
 	// splitMatters says that the model depends on the number of workers.
 	splitMatters bool
+	// hooked says that the job has called hooks.
+	hooked bool
 	// localData says that paths are those of each host, and so must not be made absolute here.
 	localData bool
 
@@ -80,6 +82,9 @@ func (r *rerun) training(j Job) Job {
 	}
 	if j.CustomObjective != "" || len(j.CustomMetrics) > 0 {
 		r.caveat("the workers must run the program that has the job's custom objective and metrics")
+	}
+	if r.hooked {
+		r.caveat("the job called its caller's own objective, metric or callback, which must be given again")
 	}
 	return j
 }

@@ -96,13 +96,15 @@ func (p *runner) Evaluate(ctx context.Context, task plugin.EvalTask) (*EvalResul
 }
 
 func (p *runner) CV(ctx context.Context, task plugin.CVTask) (*CVResult, error) {
-	options, release := p.optionsOf(task.Rank, plugin.Task{Job: task.Job.Job, OnEvent: task.OnEvent})
+	options, release := p.optionsOf(task.Rank, plugin.Task{Job: task.Job.Job, Hooks: task.Hooks, OnEvent: task.OnEvent})
 	defer release()
 	return CV(ctx, task.Job, options...)
 }
 
 func (p *runner) Tune(ctx context.Context, task plugin.TuneTask) (*TuneResult, error) {
-	training := plugin.Task{Job: task.Job.Job, Resume: task.Resume, OnEvent: task.OnEvent, OnCheckpoint: task.OnCheckpoint}
+	training := plugin.Task{
+		Job: task.Job.Job, Resume: task.Resume, Hooks: task.Hooks, OnEvent: task.OnEvent, OnCheckpoint: task.OnCheckpoint,
+	}
 	options, release := p.optionsOf(task.Rank, training)
 	defer release()
 	return Tune(ctx, task.Job, options...)
@@ -112,6 +114,9 @@ func (p *runner) Tune(ctx context.Context, task plugin.TuneTask) (*TuneResult, e
 func (p *runner) optionsOf(rank *Rank, task plugin.Task) (all []Option, release func()) {
 	all = append(slices.Clone(p.options), func(o *options) {
 		o.resume = task.Resume
+		if hasHooks(task.Hooks) {
+			o.hooks = task.Hooks
+		}
 		o.onCheckpoint = task.OnCheckpoint
 		if task.OnEvent != nil {
 			o.emit = task.OnEvent

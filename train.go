@@ -36,7 +36,7 @@ func (r *run) train(ctx context.Context, j Job, result *Result) error {
 	}
 	r.describe(j)
 	task, err := r.trainTask(j)
-	if err := fault.All(checkJob(j), err); err != nil {
+	if err := fault.All(checkJob(j), err, r.addHooks(&task)); err != nil {
 		return r.withOtherProblems(ctx, j, task, err)
 	}
 	r.Identity = identityOf(task)
@@ -70,7 +70,7 @@ func identityOf(task protocol.Train) any {
 	j.Data, j.Valid = Data{}, nil
 	j.Model, j.InitModel, j.Checkpoint = "", "", ""
 	j.MaxTime, j.CheckpointEvery = 0, 0
-	return []any{j, task.Params, len(task.Job.Valid)}
+	return []any{j, task.Params, task.Hooks, len(task.Job.Valid)}
 }
 
 // attemptsAt returns a function that completes a task for each attempt. Its first call reads the initial model, checks

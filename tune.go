@@ -54,7 +54,7 @@ func (r *run) tune(ctx context.Context, j TuneJob, result *TuneResult) (err erro
 	task.Train, err = r.trainTask(fitted)
 	var spaceErr error
 	task.Space, spaceErr = search.ParseSpace(j.Search, task.Train.Params)
-	if err := fault.All(checkJob(fitted), err, spaceErr); err != nil {
+	if err := fault.All(checkJob(fitted), err, spaceErr, r.addSearchHooks(&task.Train)); err != nil {
 		return r.withOtherProblems(ctx, fitted, task.Train, err)
 	}
 	if err := r.addDefaultWorkers(j, task); err != nil {

@@ -59,6 +59,7 @@ type options struct {
 	emit   func(Event)
 	binary string
 	mode   driver.Mode
+	hooks  job.Hooks
 	// A plugin's host keeps the checkpoints itself.
 	resume       []byte
 	onCheckpoint func(round int, data []byte)

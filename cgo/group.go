@@ -4,6 +4,7 @@ package cgo
 import "C"
 
 import (
+	"cmp"
 	"errors"
 	"reflect"
 	"unsafe"
@@ -35,17 +36,22 @@ func (t *Thread) Join(group Group) error {
 	if group.TrackerHost == "" {
 		return errors.New("libxgboost: joining a group needs the tracker's address")
 	}
+	library, err := Load()
+	if err != nil {
+		return err
+	}
 	return t.do(func(args *arguments) error {
 		if t.joined {
 			return errors.New("libxgboost: the Thread is in a group already")
 		}
-		if group.Loopback {
+		if group.Loopback { // Only for this call: NCCL binds its sockets later, and other hosts must reach those.
 			C.xr_set_loopback_only(1)
 			defer C.xr_set_loopback_only(0)
 		}
 		err := check(C.xr_join(args.textf(
-			`{"dmlc_tracker_uri":%s,"dmlc_tracker_port":%d,"dmlc_task_id":%s,"dmlc_worker_port":%d,"dmlc_timeout":%d}`,
-			quote(group.TrackerHost), group.TrackerPort, quote(group.TaskID), group.Port, collectiveTimeout)))
+			`{"dmlc_tracker_uri":%s,"dmlc_tracker_port":%d,"dmlc_task_id":%s,"dmlc_worker_port":%d,"dmlc_timeout":%d,"dmlc_nccl_path":%s}`,
+			quote(group.TrackerHost), group.TrackerPort, quote(group.TaskID), group.Port, collectiveTimeout,
+			quote(cmp.Or(library.NCCL, ncclName)))))
 		if err != nil {
 			return err
 		}

@@ -41,6 +41,11 @@ var minVersion = []int{3, 4, 1}
 type Library struct {
 	// Path is the file, and Version its release, such as "3.4.2".
 	Path, Version string
+	// NCCL is the file that it will open to train on several GPUs. It is empty
+	// if the library opens none, or if that is left to the system's loader.
+	NCCL string
+
+	build buildInfo
 }
 
 // Load opens libxgboost, once for the process. If XGBRUN_LIBXGBOOST names the
@@ -68,29 +73,44 @@ var load = sync.OnceValues(func() (Library, error) {
 
 // candidates returns the files to try, in order. A bare name is left to the system's loader to find.
 func candidates() []string {
-	if path := os.Getenv(libraryVariable); path != "" {
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			path = filepath.Join(path, libraryName)
-		}
-		if absolute, err := filepath.Abs(path); err == nil {
-			path = absolute
-		}
+	if path := namedFile(libraryVariable, libraryName); path != "" {
 		return []string{path}
 	}
 	var paths []string
 	if self, err := os.Executable(); err == nil {
 		paths = append(paths, filepath.Join(filepath.Dir(self), "..", "lib", libraryName))
 	}
+	paths = append(paths, inEnvironments(libraryName, "xgboost/lib")...)
+	return append(paths, soname, libraryName)
+}
+
+// namedFile returns the file that a variable names, either itself or by its folder. It is "" if the variable is not set.
+func namedFile(variable, name string) string {
+	path := os.Getenv(variable)
+	if path == "" {
+		return ""
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path = filepath.Join(path, name)
+	}
+	if absolute, err := filepath.Abs(path); err == nil {
+		return absolute
+	}
+	return path
+}
+
+// inEnvironments returns where conda and pip would have put a library in the active environments. pipFolder is under site-packages.
+func inEnvironments(name, pipFolder string) (paths []string) {
 	for _, variable := range []string{"VIRTUAL_ENV", "CONDA_PREFIX"} {
 		if prefix := os.Getenv(variable); filepath.IsAbs(prefix) {
-			paths = append(paths, filepath.Join(prefix, "lib", libraryName))
-			wheels, _ := fs.Glob(os.DirFS(prefix), "lib/python*/site-packages/xgboost/lib/"+libraryName)
+			paths = append(paths, filepath.Join(prefix, "lib", name))
+			wheels, _ := fs.Glob(os.DirFS(prefix), "lib/python*/site-packages/"+pipFolder+"/"+name)
 			for _, wheel := range wheels {
 				paths = append(paths, filepath.Join(prefix, wheel))
 			}
 		}
 	}
-	return append(paths, soname, libraryName)
+	return paths
 }
 
 // open loads one file, checks its version and looks up its functions.
@@ -122,7 +142,16 @@ func open(path string) (Library, error) {
 		C.xr_close(library)
 		return Library{}, err
 	}
-	return Library{Path: C.GoString(file), Version: versionText(version)}, nil
+	build, err := readBuildInfo()
+	if err != nil {
+		C.xr_close(library)
+		return Library{}, err
+	}
+	opened := Library{Path: C.GoString(file), Version: versionText(version), build: build}
+	if build.OpensNCCL {
+		opened.NCCL = findNCCL(opened.Path)
+	}
+	return opened, nil
 }
 
 func versionText(v []int) string { return fmt.Sprintf("%d.%d.%d", v[0], v[1], v[2]) }

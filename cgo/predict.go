@@ -17,6 +17,10 @@ const (
 	Margin   Prediction = 1 // one number for each output
 	Contribs Prediction = 2 // for each output, one number for each feature and then the bias
 	Leaf     Prediction = 6 // one node for each tree
+
+	ApproxContribs     Prediction = 3 // as Contribs
+	Interactions       Prediction = 4 // for each output, a square of the features and the bias, row after row
+	ApproxInteractions Prediction = 5 // as Interactions
 )
 
 // PredictMatrix scores a matrix, row after row. Values and margins come from the

@@ -9,6 +9,7 @@ typedef void *handle;
 typedef const char *text;
 
 #define XR_CALLS(X) \
+  X(XGBuildInfo, (text *out), (out)) \
   X(XGBSetGlobalConfig, (text config), (config)) \
   X(XGBRegisterLogCallback, (void (*log)(text)), (log)) \
   X(XGCommunicatorInit, (text config), (config)) \
@@ -82,5 +83,8 @@ enum xr_kind { XR_QUANTILE, XR_PAGED_QUANTILE, XR_PAGED_PLAIN };
 char *xr_iterated_matrix(enum xr_kind kind, uintptr_t iterator, handle proxy, handle ref, text config, handle *out);
 void xr_on_team(uintptr_t work, unsigned threads);
 void xr_trim(void);
+
+char *xr_list_gpus(unsigned char (*uuids)[16], int room, int *count);
+char *xr_open_nccl(text path);
 
 static inline void *xr_pointer(uintptr_t address) { return (void *)address; }

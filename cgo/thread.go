@@ -47,6 +47,10 @@ type Thread struct {
 
 var threadCount atomic.Uint32
 
+// nextThreadName returns a name of 6 bytes. The library adds ">nccl-w-0" for a thread
+// that waits for NCCL, and cuts off the start of a name that has more than 15.
+func nextThreadName() string { return fmt.Sprintf("xg%04x", uint16(threadCount.Add(1))) }
+
 // NewThread loads the library if need be, and starts a Thread.
 func NewThread(options ThreadOptions) (*Thread, error) {
 	if _, err := Load(); err != nil {
@@ -57,7 +61,7 @@ func NewThread(options ThreadOptions) (*Thread, error) {
 	}
 	t := &Thread{
 		options: options,
-		name:    fmt.Sprintf("xgb%04x", uint16(threadCount.Add(1))),
+		name:    nextThreadName(),
 		calls:   make(chan func()),
 		stop:    make(chan struct{}),
 		stopped: make(chan struct{}),

@@ -43,8 +43,11 @@ type Event struct {
 	// Round counts from 1.
 	Round   int     `json:"round,omitempty"`
 	Metrics Metrics `json:"metrics,omitzero"`
-	Cause   string  `json:"cause,omitempty"`
-	Message string  `json:"message,omitempty"`
+	// DependsOnSplit, in an EventRound, says that another number of workers may give the job another model.
+	DependsOnSplit bool `json:"depends_on_split,omitempty"`
+
+	Cause   string `json:"cause,omitempty"`
+	Message string `json:"message,omitempty"`
 	// Stream is "stdout" or "stderr".
 	Stream  string       `json:"stream,omitempty"`
 	Summary *Summary     `json:"summary,omitempty"`

@@ -219,6 +219,14 @@ const (
 	OutputMargin Output = "margin"
 	// OutputContribs is the SHAP contribution of each feature, and a bias. They add up to the margin.
 	OutputContribs Output = "contribs"
+	// OutputApproxContribs credits each split's change of the mean to its feature, which is much faster than SHAP.
+	OutputApproxContribs Output = "approx_contribs"
+	// OutputInteractions is the SHAP interaction value of each pair of features. Those of a feature add up to its contribution.
+	OutputInteractions Output = "interactions"
+	// OutputApproxInteractions is what XGBoost derives from approximate contributions.
+	OutputApproxInteractions Output = "approx_interactions"
+	// OutputClass is only the likeliest class: its name, or its number if the model names none.
+	OutputClass Output = "class"
 	// OutputLeaf is the node that the row reaches in each tree.
 	OutputLeaf Output = "leaf"
 )

@@ -5,7 +5,7 @@ import (
 	"strconv"
 )
 
-// Rounds selects the rounds of a model that score: AllRounds, BestRounds or FirstRounds.
+// Rounds selects the rounds of a model that score: AllRounds, BestRounds, FirstRounds or RoundsBetween.
 type Rounds string
 
 const (
@@ -17,6 +17,11 @@ const (
 
 // FirstRounds selects the first n rounds.
 func FirstRounds(n int) Rounds { return Rounds(strconv.Itoa(n)) }
+
+// RoundsBetween selects the rounds from first to last, which count from 1. Its text is such as "11..20"; "11.." has no last.
+func RoundsBetween(first, last int) Rounds {
+	return Rounds(strconv.Itoa(first) + ".." + strconv.Itoa(last))
+}
 
 // UnmarshalJSON takes a number as well as a string.
 func (r *Rounds) UnmarshalJSON(data []byte) error {

@@ -47,6 +47,8 @@ type Worker struct {
 	Placement
 	Threads int   `json:"threads"`
 	Rows    int64 `json:"rows"`
+	// GPU is the UUID of the one that the worker trains on, if any.
+	GPU string `json:"gpu,omitempty"`
 	// Ring counts from 1, if a search has divided its workers into several rings. Each of those holds all rows.
 	Ring int `json:"ring,omitempty"`
 	// Standby marks a worker that got no training rows, and so took no part in boosting.

@@ -12,6 +12,7 @@ import (
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/modelfile/annotation"
+	"github.com/xgbrun/xgbrun/internal/train/scoring"
 )
 
 // Options configures a Model.
@@ -34,8 +35,8 @@ type Model struct {
 	rounds         int
 
 	mu sync.Mutex
-	// heads has boosters of only the first rounds, by their number.
-	heads map[int]*cgo.Booster
+	// slices has boosters of only some of the rounds.
+	slices map[scoring.Span]*cgo.Booster
 	// predictors has what gives the values and margins of each booster that has been asked for them.
 	predictors map[*cgo.Booster]predictor
 
@@ -65,7 +66,7 @@ func Parse(data []byte, options Options) (*Model, error) {
 	}
 	m := &Model{
 		thread: thread, xgboostVersion: versionOf(data), threads: runtime.GOMAXPROCS(0),
-		heads: map[int]*cgo.Booster{}, predictors: map[*cgo.Booster]predictor{},
+		slices: map[scoring.Span]*cgo.Booster{}, predictors: map[*cgo.Booster]predictor{},
 	}
 	if options.Threads > 0 {
 		m.threads = min(m.threads, options.Threads)
@@ -106,21 +107,22 @@ func (m *Model) Rounds() int { return m.rounds }
 // Attr returns one of the model's attributes, such as best_iteration, or "" if it has none of that name.
 func (m *Model) Attr(name string) (string, error) { return m.booster.Attr(name) }
 
-// head returns the booster of the first rounds. It lives as long as the model.
-func (m *Model) head(rounds int) (*cgo.Booster, error) {
-	if rounds == m.rounds {
+// slice returns the booster of some rounds. It lives as long as the model.
+func (m *Model) slice(rounds scoring.Span) (*cgo.Booster, error) {
+	count := rounds.To - rounds.From
+	if count == m.rounds {
 		return m.booster, nil
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.heads[rounds] == nil {
-		head, err := m.booster.Head(rounds)
+	if m.slices[rounds] == nil {
+		slice, err := m.booster.Slice(rounds.From, rounds.To)
 		if err != nil {
-			return nil, fault.Input("this model cannot score with only %d of its rounds: %v", rounds, err)
+			return nil, fault.Input("this model cannot score with only %d of its rounds: %v", count, err)
 		}
-		m.heads[rounds] = head
+		m.slices[rounds] = slice
 	}
-	return m.heads[rounds], nil
+	return m.slices[rounds], nil
 }
 
 // outputNames names each output by its class, target or quantile, or else by its number.

@@ -12,7 +12,34 @@ import (
 
 	"github.com/xgbrun/xgbrun/cgo"
 	"github.com/xgbrun/xgbrun/internal/fault"
+	"github.com/xgbrun/xgbrun/internal/train/objective"
 )
+
+// checkOutput refuses an output that the model has no meaning or no room for.
+func (s *Scorer) checkOutput() error {
+	config := s.model.config
+	picksOneClass := objective.IsMulticlass(config.Objective) || (objective.IsBinary(config.Objective) && config.Outputs == 1)
+	if s.onlyClass && !picksOneClass && !s.namesAllClasses() {
+		return fault.Input("the output \"class\" needs a classifier of one label, but this model has the objective %s and %d outputs",
+			config.Objective, config.Outputs)
+	}
+	side := len(s.model.features) + 1
+	if columns := config.Outputs * side * side; s.isInteractions() && columns > mostInteractions {
+		return fault.Input("the interactions of %d features would be %d columns, but the limit is %d", side-1, columns, mostInteractions)
+	}
+	return nil
+}
+
+// mostInteractions is enough for 1,000 features. Each column costs memory and time even without rows.
+const mostInteractions = 1 << 20
+
+func (s *Scorer) isInteractions() bool {
+	return s.kind == cgo.Interactions || s.kind == cgo.ApproxInteractions
+}
+
+func (s *Scorer) namesAllClasses() bool {
+	return len(s.model.annotation.Classes) == max(s.model.config.Classes, 2) // A binary model has Classes 0.
+}
 
 // makeSchema sets the schema of the output. It ends in a column "class" if the model names its classes.
 func (s *Scorer) makeSchema() error {
@@ -27,10 +54,16 @@ func (s *Scorer) makeSchema() error {
 	if len(fields) != s.width || s.width == 0 {
 		return fault.Input("the model gives %d numbers for each row, where %d were expected", s.width, len(fields))
 	}
-	namesAllClasses := len(s.model.annotation.Classes) == max(s.model.config.Classes, 2) // A binary model has Classes 0.
-	if s.kind == cgo.Value && namesAllClasses {
+	if s.onlyClass {
+		fields = nil
+	}
+	if s.onlyClass || (s.kind == cgo.Value && s.namesAllClasses()) {
 		s.classOf = classifier(s.model.config.Objective)
-		fields = append(fields, arrow.Field{Name: "class", Type: arrow.BinaryTypes.String})
+		class := arrow.Field{Name: "class", Type: arrow.PrimitiveTypes.Int32}
+		if s.namesAllClasses() {
+			class.Type = arrow.BinaryTypes.String
+		}
+		fields = append(fields, class)
 	}
 	s.schema = arrow.NewSchema(fields, nil)
 	for _, field := range fields {
@@ -49,17 +82,17 @@ func (s *Scorer) columnNames() (names []string) {
 		for tree := range s.width {
 			names = append(names, "leaf_"+strconv.Itoa(tree))
 		}
-	case s.kind == cgo.Contribs:
-		for _, output := range outputs {
-			prefix := "contrib_"
-			if len(outputs) > 1 {
-				prefix += output + "_"
+	case s.kind == cgo.Contribs || s.kind == cgo.ApproxContribs:
+		return forEachOutput("contrib_", outputs, s.model.contributors())
+	case s.isInteractions():
+		contributors := s.model.contributors()
+		var pairs []string
+		for _, first := range contributors {
+			for _, second := range contributors {
+				pairs = append(pairs, first+":"+second)
 			}
-			for _, feature := range s.model.features {
-				names = append(names, prefix+feature.Name)
-			}
-			names = append(names, prefix+"bias")
 		}
+		return forEachOutput("interaction_", outputs, pairs)
 	case s.width == 1:
 		return []string{"prediction"}
 	default:
@@ -70,10 +103,32 @@ func (s *Scorer) columnNames() (names []string) {
 	return names
 }
 
+// contributors names what a margin is made up of: the features, and then the bias.
+func (m *Model) contributors() (names []string) {
+	for _, feature := range m.features {
+		names = append(names, feature.Name)
+	}
+	return append(names, "bias")
+}
+
+// forEachOutput returns a name for each output and each ending. A single output is not named.
+func forEachOutput(prefix string, outputs, endings []string) (names []string) {
+	for _, output := range outputs {
+		start := prefix
+		if len(outputs) > 1 {
+			start += output + "_"
+		}
+		for _, ending := range endings {
+			names = append(names, start+ending)
+		}
+	}
+	return names
+}
+
 // classifier returns a function that picks the number of a class from a row's scores.
-func classifier(objective string) func(row []float32) int {
+func classifier(objectiveName string) func(row []float32) int {
 	threshold := float32(0.5)
-	switch objective {
+	switch objectiveName {
 	case "multi:softprob":
 		// With a NaN among the scores, Index finds nothing, and the first class is taken.
 		return func(row []float32) int { return max(slices.Index(row, slices.Max(row)), 0) }
@@ -92,7 +147,7 @@ func classifier(objective string) func(row []float32) int {
 
 // checkClassText refuses scores whose classes have more text than the 32-bit offsets of an Arrow column can reach.
 func (s *Scorer) checkClassText(scores []float32) error {
-	if s.classOf == nil {
+	if s.classOf == nil || !s.namesAllClasses() {
 		return nil
 	}
 	classes := s.model.annotation.Classes
@@ -124,8 +179,12 @@ func (s *Scorer) toBatch(scores []float32, rows int) arrow.RecordBatch {
 				column.UnsafeAppend(scores[i*s.width+j])
 			}
 		case *array.Int32Builder:
-			for i := range rows {
-				column.UnsafeAppend(int32(scores[i*s.width+j]))
+			for row := range slices.Chunk(scores, s.width) {
+				if s.onlyClass {
+					column.UnsafeAppend(int32(s.classOf(row)))
+				} else {
+					column.UnsafeAppend(int32(row[j]))
+				}
 			}
 		case *array.StringBuilder:
 			for row := range slices.Chunk(scores, s.width) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/internal/train/scoring"
 )
 
 const randomRows, trainedRounds = 400, 5
@@ -115,7 +116,7 @@ func TestCategoricalModelsGiveTheBitsOfTheLibrary(t *testing.T) {
 			random := rand.New(rand.NewPCG(uint64(seed), 0))
 			m := trainOnNoise(t, random, c.targets, c.params)
 			for _, rounds := range []int{trainedRounds, 2} {
-				booster, err := m.head(rounds)
+				booster, err := m.slice(scoring.Span{To: rounds})
 				require(t, err)
 				ours := m.predictorFor(booster, cgo.Value)
 				if _, compiled := ours.(*forestPredictor); compiled != c.compiled {

@@ -56,19 +56,27 @@ type Scorer struct {
 	sparsePlaces func() dmatrix.SparsePlaces
 	// classOf picks a row's class from its scores. It is nil if there is no class column.
 	classOf func(row []float32) int
+	// onlyClass says that the output has no other column.
+	onlyClass bool
 }
 
 var predictions = map[job.Output]cgo.Prediction{
 	job.OutputValue: cgo.Value, job.OutputMargin: cgo.Margin, job.OutputContribs: cgo.Contribs, job.OutputLeaf: cgo.Leaf,
+	job.OutputClass: cgo.Value, job.OutputApproxContribs: cgo.ApproxContribs,
+	job.OutputInteractions: cgo.Interactions, job.OutputApproxInteractions: cgo.ApproxInteractions,
 }
 
 // Scorer prepares scoring.
 func (m *Model) Scorer(options ScoreOptions) (*Scorer, error) {
 	kind, ok := predictions[cmp.Or(options.Output, job.OutputValue)]
 	if !ok {
-		return nil, fault.Input("unknown output %q; use value, margin, contribs or leaf", options.Output)
+		return nil, fault.Input("unknown output %q; use value, margin, class, contribs, approx_contribs, "+
+			"interactions, approx_interactions or leaf", options.Output)
 	}
-	s := &Scorer{model: m, kind: kind, maxInputs: 1 << 24}
+	s := &Scorer{model: m, kind: kind, onlyClass: options.Output == job.OutputClass, maxInputs: 1 << 24}
+	if err := s.checkOutput(); err != nil {
+		return nil, err
+	}
 	if err := s.configure(options); err != nil {
 		return nil, err
 	}
@@ -117,7 +125,7 @@ func (s *Scorer) configure(options ScoreOptions) (err error) {
 	if err != nil {
 		return err
 	}
-	s.booster, err = m.head(rounds)
+	s.booster, err = m.slice(rounds)
 	return err
 }
 

@@ -42,7 +42,7 @@ func (c client) Submit(ctx context.Context, task Task) (*job.Result, error) {
 func train(ctx context.Context, method method, task Task, rank *job.Rank) (*job.Result, error) {
 	result := &job.Result{}
 	e := newExchange(task.Job, rank, result, task.OnEvent)
-	e.addTraining(task.Job, task.Resume)
+	e.addTraining(task.Job, task.Resume, task.Hooks)
 	err := e.run(ctx, method, takeTraining(&result.Model, task.OnCheckpoint))
 	if err != nil && result.Model == nil {
 		return nil, err
@@ -53,7 +53,7 @@ func train(ctx context.Context, method method, task Task, rank *job.Rank) (*job.
 func (c client) Tune(ctx context.Context, task TuneTask) (*job.TuneResult, error) {
 	result := &job.TuneResult{}
 	e := newExchange(task.Job, task.Rank, result, task.OnEvent)
-	e.addTraining(task.Job.Job, task.Resume)
+	e.addTraining(task.Job.Job, task.Resume, task.Hooks)
 	err := e.run(ctx, c.rpc.Tune, takeTraining(&result.Model, task.OnCheckpoint))
 	if err != nil && result.Model == nil {
 		return nil, err
@@ -77,7 +77,7 @@ func takeTraining(model *[]byte, onCheckpoint func(round int, data []byte)) func
 func (c client) CV(ctx context.Context, task CVTask) (*job.CVResult, error) {
 	result := &job.CVResult{}
 	e := newExchange(task.Job, task.Rank, result, task.OnEvent)
-	e.addTraining(task.Job.Job, nil)
+	e.addTraining(task.Job.Job, nil, task.Hooks)
 	if err := e.run(ctx, c.rpc.CV, ignoreOutput); err != nil {
 		return nil, err
 	}
@@ -126,6 +126,9 @@ type exchange struct {
 	writers []func(context.Context, io.Writer) error // one for each of start.Inputs
 	result  any
 	onEvent func(job.Event)
+	// questions, which is nil without hooks, has room for the one that may be open.
+	hooks     job.Hooks
+	questions chan []byte
 }
 
 // newExchange prepares a call whose result is decoded into result. rank is nil for a whole job.
@@ -134,7 +137,12 @@ func newExchange(j any, rank *job.Rank, result any, onEvent func(job.Event)) *ex
 }
 
 // addTraining adds the inputs of a job that trains. resume may be nil.
-func (e *exchange) addTraining(j job.Job, resume []byte) {
+func (e *exchange) addTraining(j job.Job, resume []byte, hooks job.Hooks) {
+	if description := describeHooks(hooks); description != nil {
+		e.addBytes(pb.Kind_KIND_HOOKS, description)
+		e.hooks = hooks
+		e.questions = make(chan []byte, 1)
+	}
 	e.addBytes(pb.Kind_KIND_MODEL, j.InitModelBytes)
 	e.addBytes(pb.Kind_KIND_CHECKPOINT, resume)
 	e.addSets(append([]job.Data{j.Data}, j.Valid...))
@@ -213,8 +221,8 @@ func (e *exchange) run(ctx context.Context, method method, onOutput func(*pb.Out
 	return fromStatus(ctx, err)
 }
 
-// send sends the start and then each input. It returns an error if an input cannot be read, but not if the stream
-// breaks: receive reports that, with the cause.
+// send sends the start, each input, and then any answers. It returns an error if an input cannot be read, but not if the
+// stream breaks: receive reports that, with the cause.
 func (e *exchange) send(ctx context.Context, stream grpc.BidiStreamingClient[pb.Request, pb.Update]) error {
 	broken := stream.Send(&pb.Request{Message: &pb.Request_Start{Start: e.start}}) != nil
 	if broken {
@@ -233,6 +241,10 @@ func (e *exchange) send(ctx context.Context, stream grpc.BidiStreamingClient[pb.
 		if err != nil {
 			return err
 		}
+	}
+	if e.questions != nil {
+		send := func(answer []byte) error { return sendChunks(writeBytes(answer), sendChunk) }
+		answerer{hooks: e.hooks, questions: e.questions, send: send}.serve(ctx)
 	}
 	return stream.CloseSend()
 }
@@ -264,7 +276,9 @@ func (e *exchange) receive(stream grpc.BidiStreamingClient[pb.Request, pb.Update
 			if m.Output.Kind == pb.Kind_KIND_RESULT {
 				return json.Unmarshal(data, e.result)
 			}
-			if err := onOutput(m.Output, data); err != nil {
+			if m.Output.Kind == pb.Kind_KIND_QUESTION {
+				e.questions <- data
+			} else if err := onOutput(m.Output, data); err != nil {
 				return err
 			}
 			data = nil

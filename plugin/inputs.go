@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"runtime"
+	"runtime/debug"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
@@ -62,6 +64,16 @@ func setsOf(j *job.Job) []*job.Data {
 	return sets
 }
 
+// receiveTraining is receiveInputs for a job that trains, and returns the host's hooks. resume is nil if it takes no checkpoint.
+func (c call) receiveTraining(start *pb.Start, j *job.Job, resume *[]byte) (job.Hooks, error) {
+	var hooks []byte
+	blobs := map[pb.Kind]*[]byte{pb.Kind_KIND_MODEL: &j.InitModelBytes, pb.Kind_KIND_CHECKPOINT: resume, pb.Kind_KIND_HOOKS: &hooks}
+	if err := c.receiveInputs(start.Inputs, blobs, setsOf(j)); err != nil {
+		return job.Hooks{}, err
+	}
+	return c.hostHooks(hooks)
+}
+
 // receiveInputs reads the inputs that are plain bytes, such as a model, into blobs. Each may come once, before any
 // partition. Partitions come in the order of their sets, and are added to those as readers, so that the job can start
 // while they arrive.
@@ -76,7 +88,8 @@ func (c call) receiveInputs(inputs []*pb.Input, blobs map[pb.Kind]*[]byte, sets 
 			}
 		case input.Kind == pb.Kind_KIND_PARTITION && input.Set >= max(lastSet, 0) && int(input.Set) < len(sets):
 			lastSet = input.Set
-			sets[lastSet].Readers = append(sets[lastSet].Readers, &upload{name: input.Name, chunks: c.nextInput()})
+			reader := &upload{name: input.Name, chunks: c.nextInput(), isLast: i == len(inputs)-1}
+			sets[lastSet].Readers = append(sets[lastSet].Readers, reader)
 		default:
 			return fault.Input("input %d (%v, set %d) is out of order, or not one that this job takes", i, input.Kind, input.Set)
 		}
@@ -104,12 +117,25 @@ func (c call) nextInput() *chunks.Reader {
 type upload struct {
 	name   string
 	chunks *chunks.Reader
+	// isLast says that no input follows.
+	isLast bool
 	reader *ipc.Reader
 	schema *arrow.Schema
 	err    error
 }
 
 func (u *upload) Next() bool {
+	more := u.readBatch()
+	if !more && u.isLast {
+		// The plugin makes next to no garbage from here on, so the uploads' buffers would stay all through the job.
+		// Those in gRPC's pools take two collections.
+		runtime.GC()
+		debug.FreeOSMemory()
+	}
+	return more
+}
+
+func (u *upload) readBatch() bool {
 	if u.reader == nil {
 		input := bufio.NewReader(u.chunks)
 		if _, err := input.Peek(1); err == io.EOF { // It has neither rows nor columns.

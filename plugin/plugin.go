@@ -76,6 +76,8 @@ type Task struct {
 	Job job.Job
 	// Resume is a checkpoint of the same job to go on from. Only rank 0 needs it.
 	Resume []byte
+	// Hooks run in the host's process, and may run while a callback below does.
+	Hooks job.Hooks
 
 	OnEvent func(job.Event)
 	// OnCheckpoint gets the state after a round that every rank has confirmed. It may keep data.
@@ -98,6 +100,7 @@ type EvalTask struct {
 // CVTask is a cross-validation, and how its caller follows it.
 type CVTask struct {
 	Job     job.CVJob
+	Hooks   job.Hooks
 	Rank    *job.Rank
 	OnEvent func(job.Event)
 }
@@ -108,6 +111,7 @@ type TuneTask struct {
 	Rank *job.Rank
 	// These are as in Task, but a checkpoint's round is only a count that grows as the search goes on.
 	Resume       []byte
+	Hooks        job.Hooks
 	OnEvent      func(job.Event)
 	OnCheckpoint func(round int, data []byte)
 }

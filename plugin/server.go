@@ -87,8 +87,7 @@ func (c call) train(run func(*job.Rank, Task) (*job.Result, error)) error {
 	if err != nil {
 		return c.fail(err)
 	}
-	blobs := map[pb.Kind]*[]byte{pb.Kind_KIND_MODEL: &task.Job.InitModelBytes, pb.Kind_KIND_CHECKPOINT: &task.Resume}
-	if err := c.receiveInputs(start.Inputs, blobs, setsOf(&task.Job)); err != nil {
+	if task.Hooks, err = c.receiveTraining(start, &task.Job, &task.Resume); err != nil {
 		return c.fail(err)
 	}
 	result, err := run(decodeRank(start.Rank), task)

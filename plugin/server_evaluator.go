@@ -53,8 +53,7 @@ func (c call) cv(evaluator Evaluator) error {
 	if err != nil {
 		return c.fail(err)
 	}
-	blobs := map[pb.Kind]*[]byte{pb.Kind_KIND_MODEL: &task.Job.InitModelBytes}
-	if err := c.receiveInputs(start.Inputs, blobs, setsOf(&task.Job.Job)); err != nil {
+	if task.Hooks, err = c.receiveTraining(start, &task.Job.Job, nil); err != nil {
 		return c.fail(err)
 	}
 	task.Rank = decodeRank(start.Rank)
@@ -68,8 +67,7 @@ func (c call) tune(evaluator Evaluator) error {
 	if err != nil {
 		return c.fail(err)
 	}
-	blobs := map[pb.Kind]*[]byte{pb.Kind_KIND_MODEL: &task.Job.InitModelBytes, pb.Kind_KIND_CHECKPOINT: &task.Resume}
-	if err := c.receiveInputs(start.Inputs, blobs, setsOf(&task.Job.Job)); err != nil {
+	if task.Hooks, err = c.receiveTraining(start, &task.Job.Job, &task.Resume); err != nil {
 		return c.fail(err)
 	}
 	task.Rank = decodeRank(start.Rank)

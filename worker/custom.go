@@ -66,7 +66,7 @@ func (c Config) combiners() map[string]tasks.Metric {
 	combiners := map[string]tasks.Metric{}
 	for name, m := range c.Metrics {
 		combiners[name] = tasks.Metric{
-			Maximize: m.Maximize,
+			Maximize: &m.Maximize,
 			Value:    func(totals []float64) (float64, error) { return m.valueOf(name, totals) },
 		}
 	}
@@ -131,42 +131,49 @@ func truthOf(rows *objective.Rows, outputs int) Truth {
 func (o Objective) derive(name string, margins []float32, truth Truth, pairs gradient.Pairs) error {
 	clear(pairs.Grad)
 	clear(pairs.Hess)
-	err := runCustom("objective", name, func() error { return o(slices.Clone(margins), truth, pairs.Grad, pairs.Hess) })
-	if err != nil {
-		return err
-	}
-	return checkGradients(name, margins, pairs.Grad, pairs.Hess)
+	return runCustom("objective", name, func() error { return o(slices.Clone(margins), truth, pairs.Grad, pairs.Hess) })
 }
 
-// checkGradients refuses gradients from which the library would silently grow trees of NaN, or no trees.
-func checkGradients(name string, margins, grad, hess []float32) error {
-	for i := range grad {
-		g, h := float64(grad[i]), float64(hess[i])
-		if math.IsNaN(g+h) || math.IsInf(g+h, 0) || h < 0 {
-			return fault.Failed("the objective %q gave grad %v and hess %v at the margin %v; both must be finite, and hess not negative",
-				name, g, h, margins[i])
+// checkGradients refuses gradients from which the library would silently grow trees of NaN, or no trees. Objectives that
+// are written for XGBoost, such as the focal loss, have a negative hess for some rows, so a hook mayCurveDown.
+func checkGradients(name string, margins []float32, pairs gradient.Pairs, mayCurveDown bool) error {
+	for i := range pairs.Grad {
+		g, h := float64(pairs.Grad[i]), float64(pairs.Hess[i])
+		var rule string
+		switch {
+		case math.IsNaN(g+h) || math.IsInf(g+h, 0):
+			rule = "both must be finite"
+		case h < 0 && !mayCurveDown:
+			rule = "both must be finite, and hess not negative"
+		default:
+			continue
 		}
+		return fault.Failed("the objective %q gave grad %v and hess %v at the margin %v; %s", name, g, h, margins[i], rule)
 	}
 	return nil
 }
 
-// customSums returns this worker's sums for each of the job's custom metrics.
-func (e *evaluator) customSums() (sums [][]float64, err error) {
+// measureCustom adds this worker's part in each of the job's custom metrics to a result.
+func (e *evaluator) measureCustom(result *protocol.Evaluation) (err error) {
 	predictions := slices.Clone(e.predictions)
 	if e.request.Params.Objective() == "survival:aft" { // Custom metrics get the times, and the built-in ones their logarithms.
 		if predictions, err = e.booster.PredictMatrix(e.set.Matrix, cgo.Value); err != nil {
-			return nil, err
-		}
-	}
-	sums = make([][]float64, len(e.request.CustomMetrics))
-	for i, name := range e.request.CustomMetrics {
-		err := runCustom("metric", name, func() (err error) {
-			sums[i], err = e.custom[name].Sums(predictions, e.truth)
 			return err
-		})
-		if err != nil {
-			return nil, err
 		}
 	}
-	return sums, nil
+	result.Sums = make([][]float64, len(e.request.CustomMetrics))
+	for i, name := range e.request.CustomMetrics {
+		if name == e.request.Hooks.Metric.Name {
+			result.Sums[i], result.Rows, err = e.measureForHook(predictions)
+		} else {
+			err = runCustom("metric", name, func() (err error) {
+				result.Sums[i], err = e.custom[name].Sums(predictions, e.truth)
+				return err
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

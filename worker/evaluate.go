@@ -48,7 +48,7 @@ func (e *evaluator) evaluate() (result protocol.Evaluation, err error) {
 		result.Tallies = append(result.Tallies, measure(e.predictions, e.outputs))
 	}
 	if hasRows && len(e.request.CustomMetrics) > 0 {
-		result.Sums, err = e.customSums()
+		err = e.measureCustom(&result)
 	}
 	return result, err
 }

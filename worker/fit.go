@@ -19,6 +19,8 @@ type fit struct {
 	request protocol.StartRequest
 	booster *cgo.Booster
 	outputs int
+	// ask puts a question to the hooks of the worker's driver.
+	ask func(protocol.Question) (protocol.Answer, error)
 	// updater adds the rounds. evaluators has one for each entry of a protocol.BoostReply.
 	updater    *updater
 	evaluators []*evaluator
@@ -36,7 +38,7 @@ func (w *worker) start(request protocol.StartRequest) (none protocol.Nothing, er
 	if w.fit != nil {
 		w.fit.booster.Close()
 	}
-	w.fit = &fit{matrices: w.matrices, request: request}
+	w.fit = &fit{matrices: w.matrices, request: request, ask: w.session.Ask}
 	err = w.prepareFit(w.fit)
 	if w.staged != nil { // Rounds make too little garbage to get the model's file collected.
 		w.staged = nil
@@ -47,7 +49,7 @@ func (w *worker) start(request protocol.StartRequest) (none protocol.Nothing, er
 
 func (w *worker) prepareFit(f *fit) error {
 	place := w.dataset.plan.Worker
-	p, err := f.libraryParams(place.LocalRank)
+	p, err := f.libraryParams(w.dataset.plan.Ordinal)
 	if err != nil {
 		return err
 	}
@@ -92,8 +94,8 @@ func (f *fit) measured() []*matrix {
 }
 
 // libraryParams returns the parameters of the booster. It is a collective if the base score is to be estimated.
-func (f *fit) libraryParams(localRank int) (params.Values, error) {
-	p := f.request.Params.ForLocalRank(localRank)
+func (f *fit) libraryParams(gpuOrdinal int) (params.Values, error) {
+	p := f.request.Params.WithOrdinal(gpuOrdinal)
 	if f.maxBin != p.MaxBin() { // The library demands the same for a booster as for its matrix.
 		p = p.With("max_bin", strconv.Itoa(f.maxBin))
 	}
@@ -115,7 +117,10 @@ func (f *fit) samplesRows() bool {
 }
 
 // boost trains one round, and evaluates it on each measured set.
-func (w *worker) boost(protocol.BoostRequest) (protocol.BoostReply, error) {
+func (w *worker) boost(request protocol.BoostRequest) (protocol.BoostReply, error) {
+	if err := w.fit.updater.change(request.Changes); err != nil {
+		return protocol.BoostReply{}, err
+	}
 	reply, err := w.fit.round()
 	return reply, cmp.Or(w.fit.peers.err, err)
 }

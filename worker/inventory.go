@@ -74,22 +74,29 @@ func (w *worker) openSets(surveys map[string][]byte) (err error) {
 	input := w.session.Order().Input
 	sets := make([]openedSet, len(w.sources))
 	for i, source := range w.sources {
-		set := openedSet{frame: slices.Clone(source.Frame), areFiles: len(source.Paths) > 0}
+		set := openedSet{frame: source.Frame, areFiles: len(source.Paths) > 0}
 		if set.areFiles {
 			if set.frame, set.origins, err = w.openFiles(source, surveys); err != nil {
 				return err
 			}
 		}
-		for j, p := range set.frame {
-			set.frame[j] = layout.WithFields(p)
-		}
-		if input.AllowMissingColumns {
-			set.frame = missing.WithAllColumns(set.frame)
-		}
+		set.frame = withAllFields(set.frame, input)
 		sets[i] = set
 	}
 	w.opened, err = withFilters(sets, input)
 	return err
+}
+
+// withAllFields gives each partition the fields of its structs as columns and, if the job allows that, those that it lacks.
+func withAllFields(frame partition.Frame, input protocol.Input) partition.Frame {
+	frame = slices.Clone(frame)
+	for i, p := range frame {
+		frame[i] = layout.WithFields(p)
+	}
+	if input.AllowMissingColumns {
+		return missing.WithAllColumns(frame)
+	}
+	return frame
 }
 
 // checksumOf covers all that a protocol.Partition says, for each partition of each set.

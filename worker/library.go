@@ -8,22 +8,15 @@ import (
 	"time"
 
 	"github.com/xgbrun/xgbrun/cgo"
-	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
-	"github.com/xgbrun/xgbrun/internal/train/params"
-	"github.com/xgbrun/xgbrun/job"
 )
 
-// loadLibrary loads libxgboost, and returns its version.
-func loadLibrary() (string, error) {
+// loadLibrary loads libxgboost, and describes it.
+func loadLibrary() (cgo.Library, error) {
 	// OpenMP reads these once, as it is loaded, and they would cap the threads that we set.
 	_ = os.Unsetenv("OMP_THREAD_LIMIT")
 	_ = os.Unsetenv("OMP_DYNAMIC")
-	loaded, err := cgo.Load()
-	if err != nil {
-		return "", err
-	}
-	return loaded.Version, nil
+	return cgo.Load()
 }
 
 // limitThreads keeps Go's own work within the allotment. One more thread is for heartbeats, the tunnel and the coordinator.
@@ -57,6 +50,9 @@ func (w *worker) enterRing(ticket *protocol.Ticket) error {
 	if err != nil {
 		return err
 	}
+	if err := selectDevice(thread, w.dataset.plan); err != nil {
+		return err
+	}
 	w.peers = &ringPeers{thread: thread, size: 1}
 	if ticket != nil {
 		w.peers.place, w.peers.size = ticket.Rank, ticket.Size
@@ -82,31 +78,4 @@ func (w *worker) joinRing(thread *cgo.Thread, ticket *protocol.Ticket) error {
 func isRingFailure(err error) bool {
 	failure, ok := errors.AsType[*cgo.Error](err)
 	return ok && failure.Collective
-}
-
-// checkDevice checks that the job's GPU can be used. The library itself would fall back to the CPU.
-func checkDevice(p params.Values, place job.Worker) error {
-	quiet, err := cgo.NewThread(cgo.ThreadOptions{Threads: 1}) // It has no Log, so the user sees no warning of the library.
-	if err != nil {
-		return err
-	}
-	defer quiet.Close()
-	booster, err := quiet.NewBooster()
-	if err != nil {
-		return err
-	}
-	device := p.ForLocalRank(place.LocalRank).ByName["device"]
-	config, err := booster.Configure(
-		cgo.Param{Name: "num_feature", Value: "1"},
-		cgo.Param{Name: "fail_on_invalid_gpu_id", Value: "true"},
-		cgo.Param{Name: "device", Value: device},
-	)
-	if err != nil {
-		return fault.Input("device=%s cannot be used on %s: %v", device, place.Host, err)
-	}
-	if config.Device == "cpu" {
-		return fault.Input("device=%s cannot be used on %s: there is no such GPU, or libxgboost was built without support for it",
-			device, place.Host)
-	}
-	return nil
 }

@@ -41,10 +41,8 @@ func (data *dataset) scanned() []*set {
 func (w *worker) scan(plan protocol.ScanRequest) (reply protocol.ScanReply, err error) {
 	w.meter.start(w.session.Waited)
 	limitThreads(plan.Worker.Threads)
-	if plan.Params.OnGPU() {
-		if err := checkDevice(plan.Params, plan.Worker); err != nil {
-			return reply, err
-		}
+	if err := checkDevice(plan); err != nil {
+		return reply, err
 	}
 	w.dataset = &dataset{plan: plan}
 	if w.dataset.spools, err = w.planSpools(plan); err != nil {

@@ -38,12 +38,23 @@ type scoreSink interface {
 }
 
 // newPrediction loads the model, which the caller must close.
-func (w *worker) newPrediction(request protocol.ScoreRequest) (s *prediction, err error) {
+func (w *worker) newPrediction(request protocol.ScoreRequest) (*prediction, error) {
 	limitThreads(request.Threads)
-	s = &prediction{ctx: w.session.Context(), request: request, frame: w.frames[0]}
-	if s.model, err = model.Parse(request.Model, model.Options{Threads: request.Threads}); err != nil {
+	m, err := model.Parse(request.Model, model.Options{Threads: request.Threads})
+	if err != nil {
 		return nil, err
 	}
+	s, err := predictionOf(w.session.Context(), m, request, w.frames[0])
+	if err != nil {
+		return nil, err
+	}
+	w.retype(s.reading)
+	return s, nil
+}
+
+// predictionOf prepares to score a frame with a model that is loaded.
+func predictionOf(ctx context.Context, m *model.Model, request protocol.ScoreRequest, frame partition.Frame) (s *prediction, err error) {
+	s = &prediction{ctx: ctx, request: request, frame: frame, model: m}
 	if s.scorer, err = s.model.Scorer(scoreOptions(request.Job, request.Columns)); err != nil {
 		return nil, err
 	}
@@ -51,7 +62,6 @@ func (w *worker) newPrediction(request protocol.ScoreRequest) (s *prediction, er
 		return nil, err
 	}
 	s.schema = outputSchema(request.Job.Keep, request.Keep, s.scorer)
-	w.retype(s.reading)
 	return s, nil
 }
 

@@ -34,12 +34,16 @@ func scoreOptions(j job.PredictJob, columns []string) model.ScoreOptions {
 // checkScoring checks a model against the columns that it is to score, and describes the output.
 // The coordinator calls it once, before any worker starts to score.
 func checkScoring(task protocol.Predict, columns layout.Layout, warn func(string)) (output tasks.Output, err error) {
-	j := task.Job
 	m, err := model.Parse(task.Model, model.Options{Threads: 1})
 	if err != nil {
-		return output, fault.Locate(err, j.Model, 0)
+		return output, fault.Locate(err, task.Job.Model, 0)
 	}
 	defer m.Close()
+	return checkLoaded(m, task.Job, columns, warn)
+}
+
+// checkLoaded is checkScoring for a model that is loaded.
+func checkLoaded(m *model.Model, j job.PredictJob, columns layout.Layout, warn func(string)) (output tasks.Output, err error) {
 	scorer, err := m.Scorer(scoreOptions(j, nil))
 	if err != nil {
 		return output, err

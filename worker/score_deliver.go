@@ -121,15 +121,15 @@ func (s *delivery) writeThroughDisk(out io.Writer, scratchDir string) error {
 // writeScores writes the results as an Arrow IPC stream.
 func (s *delivery) writeScores(out io.Writer) error {
 	writer := ipc.NewWriter(out, ipc.WithSchema(s.schema))
-	if err := s.scoreShare(streamSink{writer}); err != nil {
+	if err := s.scoreShare(streamSink(writer.Write)); err != nil {
 		return err
 	}
 	return writer.Close()
 }
 
 // streamSink is the scoreSink of one stream, which takes any number of rows.
-type streamSink struct{ writer *ipc.Writer }
+type streamSink func(arrow.RecordBatch) error
 
 func (streamSink) room() int64 { return math.MaxInt64 }
 
-func (s streamSink) write(scores arrow.RecordBatch) error { return s.writer.Write(scores) }
+func (s streamSink) write(scores arrow.RecordBatch) error { return s(scores) }

@@ -1,9 +1,12 @@
 package worker
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/xgbrun/xgbrun/cgo"
+	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/train/gradient"
 	"github.com/xgbrun/xgbrun/internal/train/objective"
 	"github.com/xgbrun/xgbrun/internal/train/rowhash"
@@ -32,12 +35,21 @@ func newUpdater(f *fit, custom map[string]Objective) (*updater, error) {
 	u, rows := &updater{fit: f}, f.fitted
 	switch name := f.request.CustomObjective; {
 	case name != "":
-		truth := truthOf(rows, f.outputs)
+		fill := f.askGradients
+		if !f.request.Hooks.Objective {
+			truth := truthOf(rows, f.outputs)
+			fill = func(margins []float32, pairs gradient.Pairs) error {
+				return custom[name].derive(name, margins, truth, pairs)
+			}
+		}
 		u.derive = func(margins []float32, _ rowhash.Random) error {
 			if rows.Count == 0 {
 				return nil
 			}
-			return custom[name].derive(name, margins, truth, u.pairs)
+			if err := fill(margins, u.pairs); err != nil {
+				return err
+			}
+			return checkGradients(name, margins, u.pairs, f.request.Hooks.Objective)
 		}
 	case f.request.ExactGradients:
 		builtIn, err := objective.GradientOf(f.request.Params, rows)
@@ -99,6 +111,18 @@ func (u *updater) addRound() error {
 		return u.booster.UpdateFrom(u.added, u.train.Matrix, u.outputs, zeros, zeros)
 	}
 	return u.booster.UpdateFrom(u.added, u.train.Matrix, u.outputs, u.pairs.Grad, u.pairs.Hess)
+}
+
+// change sets parameters from the next round on. A schedule goes on multiplying the new learning rate.
+func (u *updater) change(changes map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(changes)) {
+		u.request.Params = u.request.Params.With(name, changes[name])
+		if _, err := u.booster.Configure(cgo.Param{Name: name, Value: changes[name]}); err != nil {
+			return fault.Input("the callback cannot set %s=%s: %v", name, changes[name], err)
+		}
+		u.rate = ""
+	}
+	return nil
 }
 
 // followSchedule sets the learning rate of one of the job's rounds, if that changes.

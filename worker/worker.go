@@ -94,6 +94,7 @@ func (w *worker) handlers() *protocol.Server {
 	protocol.Count.Handle(server, w.count)
 	protocol.Open.Handle(server, w.open)
 	protocol.Census.Handle(server, w.census)
+	protocol.FindGPUs.Handle(server, w.findGPUs)
 
 	protocol.Scan.Handle(server, w.scan)
 	protocol.Encode.Handle(server, w.encode)
@@ -136,8 +137,9 @@ func (w *worker) describeProcess() session.Config {
 	if loaded, err := loadLibrary(); err != nil {
 		hello.LibraryErr = err.Error() // That is no failure yet: a command of Exec brings its own library.
 	} else {
-		hello.Library = loaded
+		hello.Library = loaded.Version
 		hello.Libraries = loadedLibraries()
+		hello.NCCL = loaded.NCCL
 	}
 	process := session.Config{
 		Hello: hello, PID: os.Getpid(), Provides: w.config.provides(),

@@ -14,7 +14,7 @@ func addCompletion(root *cobra.Command) {
 		return cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
 	}
 	completions := map[string]cobra.CompletionFunc{
-		"output":  oneOf("value", "margin", "contribs", "leaf"),
+		"output":  oneOf("value", "margin", "class", "contribs", "approx_contribs", "interactions", "approx_interactions", "leaf"),
 		"sketch":  oneOf("global", "library"),
 		"storage": oneOf("memory", "disk", "external"),
 		"param": func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {

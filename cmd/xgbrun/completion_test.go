@@ -8,12 +8,13 @@ import (
 )
 
 func TestCompletion(t *testing.T) {
+	outputs := []string{"value", "margin", "class", "contribs", "approx_contribs", "interactions", "approx_interactions", "leaf"}
 	for typed, want := range map[string][]string{
 		"train --valid-f":         {"--valid-fraction"},
 		"train -p max_dep":        {"max_depth="},
 		"train -p eval_metric=au": {"eval_metric=auc", "eval_metric=aucpr"},
 		"cv -p objective=rank:n":  {"objective=rank:ndcg"},
-		"predict --output ":       {"value", "margin", "contribs", "leaf"},
+		"predict --output ":       outputs,
 	} {
 		var got []string
 		for line := range strings.Lines(runArguments(t, 0, strings.Split("__complete "+typed, " ")...).stdout) {

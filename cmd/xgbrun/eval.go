@@ -50,7 +50,8 @@ average-precision, brier, ece, r2, bias, coverage and interval-coverage.`,
 	flags.StringVar(&j.Positive, "positive", "", "a model from another program gives the probability of `CLASS`")
 	flags.StringArrayVar(&j.Classes, "class", nil, "a model from another program has the class `NAME`; once for each, in its order")
 	flags.StringArrayVar(&j.BaseMargin, "base-margin", nil, "start from the margin in `COL` (default: as in training)")
-	flags.StringVar((*string)(&j.Rounds), "rounds", "", "score with the first `N` rounds, the best or all (default all)")
+	flags.StringVar((*string)(&j.Rounds), "rounds", "",
+		"score with the first `N` rounds, a range such as 11..20, the best or all (default all)")
 	flags.StringVar((*string)(&j.AgainstRounds), "against-rounds", "",
 		"score --against with `N` rounds, the best or all (default: --rounds)")
 	flags.BoolVar(&j.ByPosition, "by-position", false, "take the columns without a role, in their order, as the features")

@@ -47,9 +47,11 @@ func predictCommand(p *process) *cobra.Command {
 		"save the results as `OUT`, ending in .parquet, .arrow or .csv, or in / for a folder of Parquet files")
 	flags.StringArrayVar(&j.PartitionBy, "partition-by", nil, "divide the folder OUT into one for each value of `COL`; repeatable")
 	flags.StringArrayVar(&j.Keep, "keep", nil, "copy the input column `COL`; repeatable")
-	flags.StringVar((*string)(&j.Output), "output", string(job.OutputValue), "compute `KIND`: value, margin, contribs or leaf")
+	flags.StringVar((*string)(&j.Output), "output", string(job.OutputValue),
+		"compute `KIND`: value, margin, class, contribs, approx_contribs, interactions, approx_interactions or leaf")
 	flags.StringArrayVar(&j.BaseMargin, "base-margin", nil, "start from the margin in `COL` (default: as in training)")
-	flags.StringVar((*string)(&j.Rounds), "rounds", "", "score with the first `N` rounds, the best or all (default all)")
+	flags.StringVar((*string)(&j.Rounds), "rounds", "",
+		"score with the first `N` rounds, a range such as 11..20, the best or all (default all)")
 	flags.BoolVar(&j.ByPosition, "by-position", false, "take the columns in their order as the features, except those in --keep")
 	flags.StringArrayVar(&j.Codes, "codes", nil, "`COL` holds the category codes of a model that stores no categories; repeatable")
 	addConfigFlag(cmd, &j, func(_ job.PredictJob, given func(string) bool) {

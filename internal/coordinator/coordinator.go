@@ -29,6 +29,8 @@ type Config struct {
 	// Driver gets the events and results, and FromDriver has what it says in turn.
 	Driver     *wire.Conn
 	FromDriver <-chan any
+	// Asker gets its answers.
+	Asker *protocol.Asker
 
 	Services tasks.Services
 }
@@ -36,7 +38,7 @@ type Config struct {
 // Run does the task and tells the driver how it ended. It leaves the workers'
 // streams open until ctx ends: were they to close, each worker would report that as a loss.
 func Run(ctx context.Context, config Config) {
-	driver := newDriverLink(ctx, config.Driver, config.FromDriver)
+	driver := newDriverLink(ctx, config.Driver, config.FromDriver, config.Asker)
 	g := group.New(ctx, group.Config{
 		Order: config.Order, Nodes: config.Lead.Nodes,
 		KeptFiles: config.Lead.KeptFiles, KeepFiles: func(files protocol.KeptFiles) { config.Driver.Post(files) },

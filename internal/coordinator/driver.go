@@ -3,6 +3,7 @@ package coordinator
 import (
 	"bytes"
 	"context"
+	"errors"
 
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/transport/wire"
@@ -15,14 +16,15 @@ const backlog = 4
 type driverLink struct {
 	ctx    context.Context
 	outbox chan any
+	asker  *protocol.Asker
 	// ended is closed once the driver has sent verdict.
 	ended   chan struct{}
 	verdict protocol.Verdict
 }
 
 // newDriverLink returns a link that works until ctx ends.
-func newDriverLink(ctx context.Context, conn *wire.Conn, inbox <-chan any) *driverLink {
-	d := &driverLink{ctx: ctx, outbox: make(chan any, backlog), ended: make(chan struct{})}
+func newDriverLink(ctx context.Context, conn *wire.Conn, inbox <-chan any, asker *protocol.Asker) *driverLink {
+	d := &driverLink{ctx: ctx, outbox: make(chan any, backlog), asker: asker, ended: make(chan struct{})}
 	go d.send(conn)
 	go d.listen(inbox)
 	return d
@@ -60,6 +62,20 @@ func (d *driverLink) Keep(message any) {
 	case d.outbox <- message:
 	case <-d.ctx.Done():
 	}
+}
+
+// Ask puts a question to the driver's hooks. It arrives after all that was queued.
+func (d *driverLink) Ask(question protocol.Question) (protocol.Answer, error) {
+	ctx, cancel := context.WithCancelCause(d.ctx)
+	defer cancel(nil)
+	go func() {
+		select {
+		case <-d.ended:
+			cancel(errors.New("the driver has ended the job"))
+		case <-ctx.Done():
+		}
+	}()
+	return d.asker.Ask(ctx, d.Keep, question)
 }
 
 func (d *driverLink) Write(output []byte) (int, error) {

@@ -26,6 +26,9 @@ var (
 	Census = declare[CensusRequest, Queries]("census").after(Open)
 )
 
+// FindGPUs lists the GPUs that a worker sees. Only a job on GPUs asks, since starting CUDA takes time and memory.
+var FindGPUs = declare[FindGPUsRequest, FindGPUsReply]("find GPUs")
+
 // Forming the ring in which libxgboost's ranks exchange histograms.
 var (
 	// ReservePort listens where peers will connect, so that they can try it: on the tunnel's port, or in a plain ring the library's.

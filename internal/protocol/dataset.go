@@ -15,6 +15,8 @@ type ScanRequest struct {
 	Worker job.Worker
 	Roles  roles.Roles
 	Params params.Values
+	// Ordinal is that of the worker's GPU among those that it sees, if Params ask for one.
+	Ordinal int
 	// Classes is set if an initial model has fixed them.
 	Classes []string
 	// LabelsAreNames says that any whole number may be a label, since Encode will turn it into the number of a class.

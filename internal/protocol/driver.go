@@ -35,10 +35,12 @@ func init() {
 //	parts.Part, from any              ->
 //	Begin, then Rounds                ->
 //	or Begin, then ledger.Change      ->
+//	Question, from any                ->
+//	                                  <-  Answer
 //	Done or Failure                   ->
 //
 // After Meet, only the first worker speaks, for the coordinator. The others send only a Failure that
-// the coordinator cannot hear of, each Part that they write, and the messages of package frames.
+// the coordinator cannot hear of, each Part that they write, their Questions, and the messages of package frames.
 // A worker never ends by itself while its driver is there, so an exit is always a loss.
 //
 // Under a scheduler, each worker has a driver of its own, which also gets its job.Placement. The first
@@ -55,6 +57,8 @@ type Hello struct {
 	Library, LibraryErr string
 	// Libraries lists the files of libxgboost and of what it needs besides the C library.
 	Libraries []string
+	// NCCL is a further file, if any, that the library opens for a job on several GPUs.
+	NCCL string
 }
 
 // Order is what every worker needs to know.
@@ -141,6 +145,8 @@ type Rounds struct {
 // Standing is how the job would end, if it did now.
 type Standing struct {
 	Stopping metric.Stopping
+	// MetricNames is as in checkpoint.Header.
+	MetricNames []string
 	// Over says that no round is to follow.
 	Over bool
 	// Summary describes the workers and the phases. It is nil if the last one is still recent.

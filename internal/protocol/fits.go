@@ -23,6 +23,8 @@ type StartRequest struct {
 	CustomObjective string
 	CustomMetrics   []string
 	TrainMetrics    bool
+	// Hooks says which of the custom code is the driver's.
+	Hooks Hooks
 	// Schedule multiplies eta. Its first round is the one after the InitialRounds, which the job's initial model has.
 	Schedule      schedule.Schedule
 	InitialRounds int
@@ -31,7 +33,10 @@ type StartRequest struct {
 }
 
 // BoostRequest is the request of Boost.
-type BoostRequest struct{}
+type BoostRequest struct {
+	// Changes has the parameters that change from this round on.
+	Changes map[string]string
+}
 
 // BoostReply has an entry for each validation set, and then one for the training set if the fit has TrainMetrics.
 type BoostReply struct{ Sets []Evaluation }
@@ -42,6 +47,8 @@ type Evaluation struct {
 	Tallies []metric.Tally
 	// Sums has those of each custom metric, unless the worker has no rows of the set.
 	Sums [][]float64
+	// Rows is for a hook's metric of the whole set.
+	Rows ScoredRows
 }
 
 // SortedRequest asks for up to so many further Rows.

@@ -93,6 +93,7 @@ func TestEveryMessageArrivesWhole(t *testing.T) {
 	for _, message := range []any{
 		Hello{}, Order{}, Lead{}, Listening{}, Meet{}, job.Event{}, job.Placement{}, Begin{}, Rounds{},
 		ledger.Change{}, Chunk{}, Done{}, Failure{}, Verdict{}, VerdictPassed{}, Join{}, Placed{}, KeptFiles{}, parts.Part{},
+		AskGradients{}, AskSums{}, AskValue{}, AskWhole{}, AskDecision{}, Answer{},
 	} {
 		types = append(types, reflect.TypeOf(message))
 	}

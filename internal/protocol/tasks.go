@@ -39,6 +39,7 @@ type Train struct {
 	InitModel []byte
 	// Resume, if set, is the checkpoint to go on from.
 	Resume *checkpoint.Checkpoint
+	Hooks  Hooks
 }
 
 // CV is the task of cross-validation.

@@ -115,6 +115,7 @@ func (w *worker) handlers() *protocol.Server {
 	replyWithZero(server, protocol.Skim)
 	replyWithZero(server, protocol.Count)
 	replyWithZero(server, protocol.Census)
+	replyWithZero(server, protocol.FindGPUs)
 	replyWithZero(server, protocol.CheckFolder)
 	replyWithZero(server, protocol.Encode)
 	replyWithZero(server, protocol.CountTimes)

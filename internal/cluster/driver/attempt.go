@@ -113,6 +113,8 @@ func (a *attempt) follow(ctx context.Context, causeWait time.Duration) (protocol
 			if deadline == nil {
 				deadline = time.After(causeWait)
 			}
+		case protocol.Question:
+			a.send(n.from, a.answer(ctx, message))
 		default:
 			if err := a.handleProgress(n); err != nil {
 				return protocol.Done{}, err

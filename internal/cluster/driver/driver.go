@@ -33,6 +33,8 @@ type Config struct {
 	Sets frames.Source
 	// Input says how workers read them.
 	Input protocol.Input
+	// Hooks answers their questions.
+	Hooks job.Hooks
 
 	// Task returns what an attempt is to do, and the round that it starts after.
 	Task func() (task protocol.Task, round int, err error)
@@ -74,6 +76,8 @@ type driver struct {
 	reload time.Duration
 	// afterRound, if set, is told of each round that is reported.
 	afterRound func(round int)
+	// hookErr is the error of a hook that has failed the job. The copy that comes back from a worker has only its text.
+	hookErr error
 
 	mu     sync.Mutex
 	warned map[string]bool
@@ -96,11 +100,16 @@ func Run(ctx context.Context, config Config) (protocol.Done, error) {
 	case ctx.Err() != nil:
 		return done, fault.Cancelled(ctx)
 	}
-	return done, fault.From(err)
+	failure := fault.From(err)
+	failure.Err = d.hookErr
+	return done, failure
 }
 
 // emit shows each warning and note once, though every worker and attempt may raise it.
 func (d *driver) emit(event job.Event) {
+	if event.Kind == job.EventRound { // A plugin's host needs to know that before it moves the job to other workers.
+		event.DependsOnSplit = d.splitMatters
+	}
 	d.mu.Lock()
 	isRemark := event.Kind == job.EventWarning || event.Kind == job.EventNote
 	if !isRemark || !d.warned[event.Message] {

@@ -111,5 +111,8 @@ func (d *driver) findBundle(ctx context.Context) (launch.Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
+	if hello.NCCL != "" && protocol.UsesGPUs(d.task) { // It has hundreds of MiB.
+		hello.Libraries = append(hello.Libraries, hello.NCCL)
+	}
 	return launch.NewBundle(d.Binary, hello.Libraries)
 }

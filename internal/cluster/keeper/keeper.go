@@ -19,6 +19,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/modelfile/forest"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/checkpoint"
+	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
 	"github.com/xgbrun/xgbrun/job"
 )
@@ -139,6 +140,7 @@ func (k *Keeper) Begin(begin protocol.Begin) (err error) {
 	defer k.mu.Unlock()
 	begin.Checkpoint.History, begin.Checkpoint.SearchRounds = k.state.History, k.state.SearchRounds
 	begin.Checkpoint.Finished = begin.Standing.Over
+	begin.Checkpoint.MetricNames = begin.Standing.MetricNames
 	k.state.Header, k.finisher, k.standing = begin.Checkpoint, begin.Finisher, begin.Standing
 	if !isClosed(k.checked) {
 		close(k.checked)
@@ -170,6 +172,7 @@ func (k *Keeper) Add(rounds protocol.Rounds) error {
 	}
 	k.standing = rounds.Standing
 	k.state.Finished = rounds.Standing.Over
+	k.state.MetricNames = rounds.Standing.MetricNames
 	k.notifyWriters()
 	return nil
 }
@@ -241,6 +244,17 @@ func (k *Keeper) Finish() (model []byte, history []job.Metrics, err error) {
 	k.mu.Unlock()
 	model, err = finisher.Finish(state.Model, stopping)
 	return model, state.History[:stopping.Rounds], err
+}
+
+// After returns the file of the model as it was after so many of the job's rounds, or nil if it had none.
+func (k *Keeper) After(rounds int) ([]byte, error) {
+	k.mu.Lock()
+	model, finisher := k.state.Model, k.finisher
+	k.mu.Unlock()
+	if finisher.InitialRounds+rounds == 0 {
+		return nil, nil
+	}
+	return finisher.Finish(model, metric.Stopping{Rounds: rounds, Best: rounds})
 }
 
 // Close writes the last round to every store that lacks it, and gives up on those that take too long.

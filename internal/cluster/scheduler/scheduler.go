@@ -91,6 +91,11 @@ func (e *environment) trackerAddress(given string, found placement) (string, err
 	if host == "" && found.firstNode != "" {
 		host = e.nodeAddress(found.firstNode)
 	}
+	if host == "" && found.fromMpirun {
+		if host, err = e.mpirunAsTracker(found.index); err != nil {
+			return "", err
+		}
+	}
 	switch {
 	case host == "":
 		return "", fault.Input("the address of rank 0 is not known; add --tracker HOST")
@@ -108,8 +113,9 @@ func (e *environment) trackerAddress(given string, found placement) (string, err
 type placement struct {
 	scheduler   string
 	index, size int
-	// Rank 0 is at host, or else on the Slurm node firstNode.
+	// Rank 0 is at host, or else on the Slurm node firstNode, or else with fromMpirun perhaps where Open MPI's mpirun is.
 	host, firstNode string
+	fromMpirun      bool
 	port            int
 	node            string
 	cores           int

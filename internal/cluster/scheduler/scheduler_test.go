@@ -32,6 +32,12 @@ const (
 		"SLURM_STEP_NODELIST=n[10-11] SLURMD_NODENAME=n11 "
 	mpi  = "OMPI_COMM_WORLD_RANK=5 OMPI_COMM_WORLD_SIZE=6 OMPI_COMM_WORLD_LOCAL_SIZE=3 "
 	dmlc = "DMLC_TASK_ID=1 DMLC_NUM_WORKER=2 DMLC_TRACKER_URI=myjob-node-0-0.myjob DMLC_TRACKER_PORT=29400 JOB_COMPLETION_INDEX=1 "
+
+	// These are from real launches, on the third of three hosts.
+	mpi4 = mpi + "PMIX_HOSTNAME=node-c PMIX_NAMESPACE=2064056321 PMIX_SERVER_URI2=2064056320.2;tcp4://127.0.0.1:35859 " +
+		"OMPI_MCA_orte_hnp_uri=2064056320.0;tcp://10.77.0.2,10.78.0.2:50557;tcp6://[fd77::2]:36519 "
+	mpi5 = mpi + "PMIX_HOSTNAME=node-c PMIX_NAMESPACE=prterun-node-a-4981@1 " +
+		"PMIX_SERVER_URI2=prterun-node-a-4981@0.2;tcp4://127.0.0.1:40345 "
 )
 
 var none = job.Rank{Index: -1}
@@ -55,6 +61,12 @@ func TestFind(t *testing.T) {
 		{none, "PMI_RANK=1 PMI_SIZE=2 MPI_LOCALNRANKS=2", "1 of 2 from PMI at 127.0.0.1:29500"},
 		{none, mpi + "OMPI_COMM_WORLD_LOCAL_SIZE=6", "5 of 6 from Open MPI at 127.0.0.1:"},
 		{none, mpi, "add --tracker"},
+		{none, mpi4, "5 of 6 from Open MPI at 10.77.0.2:2"},
+		{none, mpi5, "5 of 6 from Open MPI at node-a:2"},
+		{none, batch + mpi5, "5 of 6 from Open MPI at n08:2"},
+		{none, mpi5 + "OMPI_COMM_WORLD_RANK=0 PMIX_SERVER_URI2=prterun-node-a-4981@0.0;", "0 of 6 from Open MPI at node-a:2"},
+		{none, mpi4 + "OMPI_COMM_WORLD_RANK=0", "add --tracker node-c, or start mpirun there"},
+		{job.Rank{Index: -1, Tracker: "node-c"}, mpi5 + "OMPI_COMM_WORLD_RANK=0", "0 of 6 from Open MPI at node-c:2"},
 		{job.Rank{Index: -1, Tracker: "fd00::1"}, mpi, "5 of 6 from Open MPI at [fd00::1]:29500"},
 		{none, dmlc, "1 of 2 from Kubeflow Trainer at myjob-node-0-0.myjob:29400"},
 		{none, dmlc + "DMLC_TASK_ID=worker-1", `DMLC_TASK_ID is "worker-1"`},

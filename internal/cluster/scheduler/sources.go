@@ -14,7 +14,7 @@ func openMPI(e *environment) *placement {
 	}
 	s := &placement{
 		scheduler: "Open MPI", index: e.number("OMPI_COMM_WORLD_RANK"), size: e.number("OMPI_COMM_WORLD_SIZE"),
-		id: e.get("PMIX_NAMESPACE"),
+		id: e.get("PMIX_NAMESPACE"), fromMpirun: true,
 	}
 	e.locateMPI(s, e.number("OMPI_COMM_WORLD_LOCAL_SIZE"))
 	return s

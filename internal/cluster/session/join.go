@@ -118,7 +118,7 @@ func (s *Session) startCoordinator(lead protocol.Lead, advertise string, fromDri
 	go coordinator.Run(s.Context(), coordinator.Config{
 		Order: s.order, Lead: lead, Services: s.config.Services,
 		Network: s.config.Network, Listener: listener, Self: theirs,
-		Driver: s.driver, FromDriver: fromDriver,
+		Driver: s.driver, FromDriver: fromDriver, Asker: s.asker,
 	})
 	return ours, nil
 }

@@ -11,7 +11,7 @@ import (
 
 // Both streams are read on goroutines of their own, because the receive loop may be deep in a collective.
 
-// listenToDriver passes the rows of frames to their readers, and all else to the coordinator in this process.
+// listenToDriver passes rows and answers to those who wait for them, and all else to the coordinator in this process.
 func (s *Session) listenToDriver(toCoordinator chan<- any) {
 	for {
 		message, err := s.driver.Receive(s.Context())
@@ -21,7 +21,7 @@ func (s *Session) listenToDriver(toCoordinator chan<- any) {
 		if err != nil {
 			return
 		}
-		if !s.frames.Handle(message) {
+		if !s.frames.Handle(message) && !s.asker.Handle(message) {
 			toCoordinator <- message
 		}
 	}

@@ -55,6 +55,7 @@ type Session struct {
 	order  protocol.Order
 	driver *wire.Conn
 	frames *frames.Client
+	asker  *protocol.Asker
 	// ctx is that of driver, with the alarm for reads that stall.
 	ctx   context.Context
 	alarm stall.Alarm
@@ -76,6 +77,7 @@ type Session struct {
 func New(driver io.ReadWriteCloser, config Config) *Session {
 	s := &Session{config: config, driver: wire.New(driver), requests: make(chan any, inboxSize)}
 	s.frames = frames.NewClient(s.driver.Send)
+	s.asker = protocol.NewAsker()
 	s.ctx = stall.With(s.driver.Context(), &s.alarm)
 	return s
 }
@@ -163,6 +165,11 @@ func (s *Session) Order() protocol.Order { return s.order }
 
 // Sets returns the job's sets, as the driver has them.
 func (s *Session) Sets() ([]frames.Input, error) { return s.frames.Sets(s.Context()) }
+
+// Ask puts a question to the hooks of this worker's driver.
+func (s *Session) Ask(question protocol.Question) (protocol.Answer, error) {
+	return s.asker.Ask(s.Context(), s.driver.Post, question)
+}
 
 // Waited returns the time so far in which the worker had no call to answer.
 func (s *Session) Waited() time.Duration { return s.waited }

@@ -22,6 +22,7 @@ func planShares(g *group.Group, rings []*group.Group, inv inventory, common plan
 	plans := make([]plan, len(rings))
 	var working []*group.Member
 	var assignments [][]protocol.Assignment
+	var ordinals []int
 	for i, ring := range rings {
 		members, rows, err := assignRows(ring, inv.within(ring), spec.Roles, stripesFor(j.holdout))
 		if err != nil {
@@ -32,11 +33,19 @@ func planShares(g *group.Group, rings []*group.Group, inv inventory, common plan
 		if err := checkRowLimits(plans[i], rows); err != nil {
 			return nil, err
 		}
+		ringOrdinals, err := assignGPUs(ring, members, spec.Params) // A job on GPUs has only one ring.
+		if err != nil {
+			return nil, err
+		}
+		ordinals = append(ordinals, ringOrdinals...)
 		working = append(working, members...)
 		assignments = append(assignments, rows...)
 	}
 	g.AllotThreads(working)
 	scans := scanRequests(common, working, assignments)
+	for i := range scans {
+		scans[i].Ordinal = ordinals[i]
+	}
 	for i := range plans {
 		count := len(plans[i].working)
 		plans[i].scans, scans = scans[:count], scans[count:]

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
+	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
@@ -19,6 +20,10 @@ type fit struct {
 	// limit is the most rounds to train, and watchedSet names the set that early stopping follows.
 	limit      int
 	watchedSet string
+	// metricNames has the order of the metrics.
+	metricNames []string
+	// changes has the parameters that are to change before the next round.
+	changes map[string]string
 }
 
 // newFit returns a fit before its first round, or where the job's checkpoint ends if it has one.
@@ -26,10 +31,30 @@ func newFit(m matrices, spec *modelspec.Spec, custom map[string]Metric) fit {
 	j := m.data.plan.job
 	sets := j.sets()
 	f := fit{stopping: stoppingRule(j.Job, spec, custom), limit: j.Job.Rounds, watchedSet: sets[len(sets)-1].Name}
+	f.metricNames = append(spec.MetricNames(), j.Job.CustomMetrics...)
+	if j.Resume != nil {
+		f.nameMetrics(j.Resume.MetricNames)
+	}
 	for i := 0; i < j.Resume.Round() && !f.over(); i++ {
 		f.record(j.Resume.History[i])
 	}
 	return f
+}
+
+// nameMetrics has early stopping watch the last of some metrics. The names that a hook gives are not known before its first call.
+func (f *fit) nameMetrics(names []string) {
+	if len(names) > 0 {
+		f.metricNames = names
+		f.stopping.Metric = names[len(names)-1]
+	}
+}
+
+// withoutRounds returns the fit as it was before its first round.
+func (f *fit) withoutRounds() fit {
+	before := *f
+	before.history = nil
+	before.stopping.Rounds, before.stopping.Best, before.stopping.Score = 0, 0, 0
+	return before
 }
 
 func (f *fit) record(metrics job.Metrics) {
@@ -40,6 +65,10 @@ func (f *fit) record(metrics job.Metrics) {
 // over reports whether no round is to follow.
 func (f *fit) over() bool { return f.stopping.Rounds == f.limit || f.stopping.Stopped() }
 
+func (f *fit) announceStopping(g *group.Group) {
+	announceStopping(g, f.stopping, fmt.Sprintf("on the set %q", f.watchedSet))
+}
+
 // lastRound returns the event of the latest round.
 func (f *fit) lastRound() job.Event {
 	return job.Event{Kind: job.EventRound, Round: len(f.history), Metrics: f.history[len(f.history)-1]}
@@ -48,20 +77,29 @@ func (f *fit) lastRound() job.Event {
 // boost has the boosters train the rounds that a fit still lacks. It calls afterRound once every
 // rank has confirmed a round: libxgboost can report success on one whose peer died.
 func boost(
-	g *group.Group, m matrices, spec *modelspec.Spec, f fit, custom map[string]Metric, afterRound func(progress fit) error,
+	g *group.Group, m matrices, spec *modelspec.Spec, f fit, custom map[string]Metric, afterRound func(progress *fit) error,
 ) error {
+	var pace *group.Pace
+	if spec.Params.OnGPU() {
+		pace = &group.Pace{}
+	}
 	for !f.over() {
-		replies, err := group.AskAll(g, m.data.plan.working, protocol.Boost, protocol.BoostRequest{})
+		replies, err := group.AskAtPace(g, m.data.plan.working, protocol.Boost, protocol.BoostRequest{Changes: f.changes}, pace)
 		if err != nil {
 			return err
 		}
-		metrics, err := combineMetrics(g, m, spec, custom, replies)
+		f.changes = nil
+		metrics, names, err := combineMetrics(g, m, spec, custom, replies)
 		if err != nil {
 			return err
 		}
+		if len(f.history) > 0 && len(names) > 0 && !slices.Equal(names, f.metricNames) {
+			return fault.Input("the metrics were %q in earlier rounds, and are %q now", f.metricNames, names)
+		}
+		f.nameMetrics(names)
 		f.record(metrics)
 		g.EndPhase("boost")
-		if err := afterRound(f); err != nil {
+		if err := afterRound(&f); err != nil {
 			return err
 		}
 	}
@@ -95,7 +133,7 @@ func startStaged(g *group.Group, m matrices, spec *modelspec.Spec, hasModel bool
 		Params: p, ExactGradients: spec.ExactGradients(),
 		BaseScore: !hasModel && p.ByName["base_score"] == "" && !asInPython,
 		Tallied:   tallied, CustomObjective: j.Job.CustomObjective, CustomMetrics: j.Job.CustomMetrics, TrainMetrics: j.Job.TrainMetrics,
-		Schedule: spec.Schedule(), InitialRounds: spec.InitialRounds(), FeatureWeights: spec.FeatureWeights(),
+		Schedule: spec.Schedule(), InitialRounds: spec.InitialRounds(), FeatureWeights: spec.FeatureWeights(), Hooks: j.Hooks,
 	}
 	if j.exposesMatrices { // The caller evaluates with the library, which only approximates the areas of a whole set.
 		request.Tallied = nil
@@ -112,7 +150,7 @@ func startStaged(g *group.Group, m matrices, spec *modelspec.Spec, hasModel bool
 func stoppingRule(j job.Job, spec *modelspec.Spec, custom map[string]Metric) metric.Stopping {
 	stopping := metric.Stopping{Patience: j.EarlyStopping, MinDelta: j.MinDelta, Metric: spec.Watched()}
 	if len(j.CustomMetrics) > 0 {
-		stopping.Maximize = new(custom[stopping.Metric].Maximize)
+		stopping.Maximize = custom[stopping.Metric].Maximize
 	}
 	return stopping
 }

@@ -143,8 +143,9 @@ func makeMatrices(g *group.Group, m matrices, edges [][]float32, spec *modelspec
 func needsRowOrder(j trainingJob, spec *modelspec.Spec) bool {
 	// Among equal times, the library's gradient of Cox depends on the order of the rows.
 	libraryCox := spec.Params.Objective() == "survival:cox" && !spec.ExactGradients()
-	// So does a sweep among equal scores. But where the order also shapes the model, asking for metrics must not change it.
+	// So does a sweep among equal scores, and a hook may. But where the order also shapes the model, metrics must not change it.
 	_, swept := spec.SplitMetrics()
-	sweepsRows := j.Job.TrainMetrics && len(swept) > 0 && spec.ExactGradients() && !spec.InEffect().SamplesForest()
+	seesOrder := len(swept) > 0 || j.Hooks.Metric.Whole
+	sweepsRows := j.Job.TrainMetrics && seesOrder && spec.ExactGradients() && !spec.InEffect().SamplesForest()
 	return j.exposesMatrices || j.Job.CustomObjective != "" || libraryCox || sweepsRows
 }

@@ -82,6 +82,9 @@ func (s *roundStream) latest(progress fit) (rounds protocol.Rounds, err error) {
 
 func (s *roundStream) standing(progress fit) (protocol.Standing, error) {
 	standing := protocol.Standing{Stopping: progress.stopping, Over: progress.over()}
+	if s.matrices.data.plan.job.Hooks.Metric.Whole {
+		standing.MetricNames = progress.metricNames
+	}
 	if time.Since(s.summarized) < summaryAge {
 		return standing, nil
 	}

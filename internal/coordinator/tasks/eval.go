@@ -12,6 +12,7 @@ import (
 	"github.com/xgbrun/xgbrun/internal/train/evaluation"
 	"github.com/xgbrun/xgbrun/internal/train/exact"
 	"github.com/xgbrun/xgbrun/internal/train/metric"
+	"github.com/xgbrun/xgbrun/internal/train/scoring"
 	"github.com/xgbrun/xgbrun/job"
 )
 
@@ -74,7 +75,7 @@ func holdPredictions(g *group.Group, inv inventory, request protocol.HoldRequest
 		for _, reply := range replies {
 			addCounts(unseen, reply.Unseen[model])
 		}
-		if warning := describeUnseen(unseen); warning != "" {
+		if warning := scoring.DescribeUnseen(unseen); warning != "" {
 			g.Warn(prefix + warning)
 		}
 	}
@@ -175,9 +176,9 @@ func explain(g *group.Group, inv inventory, held protocol.HoldRequest, details *
 		}
 	}
 	replies, err := group.Ask(g, working, protocol.Explain, func(i int) protocol.ExplainRequest {
-		scoring := held.Scorings[0]
-		scoring.Share, scoring.Threads = rows[working[i]].Share, working[i].Threads
-		return protocol.ExplainRequest{Scoring: scoring, First: rows[working[i]].First, AllRows: held.AllRows, Seed: held.Spec.Seed}
+		request := held.Scorings[0]
+		request.Share, request.Threads = rows[working[i]].Share, working[i].Threads
+		return protocol.ExplainRequest{Scoring: request, First: rows[working[i]].First, AllRows: held.AllRows, Seed: held.Spec.Seed}
 	})
 	if err != nil {
 		return err

@@ -61,6 +61,7 @@ func assemble(t *testing.T, cluster job.Cluster, hosts []string, answer script) 
 
 func follow(ctx context.Context, conn *wire.Conn, join protocol.Join, answer script) {
 	defer conn.Close()
+	conn.Watch(time.Minute, nil)
 	conn.Post(join)
 	for {
 		request, err := conn.Receive(ctx)

@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
+	"github.com/xgbrun/xgbrun/internal/fault"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/metric"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
@@ -30,35 +31,43 @@ func measuredSets(m matrices) (sets []measuredSet) {
 	return sets
 }
 
-// combineMetrics returns the metrics of a round, from the replies of the working members.
+// combineMetrics returns the metrics of a round, from the replies of the working members, and their names in order.
 func combineMetrics(
 	g *group.Group, m matrices, spec *modelspec.Spec, custom map[string]Metric, replies []protocol.BoostReply,
-) (job.Metrics, error) {
+) (metrics job.Metrics, names []string, err error) {
 	j := m.data.plan.job.Job
 	tallied, swept := spec.SplitMetrics()
-	metrics := job.Metrics{}
+	metrics = job.Metrics{}
 	for _, set := range measuredSets(m) {
-		parts := make([]protocol.Evaluation, len(replies))
-		for i, reply := range replies {
-			parts[i] = reply.Sets[set.place]
+		var parts []protocol.Evaluation
+		for _, i := range m.data.plan.inRowOrder() {
+			parts = append(parts, replies[i].Sets[set.place])
 		}
 		values := talliedMetrics(tallied, parts)
 		if len(swept) > 0 {
 			more, err := sweepOf(g, m, spec, set, swept).Run()
 			if err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 			maps.Copy(values, more)
 		}
+		names = spec.MetricNames()
 		for k, name := range j.CustomMetrics {
-			var err error
-			if values[name], err = customMetric(name, custom[name], k, parts); err != nil {
-				return nil, err
+			measured, err := custom[name].measure(name, k, parts)
+			if err != nil {
+				return nil, nil, err
+			}
+			for _, each := range measured {
+				if _, taken := values[each.Name]; taken {
+					return nil, nil, fault.Input("the metric %q gives a value named %q, which another one has too", name, each.Name)
+				}
+				values[each.Name] = each.Value
+				names = append(names, each.Name)
 			}
 		}
 		metrics[set.name] = values
 	}
-	return metrics, nil
+	return metrics, names, nil
 }
 
 // talliedMetrics adds up the workers' tallies for each of the metrics.

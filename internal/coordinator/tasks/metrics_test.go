@@ -9,7 +9,7 @@ import (
 	"github.com/xgbrun/xgbrun/job"
 )
 
-var ratio = Metric{Maximize: true, Value: func(totals []float64) (float64, error) { return totals[0] / totals[1], nil }}
+var ratio = Metric{Maximize: new(true), Value: func(totals []float64) (float64, error) { return totals[0] / totals[1], nil }}
 
 // tallyOf returns the tally of rows of weight 1 with these losses.
 func tallyOf(losses ...float32) []metric.Tally {
@@ -39,8 +39,9 @@ func TestARoundHasTheTalliedTheSweptAndTheCustomMetrics(t *testing.T) {
 		{Sets: []protocol.Evaluation{{Tallies: tallyOf(0.75), Sums: [][]float64{{1, 1}}}}},
 	}
 	custom := map[string]Metric{"gain": ratio}
-	metrics, err := combineMetrics(g.Group, m, p.specs[0], custom, replies)
+	metrics, names, err := combineMetrics(g.Group, m, p.specs[0], custom, replies)
 	succeed(t, err)
+	expectEqual(t, names, []string{"auc", "rmse", "gain"})
 	// In three of the four pairs, the positive row has the higher score.
 	expectEqual(t, metrics, job.Metrics{"valid": {"rmse": 0.5, "auc": 0.75, "gain": 2.5}})
 

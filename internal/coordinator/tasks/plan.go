@@ -81,7 +81,7 @@ func planModels(g *group.Group, inv inventory, j trainingJob, library modelspec.
 		}
 	}
 	p.specs, err = makeSpecs(g, inv, j, library)
-	if err := fault.All(requireCustomCode(g, j.Job), err); err != nil {
+	if err := fault.All(requireCustomCode(g, j.Train), err); err != nil {
 		return p, err
 	}
 	spec := p.specs[0]
@@ -154,6 +154,7 @@ func makeSpec(
 	request := modelspec.Request{
 		Job: j.Job, Params: j.Params, InitModel: j.InitModel, Layouts: inv.layouts, Workers: len(g.Members()),
 		CallerBoosts: j.exposesMatrices, ResumesLibrary: j.Resume != nil && j.Resume.LibraryGradients,
+		WholeMetric: j.Hooks.Metric.Whole,
 	}
 	for name, value := range candidate {
 		request.Params = request.Params.With(name, value)

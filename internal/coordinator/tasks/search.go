@@ -66,6 +66,7 @@ func (s *search) watchedSet() string {
 
 // beginSearch divides the group into rings, has each read the rows, and takes up the job's checkpoint if it has one.
 func beginSearch(g *group.Group, j searchJob, driver Driver, services Services) (s *search, err error) {
+	services.Metrics = withHookMetric(g, services.Metrics, j.Hooks.Metric, driver, false)
 	s = &search{g: g, driver: driver, services: services}
 	resume := j.Resume
 	if s.ledger, err = resume.Ledger(); err != nil {

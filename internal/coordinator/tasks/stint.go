@@ -130,7 +130,7 @@ func (s *stint) modelToLoad() (model []byte, rounds int) {
 	return s.matrices.startModel, 0
 }
 
-func (s *stint) afterRound(progress fit) error {
+func (s *stint) afterRound(progress *fit) error {
 	if s.reportsRounds {
 		s.ring.g.Emit(progress.lastRound())
 	}
@@ -147,7 +147,7 @@ func (s *stint) afterRound(progress fit) error {
 	if progress.over() && !s.keepsModel {
 		s.room = 0
 	}
-	if err := s.report(progress, last); err != nil {
+	if err := s.report(*progress, last); err != nil {
 		return err
 	}
 	if halted {

@@ -2,15 +2,13 @@ package tasks
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/xgbrun/xgbrun/internal/coordinator/group"
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/protocol"
 	"github.com/xgbrun/xgbrun/internal/train/modelspec"
+	"github.com/xgbrun/xgbrun/internal/train/scoring"
 )
 
 // survey is the workers' descriptions of their rows, one for each working member.
@@ -79,23 +77,9 @@ func addCounts(total, more map[string]int64) {
 }
 
 func warnOfUnseen(g *group.Group, counts map[string]int64) {
-	if warning := describeUnseen(counts); warning != "" {
+	if warning := scoring.DescribeUnseen(counts); warning != "" {
 		g.Warn(warning)
 	}
-}
-
-// describeUnseen returns the warning for the counts of unseen values by column, or "" if there are none.
-func describeUnseen(counts map[string]int64) string {
-	var total int64
-	var columns []string
-	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		total += counts[name]
-		columns = append(columns, fmt.Sprintf("%d in %q", counts[name], name))
-	}
-	if total == 0 {
-		return ""
-	}
-	return fmt.Sprintf("values of categories unseen in training count as missing: %d in all (%s)", total, strings.Join(columns, ", "))
 }
 
 // hasMissing tells for each feature whether any training row lacks its value.

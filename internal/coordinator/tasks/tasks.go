@@ -29,6 +29,8 @@ import (
 type Driver interface {
 	// Keep queues a protocol.Begin, protocol.Rounds or ledger.Change. It waits only if the driver is several of them behind.
 	Keep(message any)
+	// Ask puts a question to the caller's hooks, once the driver has all that was queued.
+	Ask(protocol.Question) (protocol.Answer, error)
 	// Write adds to the output of a prediction.
 	io.Writer
 }

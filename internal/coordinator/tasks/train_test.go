@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -81,6 +82,10 @@ func (w *loneWorker) answer(_ int, request any) any {
 		return protocol.MeasureReply{}
 	}
 	return protocol.Nothing{}
+}
+
+func (w *loneWorker) Ask(protocol.Question) (protocol.Answer, error) {
+	return protocol.Answer{}, errors.New("the job has no hooks")
 }
 
 func (w *loneWorker) Keep(message any) {

@@ -116,7 +116,11 @@ func (c *Client) Sets(ctx context.Context) ([]Input, error) {
 		sets[s].Paths = set.Paths
 		for i, p := range set.Partitions {
 			info := partition.Info{Name: p.Name, Schema: schemas[p.Schema], Blocks: p.Blocks, Digest: p.Digest}
-			sets[s].Frame = append(sets[s].Frame, remote{client: c, set: s, index: i, info: info})
+			held := remote{client: c, set: s, index: i, info: info}
+			if p.Location != nil {
+				held.mapped = sync.OnceValues(func() (spilled, error) { return mapFromDriver(p.Name, p.Location) })
+			}
+			sets[s].Frame = append(sets[s].Frame, held)
 		}
 	}
 	return sets, nil
@@ -127,11 +131,23 @@ type remote struct {
 	client     *Client
 	set, index int
 	info       partition.Info
+	// mapped is nil unless the rows are in the driver's scratch file.
+	mapped func() (spilled, error)
 }
 
 func (p remote) Info() partition.Info { return p.info }
 
 func (p remote) Read(ctx context.Context, columns []string, start, end int64) iter.Seq2[arrow.RecordBatch, error] {
+	if p.mapped != nil {
+		if local, err := p.mapped(); err == nil {
+			return local.Read(ctx, columns, start, end)
+		}
+	}
+	return p.stream(ctx, columns, start, end)
+}
+
+// stream has the driver send the rows.
+func (p remote) stream(ctx context.Context, columns []string, start, end int64) iter.Seq2[arrow.RecordBatch, error] {
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		if start >= end {
 			return

@@ -26,22 +26,40 @@ func Encode(w io.Writer, schema *arrow.Schema, batches iter.Seq2[arrow.RecordBat
 			}
 		}
 	}()
-	for batch, err := range batches {
+	for batch, err := range inSmallBatches(batches) {
 		if err != nil {
 			return err
 		}
 		if writer == nil {
 			writer = ipc.NewWriter(w, ipc.WithSchema(batch.Schema()))
 		}
-		step := max(batchValues/max(batch.NumCols(), 1), 1<<10)
-		for from := int64(0); from < batch.NumRows(); from += step {
-			part := batch.NewSlice(from, min(from+step, batch.NumRows()))
-			err := writer.Write(part)
-			part.Release()
-			if err != nil {
-				return err
-			}
+		if batch.NumRows() == 0 {
+			continue
+		}
+		if err := writer.Write(batch); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// inSmallBatches slices batches into ones of about batchValues. A batch without rows stays, for the sake of its schema.
+func inSmallBatches(batches iter.Seq2[arrow.RecordBatch, error]) iter.Seq2[arrow.RecordBatch, error] {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		for batch, err := range batches {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			step := max(batchValues/max(batch.NumCols(), 1), 1<<10)
+			for from := int64(0); from == 0 || from < batch.NumRows(); from += step {
+				part := batch.NewSlice(from, min(from+step, batch.NumRows()))
+				more := yield(part, nil)
+				part.Release()
+				if !more {
+					return
+				}
+			}
+		}
+	}
 }

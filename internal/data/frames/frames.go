@@ -3,6 +3,8 @@
 // A worker asks for just the rows and columns that it needs. Each request is
 // answered by one Arrow IPC stream, in chunks, of which only a few may be unread
 // at a time. So the driver's memory does not grow with the data.
+//
+// Rows that came from record readers are in a scratch file. A worker on the driver's machine maps that instead.
 package frames
 
 import (
@@ -67,6 +69,8 @@ type listedPartition struct {
 	Blocks       []int64
 	// Schema is the place in catalog.Schemas, counted from 1. It is 0 for a partition without a schema.
 	Schema int
+	// Location is set if the rows are in the driver's scratch file.
+	Location *location
 }
 
 // catalogOf describes the sets for a worker, without their rows.
@@ -77,6 +81,9 @@ func catalogOf(sets []Input) (c catalog, err error) {
 		for _, p := range set.Frame {
 			info := p.Info()
 			entry := listedPartition{Name: info.Name, Digest: info.Digest, Blocks: info.Blocks}
+			if inFile, ok := p.(spilled); ok {
+				entry.Location = inFile.location
+			}
 			if info.Schema != nil {
 				if !layout.Same(info.Schema, last) {
 					encoded, err := layout.EncodeSchema(info.Schema)

@@ -36,17 +36,8 @@ func TestAWorkerThatDoesNotReadHoldsUpTheDriver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var read int
 		frame := partition.Frame{counted{partition.FromBatches("rows", slices.Repeat([]arrow.RecordBatch{batch}, many)...), &read}}
-		var client *Client
-		server := NewServer(func(context.Context) ([]Input, error) { return []Input{{Frame: frame}}, nil }, func(message any) error {
-			m := message.(chunk)
-			m.Data = slices.Clone(m.Data)
-			client.Handle(m)
-			return nil
-		})
-		client = NewClient(func(message any) error {
-			server.Handle(t.Context(), message)
-			return nil
-		})
+		source := func(context.Context) ([]Input, error) { return []Input{{Frame: frame}}, nil }
+		client, server := connect(t.Context(), source, func(any) {})
 		sets, err := client.Sets(t.Context())
 		if err != nil {
 			t.Fatal(err)

@@ -4,9 +4,9 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -32,6 +32,7 @@ type spill struct {
 	dir string
 
 	file    *os.File
+	token   string
 	out     *bufio.Writer
 	regions [][]byte
 }
@@ -58,10 +59,9 @@ func (s *spill) partition(ctx context.Context, name string, reader array.RecordR
 // add appends a reader's batches to the scratch file, and maps them.
 func (s *spill) add(ctx context.Context, name string, reader array.RecordReader) (_ partition.Partition, err error) {
 	if s.file == nil {
-		if s.file, err = scratch.File(s.dir); err != nil {
+		if err := s.create(); err != nil {
 			return nil, err
 		}
-		s.out = bufio.NewWriterSize(s.file, chunks.Size/4)
 	}
 	start, err := s.align(os.Getpagesize())
 	if err != nil {
@@ -79,7 +79,7 @@ func (s *spill) add(ctx context.Context, name string, reader array.RecordReader)
 		if err != nil {
 			return nil, err
 		}
-		spans = append(spans, span{from: next - start, end: end - start})
+		spans = append(spans, span{From: next - start, End: end - start})
 		next, err = s.align(64)
 		if err != nil {
 			return nil, err
@@ -91,7 +91,24 @@ func (s *spill) add(ctx context.Context, name string, reader array.RecordReader)
 	if len(spans) == 0 {
 		return spilled{info: partition.Info{Name: name, Schema: reader.Schema()}, rows: partition.FromBatches(name)}, nil
 	}
-	return s.load(name, start, spans)
+	path := fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), s.file.Fd())
+	p, err := mapPartition(s.file, name, &location{Path: path, Token: s.token, Start: start, Spans: spans})
+	if err != nil {
+		return nil, err
+	}
+	s.regions = append(s.regions, p.region)
+	return p, nil
+}
+
+// create makes the scratch file, which begins with its token.
+func (s *spill) create() (err error) {
+	if s.file, err = scratch.File(s.dir); err != nil {
+		return err
+	}
+	s.out = bufio.NewWriterSize(s.file, chunks.Size/4)
+	s.token = rand.Text()
+	_, err = s.file.WriteString(s.token)
+	return err
 }
 
 // write appends a batch to the file, and returns the offset at which it ends.
@@ -115,31 +132,6 @@ func (s *spill) align(to int) (int64, error) {
 	return s.file.Seek(-at&int64(to-1), io.SeekCurrent)
 }
 
-// span is where one batch is, in bytes from the start of its partition.
-type span struct{ from, end int64 }
-
-// load maps the batches of the partition that begins at the offset start.
-func (s *spill) load(name string, start int64, spans []span) (partition.Partition, error) {
-	size := int(spans[len(spans)-1].end)
-	region, err := unix.Mmap(int(s.file.Fd()), start, size, unix.PROT_READ, unix.MAP_SHARED)
-	if err != nil {
-		return nil, err
-	}
-	s.regions = append(s.regions, region)
-	batches := make([]arrow.RecordBatch, len(spans))
-	for i, span := range spans {
-		file, err := ipc.NewMappedFileReader(region[span.from:span.end])
-		if err != nil {
-			return nil, err
-		}
-		if batches[i], err = file.RecordBatchAt(0); err != nil {
-			return nil, err
-		}
-	}
-	rows := partition.FromBatches(name, batches...)
-	return spilled{info: rows.Info(), rows: rows, region: region}, nil
-}
-
 // close releases the partitions.
 func (s *spill) close() {
 	for _, region := range s.regions {
@@ -147,22 +139,5 @@ func (s *spill) close() {
 	}
 	if s.file != nil {
 		_ = s.file.Close()
-	}
-}
-
-// spilled is a partition whose batches are in a mapped region of the scratch file.
-type spilled struct {
-	info   partition.Info
-	rows   partition.Partition
-	region []byte
-}
-
-func (p spilled) Info() partition.Info { return p.info }
-
-func (p spilled) Read(ctx context.Context, columns []string, start, end int64) iter.Seq2[arrow.RecordBatch, error] {
-	return func(yield func(arrow.RecordBatch, error) bool) {
-		p.rows.Read(ctx, columns, start, end)(yield)
-		// Drop the pages, so that they stop counting as this process's memory. The kernel loads them again on demand.
-		_ = unix.Madvise(p.region, unix.MADV_DONTNEED)
 	}
 }

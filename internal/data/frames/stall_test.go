@@ -42,24 +42,12 @@ func TestOnlyAPartitionThatGivesNoBatchStalls(t *testing.T) {
 		70 * time.Second: "rows: reading it has made no progress for 1m0s (--read-timeout)",
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			var client *Client
 			source := sync.OnceValue(func() []Input {
 				time.Sleep(time.Hour) // The driver waits for a caller's record readers.
 				return []Input{{Frame: partition.Frame{slow{partition.FromBatches("rows", batches...), pause}}}}
 			})
-			server := NewServer(func(context.Context) ([]Input, error) { return source(), nil }, func(message any) error {
-				if m, ok := message.(chunk); ok {
-					m.Data = slices.Clone(m.Data)
-					message = m
-				}
-				client.Handle(message)
-				return nil
-			})
+			client, server := connect(t.Context(), func(context.Context) ([]Input, error) { return source(), nil }, func(any) {})
 			defer server.Wait()
-			client = NewClient(func(message any) error {
-				server.Handle(t.Context(), message)
-				return nil
-			})
 			ctx, cancel := context.WithCancelCause(t.Context())
 			ctx = stall.With(ctx, &stall.Alarm{Timeout: time.Minute, Warn: func(string) {}, Lose: cancel})
 			sets, err := client.Sets(ctx)

@@ -36,6 +36,8 @@ type Layout struct {
 	Sparse bool
 	// IndexZero says that some sparse row has the first feature. If none does, the files may count from 1.
 	IndexZero bool
+	// MatrixWidth is the number of features of sparse rows that are a matrix, or else 0. Those have no others.
+	MatrixWidth int
 }
 
 // Column is what the partitions agree on about one column.
@@ -94,8 +96,12 @@ func OfSchema(name string, schema *arrow.Schema) Layout {
 	for i := range schema.NumFields() {
 		field := schema.Field(i)
 		if l.Sparse && field.Name == SparseColumn {
-			l.IndexZero = TraitsOf(field).IndexZero
-			for f := range min(TraitsOf(field).Width, MaxSparse) {
+			traits := TraitsOf(field)
+			l.IndexZero = traits.IndexZero || traits.Matrix
+			if traits.Matrix {
+				l.MatrixWidth = traits.Width
+			}
+			for f := range min(traits.Width, MaxSparse) {
 				l.Columns = append(l.Columns, Column{
 					Name: "f" + strconv.Itoa(f), Kind: Real, Type: Type{arrow.PrimitiveTypes.Float32}, Source: name,
 				})
@@ -152,6 +158,7 @@ func (l Layout) Merge(next Layout) Layout {
 	}
 	merged := Layout{First: l.First, Columns: slices.Clone(l.Columns), Sparse: l.Sparse && next.Sparse}
 	merged.IndexZero = l.IndexZero || next.IndexZero
+	merged.MatrixWidth = max(l.MatrixWidth, next.MatrixWidth)
 	ours, theirs := l.index(), next.index()
 	for i := range merged.Columns {
 		c := &merged.Columns[i]
@@ -177,7 +184,9 @@ func (l Layout) Merge(next Layout) Layout {
 }
 
 // Implies reports whether name is a feature of sparse rows. If l does not list it, all its values are missing.
-func (l Layout) Implies(name string) bool { return l.Sparse && sparseName.MatchString(name) }
+func (l Layout) Implies(name string) bool {
+	return l.Sparse && sparseName.MatchString(name) && (l.MatrixWidth == 0 || NumberOf(name) < l.MatrixWidth)
+}
 
 // merge combines c with the same column of later partitions.
 func (c *Column) merge(other Column) {

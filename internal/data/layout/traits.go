@@ -34,6 +34,9 @@ type Traits struct {
 	Width int `json:",omitempty"`
 	// IndexZero is set only on SparseColumn: it says that some row has the first feature.
 	IndexZero bool `json:",omitempty"`
+	// Matrix is set only on SparseColumn: it says that the rows are those of a matrix, which has just Width features from
+	// the index 0 on. Of a LIBSVM file, both are unknown. The Python package sets it and Width.
+	Matrix bool `json:",omitempty"`
 }
 
 const traitsKey = "xgbrun.traits"

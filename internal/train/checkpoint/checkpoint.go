@@ -8,7 +8,7 @@
 // Version 1 has no field library_gradients, and all of its rounds had those. Otherwise it is the same as version 2.
 // Version 3 is for a large model in a folder. It leaves most trees to other files, which the field parts lists.
 // Version 4 is for a search. It has the field search_rounds and no history, and a ledger in place of the model.
-// In any version, the fields tables and finished may be absent.
+// In any version, the fields tables, finished and metric_names may be absent.
 package checkpoint
 
 import (
@@ -77,6 +77,8 @@ type Header struct {
 	Finished bool `json:"finished,omitempty"`
 	// History has the metrics of every round so far.
 	History []job.Metrics `json:"history"`
+	// MetricNames has the order of those metrics, if a hook names some of them.
+	MetricNames []string `json:"metric_names,omitempty"`
 	// SearchRounds is set for a search, and counts the rounds of all its fits.
 	SearchRounds int `json:"search_rounds,omitempty"`
 }

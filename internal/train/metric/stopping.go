@@ -1,6 +1,10 @@
 package metric
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
 
 // Stopping follows one metric over the rounds. Its state is a function of the
 // values so far, so a job that resumes replays them.
@@ -39,7 +43,7 @@ func (s Stopping) Maximizes() bool {
 	if s.Maximize != nil {
 		return *s.Maximize
 	}
-	return higherIsBetter(s.Metric)
+	return HigherIsBetter(s.Metric)
 }
 
 // Compare orders values from the best to the worst. NaN is the worst.
@@ -53,10 +57,15 @@ func (s Stopping) Compare(a, b float64) int {
 // Stopped reports whether patience has run out.
 func (s *Stopping) Stopped() bool { return s.Patience > 0 && s.Rounds-s.Best >= s.Patience }
 
-func higherIsBetter(metric string) bool {
+// HigherIsBetter tells a metric's direction from its name. As in XGBoost's EarlyStopping, the start of the name is
+// enough, so that a caller's own "precision" or "auc_top" is maximized.
+func HigherIsBetter(metric string) bool {
 	switch parse(metric).kind {
-	case "auc", "aucpr", "pre", "map", "ndcg", "ams", "interval-regression-accuracy":
+	case "ams", "interval-regression-accuracy":
 		return true
+	case "mape":
+		return false
 	}
-	return false
+	startsWith := func(prefix string) bool { return strings.HasPrefix(metric, prefix) }
+	return slices.ContainsFunc([]string{"auc", "pre", "map", "ndcg"}, startsWith)
 }

@@ -53,8 +53,8 @@ func TestAnImprovementMustExceedMinDelta(t *testing.T) {
 
 func TestTheMetricsNameGivesItsDirection(t *testing.T) {
 	for best, names := range map[int][]string{
-		1: {"rmse", "mape", "error@0.7", "logloss", "aft-nloglik", "tweedie-nloglik@1.5"},
-		2: {"auc", "aucpr", "map", "map-", "ndcg@10", "ndcg@10-", "pre@3", "ams@0.15", "interval-regression-accuracy"},
+		1: {"rmse", "mape", "error@0.7", "logloss", "aft-nloglik", "tweedie-nloglik@1.5", "f1"},
+		2: {"auc", "aucpr", "map", "map-", "ndcg@10", "ndcg@10-", "pre@3", "ams@0.15", "interval-regression-accuracy", "precision"},
 	} {
 		for _, name := range names {
 			s := Stopping{Patience: 5, Metric: name}

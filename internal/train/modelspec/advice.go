@@ -75,7 +75,7 @@ func (s *Spec) adviseOnPositions() {
 		return
 	}
 	features := s.initial.Features
-	if train.Sparse {
+	if train.Sparse && train.MatrixWidth == 0 {
 		if countsFromOne(train, s.initial.Annotation.Kinds[features[0].Name] != annotation.Empty, len(features)) {
 			s.warn(fmt.Sprintf("%s has the indexes 1 to %d, but the initial model has the features 0 to %d; "+
 				"if the file counts from 1, give --one-based", train.First, train.Width()-1, len(features)-1))

@@ -39,9 +39,13 @@ func (s *Spec) DependsOnSplit() bool {
 
 // SameOnAnyWorkers reports whether the job is none of those that describeExactness speaks of.
 func (s *Spec) SameOnAnyWorkers() bool {
+	return s.ExactGradients() && !s.InEffect().SamplesForest() && !s.stopsOnCustomSums()
+}
+
+// stopsOnCustomSums reports whether early stopping watches a custom metric that is added up over the workers.
+func (s *Spec) stopsOnCustomSums() bool {
 	j := s.request.Job
-	stopsOnCustomMetric := j.EarlyStopping > 0 && len(j.CustomMetrics) > 0
-	return s.ExactGradients() && !s.InEffect().SamplesForest() && !stopsOnCustomMetric
+	return j.EarlyStopping > 0 && len(j.CustomMetrics) > 0 && !s.request.WholeMetric
 }
 
 // describeExactness tells the user if the job's model may depend on its workers or threads.
@@ -56,7 +60,7 @@ func (s *Spec) describeExactness() {
 		s.warn("with " + why + ", libxgboost computes the gradients" + consequence)
 	case s.InEffect().SamplesForest():
 		s.warn("with num_parallel_tree above 1, libxgboost does the sampling for subsample" + consequence)
-	case j.EarlyStopping > 0 && len(j.CustomMetrics) > 0:
+	case s.stopsOnCustomSums():
 		s.Notes = append(s.Notes, "early stopping follows a custom metric, whose last digits may depend on the number of workers")
 	}
 }

@@ -35,6 +35,8 @@ type Request struct {
 	CallerBoosts bool
 	// ResumesLibrary says that the job goes on from a checkpoint whose rounds had the library's gradients.
 	ResumesLibrary bool
+	// WholeMetric says that the last of the job's custom metrics sees all rows, and so does not depend on their split.
+	WholeMetric bool
 }
 
 // Spec describes the model of one job. It does not change once it is made.
@@ -204,6 +206,9 @@ func (s *Spec) SplitMetrics() (tallied, swept []string) {
 	}
 	return tallied, swept
 }
+
+// MetricNames returns the library's names for the metrics of each round, in order. Custom metrics follow them.
+func (s *Spec) MetricNames() []string { return slices.Clone(s.metrics) }
 
 // Watched names the metric that early stopping follows: the last one, or "" if there is none.
 func (s *Spec) Watched() string {

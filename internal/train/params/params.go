@@ -165,13 +165,26 @@ func (p Values) Eta() float64 { return p.Float("eta", 0.3) }
 // OnGPU reports whether a device other than the CPU is asked for.
 func (p Values) OnGPU() bool { return p.ByName["device"] != "" && p.ByName["device"] != "cpu" }
 
-// ForLocalRank gives a worker the GPU of its local rank, unless the job names one.
-func (p Values) ForLocalRank(localRank int) Values {
+// OnCUDA reports whether that device is NVIDIA's.
+func (p Values) OnCUDA() bool {
+	kind, _, _ := strings.Cut(p.ByName["device"], ":")
+	return kind == "cuda" || kind == "gpu"
+}
+
+// Ordinal returns the N of device=cuda:N, if the job names one.
+func (p Values) Ordinal() (ordinal int, isNamed bool) {
+	_, text, _ := strings.Cut(p.ByName["device"], ":")
+	number, err := strconv.ParseUint(text, 10, 15) // The library reports any other text.
+	return int(number), err == nil
+}
+
+// WithOrdinal gives a worker the GPU with this ordinal, unless the job names one.
+func (p Values) WithOrdinal(ordinal int) Values {
 	if !p.OnGPU() {
 		return p
 	}
 	if !strings.Contains(p.ByName["device"], ":") {
-		p = p.With("device", fmt.Sprintf("%s:%d", p.ByName["device"], localRank))
+		p = p.With("device", fmt.Sprintf("%s:%d", p.ByName["device"], ordinal))
 	}
 	return p.With("fail_on_invalid_gpu_id", "true")
 }

@@ -112,15 +112,15 @@ func TestMisspellingsGetASuggestion(t *testing.T) {
 	expectError(t, s.Explain(errors.New("eta is negative")), "libxgboost refuses the parameters: eta is negative")
 }
 
-func TestEachLocalRankGetsItsOwnGPU(t *testing.T) {
+func TestAWorkersOrdinalCompletesTheDevice(t *testing.T) {
 	for device, want := range map[string]map[string]string{
 		"cpu":    {"device": "cpu"},
 		"cuda":   {"device": "cuda:3", "fail_on_invalid_gpu_id": "true"},
 		"cuda:1": {"device": "cuda:1", "fail_on_invalid_gpu_id": "true"},
 	} {
 		shared := parse(t, p{"device": device})
-		shared.ForLocalRank(0)
-		if diff := cmp.Diff(want, shared.ForLocalRank(3).ByName); diff != "" {
+		shared.WithOrdinal(0)
+		if diff := cmp.Diff(want, shared.WithOrdinal(3).ByName); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", device, diff)
 		}
 	}

@@ -153,13 +153,18 @@ func canSupply(c layout.Column, feature signature.Feature) (fits bool, want stri
 	return c.Kind < layout.Text, "numbers"
 }
 
-// checkSparse refuses features that the rows of LIBSVM files cannot supply.
+// checkSparse refuses features that sparse rows cannot supply.
 func checkSparse(l layout.Layout, features []signature.Feature) error {
 	for _, f := range features {
-		if l.Sparse && (f.Categorical || !l.Implies(f.Name)) {
-			return fault.File(l.First, f.Name,
-				"%q cannot be a feature: those of LIBSVM files are the numbers f0, f1 and so on, and no others", f.Name)
+		if !l.Sparse || (l.Implies(f.Name) && !f.Categorical) {
+			continue
 		}
+		if l.MatrixWidth > 0 {
+			return fault.File(l.First, f.Name,
+				"%q cannot be a feature: those of this sparse matrix are the numbers f0 to f%d, and no others", f.Name, l.MatrixWidth-1)
+		}
+		return fault.File(l.First, f.Name,
+			"%q cannot be a feature: those of LIBSVM files are the numbers f0, f1 and so on, and no others", f.Name)
 	}
 	return nil
 }

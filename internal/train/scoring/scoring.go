@@ -4,9 +4,11 @@
 package scoring
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/fault"
@@ -48,26 +50,35 @@ func Read(source Source) (m Model, err error) {
 	return m, err
 }
 
-// Rounds returns how many of the model's rounds are to score.
-func (m Model) Rounds(choice job.Rounds) (int, error) {
+// Span is the rounds from one up to, but without, another. They count from 0.
+type Span struct{ From, To int }
+
+// Rounds returns the model's rounds that are to score.
+func (m Model) Rounds(choice job.Rounds) (Span, error) {
 	all := m.rounds
 	switch choice {
 	case "", job.AllRounds:
-		return all, nil
+		return Span{To: all}, nil
 	case job.BestRounds:
-		return m.best, nil
+		return Span{To: m.best}, nil
 	}
-	n, err := strconv.Atoi(string(choice))
-	if err != nil || n < 1 || n > all {
-		return 0, fault.Input("--rounds must be best, all, or a number from 1 to the model's %d, not %q", all, choice)
+	firstText, lastText, isRange := strings.Cut(string(choice), "..")
+	if !isRange {
+		firstText, lastText = "1", firstText
 	}
-	return n, nil
+	first, firstErr := strconv.Atoi(firstText)
+	last, lastErr := strconv.Atoi(cmp.Or(lastText, strconv.Itoa(all)))
+	if firstErr != nil || lastErr != nil || first < 1 || last < first || last > all {
+		return Span{}, fault.Input("--rounds must be best, all, or a number from 1 to the model's %d, "+
+			"or a range of those such as 1..%[1]d, not %q", all, choice)
+	}
+	return Span{From: first - 1, To: last}, nil
 }
 
 // ByPosition returns the column for each feature, taking a set's columns in their order. Those in others
 // have another use, and count only if there would be too few without them. If there are too many, a Spark ML vector may do.
 func (m Model) ByPosition(l layout.Layout, others []string) ([]string, error) {
-	if l.Sparse {
+	if l.Sparse && l.MatrixWidth == 0 {
 		return nil, fault.File(l.First, "", "--by-position does not apply to LIBSVM files; if their indexes count from 1, give --one-based")
 	}
 	isOther := func(name string) bool { return slices.Contains(others, name) }

@@ -2,8 +2,10 @@ package scoring
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/xgbrun/xgbrun/internal/data/layout"
 	"github.com/xgbrun/xgbrun/internal/fault"
@@ -26,7 +28,7 @@ func (m Model) Warnings(l layout.Layout, o Options) []string {
 	warnings = append(warnings, m.reinterpreted(l, o)...)
 	warnings = append(warnings, m.longerLists(l, o)...)
 	switch {
-	case l.Sparse:
+	case l.Sparse && l.MatrixWidth == 0:
 		warnings = append(warnings, m.shiftedIndexes(l)...)
 	case o.Columns != nil:
 	case m.stored.Width > 0:
@@ -134,3 +136,17 @@ func (m Model) shiftedIndexes(l layout.Layout) []string {
 
 // startsEmpty reports whether the model is known to have had no value of its first feature.
 func (m Model) startsEmpty() bool { return m.stored.Kinds[m.features[0].Name] == annotation.Empty }
+
+// DescribeUnseen returns the warning for the counts of unseen values by column, or "" if there are none.
+func DescribeUnseen(counts map[string]int64) string {
+	var total int64
+	var columns []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		total += counts[name]
+		columns = append(columns, fmt.Sprintf("%d in %q", counts[name], name))
+	}
+	if total == 0 {
+		return ""
+	}
+	return fmt.Sprintf("values of categories unseen in training count as missing: %d in all (%s)", total, strings.Join(columns, ", "))
+}

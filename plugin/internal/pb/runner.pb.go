@@ -46,6 +46,10 @@ const (
 	Kind_KIND_RESULT Kind = 4
 	// The XGBoost model that Evaluate compares with.
 	Kind_KIND_AGAINST Kind = 5
+	// A Hooks message, as an input to training, CV or Tune. Keep the call's requests open, for the answers.
+	Kind_KIND_HOOKS Kind = 6
+	// A Question message, as an output. The job waits until it has been sent the chunks of an Answer.
+	Kind_KIND_QUESTION Kind = 7
 )
 
 // Enum value maps for Kind.
@@ -57,6 +61,8 @@ var (
 		3: "KIND_PARTITION",
 		4: "KIND_RESULT",
 		5: "KIND_AGAINST",
+		6: "KIND_HOOKS",
+		7: "KIND_QUESTION",
 	}
 	Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
@@ -65,6 +71,8 @@ var (
 		"KIND_PARTITION":   3,
 		"KIND_RESULT":      4,
 		"KIND_AGAINST":     5,
+		"KIND_HOOKS":       6,
+		"KIND_QUESTION":    7,
 	}
 )
 
@@ -976,6 +984,772 @@ func (x *Error) GetRow() int64 {
 	return 0
 }
 
+// Hooks says which code of its own the host has. All ranks need the same.
+type Hooks struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of an objective, if there is one.
+	Objective string      `protobuf:"bytes,1,opt,name=objective,proto3" json:"objective,omitempty"`
+	Metric    *MetricHook `protobuf:"bytes,2,opt,name=metric,proto3" json:"metric,omitempty"`
+	// It applies only to training.
+	Callback      bool `protobuf:"varint,3,opt,name=callback,proto3" json:"callback,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hooks) Reset() {
+	*x = Hooks{}
+	mi := &file_plugin_runner_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hooks) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hooks) ProtoMessage() {}
+
+func (x *Hooks) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_runner_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hooks.ProtoReflect.Descriptor instead.
+func (*Hooks) Descriptor() ([]byte, []int) {
+	return file_plugin_runner_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Hooks) GetObjective() string {
+	if x != nil {
+		return x.Objective
+	}
+	return ""
+}
+
+func (x *Hooks) GetMetric() *MetricHook {
+	if x != nil {
+		return x.Metric
+	}
+	return nil
+}
+
+func (x *Hooks) GetCallback() bool {
+	if x != nil {
+		return x.Callback
+	}
+	return false
+}
+
+type MetricHook struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Whether higher is better. If it is not set, the metric's name decides.
+	Maximize *bool `protobuf:"varint,2,opt,name=maximize,proto3,oneof" json:"maximize,omitempty"`
+	// It gets margins in place of predictions.
+	Margins bool `protobuf:"varint,3,opt,name=margins,proto3" json:"margins,omitempty"`
+	// It needs all rows of a set at once. Otherwise it is made of sums.
+	Whole         bool `protobuf:"varint,4,opt,name=whole,proto3" json:"whole,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MetricHook) Reset() {
+	*x = MetricHook{}
+	mi := &file_plugin_runner_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MetricHook) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MetricHook) ProtoMessage() {}
+
+func (x *MetricHook) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_runner_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MetricHook.ProtoReflect.Descriptor instead.
+func (*MetricHook) Descriptor() ([]byte, []int) {
+	return file_plugin_runner_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *MetricHook) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *MetricHook) GetMaximize() bool {
+	if x != nil && x.Maximize != nil {
+		return *x.Maximize
+	}
+	return false
+}
+
+func (x *MetricHook) GetMargins() bool {
+	if x != nil {
+		return x.Margins
+	}
+	return false
+}
+
+func (x *MetricHook) GetWhole() bool {
+	if x != nil {
+		return x.Whole
+	}
+	return false
+}
+
+// Questions come one at a time, after the job has read all inputs. Any rank gets the first two, and only rank 0 the others.
+type Question struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to About:
+	//
+	//	*Question_Gradients
+	//	*Question_Sums
+	//	*Question_Value
+	//	*Question_Whole
+	//	*Question_Round
+	//	*Question_Model
+	About         isQuestion_About `protobuf_oneof:"about"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Question) Reset() {
+	*x = Question{}
+	mi := &file_plugin_runner_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Question) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Question) ProtoMessage() {}
+
+func (x *Question) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_runner_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Question.ProtoReflect.Descriptor instead.
+func (*Question) Descriptor() ([]byte, []int) {
+	return file_plugin_runner_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Question) GetAbout() isQuestion_About {
+	if x != nil {
+		return x.About
+	}
+	return nil
+}
+
+func (x *Question) GetGradients() *Margins {
+	if x != nil {
+		if x, ok := x.About.(*Question_Gradients); ok {
+			return x.Gradients
+		}
+	}
+	return nil
+}
+
+func (x *Question) GetSums() *ScoredRows {
+	if x != nil {
+		if x, ok := x.About.(*Question_Sums); ok {
+			return x.Sums
+		}
+	}
+	return nil
+}
+
+func (x *Question) GetValue() *Totals {
+	if x != nil {
+		if x, ok := x.About.(*Question_Value); ok {
+			return x.Value
+		}
+	}
+	return nil
+}
+
+func (x *Question) GetWhole() *ScoredRows {
+	if x != nil {
+		if x, ok := x.About.(*Question_Whole); ok {
+			return x.Whole
+		}
+	}
+	return nil
+}
+
+func (x *Question) GetRound() *Round {
+	if x != nil {
+		if x, ok := x.About.(*Question_Round); ok {
+			return x.Round
+		}
+	}
+	return nil
+}
+
+func (x *Question) GetModel() []byte {
+	if x != nil {
+		if x, ok := x.About.(*Question_Model); ok {
+			return x.Model
+		}
+	}
+	return nil
+}
+
+type isQuestion_About interface {
+	isQuestion_About()
+}
+
+type Question_Gradients struct {
+	// Answer with grad and hess.
+	Gradients *Margins `protobuf:"bytes,1,opt,name=gradients,proto3,oneof"`
+}
+
+type Question_Sums struct {
+	// One worker's rows of a set. Answer with sums.
+	Sums *ScoredRows `protobuf:"bytes,2,opt,name=sums,proto3,oneof"`
+}
+
+type Question_Value struct {
+	// The sums of all workers. Answer with value.
+	Value *Totals `protobuf:"bytes,3,opt,name=value,proto3,oneof"`
+}
+
+type Question_Whole struct {
+	// All rows of a set, in their order. Answer with values.
+	Whole *ScoredRows `protobuf:"bytes,4,opt,name=whole,proto3,oneof"`
+}
+
+type Question_Round struct {
+	// Answer with stop and params, or with wants_model. Every attempt starts again at round 0.
+	Round *Round `protobuf:"bytes,5,opt,name=round,proto3,oneof"`
+}
+
+type Question_Model struct {
+	// The model so far, after wants_model. It is empty if there is none yet. Answer as to the round.
+	Model []byte `protobuf:"bytes,6,opt,name=model,proto3,oneof"`
+}
+
+func (*Question_Gradients) isQuestion_About() {}
+
+func (*Question_Sums) isQuestion_About() {}
+
+func (*Question_Value) isQuestion_About() {}
+
+func (*Question_Whole) isQuestion_About() {}
+
+func (*Question_Round) isQuestion_About() {}
+
+func (*Question_Model) isQuestion_About() {}
+
+// All bytes are float32 values, little-endian.
+type ScoredRows struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For each row, so many outputs.
+	Scores  []byte `protobuf:"bytes,1,opt,name=scores,proto3" json:"scores,omitempty"`
+	Outputs int32  `protobuf:"varint,2,opt,name=outputs,proto3" json:"outputs,omitempty"`
+	// A column for each label. Survival times with bounds have lower and upper instead.
+	Labels [][]byte `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty"`
+	Lower  []byte   `protobuf:"bytes,4,opt,name=lower,proto3" json:"lower,omitempty"`
+	Upper  []byte   `protobuf:"bytes,5,opt,name=upper,proto3" json:"upper,omitempty"`
+	// One for each row, or none if all are 1.
+	Weights []byte `protobuf:"bytes,6,opt,name=weights,proto3" json:"weights,omitempty"`
+	// The number of rows in each query.
+	Queries       []uint32 `protobuf:"varint,7,rep,packed,name=queries,proto3" json:"queries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScoredRows) Reset() {
+	*x = ScoredRows{}
+	mi := &file_plugin_runner_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScoredRows) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScoredRows) ProtoMessage() {}
+
+func (x *ScoredRows) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_runner_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScoredRows.ProtoReflect.Descriptor instead.
+func (*ScoredRows) Descriptor() ([]byte, []int) {
+	return file_plugin_runner_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ScoredRows) GetScores() []byte {
+	if x != nil {
+		return x.Scores
+	}
+	return nil
+}
+
+func (x *ScoredRows) GetOutputs() int32 {
+	if x != nil {
+		return x.Outputs
+	}
+	return 0
+}
+
+func (x *ScoredRows) GetLabels() [][]byte {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *ScoredRows) GetLower() []byte {
+	if x != nil {
+		return x.Lower
+	}
+	return nil
+}
+
+func (x *ScoredRows) GetUpper() []byte {
+	if x != nil {
+		return x.Upper
+	}
+	return nil
+}
+
+func (x *ScoredRows) GetWeights() []byte {
+	if x != nil {
+		return x.Weights
+	}
+	return nil
+}
+
+func (x *ScoredRows) GetQueries() []uint32 {
+	if x != nil {
+		return x.Queries
+	}
+	return nil
+}
+
+// One worker's training rows, before a round. Rounds count from 0.
+type Margins struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Round         int32                  `protobuf:"varint,1,opt,name=round,proto3" json:"round,omitempty"`
+	Rows          *ScoredRows            `protobuf:"bytes,2,opt,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Margins) Reset() {
+	*x = Margins{}
+	mi := &file_plugin_runner_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Margins) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Margins) ProtoMessage() {}
+
+func (x *Margins) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_runner_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Margins.ProtoReflect.Descriptor instead.
+func (*Margins) Descriptor() ([]byte, []int) {
+	return file_plugin_runner_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Margins) GetRound() int32 {
+	if x != nil {
+		return x.Round
+	}
+	return 0
+}
+
+func (x *Margins) GetRows() *ScoredRows {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+type Totals struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Totals        []float64              `protobuf:"fixed64,1,rep,packed,name=totals,proto3" json:"totals,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Totals) Reset() {
+	*x = Totals{}
+	mi := &file_plugin_runner_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Totals) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Totals) ProtoMessage() {}
+
+func (x *Totals) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_runner_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Totals.ProtoReflect.Descriptor instead.
+func (*Totals) Descriptor() ([]byte, []int) {
+	return file_plugin_runner_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Totals) GetTotals() []float64 {
+	if x != nil {
+		return x.Totals
+	}
+	return nil
+}
+
+type Round struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rounds that the job has trained, and those of the model that it adds to.
+	Number        int32 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	InitialRounds int32 `protobuf:"varint,2,opt,name=initial_rounds,json=initialRounds,proto3" json:"initial_rounds,omitempty"`
+	// No round will follow.
+	Last          bool          `protobuf:"varint,3,opt,name=last,proto3" json:"last,omitempty"`
+	Metrics       []*SetMetrics `protobuf:"bytes,4,rep,name=metrics,proto3" json:"metrics,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Round) Reset() {
+	*x = Round{}
+	mi := &file_plugin_runner_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Round) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Round) ProtoMessage() {}
+
+func (x *Round) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_runner_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Round.ProtoReflect.Descriptor instead.
+func (*Round) Descriptor() ([]byte, []int) {
+	return file_plugin_runner_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Round) GetNumber() int32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Round) GetInitialRounds() int32 {
+	if x != nil {
+		return x.InitialRounds
+	}
+	return 0
+}
+
+func (x *Round) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
+
+func (x *Round) GetMetrics() []*SetMetrics {
+	if x != nil {
+		return x.Metrics
+	}
+	return nil
+}
+
+type SetMetrics struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Set           string                 `protobuf:"bytes,1,opt,name=set,proto3" json:"set,omitempty"`
+	Values        []*MetricValue         `protobuf:"bytes,2,rep,name=values,proto3" json:"values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetMetrics) Reset() {
+	*x = SetMetrics{}
+	mi := &file_plugin_runner_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetMetrics) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetMetrics) ProtoMessage() {}
+
+func (x *SetMetrics) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_runner_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetMetrics.ProtoReflect.Descriptor instead.
+func (*SetMetrics) Descriptor() ([]byte, []int) {
+	return file_plugin_runner_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *SetMetrics) GetSet() string {
+	if x != nil {
+		return x.Set
+	}
+	return ""
+}
+
+func (x *SetMetrics) GetValues() []*MetricValue {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+type MetricValue struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Value         float64                `protobuf:"fixed64,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MetricValue) Reset() {
+	*x = MetricValue{}
+	mi := &file_plugin_runner_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MetricValue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MetricValue) ProtoMessage() {}
+
+func (x *MetricValue) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_runner_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MetricValue.ProtoReflect.Descriptor instead.
+func (*MetricValue) Descriptor() ([]byte, []int) {
+	return file_plugin_runner_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *MetricValue) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *MetricValue) GetValue() float64 {
+	if x != nil {
+		return x.Value
+	}
+	return 0
+}
+
+// Answer has the fields that its Question names, or else an error, which fails the job.
+type Answer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Error string                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	// As the scores of the question.
+	Grad   []byte         `protobuf:"bytes,2,opt,name=grad,proto3" json:"grad,omitempty"`
+	Hess   []byte         `protobuf:"bytes,3,opt,name=hess,proto3" json:"hess,omitempty"`
+	Sums   []float64      `protobuf:"fixed64,4,rep,packed,name=sums,proto3" json:"sums,omitempty"`
+	Value  float64        `protobuf:"fixed64,5,opt,name=value,proto3" json:"value,omitempty"`
+	Values []*MetricValue `protobuf:"bytes,6,rep,name=values,proto3" json:"values,omitempty"`
+	Stop   bool           `protobuf:"varint,7,opt,name=stop,proto3" json:"stop,omitempty"`
+	// The parameters that change from the next round on.
+	Params        map[string]string `protobuf:"bytes,8,rep,name=params,proto3" json:"params,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	WantsModel    bool              `protobuf:"varint,9,opt,name=wants_model,json=wantsModel,proto3" json:"wants_model,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Answer) Reset() {
+	*x = Answer{}
+	mi := &file_plugin_runner_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Answer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Answer) ProtoMessage() {}
+
+func (x *Answer) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_runner_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Answer.ProtoReflect.Descriptor instead.
+func (*Answer) Descriptor() ([]byte, []int) {
+	return file_plugin_runner_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Answer) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *Answer) GetGrad() []byte {
+	if x != nil {
+		return x.Grad
+	}
+	return nil
+}
+
+func (x *Answer) GetHess() []byte {
+	if x != nil {
+		return x.Hess
+	}
+	return nil
+}
+
+func (x *Answer) GetSums() []float64 {
+	if x != nil {
+		return x.Sums
+	}
+	return nil
+}
+
+func (x *Answer) GetValue() float64 {
+	if x != nil {
+		return x.Value
+	}
+	return 0
+}
+
+func (x *Answer) GetValues() []*MetricValue {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *Answer) GetStop() bool {
+	if x != nil {
+		return x.Stop
+	}
+	return false
+}
+
+func (x *Answer) GetParams() map[string]string {
+	if x != nil {
+		return x.Params
+	}
+	return nil
+}
+
+func (x *Answer) GetWantsModel() bool {
+	if x != nil {
+		return x.WantsModel
+	}
+	return false
+}
+
 var File_plugin_runner_proto protoreflect.FileDescriptor
 
 const file_plugin_runner_proto_rawDesc = "" +
@@ -1039,7 +1813,66 @@ const file_plugin_runner_proto_rawDesc = "" +
 	"KIND_INPUT\x10\x01\x12\r\n" +
 	"\tKIND_LOST\x10\x02\x12\x12\n" +
 	"\x0eKIND_CANCELLED\x10\x03\x12\x0f\n" +
-	"\vKIND_FAILED\x10\x04*x\n" +
+	"\vKIND_FAILED\x10\x04\"w\n" +
+	"\x05Hooks\x12\x1c\n" +
+	"\tobjective\x18\x01 \x01(\tR\tobjective\x124\n" +
+	"\x06metric\x18\x02 \x01(\v2\x1c.xgbrun.plugin.v1.MetricHookR\x06metric\x12\x1a\n" +
+	"\bcallback\x18\x03 \x01(\bR\bcallback\"~\n" +
+	"\n" +
+	"MetricHook\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
+	"\bmaximize\x18\x02 \x01(\bH\x00R\bmaximize\x88\x01\x01\x12\x18\n" +
+	"\amargins\x18\x03 \x01(\bR\amargins\x12\x14\n" +
+	"\x05whole\x18\x04 \x01(\bR\x05wholeB\v\n" +
+	"\t_maximize\"\xb3\x02\n" +
+	"\bQuestion\x129\n" +
+	"\tgradients\x18\x01 \x01(\v2\x19.xgbrun.plugin.v1.MarginsH\x00R\tgradients\x122\n" +
+	"\x04sums\x18\x02 \x01(\v2\x1c.xgbrun.plugin.v1.ScoredRowsH\x00R\x04sums\x120\n" +
+	"\x05value\x18\x03 \x01(\v2\x18.xgbrun.plugin.v1.TotalsH\x00R\x05value\x124\n" +
+	"\x05whole\x18\x04 \x01(\v2\x1c.xgbrun.plugin.v1.ScoredRowsH\x00R\x05whole\x12/\n" +
+	"\x05round\x18\x05 \x01(\v2\x17.xgbrun.plugin.v1.RoundH\x00R\x05round\x12\x16\n" +
+	"\x05model\x18\x06 \x01(\fH\x00R\x05modelB\a\n" +
+	"\x05about\"\xb6\x01\n" +
+	"\n" +
+	"ScoredRows\x12\x16\n" +
+	"\x06scores\x18\x01 \x01(\fR\x06scores\x12\x18\n" +
+	"\aoutputs\x18\x02 \x01(\x05R\aoutputs\x12\x16\n" +
+	"\x06labels\x18\x03 \x03(\fR\x06labels\x12\x14\n" +
+	"\x05lower\x18\x04 \x01(\fR\x05lower\x12\x14\n" +
+	"\x05upper\x18\x05 \x01(\fR\x05upper\x12\x18\n" +
+	"\aweights\x18\x06 \x01(\fR\aweights\x12\x18\n" +
+	"\aqueries\x18\a \x03(\rR\aqueries\"Q\n" +
+	"\aMargins\x12\x14\n" +
+	"\x05round\x18\x01 \x01(\x05R\x05round\x120\n" +
+	"\x04rows\x18\x02 \x01(\v2\x1c.xgbrun.plugin.v1.ScoredRowsR\x04rows\" \n" +
+	"\x06Totals\x12\x16\n" +
+	"\x06totals\x18\x01 \x03(\x01R\x06totals\"\x92\x01\n" +
+	"\x05Round\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x05R\x06number\x12%\n" +
+	"\x0einitial_rounds\x18\x02 \x01(\x05R\rinitialRounds\x12\x12\n" +
+	"\x04last\x18\x03 \x01(\bR\x04last\x126\n" +
+	"\ametrics\x18\x04 \x03(\v2\x1c.xgbrun.plugin.v1.SetMetricsR\ametrics\"U\n" +
+	"\n" +
+	"SetMetrics\x12\x10\n" +
+	"\x03set\x18\x01 \x01(\tR\x03set\x125\n" +
+	"\x06values\x18\x02 \x03(\v2\x1d.xgbrun.plugin.v1.MetricValueR\x06values\"7\n" +
+	"\vMetricValue\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value\"\xd5\x02\n" +
+	"\x06Answer\x12\x14\n" +
+	"\x05error\x18\x01 \x01(\tR\x05error\x12\x12\n" +
+	"\x04grad\x18\x02 \x01(\fR\x04grad\x12\x12\n" +
+	"\x04hess\x18\x03 \x01(\fR\x04hess\x12\x12\n" +
+	"\x04sums\x18\x04 \x03(\x01R\x04sums\x12\x14\n" +
+	"\x05value\x18\x05 \x01(\x01R\x05value\x125\n" +
+	"\x06values\x18\x06 \x03(\v2\x1d.xgbrun.plugin.v1.MetricValueR\x06values\x12\x12\n" +
+	"\x04stop\x18\a \x01(\bR\x04stop\x12<\n" +
+	"\x06params\x18\b \x03(\v2$.xgbrun.plugin.v1.Answer.ParamsEntryR\x06params\x12\x1f\n" +
+	"\vwants_model\x18\t \x01(\bR\n" +
+	"wantsModel\x1a9\n" +
+	"\vParamsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\x9b\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1047,13 +1880,17 @@ const file_plugin_runner_proto_rawDesc = "" +
 	"\x0fKIND_CHECKPOINT\x10\x02\x12\x12\n" +
 	"\x0eKIND_PARTITION\x10\x03\x12\x0f\n" +
 	"\vKIND_RESULT\x10\x04\x12\x10\n" +
-	"\fKIND_AGAINST\x10\x052\xa8\x04\n" +
+	"\fKIND_AGAINST\x10\x05\x12\x0e\n" +
+	"\n" +
+	"KIND_HOOKS\x10\x06\x12\x11\n" +
+	"\rKIND_QUESTION\x10\a2\xea\x04\n" +
 	"\x06Runner\x12E\n" +
 	"\bDescribe\x12!.xgbrun.plugin.v1.DescribeRequest\x1a\x16.xgbrun.plugin.v1.Slot\x12G\n" +
 	"\fStartTracker\x12 .xgbrun.plugin.v1.TrackerOptions\x1a\x15.xgbrun.plugin.v1.Env\x12B\n" +
 	"\aRunRank\x12\x19.xgbrun.plugin.v1.Request\x1a\x18.xgbrun.plugin.v1.Update(\x010\x01\x12A\n" +
 	"\x06Submit\x12\x19.xgbrun.plugin.v1.Request\x1a\x18.xgbrun.plugin.v1.Update(\x010\x01\x12B\n" +
-	"\aPredict\x12\x19.xgbrun.plugin.v1.Request\x1a\x18.xgbrun.plugin.v1.Update(\x010\x01\x12C\n" +
+	"\aPredict\x12\x19.xgbrun.plugin.v1.Request\x1a\x18.xgbrun.plugin.v1.Update(\x010\x01\x12@\n" +
+	"\x05Score\x12\x19.xgbrun.plugin.v1.Request\x1a\x18.xgbrun.plugin.v1.Update(\x010\x01\x12C\n" +
 	"\bEvaluate\x12\x19.xgbrun.plugin.v1.Request\x1a\x18.xgbrun.plugin.v1.Update(\x010\x01\x12=\n" +
 	"\x02CV\x12\x19.xgbrun.plugin.v1.Request\x1a\x18.xgbrun.plugin.v1.Update(\x010\x01\x12?\n" +
 	"\x04Tune\x12\x19.xgbrun.plugin.v1.Request\x1a\x18.xgbrun.plugin.v1.Update(\x010\x01B-Z+github.com/xgbrun/xgbrun/plugin/internal/pbb\x06proto3"
@@ -1071,7 +1908,7 @@ func file_plugin_runner_proto_rawDescGZIP() []byte {
 }
 
 var file_plugin_runner_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plugin_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_plugin_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_plugin_runner_proto_goTypes = []any{
 	(Kind)(0),               // 0: xgbrun.plugin.v1.Kind
 	(Error_Kind)(0),         // 1: xgbrun.plugin.v1.Error.Kind
@@ -1087,6 +1924,17 @@ var file_plugin_runner_proto_goTypes = []any{
 	(*Update)(nil),          // 11: xgbrun.plugin.v1.Update
 	(*Output)(nil),          // 12: xgbrun.plugin.v1.Output
 	(*Error)(nil),           // 13: xgbrun.plugin.v1.Error
+	(*Hooks)(nil),           // 14: xgbrun.plugin.v1.Hooks
+	(*MetricHook)(nil),      // 15: xgbrun.plugin.v1.MetricHook
+	(*Question)(nil),        // 16: xgbrun.plugin.v1.Question
+	(*ScoredRows)(nil),      // 17: xgbrun.plugin.v1.ScoredRows
+	(*Margins)(nil),         // 18: xgbrun.plugin.v1.Margins
+	(*Totals)(nil),          // 19: xgbrun.plugin.v1.Totals
+	(*Round)(nil),           // 20: xgbrun.plugin.v1.Round
+	(*SetMetrics)(nil),      // 21: xgbrun.plugin.v1.SetMetrics
+	(*MetricValue)(nil),     // 22: xgbrun.plugin.v1.MetricValue
+	(*Answer)(nil),          // 23: xgbrun.plugin.v1.Answer
+	nil,                     // 24: xgbrun.plugin.v1.Answer.ParamsEntry
 }
 var file_plugin_runner_proto_depIdxs = []int32{
 	5,  // 0: xgbrun.plugin.v1.Rank.env:type_name -> xgbrun.plugin.v1.Env
@@ -1100,27 +1948,40 @@ var file_plugin_runner_proto_depIdxs = []int32{
 	0,  // 8: xgbrun.plugin.v1.Output.kind:type_name -> xgbrun.plugin.v1.Kind
 	10, // 9: xgbrun.plugin.v1.Output.chunk:type_name -> xgbrun.plugin.v1.Chunk
 	1,  // 10: xgbrun.plugin.v1.Error.kind:type_name -> xgbrun.plugin.v1.Error.Kind
-	2,  // 11: xgbrun.plugin.v1.Runner.Describe:input_type -> xgbrun.plugin.v1.DescribeRequest
-	4,  // 12: xgbrun.plugin.v1.Runner.StartTracker:input_type -> xgbrun.plugin.v1.TrackerOptions
-	7,  // 13: xgbrun.plugin.v1.Runner.RunRank:input_type -> xgbrun.plugin.v1.Request
-	7,  // 14: xgbrun.plugin.v1.Runner.Submit:input_type -> xgbrun.plugin.v1.Request
-	7,  // 15: xgbrun.plugin.v1.Runner.Predict:input_type -> xgbrun.plugin.v1.Request
-	7,  // 16: xgbrun.plugin.v1.Runner.Evaluate:input_type -> xgbrun.plugin.v1.Request
-	7,  // 17: xgbrun.plugin.v1.Runner.CV:input_type -> xgbrun.plugin.v1.Request
-	7,  // 18: xgbrun.plugin.v1.Runner.Tune:input_type -> xgbrun.plugin.v1.Request
-	3,  // 19: xgbrun.plugin.v1.Runner.Describe:output_type -> xgbrun.plugin.v1.Slot
-	5,  // 20: xgbrun.plugin.v1.Runner.StartTracker:output_type -> xgbrun.plugin.v1.Env
-	11, // 21: xgbrun.plugin.v1.Runner.RunRank:output_type -> xgbrun.plugin.v1.Update
-	11, // 22: xgbrun.plugin.v1.Runner.Submit:output_type -> xgbrun.plugin.v1.Update
-	11, // 23: xgbrun.plugin.v1.Runner.Predict:output_type -> xgbrun.plugin.v1.Update
-	11, // 24: xgbrun.plugin.v1.Runner.Evaluate:output_type -> xgbrun.plugin.v1.Update
-	11, // 25: xgbrun.plugin.v1.Runner.CV:output_type -> xgbrun.plugin.v1.Update
-	11, // 26: xgbrun.plugin.v1.Runner.Tune:output_type -> xgbrun.plugin.v1.Update
-	19, // [19:27] is the sub-list for method output_type
-	11, // [11:19] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	15, // 11: xgbrun.plugin.v1.Hooks.metric:type_name -> xgbrun.plugin.v1.MetricHook
+	18, // 12: xgbrun.plugin.v1.Question.gradients:type_name -> xgbrun.plugin.v1.Margins
+	17, // 13: xgbrun.plugin.v1.Question.sums:type_name -> xgbrun.plugin.v1.ScoredRows
+	19, // 14: xgbrun.plugin.v1.Question.value:type_name -> xgbrun.plugin.v1.Totals
+	17, // 15: xgbrun.plugin.v1.Question.whole:type_name -> xgbrun.plugin.v1.ScoredRows
+	20, // 16: xgbrun.plugin.v1.Question.round:type_name -> xgbrun.plugin.v1.Round
+	17, // 17: xgbrun.plugin.v1.Margins.rows:type_name -> xgbrun.plugin.v1.ScoredRows
+	21, // 18: xgbrun.plugin.v1.Round.metrics:type_name -> xgbrun.plugin.v1.SetMetrics
+	22, // 19: xgbrun.plugin.v1.SetMetrics.values:type_name -> xgbrun.plugin.v1.MetricValue
+	22, // 20: xgbrun.plugin.v1.Answer.values:type_name -> xgbrun.plugin.v1.MetricValue
+	24, // 21: xgbrun.plugin.v1.Answer.params:type_name -> xgbrun.plugin.v1.Answer.ParamsEntry
+	2,  // 22: xgbrun.plugin.v1.Runner.Describe:input_type -> xgbrun.plugin.v1.DescribeRequest
+	4,  // 23: xgbrun.plugin.v1.Runner.StartTracker:input_type -> xgbrun.plugin.v1.TrackerOptions
+	7,  // 24: xgbrun.plugin.v1.Runner.RunRank:input_type -> xgbrun.plugin.v1.Request
+	7,  // 25: xgbrun.plugin.v1.Runner.Submit:input_type -> xgbrun.plugin.v1.Request
+	7,  // 26: xgbrun.plugin.v1.Runner.Predict:input_type -> xgbrun.plugin.v1.Request
+	7,  // 27: xgbrun.plugin.v1.Runner.Score:input_type -> xgbrun.plugin.v1.Request
+	7,  // 28: xgbrun.plugin.v1.Runner.Evaluate:input_type -> xgbrun.plugin.v1.Request
+	7,  // 29: xgbrun.plugin.v1.Runner.CV:input_type -> xgbrun.plugin.v1.Request
+	7,  // 30: xgbrun.plugin.v1.Runner.Tune:input_type -> xgbrun.plugin.v1.Request
+	3,  // 31: xgbrun.plugin.v1.Runner.Describe:output_type -> xgbrun.plugin.v1.Slot
+	5,  // 32: xgbrun.plugin.v1.Runner.StartTracker:output_type -> xgbrun.plugin.v1.Env
+	11, // 33: xgbrun.plugin.v1.Runner.RunRank:output_type -> xgbrun.plugin.v1.Update
+	11, // 34: xgbrun.plugin.v1.Runner.Submit:output_type -> xgbrun.plugin.v1.Update
+	11, // 35: xgbrun.plugin.v1.Runner.Predict:output_type -> xgbrun.plugin.v1.Update
+	11, // 36: xgbrun.plugin.v1.Runner.Score:output_type -> xgbrun.plugin.v1.Update
+	11, // 37: xgbrun.plugin.v1.Runner.Evaluate:output_type -> xgbrun.plugin.v1.Update
+	11, // 38: xgbrun.plugin.v1.Runner.CV:output_type -> xgbrun.plugin.v1.Update
+	11, // 39: xgbrun.plugin.v1.Runner.Tune:output_type -> xgbrun.plugin.v1.Update
+	31, // [31:40] is the sub-list for method output_type
+	22, // [22:31] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_plugin_runner_proto_init() }
@@ -1137,13 +1998,22 @@ func file_plugin_runner_proto_init() {
 		(*Update_Output)(nil),
 		(*Update_Error)(nil),
 	}
+	file_plugin_runner_proto_msgTypes[13].OneofWrappers = []any{}
+	file_plugin_runner_proto_msgTypes[14].OneofWrappers = []any{
+		(*Question_Gradients)(nil),
+		(*Question_Sums)(nil),
+		(*Question_Value)(nil),
+		(*Question_Whole)(nil),
+		(*Question_Round)(nil),
+		(*Question_Model)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_runner_proto_rawDesc), len(file_plugin_runner_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   12,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -33,6 +33,7 @@ const (
 	Runner_RunRank_FullMethodName      = "/xgbrun.plugin.v1.Runner/RunRank"
 	Runner_Submit_FullMethodName       = "/xgbrun.plugin.v1.Runner/Submit"
 	Runner_Predict_FullMethodName      = "/xgbrun.plugin.v1.Runner/Predict"
+	Runner_Score_FullMethodName        = "/xgbrun.plugin.v1.Runner/Score"
 	Runner_Evaluate_FullMethodName     = "/xgbrun.plugin.v1.Runner/Evaluate"
 	Runner_CV_FullMethodName           = "/xgbrun.plugin.v1.Runner/CV"
 	Runner_Tune_FullMethodName         = "/xgbrun.plugin.v1.Runner/Tune"
@@ -54,6 +55,10 @@ type RunnerClient interface {
 	Submit(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Request, Update], error)
 	// Predict runs a whole scoring job.
 	Predict(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Request, Update], error)
+	// Score gives the results of Predict for the partitions that it is sent, as one output and without
+	// a KIND_RESULT. It starts no worker, and its model stays loaded: a later call need not send one.
+	// Calls take turns. A plugin that is too old for it answers UNIMPLEMENTED.
+	Score(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Request, Update], error)
 	// Evaluate judges a model, and compares it with another if there is one.
 	Evaluate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Request, Update], error)
 	// CV cross-validates.
@@ -129,9 +134,22 @@ func (c *runnerClient) Predict(ctx context.Context, opts ...grpc.CallOption) (gr
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Runner_PredictClient = grpc.BidiStreamingClient[Request, Update]
 
+func (c *runnerClient) Score(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Request, Update], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Runner_ServiceDesc.Streams[3], Runner_Score_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[Request, Update]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Runner_ScoreClient = grpc.BidiStreamingClient[Request, Update]
+
 func (c *runnerClient) Evaluate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Request, Update], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Runner_ServiceDesc.Streams[3], Runner_Evaluate_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Runner_ServiceDesc.Streams[4], Runner_Evaluate_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +162,7 @@ type Runner_EvaluateClient = grpc.BidiStreamingClient[Request, Update]
 
 func (c *runnerClient) CV(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Request, Update], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Runner_ServiceDesc.Streams[4], Runner_CV_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Runner_ServiceDesc.Streams[5], Runner_CV_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +175,7 @@ type Runner_CVClient = grpc.BidiStreamingClient[Request, Update]
 
 func (c *runnerClient) Tune(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Request, Update], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Runner_ServiceDesc.Streams[5], Runner_Tune_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Runner_ServiceDesc.Streams[6], Runner_Tune_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -184,6 +202,10 @@ type RunnerServer interface {
 	Submit(grpc.BidiStreamingServer[Request, Update]) error
 	// Predict runs a whole scoring job.
 	Predict(grpc.BidiStreamingServer[Request, Update]) error
+	// Score gives the results of Predict for the partitions that it is sent, as one output and without
+	// a KIND_RESULT. It starts no worker, and its model stays loaded: a later call need not send one.
+	// Calls take turns. A plugin that is too old for it answers UNIMPLEMENTED.
+	Score(grpc.BidiStreamingServer[Request, Update]) error
 	// Evaluate judges a model, and compares it with another if there is one.
 	Evaluate(grpc.BidiStreamingServer[Request, Update]) error
 	// CV cross-validates.
@@ -214,6 +236,9 @@ func (UnimplementedRunnerServer) Submit(grpc.BidiStreamingServer[Request, Update
 }
 func (UnimplementedRunnerServer) Predict(grpc.BidiStreamingServer[Request, Update]) error {
 	return status.Error(codes.Unimplemented, "method Predict not implemented")
+}
+func (UnimplementedRunnerServer) Score(grpc.BidiStreamingServer[Request, Update]) error {
+	return status.Error(codes.Unimplemented, "method Score not implemented")
 }
 func (UnimplementedRunnerServer) Evaluate(grpc.BidiStreamingServer[Request, Update]) error {
 	return status.Error(codes.Unimplemented, "method Evaluate not implemented")
@@ -302,6 +327,13 @@ func _Runner_Predict_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Runner_PredictServer = grpc.BidiStreamingServer[Request, Update]
 
+func _Runner_Score_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(RunnerServer).Score(&grpc.GenericServerStream[Request, Update]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Runner_ScoreServer = grpc.BidiStreamingServer[Request, Update]
+
 func _Runner_Evaluate_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(RunnerServer).Evaluate(&grpc.GenericServerStream[Request, Update]{ServerStream: stream})
 }
@@ -355,6 +387,12 @@ var Runner_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Predict",
 			Handler:       _Runner_Predict_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Score",
+			Handler:       _Runner_Score_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},
