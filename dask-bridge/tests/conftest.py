@@ -55,3 +55,15 @@ def engine(request):
     else:
         with {"ray": Ray, "spark": Spark}[request.param].start() as started:
             yield started
+
+
+@pytest.fixture(scope="session")
+def polars():
+    """It is installed for the other suites, with the same Python."""
+    (packages,) = (ROOT / ".tools" / "test" / "lib").glob("python3.??/site-packages")
+    sys.path.append(os.fspath(packages))
+    try:
+        import polars
+    finally:
+        sys.path.pop()
+    return polars

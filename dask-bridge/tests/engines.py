@@ -99,24 +99,30 @@ class Dask(Engine):
 
 
 class Ray(Engine):
+    def __init__(self, cluster=None):
+        self.cluster = cluster
+
     @classmethod
     @contextlib.contextmanager
-    def start(cls, nodes=1):
+    def start(cls, nodes=1, **resources):
         import ray
         from ray.cluster_utils import Cluster
 
         isolate()
-        cluster = Cluster()
+        engine = cls(Cluster())
         try:
             for _ in range(nodes):
-                cluster.add_node(
-                    num_cpus=2, include_dashboard=False, object_store_memory=200 << 20, node_ip_address="127.0.0.1"
-                )
-            ray.init(cluster.address, _node_ip_address="127.0.0.1")
-            yield cls()
+                engine.add_node(**{"num_cpus": 2, **resources})
+            ray.init(engine.cluster.address, _node_ip_address="127.0.0.1")
+            yield engine
         finally:
             ray.shutdown()
-            cluster.shutdown()
+            engine.cluster.shutdown()
+
+    def add_node(self, **resources):
+        return self.cluster.add_node(
+            include_dashboard=False, object_store_memory=200 << 20, node_ip_address="127.0.0.1", **resources
+        )
 
     def read(self, folder):
         import ray.data

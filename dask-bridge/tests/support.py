@@ -138,8 +138,7 @@ def killer(victim, rank=1):
     return Watcher(lambda processes: processes[victim].kill(), rank)
 
 
-def run_manual(heading, **names):
-    """Run the code under a heading of the manual, and return its variables."""
-    section = (ROOT / "docs" / "python.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    exec("\n".join(re.findall(r"```python\n(.*?)```", section, re.S)), names)
+def run_manual(page, **names):
+    """Run the code on a page of the manual, and return its variables."""
+    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)), names)
     return names

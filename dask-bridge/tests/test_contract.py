@@ -6,7 +6,9 @@ import json
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
+import xgboost
 from engines import ENGINES
 from sklearn.metrics import roc_auc_score
 from support import (
@@ -183,7 +185,7 @@ def test_a_loss_resumes_from_a_checkpoint_to_the_same_model(engine, data, undist
 @pytest.mark.cluster
 def test_a_checkpoint_folder_outlives_a_job_that_runs_out_of_restarts(engine, data, undisturbed, tmp_path):
     job = {**LONG_JOB, "checkpoint": tmp_path, "progress": False}
-    with pytest.raises(xgbrun.LostError, match=r"rank 1.*max_restarts is 0"):
+    with pytest.raises(xgbrun.LostError, match=r"^rank 1"):
         engine.train(data, **job, on_event=killer("rank"), max_restarts=0)
     watcher = Watcher()
     assert engine.train(data, **job, on_event=watcher).model == undisturbed.model
@@ -311,3 +313,41 @@ def test_a_loss_resumes_a_search_from_its_checkpoint(engine, tmp_path):
     assert (result.model, result.trials) == (undisturbed.model, undisturbed.trials)
     assert result.restarts == len(watcher.of("restart")) == 1
     assert watcher.of("resume")[0]["round"] == watcher.of("restart")[0]["round"] > 0
+
+
+@ALSO_LOCAL
+def test_callbacks_an_objective_and_a_metric_give_the_same_bytes_after_a_loss(engine, data):
+    def logistic(margins, rows):
+        odds = 1 / (1 + np.exp(-margins))
+        return odds - rows.get_label(), odds * (1 - odds)
+
+    def median(margins, rows):
+        return "median", np.median(margins[rows.get_label() == 1])
+
+    class Wandering(xgboost.callback.TrainingCallback):
+        """Its state would change the model, were it called twice for a round."""
+
+        def __init__(self, act):
+            self.rng, self.act = np.random.default_rng(0), act
+
+        def after_iteration(self, model, epoch, evals_log):
+            model.set_param("eta", self.rng.uniform(0.1, 0.5))
+            model.set_attr(trees=len(model.get_dump()), median=evals_log["train"]["median"][-1])
+            if epoch == 3:
+                self.act()
+            return epoch == 7
+
+    job = {**LONG_JOB, "obj": logistic, "custom_metric": median, "train_metrics": True, "progress": False}
+    watcher = Watcher()
+
+    def kill():
+        psutil.Process(watcher.of("worker")[1]["pid"]).kill()
+
+    want = xgbrun.train(rows(1000), callbacks=[Wandering(lambda: None)], workers=1, threads=1, **job)
+    result = engine.train(data, callbacks=[Wandering(kill)], on_event=watcher, **job)
+    assert (result.restarts, result.rounds, result.booster().attr("trees")) == (1, 8, "8")
+    assert (result.model, result.history) == (want.model, want.history)
+
+    rows_seen = xgbrun.Metric("rows", sums=lambda scores, _: [len(scores)], value=sum)
+    counted = engine.train(data, custom_metric=rows_seen, train_metrics=True, **BINARY_JOB)
+    assert counted.metrics["train"]["rows"] == 1000

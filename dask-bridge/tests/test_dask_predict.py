@@ -189,7 +189,7 @@ def test_a_classifier_speaks_of_its_own_classes_and_continues_with_them(client):
     frame = rows(600)
     x = dd.from_pandas(frame.drop(columns="y").assign(label=frame.a), npartitions=2)
     y = dd.from_pandas(pd.Series(np.where(frame.a > 1, 3, 7)), npartitions=2)
-    with pytest.warns(UserWarning, match=r'is "7", .* give --positive "3"'):
+    with pytest.warns(UserWarning, match=r'is "7", .* give `positive="3"`'):
         first = Classifier(n_estimators=2, scale_pos_weight=5, missing=2, client=client).fit(x, y)
     for start in (first.result_, first.get_booster().save_raw("json")):
         second = Classifier(n_estimators=2, missing=2, client=client).fit(x, y, xgb_model=start)

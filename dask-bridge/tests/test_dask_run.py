@@ -125,7 +125,7 @@ def test_local_data_outside_run():
 def test_the_manual(client, monkeypatch, tmp_path):
     few_flights(tmp_path)
     monkeypatch.setattr(dd, "read_parquet", lambda path, read=dd.read_parquet: read(tmp_path / path))
-    names = run_manual("Dask", client=client)
+    names = run_manual("dask.md", client=client)
     scores, odds = client.compute([names["scores"], names["odds"]], sync=True)
     assert roc_auc_score(scores.late, scores.prediction) == pytest.approx(names["result"].metrics["valid"]["auc"])
     assert odds.shape == (12_000, 2)

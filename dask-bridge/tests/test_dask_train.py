@@ -89,6 +89,15 @@ def test_arrays(client, tmp_path):
     np.testing.assert_allclose(stock_scores(result.model, table), stock_scores(expected, table), atol=1e-5)
 
 
+def test_an_array_that_is_in_two_sets_gives_no_two_tasks_one_key(client, caplog):
+    """Dask warns that such tasks can deadlock."""
+    x, y = da.from_array(np.arange(600.0).reshape(200, 3), (50, 3)), da.from_array(np.arange(200.0), 50)
+    with caplog.at_level("WARNING", "distributed.scheduler"):
+        result = xgbrun.dask.train(client, x, y, valid=(x, y), rounds=2, train_metrics=True)
+    assert result.metrics["valid"] == pytest.approx(result.metrics["train"])
+    assert [line for _, line in client.get_scheduler_logs() if "run_spec" in line] == []
+
+
 def test_saving(client, tmp_path):
     frame = rows(500)
     result = train(client, dd.from_pandas(frame, npartitions=2), **BINARY_JOB)

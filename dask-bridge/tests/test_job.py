@@ -113,12 +113,21 @@ def test_a_search_has_ranges_and_lists():
         (TUNE, {"max_time": "10m"}, TypeError, "a number of seconds"),
         (TUNE, {"hosts": ["node-a"]}, TypeError, "no option 'hosts'"),
         (CV, {"valid_fraction": 0.2}, TypeError, r"cv\(\) has no option"),
+        (TUNE, {"num_boost_round": 5}, TypeError, "did you mean 'rounds'"),
+        (TUNE, {"evals": []}, TypeError, "did you mean 'valid'"),
+        (CV, {"evals": []}, TypeError, "no option 'evals'$"),
+        (CV, {"sample_weight": "w"}, TypeError, "did you mean 'weight'"),
         (EVALUATE, {"metrics": "auc"}, TypeError, "did you mean 'metric'"),
     ],
 )
 def test_refusals_of_the_other_jobs(kind, options, error, message):
     with pytest.raises(error, match=message):
         Job(options, [], COLUMNS, kind=kind)
+
+
+def test_parameters_as_pairs_keep_every_metric():
+    job = Job({"params": [("eval_metric", "auc"), ("eta", 1), ("eval_metric", "error")]}, [], COLUMNS)
+    assert json.loads(job.task.job)["params"] == {"eval_metric": ["auc", "error"], "eta": 1}
 
 
 def test_a_parameter_becomes_a_number_only_if_that_gives_its_text_again():

@@ -1,12 +1,10 @@
 """Jobs without an engine: on paths and on the frames of this process."""
 
-import os
 import signal
 import subprocess
 import sys
 
 import dask.dataframe as dd
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -15,7 +13,6 @@ from support import (
     ENDLESS_JOB,
     LONG_JOB,
     PATIENCE,
-    ROOT,
     cli_train,
     few_flights,
     killer,
@@ -26,18 +23,7 @@ from support import (
 )
 
 import xgbrun
-
-
-@pytest.fixture(scope="module")
-def polars():
-    """It is installed for the other suites, with the same Python."""
-    (packages,) = (ROOT / ".tools" / "test" / "lib").glob("python3.??/site-packages")
-    sys.path.append(os.fspath(packages))
-    try:
-        import polars
-    finally:
-        sys.path.pop()
-    return polars
+from xgbrun._session import Session
 
 
 def test_every_kind_of_frame_gives_the_model_of_the_command_line(tmp_path, polars):
@@ -108,11 +94,13 @@ def test_evaluate_takes_any_form_of_a_model_and_converts_only_its_columns(tmp_pa
 def test_the_manual(tmp_path, monkeypatch, capsys):
     few_flights(tmp_path)
     monkeypatch.chdir(tmp_path)
-    names = run_manual("Without a cluster")
+    names = run_manual("python.md")
     tuned, verdict = names["tuned"], names["verdict"]
     assert verdict.metrics["auc"] == pytest.approx(tuned.metrics["valid"]["auc"])
     assert verdict.against.metrics["auc"] == pytest.approx(names["result"].metrics["valid"]["auc"])
     assert names["again"].model == tuned.model
+    assert names["small"].booster().num_features() == 2
+    assert list(names["scores"].columns) == ["late", "prediction"]
     assert names["folds"].table().num_rows == 2
     shown = capsys.readouterr().err
     assert all(f"trial {trial.number} {trial.state}: " in shown for trial in tuned.trials)
@@ -141,7 +129,7 @@ def test_the_error_of_a_stream_reaches_the_caller():
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (np.zeros((3, 2)), "not numpy.ndarray"),
+        ([[1, 2], [3, 4]], "not builtins.list"),
         (pd.Series([1.0]), "not pandas.Series"),
         (dd.from_pandas(rows(10)), "use xgbrun.dask"),
     ],
@@ -149,3 +137,11 @@ def test_the_error_of_a_stream_reaches_the_caller():
 def test_what_is_no_frame_is_refused(data, message):
     with pytest.raises(TypeError, match=message):
         xgbrun.train(data, **BINARY_JOB)
+
+
+def test_a_session_can_be_closed_twice():
+    """On Spark two threads close it. An error from the second would make Spark run the task again."""
+    with Session() as session:
+        assert len(programs()) == 1
+        session.close()
+    assert not programs()

@@ -38,7 +38,7 @@ def test_ray(tmp_path, monkeypatch):
             engine.train(data, join_timeout=1, **BINARY_JOB)
         ray.util.remove_placement_group(taken)
 
-        names = run_manual("Ray")
+        names = run_manual("ray.md")
         check_scores(names["result"], names["scores"].take_batch(10**6, batch_format="pyarrow").to_pandas())
 
 
@@ -77,7 +77,7 @@ def test_spark(tmp_path, monkeypatch):
             engine.train(data, workers=3, **BINARY_JOB)
 
     with Spark.start() as engine:
-        names = run_manual("Spark", spark=engine.session)
+        names = run_manual("spark.md", spark=engine.session)
         check_scores(names["result"], names["scores"].toPandas())
         check_structs_and_vectors(engine, tmp_path)
 

@@ -12,19 +12,32 @@ import zipfile
 
 import pytest
 from packaging.requirements import Requirement
-from support import ROOT
+from support import LONG_JOB, ROOT, cli_train, rows, write
 
 pytestmark = pytest.mark.builds
 
-SCRIPT = """
-import pathlib, shutil, sys, dask.datasets, distributed, xgbrun.dask
+# It trains without a cluster, and then on Dask, where it kills rank 1 at the first checkpoint.
+SCRIPT = f"""
+import os, pathlib, shutil, signal, sys, dask.dataframe, distributed, xgbrun.dask
+
+victims, killed = [], []
+
+def kill_once(event):
+    if event["event"] == "worker" and event["rank"] == 1:
+        victims.append(event["pid"])
+    if event["event"] == "checkpoint" and not killed:
+        killed.append(victims[0])
+        os.kill(victims[0], signal.SIGKILL)
 
 if __name__ == "__main__":
     package = pathlib.Path(xgbrun.__file__).parent
     assert package.is_relative_to(sys.prefix) and (package / "py.typed").exists() and not shutil.which("xgbrun")
+    clean = xgbrun.train("train", workers=2, **{LONG_JOB})
     with distributed.Client(n_workers=2, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
-        result = xgbrun.dask.train(client, dask.datasets.timeseries(end="2000-01-03", freq="60s"), label="x", rounds=3)
-    print([worker.rows for worker in result.workers], result.booster().num_boosted_rounds())
+        disturbed = xgbrun.dask.train(client, dask.dataframe.read_parquet("train"), on_event=kill_once, **{LONG_JOB})
+    pathlib.Path("clean.ubj").write_bytes(clean.model)
+    pathlib.Path("disturbed.ubj").write_bytes(disturbed.model)
+    print(clean.restarts, disturbed.restarts)
 """
 
 
@@ -89,10 +102,12 @@ def test_it_installs_and_trains(tmp_path, source):
     subprocess.run(install, env=environment, check=True)
     shutil.rmtree(repository)
 
+    expected, _ = cli_train(tmp_path, write(tmp_path / "train", rows(1000), parts=2), **LONG_JOB)
     (tmp_path / "main.py").write_text(SCRIPT)
     environment["PATH"] = os.defpath
     printed = subprocess.check_output([python, "main.py"], cwd=tmp_path, env=environment, text=True)
-    assert printed == "[1440, 1440] 3\n"
+    assert printed == "0 1\n"
+    assert (tmp_path / "clean.ubj").read_bytes() == (tmp_path / "disturbed.ubj").read_bytes() == expected
 
 
 @pytest.mark.parametrize(

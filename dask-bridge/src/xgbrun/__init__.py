@@ -1,13 +1,15 @@
-"""Train, tune and judge XGBoost models, on any number of workers.
+"""Train, tune, judge and score XGBoost models, on any number of workers.
 
-The functions here take paths and local frames. For data that lives in a cluster, import `xgbrun.dask`, `xgbrun.ray`
-or `xgbrun.spark`.
+The functions here take paths, local frames and arrays. For data that lives in a cluster, import `xgbrun.dask`,
+`xgbrun.ray` or `xgbrun.spark`.
 """
 
+from xgbrun._custom import Metric
 from xgbrun._errors import Error, InputError, LostError
 from xgbrun._eval_result import CalibrationBin, Comparison, Difference, EvalResult, Segment
 from xgbrun._local import cv, evaluate, train, tune
 from xgbrun._options import CVOptions, EvalOptions, Options, TuneOptions
+from xgbrun._predictor import PredictOptions, Predictor, load
 from xgbrun._result import Result, Worker
 from xgbrun._search_result import Candidate, CVResult, Period, Stretch, Trial, TuneResult
 
@@ -23,8 +25,11 @@ __all__ = [
     "EvalResult",
     "InputError",
     "LostError",
+    "Metric",
     "Options",
     "Period",
+    "PredictOptions",
+    "Predictor",
     "Result",
     "Segment",
     "Stretch",
@@ -34,6 +39,7 @@ __all__ = [
     "Worker",
     "cv",
     "evaluate",
+    "load",
     "train",
     "tune",
 ]

@@ -1,23 +1,35 @@
-"""pandas frames as Arrow tables."""
+"""pandas frames and other columns as Arrow tables."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import pyarrow as pa
 
+from xgbrun._arrays import SparseRows
 from xgbrun._errors import InputError
 
 
 def to_table(frame: Any, partition: str) -> pa.Table:
     """Convert a column at a time, leaving out the index. Plain numbers are not copied."""
-    columns = []
-    for name, values in frame.items():
+    return table_of(frame.items(), partition)
+
+
+def table_of(named: Iterable[tuple[Any, Any]], partition: str) -> pa.Table:
+    """Make a table of some names, each with its values in any form that pyarrow takes."""
+    fields, columns = [], []
+    for name, values in named:
         try:
-            columns.append(pa.array(values, from_pandas=True))
+            column = pa.array(values, from_pandas=True)
         except (pa.ArrowException, TypeError, OverflowError) as error:
             text = f'{partition}: column "{name}" has no Arrow form ({error}); convert it, or name it in `drop`'
             raise InputError(text, partition, str(name)) from None
-    return pa.Table.from_arrays(columns, [str(name) for name in frame.columns])
+        if isinstance(column.type, SparseRows):
+            fields.append(column.type.plugin_field())
+            columns.append(column.cast(column.type.storage_type))
+        else:
+            fields.append(pa.field(str(name), column.type))
+            columns.append(column)
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields))
 
 
 def with_placeholders(table: pa.Table, names: Collection[str]) -> pa.Table:

@@ -59,6 +59,11 @@ def holder(name: str, columns: Collection[str]) -> str | None:
     return next((each for each in (name, *reversed(_wholes(name))) if each in columns), None)
 
 
+def has_names(features: Iterable[str]) -> bool:
+    """Tell whether a model has other features than f0, f1 and so on. An array's columns then go by position."""
+    return not all(re.fullmatch(r"f\d+", name) for name in features)
+
+
 def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.casefold()))
 

@@ -15,6 +15,8 @@ _CLUSTER = PLACEMENT | {
     "max_restarts",
     "heartbeat_timeout",
     "join_timeout",
+    "min_workers",
+    "wait_for_hosts",
     "ring",
     "interface",
     "ports",
@@ -50,7 +52,7 @@ def _convert(keyword: str, value: Any) -> Any:
     if keyword in _COUNTS:
         return check_count(keyword, value)
     if keyword in _DURATIONS:
-        return _duration(keyword, value)
+        return f"{check_seconds(keyword, value):f}s"
     if keyword in _NAME_LISTS:
         return names(value, keyword)
     return _CONVERTERS[keyword](value) if keyword in _CONVERTERS else value
@@ -90,10 +92,12 @@ def _one_or_several(given: Any) -> list[Any]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
-def _duration(keyword: str, seconds: Any) -> str:
+def check_seconds(keyword: str, seconds: Any) -> float:
     if not hasattr(seconds, "__float__"):
         raise TypeError(f"{keyword} takes a number of seconds, not {seconds!r}")
-    return f"{seconds:f}s"
+    if not float(seconds) >= 0:  # NaN is refused too.
+        raise InputError(f"{keyword} must be 0 seconds or more, not {seconds!r}")
+    return float(seconds)
 
 
 def _params(given: Mapping[str, Any]) -> dict[str, Any]:

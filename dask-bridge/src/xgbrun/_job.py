@@ -1,24 +1,25 @@
 """A job of any kind as the caller's process holds it, and the task that the plugin gets."""
 
 import dataclasses
-import difflib
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from xgbrun._columns import expand_files, unused
+from xgbrun._callbacks import Callbacks
+from xgbrun._columns import expand_files, has_names, unused
+from xgbrun._custom import Custom
 from xgbrun._encode import check_count, encode, names, predicate
 from xgbrun._errors import InputError
+from xgbrun._inspect import describe_model
+from xgbrun._keywords import check_keywords
 from xgbrun._options import CV, EVALUATE, PLACEMENT, ROLES, TRAIN, Event, Kind
-from xgbrun._program import describe_model
+from xgbrun._recovery import Recovery
 from xgbrun._result import model_bytes
 
 DEFAULT_ROUNDS = 100
 DEFAULT_TRIALS = 50
-DEFAULT_MAX_RESTARTS = 3
-DEFAULT_SLOT_WAIT = 30.0
 
 _COLUMN_KEYWORDS = (*ROLES, "categorical", "split_by", "time", "by", "codes")
 _LIST_PARAMETERS = (
@@ -44,6 +45,7 @@ class Task:
     checkpoint: bytes | None = None
     left_out: Sequence[str] = ()
     """The columns that the engine does not send."""
+    custom: Custom = dataclasses.field(default_factory=Custom)
 
     def of(self, index: int) -> "Task":
         """Return the part of the task that the rank `index` needs. In training, the first hands on the model."""
@@ -68,28 +70,37 @@ class Job:
         kind: Kind = TRAIN,
         model: Any = None,
         whole: bool = False,
+        from_array: bool = False,
+        workers: int | None = None,
     ) -> None:
         """`valid` names the validation sets. Give the `columns` of the training set, or the `paths` of each set.
 
         `model` is the one to evaluate. In a `whole` job, the plugin starts and restarts the workers, and no engine.
+        `workers` is how many of an engine's workers the job wants, if not all that there are.
         """
-        _check_keywords(options, kind, kind.keywords | PLACEMENT if whole else kind.keywords)
+        check_keywords(options, kind.function, kind.keywords | PLACEMENT if whole else kind.keywords)
         given = {name: value for name, value in options.items() if value is not None}
+        if "params" in given:
+            given["params"] = _params_by_name(given["params"])
         _check_input(given, bool(paths))
         if "search" in kind.keywords:
             _check_search(given, kind)
         self.progress: bool = given.pop("progress", True)
         self.on_event: Callable[[Event], object] | None = given.pop("on_event", None)
         self.rounds = 0 if kind == EVALUATE else check_count("rounds", given.get("rounds", DEFAULT_ROUNDS))
+        self.on_gpu = needs_gpu(given)
         self.max_time: float | None = given.get("max_time")
         self.trials: int | None = given.get("trials", None if self.max_time else DEFAULT_TRIALS)
         """The most trials of a search, if there is a limit."""
-        self.slot_wait: float = given.get("join_timeout", DEFAULT_SLOT_WAIT)
-        self.max_restarts = check_count("max_restarts", given.get("max_restarts", DEFAULT_MAX_RESTARTS), least=0)
-        self.refills = "max_restarts" not in given
-        """Whether only restarts in a row without progress count."""
-        if not whole:
-            given.pop("max_restarts", None)
+        self.early_stopping: int = given.get("early_stopping", 0)
+        self.recovery = Recovery.of(given, workers)
+        if not whole:  # The driver in this process acts on them.
+            for name in ("max_restarts", "min_workers", "wait_for_hosts"):
+                given.pop(name, None)
+
+        callbacks = given.pop("callbacks", ())
+        self.callbacks = Callbacks(callbacks, given.get("params")) if callbacks else None
+        custom = _take_custom(given, kind, has_callbacks=bool(callbacks))
 
         against = None
         if kind == EVALUATE:
@@ -103,12 +114,16 @@ class Job:
         for name in given.keys() & {"features", "drop"}:
             given[name] = expand_files(names(given[name], name), columns)
         described = [describe_model(each) for each in (model, against) if each and kind == EVALUATE and len(columns)]
+        if from_array and model and described and described[0]:
+            given.setdefault("by_position", has_names(feature["name"] for feature in described[0]["features"]))
         if self.group is None and model and described:
             self.group = _stored_group(described[0], given, columns)
         self.dropped = _unscored(given, columns, described) if kind == EVALUATE else _unused(given, columns)
         """Columns for the engine to leave out, so that they are neither read nor converted."""
         self.sets = ["data" if kind == EVALUATE else "train", *valid]
-        self.task = Task(kind, encode(given, self.sets[1:], paths), model, against, left_out=self.dropped)
+        self.task = Task(
+            kind, encode(given, self.sets[1:], paths), model, against, left_out=self.dropped, custom=custom
+        )
 
     def check_group(self, columns: Collection[str], set_name: str) -> None:
         """Refuse a set that cannot be divided into queries, before an engine tries."""
@@ -118,14 +133,21 @@ class Job:
             raise InputError(f'group "{self.group}" is missing from the set "{set_name}"{hint}', column=self.group)
 
 
-def _check_keywords(options: Iterable[str], kind: Kind, known: Collection[str]) -> None:
-    for name in options:
-        if name not in known:
-            close = difflib.get_close_matches(name, known, n=1)
-            hint = "; XGBoost's parameters go in params" if "params" in known else ""
-            if close:
-                hint = f"; did you mean {close[0]!r}?"
-            raise TypeError(f"{kind.function}() has no option {name!r}{hint}")
+def needs_gpu(options: Mapping[str, Any]) -> bool:
+    """Tell whether each rank of a job needs a GPU."""
+    return dict(options.get("params") or {}).get("device") not in (None, "", "cpu")
+
+
+def _params_by_name(params: Any) -> dict[str, Any]:
+    """XGBoost also takes a list of pairs, in which each eval_metric adds to the earlier ones."""
+    pairs = list(params.items() if hasattr(params, "items") else params)
+    by_name = dict(pairs)
+    if len(metrics := [value for name, value in pairs if name == "eval_metric"]) > 1:
+        by_name["eval_metric"] = metrics
+    for name, keyword in (("objective", "obj"), ("eval_metric", "custom_metric")):
+        if callable(by_name.get(name)):
+            raise TypeError(f"{name} in params takes a name; give a function as `{keyword}`")
+    return by_name
 
 
 def _check_input(given: Mapping[str, Any], has_paths: bool) -> None:
@@ -152,6 +174,21 @@ def _check_search(given: Mapping[str, Any], kind: Kind) -> None:
 
 def _is_range(value: Any) -> bool:
     return isinstance(value, str) and re.search(r"\d\.\.", value) is not None
+
+
+def _take_custom(given: dict[str, Any], kind: Kind, has_callbacks: bool) -> Custom:
+    """Take the user's objective and metric out of the keywords."""
+    params = dict(given.get("params", {}))
+    if "obj" in given and "init_model" not in given and params.get("base_score") is None:
+        given["params"] = params | {"base_score": 0.5}  # XGBoost estimates it only for its own objectives.
+    return Custom(
+        objective=given.pop("obj", None),
+        metric=given.pop("custom_metric", None),
+        maximize=given.pop("maximize", None),
+        callback=has_callbacks,
+        searches=kind != TRAIN,
+        predicts_classes=params.get("objective") == "multi:softmax",
+    )
 
 
 def _take_model(given: dict[str, Any], keyword: str) -> bytes | None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
+from xgbrun._custom import Callback, Metric, MetricFunction, Objective
 from xgbrun._result import Model
 
 type Event = dict[str, Any]
@@ -33,6 +34,8 @@ class _Common(TypedDict, total=False):
     max_restarts: int | None
     heartbeat_timeout: float | None
     join_timeout: float | None
+    min_workers: int | None
+    wait_for_hosts: float | None
     ring: Literal["tls", "plain"] | None
     interface: str | None
     ports: tuple[int, int] | None
@@ -61,16 +64,25 @@ class _Fitting(_Common, total=False):
     categorical: Names | None
     init_model: Model | None
     sketch: Literal["global", "library"] | None
+    obj: Objective | None
+    custom_metric: MetricFunction | Metric | None
+    maximize: bool | None
 
 
-class Options(_Fitting, total=False):
-    """The keywords that `train` takes on every engine. None selects the default. Times are in seconds."""
+class _Validated(_Fitting, total=False):
+    """The keywords of every job that makes one model."""
 
     valid_fraction: float | None
     valid_where: str | None
     max_time: float | None
     checkpoint: str | os.PathLike[str] | None
     checkpoint_every: float | None
+
+
+class Options(_Validated, total=False):
+    """The keywords that `train` takes on every engine. None selects the default. Times are in seconds."""
+
+    callbacks: Sequence[Callback] | None
 
 
 class CVOptions(_Fitting, total=False):
@@ -83,7 +95,7 @@ class CVOptions(_Fitting, total=False):
     rings: int | None
 
 
-class TuneOptions(Options, CVOptions, total=False):
+class TuneOptions(_Validated, CVOptions, total=False):
     """The keywords that `tune` takes on every engine."""
 
     trials: int | None
@@ -139,8 +151,6 @@ class Placement(TypedDict, total=False):
 
     workers: int | None
     hosts: Names | os.PathLike[str] | None
-    min_workers: int | None
-    wait_for_hosts: float | None
     read_timeout: float | None
     local_data: bool | None
 
@@ -163,6 +173,6 @@ TUNE = Kind("tune", NamedTuneOptions.__optional_keys__, "Tune", "Tune")
 EVALUATE = Kind("evaluate", NamedEvalOptions.__optional_keys__, "Evaluate", "Evaluate")
 
 PLACEMENT = Placement.__optional_keys__
-KEYWORDS = TUNE.keywords | EVALUATE.keywords | PLACEMENT
+KEYWORDS = TRAIN.keywords | TUNE.keywords | EVALUATE.keywords | PLACEMENT
 """Those of any job."""
 ROLES = tuple(Roles.__annotations__)

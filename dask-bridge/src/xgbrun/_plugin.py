@@ -1,8 +1,7 @@
 """The host's side of `xgbrun plugin`."""
 
 import contextlib
-import io
-import json
+import os
 import queue
 import tempfile
 import threading
@@ -16,25 +15,35 @@ from xgbrun import _protocol as protocol
 from xgbrun._errors import Error, LostError
 from xgbrun._options import Event
 from xgbrun._program import Program, any_port
+from xgbrun._upload import send_tables
 
 _LONGEST_SOCKET_PARENT = 60
-_BATCH_ROWS = 1 << 16
 _CHUNKS_AHEAD = 4
+
+_owners: dict[int, int] = {}
+"""The process that has opened each plugin that is still open, by the plugin's id. A fork inherits these."""
 
 
 class Plugin:
-    """One plugin process. Closing it ends its calls and its workers."""
+    """One plugin process. Closing it ends its calls and its workers. It and they get the `variables`."""
 
-    def __init__(self) -> None:
+    def __init__(self, **variables: str) -> None:
+        if set(_owners.copy().values()) - {os.getpid()}:  # gRPC would wait for ever for threads that a fork lacks.
+            raise Error(
+                "this process was forked while its parent was training or scoring, so it cannot use xgbrun; "
+                'fork between calls, or use the start method "spawn" or "forkserver"'
+            )
         parent = tempfile.gettempdir()
         if len(parent) > _LONGEST_SOCKET_PARENT:  # The path of a Unix socket has a short limit.
             parent = "/tmp"
         # An open connection outlives its socket file. So the folder goes at once, and a killed host leaves no files.
         with tempfile.TemporaryDirectory(prefix="xgbrun-", dir=parent) as sockets:
-            self._program = Program("plugin", XGBRUN_PLUGIN="runner", PLUGIN_UNIX_SOCKET_DIR=sockets)
+            self._program = Program("plugin", XGBRUN_PLUGIN="runner", PLUGIN_UNIX_SOCKET_DIR=sockets, **variables)
+            _owners[id(self)] = os.getpid()
             try:
                 self._channel = self._connect(self._program.greeting)
             except BaseException:
+                del _owners[id(self)]
                 self._program.close()
                 raise
 
@@ -62,7 +71,11 @@ class Plugin:
 
     def close(self) -> None:
         self._channel.close()
+        _owners.pop(id(self), None)
         self._program.close()
+
+    def has_ended(self) -> bool:
+        return self._program.has_ended()
 
     def stop(self) -> None:
         """Have the plugin end its jobs in order, which writes their last checkpoints. `close` does not."""
@@ -93,10 +106,8 @@ class Plugin:
         inputs += [{"kind": protocol.PARTITION, "set": number, "name": name} for number, name in partitions]
         opening = [protocol.Request(start={"job": job, "rank": rank, "inputs": inputs})]
         for data in given.values():
-            opening += [*_chunks(data), protocol.Request(chunk={"last": True})]
-        stream = self._channel.stream_stream(
-            protocol.SERVICE + method, protocol.Request.SerializeToString, protocol.Update.FromString
-        )
+            opening += _chunks(data)
+        stream = self._channel.stream_stream(protocol.SERVICE + method, _serialize, protocol.Update.FromString)
         return Call(self, stream, opening)
 
     def explain(self, error: Any) -> Error:
@@ -142,15 +153,14 @@ class Call:
 
         If the call has ended this returns early, and the updates say why.
         """
-        sink = _Sink(self)
-        writer = None
         with contextlib.suppress(BrokenPipeError):
-            for table in tables:
-                writer = writer or pa.ipc.new_stream(sink, table.schema)
-                writer.write_table(table, max_chunksize=_BATCH_ROWS)
-            if writer:
-                writer.close()
-            self._send(protocol.Request(chunk={"data": bytes(sink.rest), "last": True}))
+            send_tables(tables, self._send)
+
+    def answer(self, fields: Mapping[str, Any]) -> None:
+        """Answer the open question. If the call has ended, the updates say why."""
+        with contextlib.suppress(BrokenPipeError):
+            for request in _chunks(protocol.Answer(**fields).SerializeToString()):
+                self._send(request)
 
     def updates(self) -> Iterator[Event | tuple[int, int, bytes]]:
         """Yield events, and whole outputs as kind, round and bytes. Raise the call's error."""
@@ -159,7 +169,7 @@ class Call:
             for update in self._updates:
                 match update.WhichOneof("message"):
                     case "event":
-                        yield json.loads(update.event)
+                        yield protocol.decode_event(update.event)
                     case "error":
                         raise protocol.decode_error(update.error)
                     case "output":
@@ -171,30 +181,13 @@ class Call:
             raise self._plugin.explain(error) from None
 
 
-class _Sink(io.RawIOBase):
-    """Gathers Arrow's writes into full chunks."""
-
-    def __init__(self, call: Call) -> None:
-        self._call = call
-        self.rest = bytearray()
-        """The bytes that do not fill a chunk yet."""
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        view = memoryview(data).cast("B")
-        size = len(view)
-        while len(self.rest) + len(view) >= protocol.CHUNK_SIZE:
-            room = protocol.CHUNK_SIZE - len(self.rest)
-            chunk = b"".join((self.rest, view[:room]))
-            view = view[room:]
-            self.rest = bytearray()
-            self._call._send(protocol.Request(chunk={"data": chunk}))
-        self.rest += view
-        return size
+def _serialize(request: Any) -> bytes:
+    """Encode a request, unless it comes from an upload, which has done that."""
+    return request if isinstance(request, bytes) else request.SerializeToString()
 
 
 def _chunks(data: bytes) -> list[Any]:
+    """Return the requests that carry one input."""
     size = protocol.CHUNK_SIZE
-    return [protocol.Request(chunk={"data": data[at : at + size]}) for at in range(0, len(data), size)]
+    starts = range(0, max(len(data), 1), size)
+    return [protocol.Request(chunk={"data": data[at : at + size], "last": at == starts[-1]}) for at in starts]

@@ -3,14 +3,12 @@
 import contextlib
 import functools
 import importlib.util
-import json
 import os
 import runpy
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from xgbrun._errors import Error, LostError
 
@@ -52,6 +50,9 @@ class Program:
         log = os.pread(self._log.fileno(), 2000, 0).decode(errors="replace").strip()
         return log or f"it exited with status {status}"
 
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
+
     def stop(self) -> None:
         """Ask the program to end, and wait until it has or should have."""
         self._process.terminate()
@@ -59,18 +60,9 @@ class Program:
             self._process.wait(_STOP_SECONDS)
 
     def close(self) -> None:
-        with self._process, self._log:
+        """Kill the program. Several threads may do so, each more than once."""
+        with self._process, contextlib.closing(self._log):
             self._process.kill()
-
-
-def describe_model(model: bytes) -> dict[str, Any] | None:
-    """Return what `xgbrun inspect` says, or None if it cannot. A damaged model could crash a process that loads it."""
-    with contextlib.suppress(Error, OSError), tempfile.NamedTemporaryFile(prefix="xgbrun-") as file:
-        file.write(model)
-        file.flush()
-        with contextlib.closing(Program("inspect", file.name, "--json")) as program:
-            return dict(json.loads(program.greeting))
-    return None
 
 
 def _find_program() -> str:

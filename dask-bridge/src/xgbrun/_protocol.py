@@ -4,14 +4,15 @@
 their own, work with any release of protobuf, which generated code does not.
 """
 
-import re
+import json
 from importlib import resources
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from xgbrun._errors import Error, InputError, LostError
-from xgbrun._options import KEYWORDS
+from xgbrun._keywords import with_keywords
+from xgbrun._options import Event
 
 VERSION = "1"
 SERVICE = "/xgbrun.plugin.v1.Runner/"
@@ -30,6 +31,9 @@ TrackerOptions = _message("TrackerOptions")
 Env = _message("Env")
 Request = _message("Request")
 Update = _message("Update")
+Hooks = _message("Hooks")
+Question = _message("Question")
+Answer = _message("Answer")
 
 _kinds = _pool.FindEnumTypeByName("xgbrun.plugin.v1.Kind").values_by_name
 MODEL = _kinds["KIND_MODEL"].number
@@ -37,6 +41,15 @@ CHECKPOINT = _kinds["KIND_CHECKPOINT"].number
 PARTITION = _kinds["KIND_PARTITION"].number
 AGAINST = _kinds["KIND_AGAINST"].number
 RESULT = _kinds["KIND_RESULT"].number
+HOOKS = _kinds["KIND_HOOKS"].number
+QUESTION = _kinds["KIND_QUESTION"].number
+
+
+def decode_event(text: str) -> Event:
+    event: Event = json.loads(text)
+    if "message" in event:
+        event["message"] = with_keywords(event["message"])
+    return event
 
 
 def decode_error(error: Any) -> Error:
@@ -48,13 +61,3 @@ def decode_error(error: Any) -> Error:
     if error.host:
         text = f"rank {error.rank} on {error.host}: {text}"
     return LostError(text) if error.kind == error.KIND_LOST else Error(text)
-
-
-def with_keywords(text: str) -> str:
-    """Turn the flags that a message names into their Python spelling."""
-
-    def respell(flag: re.Match[str]) -> str:
-        keyword = flag[1].replace("-", "_")
-        return f"`{keyword}`" if keyword in KEYWORDS or keyword == "valid" else flag[0]
-
-    return re.sub(r"(?<![\w\"-])--([a-z][a-z-]*)", respell, text)

@@ -11,6 +11,10 @@ from xgbrun._session import Session
 class Rank(Session):
     """Call `start_tracker` on the first rank, then `start` on all, then `upload` for each partition."""
 
+    def __init__(self, gpus: Sequence[str] = ()) -> None:
+        """`gpus` has the numbers or UUIDs of those that the engine has assigned, if it does not set the variable."""
+        super().__init__(**({"CUDA_VISIBLE_DEVICES": ",".join(gpus)} if gpus else {}))
+
     def start_tracker(self, host: str) -> dict[str, str]:
         return self._plugin.start_tracker(host)
 

@@ -1,6 +1,10 @@
 """What training gives, and what the results of all jobs share."""
 
+import json
+import math
+import numbers
 import os
+import re
 import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -45,14 +49,10 @@ class _Summary:
     """What it takes to run the job again, as in the summary's JSON: "run", "job", "versions", "inputs" and so on."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Trained(_Summary):
-    """What the result of every job that makes a model has."""
+class _HasModel:
+    """What every object that holds a model offers."""
 
-    model: bytes = field(repr=False)
-    """A stock XGBoost model, in UBJSON."""
-    stopped_by: str | None = None
-    """It is "max_time" if the job's time ran out before its rounds or its trials did."""
+    model: bytes
 
     def booster(self) -> "xgboost.Booster":
         """Load the model into a new booster."""
@@ -63,7 +63,8 @@ class _Trained(_Summary):
         path = Path(path)
         if path.suffix.lower() not in (".ubj", ".json"):
             raise InputError(f"{path}: the name must end in .ubj or .json")
-        data = self.model if path.suffix.lower() == ".ubj" else self.booster().save_raw("json")
+        wanted = path.suffix.lower()[1:]
+        data = self.model if wanted == _format_of(self.model) else self.booster().save_raw(wanted)
         draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
         try:
             with draft.open("wb") as file:
@@ -73,6 +74,21 @@ class _Trained(_Summary):
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def _format_of(model: bytes) -> str:
+    """Both start with a brace. In JSON a quote follows, and in UBJSON the length of a key."""
+    return "json" if re.match(rb'\s*{\s*"', model) else "ubj"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Trained(_Summary, _HasModel):
+    """What the result of every job that makes a model has."""
+
+    model: bytes = field(repr=False)
+    """A stock XGBoost model, in UBJSON."""
+    stopped_by: str | None = None
+    """It is "max_time" if the job's time ran out before its rounds or its trials did."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,21 +105,28 @@ class Result(_Trained):
     """By set and then by metric, a value for each round."""
 
 
-type Model = _Trained | xgboost.Booster | xgboost.XGBModel | bytes | bytearray | str | os.PathLike[str]
+type Model = _HasModel | xgboost.Booster | xgboost.XGBModel | bytes | bytearray | str | os.PathLike[str]
 
 
 def model_bytes(model: Model) -> bytes:
-    if isinstance(model, _Trained):
+    if isinstance(model, _HasModel):
         return model.model
     if isinstance(model, bytes | bytearray):
         return bytes(model)
     if isinstance(model, str | os.PathLike):
+        if "://" in os.fspath(model):
+            raise InputError(f"{model}: this takes a model from a local file, not from a URL; fetch it first")
         return Path(model).read_bytes()
     booster = model.get_booster() if hasattr(model, "get_booster") else model
     if not hasattr(booster, "save_raw"):
         raise TypeError(
             f"a model is a Result, a Booster, a fitted estimator, bytes or a path, not {type(model).__name__}"
         )
+    missing = getattr(model, "missing", None)
+    if isinstance(missing, numbers.Real) and not math.isnan(missing) and booster.attr("xgbrun") is None:
+        # Only the estimator knows of that value. Noted as in xgbrun's own models, scoring without it gives a warning.
+        booster = booster.copy()
+        booster.set_attr(xgbrun=json.dumps({"missing": [str(missing)]}))
     return bytes(booster.save_raw("ubj"))
 
 

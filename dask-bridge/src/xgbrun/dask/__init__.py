@@ -8,10 +8,11 @@ from xgbrun.dask._run import run
 from xgbrun.dask._train import cv, evaluate, train, tune
 
 if TYPE_CHECKING:
-    from xgbrun.dask._estimators import Classifier, Regressor
+    from xgbrun.dask._estimators import Classifier, Ranker, Regressor
 
 __all__ = [
     "Classifier",
+    "Ranker",
     "Regressor",
     "cv",
     "evaluate",
@@ -26,7 +27,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Keep scikit-learn, which is slow to import, out of the workers."""
-    if name not in ("Classifier", "Regressor"):
+    if name not in ("Classifier", "Ranker", "Regressor"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from xgbrun.dask import _estimators
 

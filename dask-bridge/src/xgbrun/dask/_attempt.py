@@ -1,21 +1,27 @@
 """One attempt on Dask: a long task beside each rank, and a short one for each partition."""
 
+import asyncio
 import concurrent.futures
+import threading
 import time
 import uuid
 from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any
 
 import distributed
+import pyarrow as pa
 
 from xgbrun._arrow import to_table
 from xgbrun._errors import Error, LostError
 from xgbrun._job import Task
 from xgbrun._rank import Rank
-from xgbrun._reports import POLL_SECONDS, News, Report, Seat
+from xgbrun._reports import BATCH_SECONDS, Decision, News, Report, Seat, answerable
 from xgbrun.dask import _cluster, _posts
 from xgbrun.dask._cluster import Slot
 from xgbrun.dask._shares import Partitions, contiguous
+
+_ROLL_CALL_SECONDS = 0.5
+"""How often the scheduler is asked whether all workers are still there."""
 
 
 class Attempt:
@@ -33,6 +39,11 @@ class Attempt:
         self._futures: list[Any] = []
         self._unfinished: list[tuple[int, Any]] = []
         self._results: dict[Any, Any] = {}
+        self._collecting: concurrent.futures.Future[list[Report]] | None = None
+        self._decision: Decision | None = None
+        """The answer to the first rank's question, until the next call takes it there."""
+        self._woken = threading.Event()
+        self._next_roll_call = 0.0
         addresses = [slot.address for slot in slots]
         partitions = len(self._sets[0]) if sets else 0
         self._train = dict(zip(addresses, contiguous(partitions, len(slots)), strict=True))
@@ -41,16 +52,29 @@ class Attempt:
     def run(self, task: Task) -> Generator[News]:
         try:
             self._start_rank(0, task, None)
-            env = None
-            while env is None:
-                env = yield from self._ask_first(_posts.tracker_env)
+            env = yield from self._tracker_env()
             for index in range(1, len(self._slots)):
                 self._start_rank(index, task, env)
             if self._sets:
                 yield from self._feed_all()
             yield from self._follow(lambda: False)
         finally:
+            if self._collecting:
+                self._collecting.cancel()
             _cluster.stop(self._client, self._slots, self._futures, self._token)
+
+    def _tracker_env(self) -> Generator[News, None, Mapping[str, str]]:
+        env = None
+        while env is None:
+            answer = self._ask_first(_posts.tracker_env)
+            try:
+                yield from self._wait()
+                while not answer.done():
+                    yield from self._wait()
+                env = answer.result()
+            finally:
+                answer.cancel()
+        return dict(env)
 
     def _feed_all(self) -> Generator[News]:
         # A rank without training rows cannot take validation rows, and only computing tells which have any.
@@ -83,8 +107,7 @@ class Attempt:
         future = self._client.submit(
             function, self._token, *arguments, key=key, workers=[address], priority=_cluster.HIGH_PRIORITY
         )
-        self._futures.append(future)
-        self._unfinished.append((index, future))
+        self._track(index, future)
 
     def _feed(self, number: int, shares: Mapping[str, range]) -> Generator[News, None, dict[str, int]]:
         """Upload one set, and return the rows that each worker got."""
@@ -97,43 +120,65 @@ class Attempt:
         futures = self._sets[number].fold(
             self._client, shares, _upload, 0, self._token, self._set_names[number], offsets
         )
-        self._futures += futures.values()
-        self._unfinished += [
-            (index, futures[slot.address]) for index, slot in enumerate(self._slots) if slot.address in futures
-        ]
+        for index, slot in enumerate(self._slots):
+            if slot.address in futures:
+                self._track(index, futures[slot.address])
         yield from self._follow(lambda: all(future in self._results for future in futures.values()))
         return {address: self._results[future] for address, future in futures.items()}
 
     def _follow(self, until: Callable[[], bool]) -> Generator[News]:
+        """Yield the first rank's reports and any losses, until a condition holds."""
         while not until():
-            reports = yield from self._ask_first(_collect)
-            yield [(0, report) for report in reports or ()]
+            # A call that is under way is kept for the next `_follow`, since it has taken its reports from the rank.
+            if not self._collecting:
+                self._collecting = self._ask_first(_collect, self._decision)
+                self._decision = None
+            yield from self._wait()
+            if self._collecting.done():
+                reports, self._collecting = self._collecting.result(), None
+                if any(isinstance(report, LostError) for report in reports):
+                    yield self._gone()  # That a whole worker has left says more than a broken connection does.
+                yield [(0, answerable(report, self._decide)) for report in reports]
 
-    def _ask_first(self, function: Callable[..., Any]) -> Generator[News, None, Any]:
-        """Call a function on the first worker. That may never answer, so yield any losses while waiting."""
-        time.sleep(POLL_SECONDS)
-        answer = _cluster.ask(self._client, self._slots[0].address, function, self._token)
-        try:
-            yield self._losses()
-            while concurrent.futures.wait([answer], POLL_SECONDS).not_done:
-                yield self._losses()
-            return answer.result()
-        finally:
-            answer.cancel()
+    def _decide(self, decision: Decision) -> None:
+        self._decision = decision
 
-    def _losses(self) -> News:
-        """Return the ranks that are lost. On the way, store the results of the tasks that have finished."""
-        news: News = [*_cluster.gone(self._client, self._slots)]
-        if news:
-            return news
+    def _ask_first(self, function: Callable[..., Any], *arguments: Any) -> concurrent.futures.Future[Any]:
+        """Call a function on the first worker. That may never answer, so `_wait` for it."""
+        answer = _cluster.ask(self._client, self._slots[0].address, function, self._token, *arguments)
+        answer.add_done_callback(self._wake)
+        return answer
+
+    def _track(self, index: int, future: Any) -> None:
+        self._futures.append(future)
+        self._unfinished.append((index, future))
+        future.add_done_callback(self._wake)
+
+    def _wake(self, _: object) -> None:
+        self._woken.set()
+
+    def _wait(self) -> Generator[News]:
+        """Wait until a call or a task has ended, or for a moment. Store the tasks' results, and yield any losses."""
+        self._woken.wait(BATCH_SECONDS)
+        self._woken.clear()
         finished = [(index, future) for index, future in self._unfinished if future.done()]
+        if finished or time.monotonic() >= self._next_roll_call:
+            gone = self._gone()
+            if gone:
+                yield gone
+                return
+        news: News = []
         for index, future in finished:
             self._unfinished.remove((index, future))
             try:
                 self._results[future] = _cluster.outcome(future)
             except LostError as loss:
                 news.append((index, loss))
-        return news
+        yield news
+
+    def _gone(self) -> News:
+        self._next_roll_call = time.monotonic() + _ROLL_CALL_SECONDS
+        return [*_cluster.gone(self._client, self._slots)]
 
 
 def _name(set_name: str, number: int) -> str:
@@ -156,9 +201,15 @@ def _hold_rank(
                 raise last
 
 
-def _collect(token: str, dask_worker: Any) -> list[Report]:
+async def _collect(token: str, decision: Decision | None, dask_worker: Any) -> list[Report]:
+    """Give the rank any decision, and return its reports, as soon as one is urgent or else after a moment."""
     rank = _posts.find(token, dask_worker).rank
-    return rank.collect() if rank else []
+    if not rank:
+        await asyncio.sleep(BATCH_SECONDS)
+        return []
+    if decision:
+        rank.decide(decision)
+    return await asyncio.to_thread(rank.collect, BATCH_SECONDS)
 
 
 def _upload(rows: int, number: int, frame: Any, token: str, set_name: str, offsets: Mapping[str, int]) -> int:
@@ -174,6 +225,7 @@ def _upload(rows: int, number: int, frame: Any, token: str, set_name: str, offse
 
 def _end_uploads(token: str, total: int) -> None:
     _skip_to(_posts.find(token, distributed.get_worker()), total)
+    pa.default_memory_pool().release_unused()  # It would keep the room of several partitions all through the job.
 
 
 def _skip_to(post: _posts.Post, position: int) -> Any:

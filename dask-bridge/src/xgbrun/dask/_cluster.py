@@ -2,17 +2,13 @@
 
 import asyncio
 import concurrent.futures
-import re
-import socket
-import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import distributed
 
 from xgbrun._errors import Error, InputError, LostError
-from xgbrun._reports import POLL_SECONDS
 from xgbrun.dask import _posts
 
 HIGH_PRIORITY = 1_000_000
@@ -30,6 +26,8 @@ class Slot:
     node: str
     ip: str
     threads: int
+    may_see_gpu: bool
+    """False if CUDA_VISIBLE_DEVICES hides all GPUs from it."""
 
 
 def check_client(client: Any) -> None:
@@ -55,50 +53,6 @@ def ask(client: Any, address: str, function: Callable[..., Any], *arguments: Any
         return answer
 
     return asyncio.run_coroutine_threadsafe(call(), client.loop.asyncio_loop)
-
-
-def find_slots(client: Any, wanted: Collection[str] | None, expected: int, timeout: float) -> list[Slot]:
-    """Return the workers that answer, in the order of their ranks: by name, with those of a node adjacent.
-
-    While there are fewer than `expected`, wait for more. With `wanted`, only those names and addresses count.
-    """
-    deadline = time.monotonic() + timeout
-    asked: dict[str, concurrent.futures.Future[Slot]] = {}
-    try:
-        while True:
-            listed = client.scheduler_info(n_workers=-1)["workers"]
-            present = [
-                address
-                for address, about in listed.items()
-                if wanted is None or address in wanted or str(about["name"]) in wanted
-            ]
-            asked |= {address: ask(client, address, _describe) for address in present if address not in asked}
-            _, silent = concurrent.futures.wait([asked[address] for address in present], POLL_SECONDS)
-            answers = [asked[address] for address in present if asked[address] not in silent]
-            slots = [answer.result() for answer in answers if not isinstance(answer.exception(), LostError)]
-            if (not silent and len(slots) >= expected) or time.monotonic() >= deadline:
-                return _in_order(slots)
-            time.sleep(POLL_SECONDS)
-    finally:
-        for answer in asked.values():
-            answer.cancel()
-
-
-def _describe(dask_worker: Any) -> Slot:
-    ip = "127.0.0.1" if dask_worker.address.startswith("inproc:") else dask_worker.ip
-    return Slot(dask_worker.address, str(dask_worker.name), socket.gethostname(), ip, dask_worker.state.nthreads)
-
-
-def _natural_name(slot: Slot) -> str:
-    """Pad the numbers in a worker's name, so that worker-2 sorts before worker-10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), slot.name)
-
-
-def _in_order(slots: Sequence[Slot]) -> list[Slot]:
-    nodes: dict[str, list[Slot]] = {}
-    for slot in sorted(slots, key=_natural_name):
-        nodes.setdefault(slot.node, []).append(slot)
-    return [slot for node in nodes.values() for slot in node]
 
 
 def gone(client: Any, slots: Sequence[Slot]) -> list[tuple[int, LostError]]:

@@ -1,13 +1,18 @@
 """Brings Dask collections into one form: a DataFrame that holds features and roles alike."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
 import dask.array as da
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
+from dask.delayed import delayed
 
+from xgbrun._arrays import SPARSE_COLUMN, SparseRows, check_sparse, feature_names, is_sparse, sparse_rows
 from xgbrun._errors import InputError
+from xgbrun._roles import name_columns
 
 type Collection = dd.DataFrame | dd.Series | da.Array
 
@@ -30,10 +35,44 @@ def as_frame(data: Any, what: str) -> Any:
         raise TypeError(
             f"{what} must be a Dask DataFrame, Series or array, not {type(data).__module__}.{type(data).__name__}"
         )
+    if data.ndim == 2 and is_sparse(data._meta):
+        return _sparse_frame(data.rechunk({1: -1}), what)
     if data.ndim not in (1, 2) or not type(data._meta).__module__.startswith("numpy"):
-        raise InputError(f"{what} must be a dense array of one or two dimensions")
+        raise InputError(f"{what} must have NumPy chunks of one or two dimensions, or SciPy sparse chunks of two")
     matrix = data[:, None] if data.ndim == 1 else data.rechunk({1: -1})
-    return dd.from_dask_array(matrix, columns=[f"f{i}" for i in range(matrix.shape[1])])
+    return dd.from_dask_array(matrix, columns=feature_names(matrix.shape[1]))
+
+
+def _sparse_frame(matrix: Any, what: str) -> Any:
+    """Return a frame whose one column has the sparse rows. Its index is that of a dense array's frame."""
+    check_sparse(matrix, what)
+    width = matrix.shape[1]
+    chunks = matrix.to_delayed(optimize_graph=False)[:, 0]  # As they are, they share their tasks with the roles.
+    starts, divisions = [0] * len(chunks), None
+    if matrix.shape[0] > 0:  # Dask gives NaN for an unknown length.
+        starts = [0, *itertools.accumulate(matrix.chunks[0][:-1])]
+        divisions = (*starts, max(matrix.shape[0] - 1, starts[-1]))
+    parts = [
+        delayed(_sparse_partition, pure=True)(chunk, width, start, f"{what}, partition {number}")
+        for number, (chunk, start) in enumerate(zip(chunks, starts, strict=True))
+    ]
+    meta = pd.DataFrame({SPARSE_COLUMN: pd.Series([], dtype=pd.ArrowDtype(SparseRows(width)))})
+    # With verify_meta=False, Dask makes each partition an alias of itself, on which its fusion of arrays fails.
+    return dd.from_delayed(parts, meta, divisions)
+
+
+def _sparse_partition(chunk: Any, width: int, start: int, name: str) -> Any:
+    if not is_sparse(chunk) or chunk.shape[1] != width:
+        raise InputError(f"{name} must be a sparse matrix of {width} columns, as its Dask array says")
+    rows = pd.arrays.ArrowExtensionArray(sparse_rows(chunk, name))
+    return pd.DataFrame({SPARSE_COLUMN: rows}, pd.RangeIndex(start, start + len(rows)))
+
+
+def _made_dense(values: Any) -> Any:
+    """A role has a value in every cell, so there an absent one is 0."""
+    if isinstance(values, da.Array) and is_sparse(values._meta):
+        return da.map_blocks(lambda chunk: chunk.toarray(), values, meta=np.empty((0, 0), values.dtype))
+    return values
 
 
 def join(data: Any, roles: Mapping[str, Any], what: str) -> tuple[Any, dict[str, list[str]]]:
@@ -45,20 +84,15 @@ def join(data: Any, roles: Mapping[str, Any], what: str) -> tuple[Any, dict[str,
         sizes = _rows_like(data, values) if isinstance(values, da.Array) else None
         if sizes:
             values = values.rechunk({0: sizes})
-        other = as_frame(values, role)
+        other = as_frame(_made_dense(values), role)
         if other.npartitions != frame.npartitions:
             raise InputError(
                 f"{what} has {frame.npartitions} partitions, but its {role} has {other.npartitions}; {_ALIKE}"
             )
-        width = len(other.columns)
-        if width == 1:
-            wanted = [role]
-        elif isinstance(values, dd.DataFrame):
-            wanted = list(other.columns)
-        else:
-            wanted = [f"{role}{i}" for i in range(width)]
         others.append(other)
-        columns[role] = free_names(wanted, {*frame.columns, *(name for names in columns.values() for name in names)})
+        own_names = list(other.columns) if isinstance(values, dd.DataFrame) else None
+        taken = [*frame.columns, *(name for names in columns.values() for name in names)]
+        columns[role] = name_columns(role, len(other.columns), own_names, taken)
     if others:
         # One expression, so that what the collections share is computed once and their rows stay in step.
         meta = _beside(frame._meta, *(other._meta for other in others), columns=columns)
@@ -66,13 +100,6 @@ def join(data: Any, roles: Mapping[str, Any], what: str) -> tuple[Any, dict[str,
             _beside, frame, *others, columns=columns, meta=meta, align_dataframes=False, enforce_metadata=False
         )
     return frame, columns
-
-
-def free_names(wanted: list[str], taken: set[str]) -> list[str]:
-    """Lengthen names until none of them is taken."""
-    while not taken.isdisjoint(wanted):
-        wanted = [f"{name}_" for name in wanted]
-    return wanted
 
 
 def _rows_like(data: Any, values: Any) -> tuple[int, ...] | None:

@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 import threading
+import time
 import weakref
 from collections.abc import Iterator
 from typing import Any
 
 import distributed
 
-from xgbrun._reports import POLL_SECONDS
+from xgbrun._reports import BATCH_SECONDS, POLL_SECONDS
 
 
 class Post:
@@ -42,6 +43,7 @@ class Post:
         return True
 
 
+_ENV_SECONDS = 0.01
 _ENDING = (distributed.Status.closing, distributed.Status.closed, distributed.Status.failed)
 _lock = threading.Lock()
 # Workers may share a process, so the key has the address too.
@@ -66,8 +68,13 @@ def hold(token: str) -> Iterator[Post]:
         post.vacated.set()
 
 
-def tracker_env(token: str, dask_worker: Any) -> dict[str, Any] | None:
-    return find(token, dask_worker).env
+async def tracker_env(token: str, dask_worker: Any) -> dict[str, Any] | None:
+    """Return the env as soon as the tracker has started, or else None after a moment."""
+    post = find(token, dask_worker)
+    deadline = time.monotonic() + BATCH_SECONDS
+    while post.env is None and time.monotonic() < deadline:
+        await asyncio.sleep(_ENV_SECONDS)
+    return post.env
 
 
 async def release(token: str, dask_worker: Any) -> None:

@@ -14,11 +14,10 @@ from typing import Any
 import cloudpickle
 import distributed
 
-from xgbrun._errors import Error
-from xgbrun._job import DEFAULT_SLOT_WAIT
 from xgbrun._program import Program, any_port
 from xgbrun._reports import POLL_SECONDS, Seat
 from xgbrun.dask import _categories, _cluster, _posts
+from xgbrun.dask._workers import hold_all
 
 current_seat: contextvars.ContextVar[Seat] = contextvars.ContextVar("seat")
 
@@ -35,9 +34,11 @@ def run[T](client: distributed.Client, func: Callable[..., T], /, *args: Any, **
     """
     _cluster.check_client(client)
     work = cloudpickle.dumps((func, args, kwargs))  # As plain arguments, Dask would compute the collections in them.
-    slots = _cluster.find_slots(client, None, 1, DEFAULT_SLOT_WAIT)
-    if not slots:
-        raise Error(f"no Dask worker answered within {DEFAULT_SLOT_WAIT:g} s")
+    with hold_all(client) as slots:
+        return _run_on(client, slots, work)
+
+
+def _run_on(client: Any, slots: Sequence[_cluster.Slot], work: bytes) -> dict[str, Any]:
     token, secret = secrets.token_hex(16), secrets.token_hex(16)
     futures: list[Any] = []
 

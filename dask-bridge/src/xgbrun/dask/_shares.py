@@ -10,7 +10,7 @@ import dask
 from dask._task_spec import convert_legacy_graph
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
-from dask.task_spec import Task, TaskRef
+from dask.task_spec import Alias, Task, TaskRef
 from dask.utils import key_split
 
 type Key = Any
@@ -54,7 +54,7 @@ class Partitions:
         renamed = {
             key: (f"{key_split(key)}-{suffix}", i)
             for i, (key, owner) in enumerate(owners.items())
-            if owner and isinstance(self._tasks.get(key), Task)
+            if owner and isinstance(self._tasks.get(key), Task | Alias)
         }
         # There is a layer of pinned tasks for each worker, and one named "" for the tasks that Dask places.
         layers: dict[str, dict[Key, Any]] = {address: {} for address in ("", *shares)}

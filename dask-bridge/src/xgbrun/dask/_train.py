@@ -1,24 +1,28 @@
 """Jobs with one rank beside each Dask worker: training, cross-validation, tuning and judging a model."""
 
+import contextlib
+import math
 from collections.abc import Generator, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
+import dask.array as da
 import distributed
 
 from xgbrun._drive import drive
-from xgbrun._encode import check_count
-from xgbrun._errors import Error, InputError
+from xgbrun._errors import InputError
 from xgbrun._eval_result import EvalResult, parse_eval
 from xgbrun._job import Job, Task, name_sets
 from xgbrun._options import CV, EVALUATE, ROLES, TRAIN, TUNE, CVOptions, EvalOptions, Kind, Names, Options, TuneOptions
 from xgbrun._paths import Paths, paths_of
 from xgbrun._reports import Done, News
 from xgbrun._result import Model, Result, parse_result
+from xgbrun._roles import Columns, as_options, renamed_as, split_valid
 from xgbrun._search_result import CVResult, TuneResult, parse_cv, parse_tune
 from xgbrun.dask import _cluster
 from xgbrun.dask._attempt import Attempt
 from xgbrun.dask._frames import Collection, is_collection, join
 from xgbrun.dask._shares import Partitions
+from xgbrun.dask._workers import Workers, parse_workers
 
 type Set = Collection | Paths | tuple[Collection, Collection | Mapping[str, Collection]]
 type Valid = Set | list[Set] | Mapping[str, Set] | None
@@ -32,8 +36,7 @@ class _DaskOptions(TypedDict, total=False):
     base_margin: Names | Collection | None
     label_lower: str | Collection | None
     label_upper: str | Collection | None
-    workers: Sequence[str] | None
-    min_workers: int
+    workers: int | Sequence[str] | None
 
 
 class _TrainOptions(Options, _DaskOptions, total=False):
@@ -68,8 +71,9 @@ def train(
 
     The sets may instead be the paths of files or tables, which the xgbrun workers then read themselves.
 
-    `workers` limits the job to those addresses or names. After a loss it waits `join_timeout` for
-    a replacement, and then goes on with the rest if they are at least `min_workers`.
+    `workers` is how many workers the job wants, or a list of their addresses or names. By default it takes
+    all that there are. A cluster that adapts is asked for them. After a loss the job goes on with the rest,
+    if they are at least `min_workers`.
     """
     return parse_result(_run(TRAIN, client, data, valid, {**options, "label": label}))
 
@@ -111,8 +115,7 @@ def _run(
     kind: Kind, client: Any, data: Collection | Paths, valid: Valid, options: dict[str, Any], model: Model | None = None
 ) -> Done:
     _cluster.check_client(client)
-    workers = options.pop("workers", None)
-    min_workers = check_count("min_workers", options.pop("min_workers", 1))
+    workers, worker_names = parse_workers(options.pop("workers", None))
     roles = {role: options.get(role) for role in ROLES}
     role_collections = {role: values for role, values in roles.items() if is_collection(values)}
     named = name_sets(valid)
@@ -121,36 +124,26 @@ def _run(
         if role_collections:
             raise InputError(f"with paths, {next(iter(role_collections))} must be the name of a column")
         frames = []
-        job = Job({**options, **roles}, named, paths=paths, kind=kind, model=model)
+        job = Job({**options, **roles}, named, paths=paths, kind=kind, model=model, workers=workers)
     else:
         frame, columns = join(data, role_collections, "data")
-        roles |= {role: names[0] if len(names) == 1 else names for role, names in columns.items()}
+        roles |= as_options(columns)
         frames = [frame, *(_join_valid(given, name, columns) for name, given in named.items())]
-        job = Job({**options, **roles}, named, frame.columns, kind=kind, model=model)
+        from_array = isinstance(data, da.Array)
+        job = Job(
+            {**options, **roles}, named, frame.columns, kind=kind, model=model, workers=workers, from_array=from_array
+        )
 
-    cluster = _Workers(client, workers, min_workers, job.slot_wait)
     sets = [(name, _prepare(client, job, name, each)) for name, each in zip(job.sets, frames, strict=False)]
-
-    def attempt(task: Task) -> Generator[News]:
-        yield from Attempt(client, cluster.choose(), sets).run(task)
-
-    return drive(job, attempt)
+    with contextlib.closing(_Dask(client, job, worker_names, sets)) as engine:
+        return drive(job, engine)
 
 
-def _join_valid(given: Any, name: str, columns: Mapping[str, list[str]]) -> Any:
+def _join_valid(given: Any, name: str, columns: Columns) -> Any:
     """Give a validation set the same columns for its roles as the training set has."""
-    is_pair = isinstance(given, tuple) and len(given) == 2
-    features, roles = given if is_pair else (given, {})
-    if not isinstance(roles, Mapping):
-        roles = {"label": roles}
-    if roles.keys() not in (columns.keys(), columns.keys() - {"weight"}):
-        wanted = ", ".join(f'"{role}": ...' for role in ROLES if role in columns)
-        form = f"(features, {{{wanted}}})" if columns else "one collection with all its columns"
-        raise InputError(f'the set "{name}" must have the roles of the training set; give it as {form}')
+    features, roles = split_valid(given, name, columns)
     frame, own = join(features, roles, f'the set "{name}"')
-    renamed = {
-        old: new for role in own for old, new in zip(own[role], columns[role], strict=False) if old not in columns[role]
-    }
+    renamed = renamed_as(own, columns)
     return frame.rename(columns=renamed) if renamed else frame
 
 
@@ -176,27 +169,16 @@ def _distinct(queries: Any) -> Any:
     return queries.dropna().drop_duplicates().astype("str")  # Partitions may disagree on their categories.
 
 
-class _Workers:
-    """Chooses the workers of each attempt."""
+class _Dask(Workers):
+    """The engine of one job."""
 
-    def __init__(self, client: Any, wanted: Sequence[str] | None, fewest: int, timeout: float) -> None:
-        if wanted is not None and (isinstance(wanted, str | int) or not wanted):
-            raise InputError("workers must be a list of the addresses or names of Dask workers")
-        self._client = client
-        self._fewest = fewest
-        self._timeout = timeout
-        self._wanted = None if wanted is None else {str(name) for name in wanted}
-        self._size = 0
-        """The number of workers in the last attempt, or 0 before the first."""
+    def __init__(self, client: Any, job: Job, names: set[str] | None, sets: Sequence[tuple[str, Partitions]]) -> None:
+        # A partition is not split, so a worker beyond their number would get no rows.
+        super().__init__(client, names, job.on_gpu, most_useful=len(sets[0][1]) if sets else math.inf)
+        self._sets = sets
 
-    def choose(self) -> list[_cluster.Slot]:
-        """After a loss, keep the size of the last attempt, so that even the library's sketch gives the same model."""
-        expected = self._size or max(self._fewest, len(self._wanted or ()))
-        slots = _cluster.find_slots(self._client, self._wanted, expected, self._timeout)
-        needed = self._fewest if self._size else expected
-        if len(slots) < needed:
-            raise Error(f"{len(slots)} Dask workers answered within {self._timeout:g} s, but the job needs {needed}")
-        if self._size:
-            slots = slots[: self._size]
-        self._size = len(slots)
-        return slots
+    def attempt(self, task: Task, workers: Sequence[str]) -> Generator[News]:
+        try:
+            yield from Attempt(self._client, self.hold(workers), self._sets).run(task)
+        finally:
+            self.forget_answers()

@@ -1,4 +1,4 @@
-"""The connections between the driver and the barrier tasks.
+"""The connections between the driver and the tasks.
 
 Spark tells the driver nothing until a task has ended, but progress and checkpoints are
 needed before that. No rows pass here. A task stops when its connection closes.
@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from multiprocessing import AuthenticationError, connection
 from typing import Any
 
+from pyspark import cloudpickle
+
 
 @dataclass(frozen=True)
 class Address:
@@ -26,8 +28,10 @@ class Link:
 
     def __init__(self, opened: socket.socket) -> None:
         self._socket = opened
+        self.admitted = False
         opened.setblocking(True)
         opened.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Callbacks wait for each message.
         self._messages = connection.Connection(opened.dup().detach())
 
     @classmethod
@@ -37,13 +41,21 @@ class Link:
         connection.deliver_challenge(link._messages, address.key)
         return link
 
+    @property
+    def own_host(self) -> str:
+        """The address of this machine on the way to the other end."""
+        return str(self._socket.getsockname()[0])
+
     def admit(self, key: bytes) -> None:
         connection.deliver_challenge(self._messages, key)
         connection.answer_challenge(self._messages, key)
+        self.admitted = True
 
     def send(self, message: object) -> None:
+        # A task may hold the user's own functions, which plain pickle does not take.
+        pickled = cloudpickle.dumps(message)  # type: ignore[no-untyped-call]
         with contextlib.suppress(OSError):  # `receive` reports a broken connection.
-            self._messages.send(message)
+            self._messages.send_bytes(pickled)
 
     def receive(self) -> Any:
         """Return the next message, or None at the end."""
@@ -67,8 +79,16 @@ class Switchboard:
         self.address = Address(advertise.strip("[]"), self._listener.getsockname()[1], secrets.token_bytes(32))
         self.inbox: queue.SimpleQueue[tuple[Link, Any]] = queue.SimpleQueue()
         self._links: list[Link] = []
+        self._hung_up = False
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self._acceptor.start()
+
+    def hang_up(self) -> None:
+        """End all tasks. One that calls later, since Spark has tried it again, ends as quietly as the others."""
+        self._hung_up = True
+        for link in self._links:
+            if link.admitted:
+                link.close()
 
     def close(self) -> None:
         with self._listener:
@@ -91,6 +111,8 @@ class Switchboard:
         except (EOFError, OSError, AssertionError, AuthenticationError):
             link.close()
             return
+        if self._hung_up:
+            link.close()
         while (message := link.receive()) is not None:
             self.inbox.put((link, message))
         self.inbox.put((link, None))

@@ -1,4 +1,4 @@
-"""The barrier task beside each rank."""
+"""The Spark task beside each rank."""
 
 import contextlib
 import socket
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark import BarrierTaskContext
+from pyspark import BarrierTaskContext, TaskContext
 
 from xgbrun._errors import Error
 from xgbrun._job import Task
@@ -33,24 +33,23 @@ class Order:
 
 
 def hold_rank(
-    driver: Address, timeout: float, sets: list[str], batches: Iterator[pa.RecordBatch]
+    driver: Address, timeout: float, workers: int, sets: list[str], batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     """Run a rank until the driver hangs up. The stage has no output."""
-    context = BarrierTaskContext.get()
+    context = TaskContext.get()
+    assert context is not None
     index = context.partitionId()
-    tasks = context.getTaskInfos()
     try:
         link = Link.dial(driver, timeout)
     except OSError as error:
         raise Error(f"rank {index} cannot reach the driver at {driver.host}:{driver.port}: {error}") from None
     with contextlib.closing(link):
         try:
-            with Rank() as rank:
-                host = tasks[0].address.rpartition(":")[0]
-                link.send(Hello(index, rank.start_tracker(host) if index == 0 else None))
+            with Rank(gpus=_own_gpus(context)) as rank:
+                link.send(Hello(index, rank.start_tracker(_own_host(context, link)) if index == 0 else None))
                 order = link.receive()
                 if order:
-                    seat = Seat(index, len(tasks), socket.gethostname(), context.cpus())
+                    seat = Seat(index, workers, socket.gethostname(), context.cpus())
                     uploads = [(number, f"{name} rows of rank {index}") for number, name in enumerate(sets)]
                     rank.start(order.task, seat, order.env, uploads)
                     _serve(rank, link, len(sets), batches)
@@ -60,12 +59,26 @@ def hold_rank(
     yield from ()  # mapInArrow needs a generator.
 
 
+def _own_gpus(context: TaskContext) -> list[str]:
+    """Return the GPUs that Spark has assigned to this task, if it has."""
+    assigned = context.resources().get("gpu")
+    return list(assigned.addresses) if assigned else []
+
+
+def _own_host(context: TaskContext, link: Link) -> str:
+    """Return an address at which the other executors reach this one. Spark tells it only to a barrier task."""
+    if isinstance(context, BarrierTaskContext):
+        return context.getTaskInfos()[context.partitionId()].address.rpartition(":")[0]
+    return link.own_host
+
+
 def _serve(rank: Rank, link: Link, sets: int, batches: Iterator[pa.RecordBatch]) -> None:
     """Upload the rows, and pass the rank's reports to the driver until it hangs up."""
     stopped = threading.Event()
 
     def watch() -> None:
-        link.receive()
+        while decision := link.receive():
+            rank.decide(decision)
         stopped.set()
         rank.close()
 
