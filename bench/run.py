@@ -1,6 +1,7 @@
 """Runs the suites that are named, or else all, and writes their tables to dist/bench.md. Start it by `make bench`."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -19,8 +20,10 @@ from tuning import tuning
 from workloads import LARGE, MIXED, PARAMS, ROUNDS, SUBSAMPLE, TALL, TEN_TALL, TINY, WIDE, Workload
 
 HERE = Path(__file__).parent
-REPEATS = 3
-CLOSE_REPEATS = 21
+SPARK_PYTHON = HERE.parent / ".tools" / "bridge" / "bin" / "python"
+"""The tests' environment has Spark and Java already."""
+REPEATS = int(os.environ.get("REPEATS", 3))
+CLOSE_REPEATS = int(os.environ.get("REPEATS", 21))
 """For differences that are smaller than the noise between two runs."""
 RING_REPEATS = 7
 DRAWS = 5
@@ -103,13 +106,24 @@ def quality(out: Path) -> Table:
         yield [workload.name, f"{mean(ours):.5f}", f"{mean(theirs):.5f}", f"{mean(ours) / mean(theirs) - 1:+.2%}", each]
 
 
+def on_warm_cluster(commands: dict[str, Command], repeats: int) -> Table:
+    """Compare jobs that time themselves. The last is the peer."""
+    yield ["On `tall`", "On the warm cluster", "Speed there", "Whole process", "Memory", "Loss"]
+    runs = interleave(commands, repeats)
+    *_, theirs = runs.values()
+    for name, own in runs.items():
+        speed, memory = f"{ratio(theirs, own, warm):.2f}x", f"{ratio(own, theirs, mib):.2f}"
+        yield [name, f"{median(own, warm):.1f} s", speed, cost(own), memory, f"{median(own, loss):.4f}"]
+
+
 def bridge(out: Path) -> Table:
-    yield ["On `tall`", "On the warm cluster", "Speed there", "Whole process", "Loss"]
-    runs = interleave({name: peer(name, TALL, out / "peer.ubj") for name in ("bridge", "dask")}, CLOSE_REPEATS)
-    for name, label in (("bridge", "xgbrun.dask"), ("dask", "xgboost.dask")):
-        own = runs[name]
-        speed = f"{ratio(runs['dask'], own, warm):.2f}x"
-        yield [label, f"{median(own, warm):.1f} s", speed, cost(own), f"{median(own, loss):.4f}"]
+    names = {"xgbrun.dask": "bridge", "xgboost.dask": "dask"}
+    return on_warm_cluster({label: peer(name, TALL, out / "peer.ubj") for label, name in names.items()}, CLOSE_REPEATS)
+
+
+def spark(_: Path) -> Table:
+    script, folder = [SPARK_PYTHON, HERE / "spark_peers.py"], TALL.make_joined(files=2)
+    return on_warm_cluster({f"{name}.spark": [*script, name, folder] for name in ("xgbrun", "xgboost")}, REPEATS)
 
 
 def predict(out: Path) -> Table:
@@ -200,8 +214,8 @@ def ring(out: Path) -> Table:
 
 
 def main() -> None:
-    in_order = (peers, sampling, quality, bridge, predict, overheads, scale, external, allreduce, ring, models, pruning)
-    suites = {suite.__name__: suite for suite in (*in_order, tuning)}
+    in_order = (peers, sampling, quality, bridge, spark, predict, overheads, scale, external, allreduce, ring, models)
+    suites = {suite.__name__: suite for suite in (*in_order, pruning, tuning)}
     if not suites.keys() >= set(sys.argv[1:]):
         sys.exit(f"the suites are: {' '.join(suites)}")
     report = HERE.parent / "dist" / "bench.md"

@@ -75,6 +75,26 @@ class Workload:
             draft.rename(folder)
         return folder
 
+    def make_joined(self, files: int) -> Path:
+        """Return a folder of `files` files, each with an even share of both sets. The column `is_valid` tells which.
+
+        The sets are interleaved, since xgboost.spark fails on a batch of plain columns that has rows of only one.
+        """
+        sets, folder = self.make(), DATA / f"{self.name}-joined-{files}"
+        if not folder.exists():
+            draft = folder.with_suffix(".draft")
+            draft.mkdir(exist_ok=True)
+            for number in range(files):
+                shares = []
+                for part in ("train", "valid"):
+                    table = pq.read_table(sorted((sets / part).iterdir())[number::files])
+                    shares.append(table.append_column("is_valid", pa.repeat(part == "valid", len(table))))
+                places = np.concatenate([np.linspace(0, 1, len(share)) for share in shares])
+                joined = pa.concat_tables(shares).take(places.argsort(kind="stable"))
+                pq.write_table(joined, draft / f"part-{number:03}.parquet", self.rows // self.files)
+            draft.rename(folder)
+        return folder
+
     @property
     def raw_mib(self) -> float:
         """The training features as float32."""
