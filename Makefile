@@ -24,8 +24,9 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 CONCURRENT = $$(go list -f '{{.ImportPath}} {{join .Imports " "}} ' ./... | awk '$$1 !~ /\/tests\// && /[ \/]sync[ \/]/ {print $$1}')
 
 .PHONY: build bin/xgbrun bin/xgbrun-race tools environments store-servers demo test test-race test-clusters test-builds soak
+.PHONY: test-containers
 .PHONY: lint record-release suite-go suite-simulation suite-python suite-dask suite-hosts suite-dask-cluster suite-ray suite-spark
-.PHONY: suite-soak suite-soak-hosts dist wheel bench proto clean
+.PHONY: suite-soak suite-soak-hosts suite-soak-ray suite-soak-spark dist wheel bench proto clean
 
 build: bin/xgbrun $(if $(XGBRUN_LIBXGBOOST),,.tools/runtime/ready)
 	@mkdir -p lib
@@ -68,12 +69,19 @@ test-builds: build .tools/test/ready .tools/bridge/ready .tools/mlflow/ready
 	$(PYTEST) -m builds
 	$(BRIDGE_PYTEST) -m builds
 
+# Builds the Dockerfile, and runs its image in containerd and on a Kubernetes of one node. It needs root, iproute2, OpenSSL,
+# and Debian's buildah, mmdebstrap, containerd, runc and containernetworking-plugins.
+test-containers: build .tools/test/ready .tools/conda/ready .tools/kubernetes/ready .tools/roots/ready
+	tests/containers/build-images.sh
+	tests/containers/isolate.sh $(PYTEST) -m containers -o faulthandler_timeout=1800
+
 # With XGBRUN_SOAK=1 a test runs all of its seeds and cases, at full size. Without it, it runs a short slice of them.
-# The job on hosts needs what test-clusters does.
+# It needs what test-clusters and test-containers do.
 soak: export XGBRUN_SOAK := 1
-soak: build bin/xgbrun-race .tools/test/ready $(TABLE_TOOLS) store-servers
+soak: build bin/xgbrun-race .tools/test/ready .tools/bridge/ready $(TABLE_TOOLS) store-servers
 	$(MAKE) --no-print-directory suite-go suite-simulation test-race
-	$(MAKE) --no-print-directory suite-soak suite-soak-hosts
+	$(MAKE) --no-print-directory suite-soak suite-soak-hosts suite-soak-ray suite-soak-spark
+	$(MAKE) --no-print-directory test-containers
 
 # The parts of the targets above, which build what they need.
 suite-go:
@@ -84,7 +92,7 @@ suite-simulation:
 	nice go test -count 1 -vet off -timeout 2h ./internal/simulation
 
 suite-python:
-	$(PYTEST) -m 'not hosts and not builds' --numprocesses 3 --dist loadfile
+	$(PYTEST) -m 'not hosts and not builds and not containers' --numprocesses 3 --dist loadfile
 
 # A job with a frozen worker waits rather than computes, so more of them fit than there are cores.
 suite-soak:
@@ -103,10 +111,16 @@ suite-hosts:
 	unshare --net --mount $(PYTEST) -m hosts
 
 suite-ray:
-	unshare --net $(BRIDGE_PYTEST) -m 'isolated and not spark'
+	unshare --net $(BRIDGE_PYTEST) -m 'isolated and not spark and not soak'
 
 suite-spark:
-	unshare --net $(BRIDGE_PYTEST) -m 'isolated and spark'
+	unshare --net $(BRIDGE_PYTEST) -m 'isolated and spark and not soak'
+
+suite-soak-ray:
+	unshare --net $(BRIDGE_PYTEST) -m 'isolated and not spark and soak'
+
+suite-soak-spark:
+	unshare --net $(BRIDGE_PYTEST) -m 'spark and soak'
 
 # Run it at a release. See testdata/released/README.md.
 record-release: export RECORD_RELEASE := 1
@@ -131,8 +145,9 @@ dist: build .tools/runtime/ready
 wheel: .tools/bridge/ready
 	.tools/bridge/bin/python -m pip wheel --quiet --no-index --no-deps --no-build-isolation --wheel-dir dist ./dask-bridge
 
-# It takes about two and a half hours, and needs root for its network namespace and its cgroup. SUITES selects some of it.
-bench: build .tools/bench/ready $(TABLE_TOOLS)
+# It takes about two and a half hours, and needs root for its network namespace and its cgroup. SUITES selects some of it,
+# and REPEATS sets the number of runs in the comparisons with peers.
+bench: build .tools/bench/ready .tools/bridge/ready $(TABLE_TOOLS)
 	go build -o bin/allreduce ./bench/allreduce
 	PATH="$(CURDIR)/bin:$(TOOLS)/bench/bin:$$PATH" PYTHONPATH="$(CURDIR)/dask-bridge/src" \
 		unshare --net sh -c 'ip link set lo up && exec python bench/run.py $(SUITES)'
@@ -152,6 +167,11 @@ clean:
 	@test -n "$(CONDA)" || { echo "Install micromamba, mamba or conda. (To build or run the demo, XGBRUN_LIBXGBOOST will do.)" >&2; exit 1; }
 	rm -rf .tools/$*
 	"$(CONDA)" create --yes --quiet --prefix "$(TOOLS)/$*" --override-channels --channel conda-forge --file $<
+	@touch $@
+
+.tools/roots/ready: tests/containers/make-roots.sh
+	rm -rf .tools/roots
+	$< .tools/roots
 	@touch $@
 
 $(GCS_SERVER):

@@ -5,6 +5,7 @@ import socket
 import pytest
 from azurite import Azure
 from fake_gcs import GCS
+from gpus import FakeGPUs
 from harness import SHORT_JOB, Bench
 from network import Network, isolate
 from s3 import S3
@@ -71,6 +72,11 @@ def hosts(tmp_path_factory):
 def network(hosts):
     yield hosts
     hosts.mend()
+
+
+@pytest.fixture(scope="session")
+def fake_gpus(tmp_path_factory):
+    return FakeGPUs(tmp_path_factory.mktemp("gpus"))
 
 
 @pytest.fixture

@@ -57,7 +57,7 @@ EXEC_EXAMPLE = [
 
 
 def environment(**more):
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("XGBRUN_", "OMP_"))}
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("XGBRUN_", "OMP_", "CUDA_", "NCCL_"))}
     # Spinning OpenMP threads run ten times slower on a machine that is busy with other work.
     return {**inherited, "OMP_WAIT_POLICY": "passive", **{k: str(v) for k, v in more.items()}}
 

@@ -1,6 +1,7 @@
 """A real Slurm, with everything in one folder.
 
 Its default partition is this machine. The partition "far" has a node on each further host, by a name of Slurm's own.
+Each of those has two GPUs, which are links to other devices.
 """
 
 import os
@@ -16,7 +17,10 @@ class Slurm:
     def __init__(self, folder, address, hosts):
         self.dir, node = folder, socket.gethostname().partition(".")[0]
         far = {f"label{i}": host for i, host in enumerate(hosts)}
-        far_nodes = "\n".join(f"NodeName={name} NodeAddr={host.ip} CPUs=8" for name, host in far.items())
+        far_nodes = "\n".join(f"NodeName={name} NodeAddr={host.ip} CPUs=8 Gres=gpu:2" for name, host in far.items())
+        for number, device in enumerate(("/dev/null", "/dev/zero")):
+            (folder / f"gpu{number}").symlink_to(device)
+        (folder / "gres.conf").write_text(f"NodeName={','.join(far)} Name=gpu File={folder}/gpu[0-1]\n")
         (folder / "munge.key").write_bytes(os.urandom(64))
         (folder / "munge.key").chmod(0o400)
         (folder / "slurm.conf").write_text(f"""
@@ -30,6 +34,7 @@ class Slurm:
             SlurmdPidFile={folder}/slurmd-%n.pid
             MailProg=/bin/true
             ProctrackType=proctrack/linuxproc
+            GresTypes=gpu
             TaskPlugin=task/none
             SelectType=select/cons_tres
             SelectTypeParameters=CR_CPU

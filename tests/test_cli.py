@@ -84,7 +84,7 @@ def openmp_team(run):
     def seconds():
         """The user time of each, which is counted in hundredths."""
         names = {t: Path(f"/proc/{worker.pid}/task/{t.id}/comm").read_text() for t in worker.threads()}
-        return [t.user_time for t, name in names.items() if re.fullmatch(r"xgb[0-9a-f]{4}\n", name)]
+        return [t.user_time for t, name in names.items() if re.fullmatch(r"xg[0-9a-f]{4}\n", name)]
 
     wait_for(lambda: max(seconds()) >= 0.2, "the library to compute")
     return sum(time > 0 for time in seconds())

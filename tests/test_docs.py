@@ -24,7 +24,7 @@ def project_files(pattern):
 
 def test_every_test_named_in_the_guarantees_exists():
     sources = project_files("*_test.go") + project_files("test_*.py")
-    defined = {name for path in sources for name in re.findall(r"^(?:def|func) (\w+)", path.read_text(), re.M)}
+    defined = {name for path in sources for name in re.findall(r"^ *(?:def|func) (\w+)", path.read_text(), re.M)}
     named = set(TEST_NAME.findall(GUARANTEES.read_text()))
     assert named
     assert named - defined == set()

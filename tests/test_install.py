@@ -1,15 +1,20 @@
 """The three ways to install work outside the checkout."""
 
+import json
+import os
 import shutil
+import signal
 import subprocess
+from pathlib import Path
 
 import pytest
-from harness import FLIGHTS, ROOT, environment
+from harness import FLIGHTS, ROOT, SHORT_JOB, environment
 
 pytestmark = pytest.mark.builds
 
 TRAIN = ["train", "--data", FLIGHTS / "valid", "--label", "late", "--rounds", "2", "--workers", "2", "--model", "m.ubj"]
 MODULE = "github.com/xgbrun/xgbrun"
+VERSION = "v0.99.0"
 
 
 def run(*words, cwd, **env):
@@ -54,10 +59,34 @@ def test_the_bundle_trains_anywhere_with_an_empty_environment(tmp_path):
         assert [file for file in folder.iterdir() if file.is_file() and file.name != "SPDX"], folder
 
 
-def test_go_install(clone, tmp_path):
-    run("go", "install", "-trimpath", "./cmd/xgbrun", cwd=clone, GOBIN=tmp_path)
-    run(tmp_path / "xgbrun", *TRAIN, cwd=tmp_path, XGBRUN_LIBXGBOOST=ROOT / "lib")
-    assert (tmp_path / "m.ubj").stat().st_size > 1000
+def publish(clone, proxy):
+    """Lay the clone out as a Go proxy serves a module. Return a GOPROXY that has it, and then the cached ones."""
+    folder = proxy / MODULE / "@v"
+    folder.mkdir(parents=True)
+    (folder / "list").write_text(VERSION)
+    (folder / f"{VERSION}.info").write_text(json.dumps({"Version": VERSION}))
+    shutil.copy(clone / "go.mod", folder / f"{VERSION}.mod")
+    run("git", "archive", f"--prefix={MODULE}@{VERSION}/", "--output", folder / f"{VERSION}.zip", "HEAD", cwd=clone)
+    cache, usual = run("go", "env", "GOMODCACHE", "GOPROXY", cwd=clone).splitlines()
+    return f"{proxy.as_uri()},{Path(cache, 'cache', 'download').as_uri()},{usual}"
+
+
+def test_go_install(clone, bench, undisturbed):
+    """Go refuses a module with a replace directive, too many bytes, or a file name that is not portable."""
+    # A cache of its own keeps the made-up version out of the user's.
+    modules = bench.dir / "modules"
+    go = {"GOPROXY": publish(clone, bench.dir / "proxy"), "GOSUMDB": "off", "GOMODCACHE": modules, "GOBIN": bench.dir}
+    run("go", "install", "-trimpath", "-modcacherw", f"{MODULE}/cmd/xgbrun@{VERSION}", cwd=bench.dir, **go)
+    shutil.rmtree(modules)
+
+    conda = (ROOT / "lib/libxgboost.so").resolve().parents[1]
+    job = {**SHORT_JOB, "workers": 2, "binary": bench.dir / "xgbrun", "cwd": bench.dir, "env": {"CONDA_PREFIX": conda}}
+    bench.train(**job).same_as(undisturbed)
+    disturbed = bench.start("train", **job)
+    with disturbed.paused(round=1):
+        os.kill(disturbed.pid(0), signal.SIGKILL)
+    disturbed.finish().same_as(undisturbed)
+    assert disturbed.summary["restarts"] == 1
 
 
 def test_another_module_imports_it(clone, tmp_path):

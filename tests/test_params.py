@@ -15,7 +15,7 @@ def unreadable(shared_bench):
     "params, expected",
     [
         ({"max_dept": 3}, 'unknown parameter "max_dept"; did you mean "max_depth"?'),
-        ({"device": "cuda"}, "device=cuda:0 cannot be used"),
+        ({"device": "cuda"}, "was built without CUDA"),
     ],
 )
 def test_refused(bench, unreadable, params, expected):

@@ -1,4 +1,5 @@
-# Four ranks as an Indexed Job. It needs a volume claim named "work" that all pods can write, and a secret:
+# Four ranks as an Indexed Job, for Kubernetes 1.31 or later. It needs the image of the Dockerfile beside this file,
+# a volume claim named "work" that all pods can write, and a secret:
 #
 #   kubectl create secret generic xgbrun --from-literal=XGBRUN_SECRET=$(openssl rand -hex 32)
 apiVersion: v1
@@ -19,8 +20,13 @@ spec:
   completionMode: Indexed
   completions: 4
   parallelism: 4
-  # A loss ends every rank, so this allows 3. The new pods resume from the checkpoint.
-  backoffLimit: 12
+  # A loss ends every rank, and the new pods resume from the checkpoint. This allows 3 losses. With backoffLimit,
+  # each failed pod would double the pause before the new ones, to 10 minutes after the second loss.
+  backoffLimitPerIndex: 3
+  maxFailedIndexes: 0
+  successPolicy:
+    rules:
+      - succeededIndexes: "0" # Rank 0 has written the model, so no other rank is worth starting again.
   podFailurePolicy:
     rules:
       - action: FailJob # bad input
@@ -29,13 +35,16 @@ spec:
     spec:
       subdomain: xgbrun
       restartPolicy: Never
+      securityContext:
+        fsGroup: 65534 # lets the image's user write to the volume
       containers:
         - name: xgbrun
-          image: xgbrun
+          image: xgbrun:1
           args:
             - train
             - --world-size=4
             - --tracker=xgbrun-0.xgbrun
+            - --join-timeout=15m # how long the ranks wait for a pod that has no node yet
             - --node=$(NODE_NAME)
             - --data=/work/flights/train
             - --label=late

@@ -1,5 +1,5 @@
 # Four ranks under Kubeflow Trainer, whose XGBoost runtime sets the DMLC_* variables.
-# Mount /work in that runtime, and set XGBRUN_SECRET as in indexed-job.yaml.
+# Mount /work in that runtime, and give its pods the fsGroup of indexed-job.yaml. That file also shows the secret.
 apiVersion: trainer.kubeflow.org/v1alpha1
 kind: TrainJob
 metadata:
@@ -8,7 +8,7 @@ spec:
   runtimeRef:
     name: xgboost-distributed
   trainer:
-    image: xgbrun
+    image: xgbrun:1
     numNodes: 4
     command:
       - xgbrun

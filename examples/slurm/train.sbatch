@@ -11,8 +11,9 @@
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
-# In some releases of Slurm, srun does not inherit --cpus-per-task.
-srun --cpus-per-task="$SLURM_CPUS_PER_TASK" xgbrun train --checkpoint "checkpoints-$SLURM_JOB_ID" "$@"
+# In some releases of Slurm, srun does not inherit --cpus-per-task. Without
+# --wait, it would wait for a frozen task until the time limit.
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --wait=30 xgbrun train --checkpoint "checkpoints-$SLURM_JOB_ID" "$@"
 status=$?
 
 # Slurm requeues by itself only after a node failure or preemption. Status 2 is
