@@ -74,6 +74,10 @@ class Plugin:
         _owners.pop(id(self), None)
         self._program.close()
 
+    def is_own(self) -> bool:
+        """Tell whether this process holds the plugin open, and has not merely inherited it from a fork."""
+        return _owners.get(id(self)) == os.getpid()
+
     def has_ended(self) -> bool:
         return self._program.has_ended()
 

@@ -29,13 +29,11 @@ class _Scorer:
 
         self._plugin = Plugin()
         self._unsent: bytes | None = model
-        self._owner = os.getpid()
         self.idle_since = time.monotonic()
-        self.close = weakref.finalize(self, _close_own, self._plugin, self._owner)
+        self.close = weakref.finalize(self, _close_own, self._plugin)
 
     def is_usable(self) -> bool:
-        """Tell whether the process is this one's own, and not its parent's from before a fork, and still runs."""
-        return self._owner == os.getpid() and not self._plugin.has_ended()
+        return self._plugin.is_own() and not self._plugin.has_ended()
 
     def score(self, job: str, tables: Iterable[pa.Table], name: str, warn: Warn) -> pa.Table:
         from xgbrun import _protocol as protocol
@@ -46,8 +44,8 @@ class _Scorer:
         return receive_scores(call.updates(), warn)
 
 
-def _close_own(plugin: Any, owner: int) -> None:
-    if owner == os.getpid():
+def _close_own(plugin: Any) -> None:
+    if plugin.is_own():
         plugin.close()
 
 
