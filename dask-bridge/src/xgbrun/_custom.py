@@ -55,13 +55,13 @@ class Custom:
         """Return the fields of the plugin's Hooks."""
         hooks: dict[str, Any] = {"callback": self.callback}
         if self.objective is not None:
-            hooks["objective"] = _name_of(self.objective)
+            hooks["objective"] = name_of(self.objective)
         if isinstance(self.metric, Metric):
             maximize = self.metric.maximize if self.maximize is None else self.maximize
             hooks["metric"] = {"name": self.metric.name, "maximize": maximize}
         elif self.metric is not None:
             # Where the values bring their own names, that of the function must not clash with a metric such as rmse.
-            name = _name_of(self.metric) + ("" if self.searches else "()")
+            name = name_of(self.metric) + ("" if self.searches else "()")
             hooks["metric"] = {"name": name, "maximize": self.maximize, "whole": True}
         if self.metric is not None:
             hooks["metric"]["margins"] = self.objective is not None  # as in XGBoost
@@ -110,7 +110,7 @@ class Custom:
         return scores, _matrix(rows, len(scores))
 
 
-def _name_of(function: Any) -> str:
+def name_of(function: Any) -> str:
     while isinstance(function, functools.partial):
         function = function.func
     return str(getattr(function, "__name__", type(function).__name__))

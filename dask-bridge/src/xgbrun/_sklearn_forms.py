@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from xgboost.objective import Objective
 
+from xgbrun._custom import name_of
+
 type _Function = Callable[..., Any]
 
 
@@ -48,7 +50,7 @@ def _gradients(objective: _Function, margins: Any, rows: Any) -> Any:
 
 
 def _metric(metric: _Function, predictions: Any, rows: Any) -> tuple[str, float]:
-    return _name(metric), metric(rows.get_label(), predictions, **_weights(rows))
+    return name_of(metric), metric(rows.get_label(), predictions, **_weights(rows))
 
 
 def _mean_of_queries(metric: _Function, predictions: Any, rows: Any) -> tuple[str, float]:
@@ -57,15 +59,9 @@ def _mean_of_queries(metric: _Function, predictions: Any, rows: Any) -> tuple[st
     edges = np.cumsum(sizes)[:-1]
     queries = zip(np.split(rows.get_label(), edges), np.split(predictions, edges), strict=True)
     values = [metric(labels, scores) if len(labels) > 1 else 1.0 for labels, scores in queries]
-    return _name(metric), float(np.average(values, weights=sizes))
+    return name_of(metric), float(np.average(values, weights=sizes))
 
 
 def _weights(rows: Any) -> dict[str, Any]:
     weights = rows.get_weight()
     return {"sample_weight": weights} if weights.size else {}
-
-
-def _name(function: _Function) -> str:
-    if isinstance(function, functools.partial):
-        return _name(function.func)
-    return getattr(function, "__name__", type(function).__name__)
